@@ -1,0 +1,52 @@
+"""When two keys, configs or device names are the same.
+
+Stored hashes depend on these rules, so changing one needs a migration.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False).encode
+
+
+def _normalised(value: Any) -> Any:
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    if isinstance(value, dict):
+        return {name: _normalised(member) for name, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_normalised(item) for item in value]
+    return value
+
+
+def canonical_json(value: Any) -> str:
+    """ASCII JSON in which member order is ignored and 1.0 is 1, but true is not."""
+    return _encode(_normalised(value))
+
+
+def counts_as_absent(name: str, value: Any) -> bool:
+    """Whether a config is the same without this member: tuners differ in printing such defaults."""
+    return value is None or (name == "num_ctas" and value == 1 and value is not True)
+
+
+def canonical_config(config: Mapping[str, Any]) -> str:
+    return canonical_json(
+        {name: value for name, value in config.items() if not counts_as_absent(name, value)}
+    )
+
+
+def text_hash(text: str) -> str:
+    """128 bits of SHA-256, in hex."""
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+def config_hash(config: Mapping[str, Any]) -> str:
+    return text_hash(canonical_config(config))
+
+
+def device_identity(name: str) -> str:
+    """A device name without its case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "", name).casefold()

@@ -1,0 +1,1 @@
+"""The tunebase service. All of it is private: use the `tunebase` command, the routes and the SQL views."""
