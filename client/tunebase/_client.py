@@ -1,0 +1,116 @@
+"""Reads what a tunebase server or database holds."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import msgspec
+
+from tunebase._connection import Connection
+from tunebase._destination import resolve
+from tunebase._encoding import plain
+from tunebase._errors import TunebaseError
+from tunebase._records import JsonObject, Receipt
+
+_PAGE_SIZE = 1000
+_OBJECT_FILTERS = {"key": "key", "config": "config", "tags": "tag"}
+
+
+class _Page(msgspec.Struct):
+    items: list[JsonObject]
+    next: str | int | None = None
+
+
+@dataclass(frozen=True)
+class SqlAnswer:
+    """`truncated` says that the server's row or byte cap cut the answer short."""
+
+    columns: list[str]
+    rows: list[list[Any]]
+    truncated: bool = False
+
+
+class Client:
+    """A connection to a server (`url`), or to a database that is served from this process (`db`).
+
+    The listings fetch page after page as they are read, up to `limit` items. They take the server's
+    filters as keywords, with `key`, `config` and `tags` as dicts of the members that must match:
+
+        client.results(kernel="matmul", status="ok", key={"M": 512}, config={"num_warps": 4})
+
+    Every failure is a `TunebaseError`.
+    """
+
+    def __init__(
+        self, url: str | None = None, *, token: str | None = None, db: str | os.PathLike[str] | None = None
+    ) -> None:
+        self._connection = Connection(resolve(url, token, db))
+
+    def results(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
+        """Timings and failures."""
+        return self._items("/v1/results", limit, filters)
+
+    def runs(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
+        """Searches and sweeps, with their counts."""
+        return self._items("/v1/runs", limit, filters)
+
+    def kernels(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
+        """Kernel revisions."""
+        return self._items("/v1/kernels", limit, filters)
+
+    def best(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
+        """The winner of each problem and environment."""
+        return self._items("/v1/best", limit, filters)
+
+    def sql(self, query: str) -> SqlAnswer:
+        """Run one read-only statement against the views."""
+        return self._connection.post("/v1/sql", json.dumps({"sql": query}).encode(), SqlAnswer)
+
+    def post(self, run: Mapping[str, Any], results: Iterable[Mapping[str, Any]] = ()) -> Receipt:
+        """Send one batch in the wire format, with no spool and no retry. Sending it again is harmless."""
+        encode = msgspec.json.encode
+        return self._connection.post_results(encode(plain(run)), [encode(plain(item)) for item in results])
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<tunebase.Client of {self._connection.destination.label}>"
+
+    def _items(self, path: str, limit: int | None, filters: Mapping[str, Any]) -> Iterator[JsonObject]:
+        if limit is not None and limit < 0:
+            raise TunebaseError("A limit cannot be negative.")
+        params = _query(filters)
+        while limit is None or limit > 0:
+            size = _PAGE_SIZE if limit is None else min(limit, _PAGE_SIZE)
+            page = self._connection.get(path, {**params, "limit": str(size)}, _Page)
+            yield from page.items
+            if page.next is None:
+                return
+            params["cursor"] = str(page.next)
+            if limit is not None:
+                limit -= len(page.items)
+
+
+def _query(filters: Mapping[str, Any]) -> dict[str, str]:
+    params = {}
+    for name, wanted in filters.items():
+        if wanted is None:
+            continue
+        if name not in _OBJECT_FILTERS:
+            params[name] = str(wanted)
+            continue
+        members = plain(wanted)
+        if not isinstance(members, dict):
+            raise TunebaseError(f"The {name} filter is a dict of the members that must match.")
+        # As JSON, so that the text "512" and the number 512 stay apart.
+        params |= {f"{_OBJECT_FILTERS[name]}.{member}": json.dumps(members[member]) for member in members}
+    return params

@@ -1,0 +1,122 @@
+"""Checks runs and results by the wire format's rules, and encodes each as one line of JSON."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from tunebase._errors import TunebaseError
+from tunebase._records import MAX_ERROR_BYTES, MAX_NESTING, STATUSES, JsonObject, Result, Run, latency_fault
+from tunebase._storable import cut_error, storable
+
+# A batch, its list of results and the result itself take three of a request's levels.
+_MEMBER_NESTING = MAX_NESTING - 3
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+_OBJECT_MEMBERS = ("key", "config", "facts")
+
+_encode = msgspec.json.Encoder().encode
+_check_result = msgspec.json.Decoder(Result[msgspec.Raw]).decode
+
+
+class InvalidRecordError(TunebaseError, ValueError):
+    """A run or result that no server would accept."""
+
+
+def plain(value: Any) -> Any:
+    """Like `storable`, and a triton.Config becomes the values it launches with."""
+    if hasattr(value, "all_kwargs"):
+        value = value.all_kwargs()
+    try:
+        return storable(value)
+    except RecursionError:
+        raise InvalidRecordError("A value contains itself, or is nested far too deeply.") from None
+
+
+def encode_result(result: Result[Any]) -> bytes:
+    """The result as JSON. Plain values take a fast path, and anything else is converted first."""
+    if (
+        type(result.key) is dict
+        and type(result.config) is dict
+        and _is_plain(result.key.values())
+        and _is_plain(result.config.values())
+        and (result.facts is None or (type(result.facts) is dict and _is_plain(result.facts.values())))
+        and (result.status == "ok") == (result.latency_ms is not None)
+    ):
+        try:
+            line = _encode(result)
+            _check_result(line)
+        except (TypeError, ValueError, msgspec.MsgspecError):
+            pass
+        else:
+            # NaN and the infinities are encoded as null.
+            if b"null" not in line and b"\\u0000" not in line and len(line) <= MAX_ERROR_BYTES:
+                return line
+    return _encode(_converted(result))
+
+
+def checked_run(members: Mapping[str, Any]) -> Run:
+    """A run from its members, which may be of any types that `plain` converts."""
+    try:
+        converted = _plain_members(members)
+        run = msgspec.convert(converted, Run)
+    except msgspec.ValidationError as error:
+        raise InvalidRecordError(f"Invalid run: {_readable(error)}.") from None
+    if not _is_plain(converted.values(), _MEMBER_NESTING + 1):
+        raise InvalidRecordError(f"Invalid run: it is nested more than {_MEMBER_NESTING} levels deep.")
+    return run
+
+
+def _is_plain(values: Iterable[Any], levels: int = _MEMBER_NESTING) -> bool:
+    """Whether these are JSON values of the built-in types, within the limit on nesting."""
+    if _SCALARS.issuperset(map(type, values)):
+        return True
+    for value in values:
+        kind = type(value)
+        if kind in _SCALARS:
+            continue
+        if levels == 1 or kind not in (dict, list, tuple):
+            return False
+        if not _is_plain(value.values() if kind is dict else value, levels - 1):
+            return False
+    return True
+
+
+def _plain_members(members: Mapping[str, Any]) -> JsonObject:
+    return {
+        name: value.isoformat() if isinstance(value, datetime) else plain(value)
+        for name, value in members.items()
+        if value is not None
+    }
+
+
+def _converted(result: Result[Any]) -> Result[JsonObject]:
+    members = _plain_members(msgspec.structs.asdict(result))
+    if members.get("status") not in STATUSES:
+        raise InvalidRecordError(
+            f"Invalid result: status is one of {', '.join(STATUSES)}, not {result.status!r}."
+        )
+    if members.get("latency_ms") in ("NaN", "Infinity", "-Infinity"):
+        raise InvalidRecordError(
+            f"Invalid result: latency_ms is {members['latency_ms']}. "
+            "Log a config that failed with a status, such as 'failed', and no latency."
+        )
+    try:
+        converted = msgspec.convert(members, Result[JsonObject])
+    except msgspec.ValidationError as error:
+        raise InvalidRecordError(f"Invalid result: {_readable(error)}.") from None
+    if fault := latency_fault(converted.status, converted.latency_ms):
+        raise InvalidRecordError(f"Invalid result: {fault}.")
+    for name in _OBJECT_MEMBERS:
+        if not _is_plain(members.get(name, {}).values()):
+            raise InvalidRecordError(
+                f"Invalid result: {name} is nested more than {_MEMBER_NESTING} levels deep."
+            )
+    if converted.error is not None:
+        converted.error = cut_error(converted.error)
+    return converted
+
+
+def _readable(error: msgspec.ValidationError) -> str:
+    message, _, path = str(error).partition(" - at `$.")
+    return f"{path.rstrip('`')}: {message}" if path else message

@@ -1,0 +1,278 @@
+"""The background threads that drain a spool: one sender per process and destination."""
+
+import atexit
+import logging
+import math
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from tunebase._connection import Connection, RequestError, inherited_a_database
+from tunebase._delivery import Delivery, Tally, backoff_s, demanded_wait_s, logger
+from tunebase._destination import Destination
+from tunebase._errors import TunebaseError
+from tunebase._spool.folder import segment_paths, spool_folder
+from tunebase._spool.lines import NewerSpoolError
+from tunebase._spool.segment import Segment
+from tunebase._spool.writer import SpoolWriter
+
+_TICK_S = 0.25
+_SYNC_EVERY_S = 1
+_ADOPT_EVERY_S = 2
+_WARN_AFTER_S = 10
+CLOSING_WAIT_S = 30
+# A wait at closing ends early once a server has taken nothing for this long.
+_CLOSING_PATIENCE_S = 5
+_THREAD_NAME = "tunebase-sender"
+
+_senders: dict[tuple[Destination, Path], "Sender"] = {}
+_senders_lock = threading.RLock()
+
+
+class Sender:
+    """Get one from `acquire`, append to its `spool`, and `release` it.
+
+    It runs until nobody holds it and all it spooled is delivered. It also delivers what other processes
+    left in its folder.
+    """
+
+    def __init__(self, destination: Destination, folder: Path) -> None:
+        self.destination = destination
+        self.spool = SpoolWriter(folder, destination.label)
+        self.connection = Connection(destination)
+        self.tally = Tally()
+        self._holders = 0
+        # The parent has the database open, and will adopt what this process spools.
+        self._leaves_to_parent = destination.db is not None and inherited_a_database()
+        self._own: Delivery | None = None
+        self._adopted: Delivery | None = None
+        self._unreadable: set[Path] = set()
+        self._next_adoption = 0.0
+        self._wake = threading.Event()
+        self._stopped = threading.Event()
+        # Guards what follows. A flush draws a ticket, which a round that starts after it serves.
+        self._changed = threading.Condition()
+        self._ticket = self._own_served = self._all_served = self._waiters = 0
+        self._progress_at = self._failed_at = 0.0
+        self._failure: Exception | None = None
+
+    @classmethod
+    def acquire(cls, destination: Destination) -> "Sender":
+        """This process's sender for the destination. Never waits for the network."""
+        key = destination, spool_folder(destination)
+        with _senders_lock:
+            if key not in _senders:
+                sender = cls(*key)
+                # At interpreter shutdown no thread can start, and results simply stay in the spool.
+                with suppress(RuntimeError):
+                    threading.Thread(target=sender._send, name=_THREAD_NAME, daemon=True).start()
+                    threading.Thread(target=sender._sync, name="tunebase-fsync", daemon=True).start()
+                _senders[key] = sender
+                _drain_when_worker_exits()
+            _senders[key]._holders += 1
+            return _senders[key]
+
+    def flush(self, timeout: float, *, patience: float = math.inf) -> bool:
+        """Wait until all that this process has spooled is delivered, and say whether it is.
+
+        The wait also ends on a failure that time will not mend, or after `patience` seconds of no progress.
+        """
+        start = time.monotonic()
+        with self._changed:
+            self._ticket += 1
+            self._waiters += 1
+            ticket = self._ticket
+            self._wake.set()
+            try:
+                while self._all_served < ticket and not self._is_hopeless(start):
+                    end = min(start + timeout, max(start, self._progress_at) + patience)
+                    if (left := end - time.monotonic()) <= 0:
+                        break
+                    self._changed.wait(min(left, _TICK_S))
+            finally:
+                self._waiters -= 1
+            return self._own_served >= ticket or self.spool.is_empty()
+
+    def release(self, timeout: float | None = None) -> bool:
+        """Flush for a bounded time, and let go. Says whether everything was delivered."""
+        is_delivered = False
+        try:
+            is_delivered = self._drain(timeout)
+        finally:
+            with _senders_lock:
+                self._holders -= 1
+                is_last = self._holders == 0
+            self._wake.set()
+        if is_last and is_delivered and self.destination.db is not None:
+            self._stopped.wait(_CLOSING_PATIENCE_S)  # So that the caller finds the database closed.
+        return is_delivered
+
+    def _drain(self, timeout: float | None = None) -> bool:
+        if self._leaves_to_parent:
+            self.spool.seal()
+            for segment in list(self.spool.sealed):
+                segment.release()
+            self.spool.sync()
+            return self.spool.is_empty()
+        patience = _CLOSING_PATIENCE_S if timeout is None and self.destination.url else math.inf
+        if self.flush(CLOSING_WAIT_S if timeout is None else timeout, patience=patience):
+            return True
+        self.spool.sync()
+        flag = "--url" if self.destination.url else "--db"
+        logger.warning(
+            "tunebase: %s Results are kept in %s. The next recorder sends them, or: tunebase sync %s %s",
+            self._failure or f"{self.destination.label} has not confirmed everything in time.",
+            *(self.spool.folder, flag, self.destination.label),
+        )
+        return False
+
+    def _is_hopeless(self, since: float) -> bool:
+        return self._failure is not None and self._failed_at > since and not _is_transient(self._failure)
+
+    def _sync(self) -> None:
+        while not self._stopped.wait(_SYNC_EVERY_S):
+            with suppress(OSError):
+                self.spool.sync()
+
+    def _send(self) -> None:
+        failures, failing_since, has_warned = 0, 0.0, False
+        while True:
+            self._wake.wait(0 if failures else _TICK_S)
+            self._wake.clear()
+            if self._retire():
+                return
+            started = time.monotonic()
+            try:
+                self._round()
+            except Exception as error:  # Whatever it is, the results are on disk and the thread must live.
+                if failures == 0 or self._progress_at > started:
+                    failures, failing_since = 0, started
+                failures += 1
+                with self._changed:
+                    self._failure, self._failed_at = error, started
+                    self._changed.notify_all()
+                is_lasting = not _is_transient(error) or started - failing_since > _WARN_AFTER_S
+                if is_lasting and not has_warned and not self._waiters:
+                    has_warned = True
+                    logger.warning("tunebase: %s Results wait in %s.", error, self.spool.folder)
+                self._back_off(failures, error)
+            else:
+                failures, has_warned, self._failure = 0, False, None
+
+    def _back_off(self, failures: int, error: Exception) -> None:
+        """Someone who waits for a flush shortens our own delay, but never the one the server asked for."""
+        demanded = demanded_wait_s(error)
+        time.sleep(demanded)
+        self._wake.wait(max(0, backoff_s(min(failures, 3) if self._waiters else failures) - demanded))
+
+    def _retire(self) -> bool:
+        with _senders_lock:
+            if self._holders or not self.spool.is_empty():
+                return False
+            del _senders[self.destination, self.spool.folder]
+        if self._adopted is not None:
+            self._adopted.segment.release()
+        try:
+            self.connection.close()
+        finally:
+            self._stopped.set()
+        return True
+
+    def _round(self) -> None:
+        ticket = self._ticket
+        if not self._deliver_own():
+            return
+        self._own_served = ticket
+        if not self._leaves_to_parent and (
+            ticket > self._all_served or time.monotonic() > self._next_adoption
+        ):
+            self._adopt()
+            self._next_adoption = time.monotonic() + _ADOPT_EVERY_S
+        with self._changed:
+            self._all_served = ticket
+            self._changed.notify_all()
+
+    def _deliver_own(self) -> bool:
+        # The backlog goes first, so that an outage does not make a new file for each attempt.
+        if not self._deliver_sealed():
+            return False
+        self.spool.seal()
+        return self._deliver_sealed()
+
+    def _deliver_sealed(self) -> bool:
+        """Returns False if a segment of ours is in another process's hands."""
+        sealed = self.spool.sealed
+        for segment in list(sealed):
+            if self._leaves_to_parent:
+                segment.release()
+            elif self._own is not None or segment.claim(is_finished=True):
+                self._own = self._own or Delivery(segment, self.connection, self.tally)
+                while not self._step(self._own):
+                    pass
+                self._own = None
+            if segment.path.exists():
+                return False
+            sealed.popleft()
+        return True
+
+    def _adopt(self) -> None:
+        self._finish_adopted()
+        for path in segment_paths(self.spool.folder):
+            segment = Segment(path)
+            if path in self._unreadable or segment.may_be_written_elsewhere():
+                continue
+            try:
+                if segment.claim():
+                    self._adopted = Delivery(segment, self.connection, self.tally)
+            except (NewerSpoolError, OSError) as error:
+                segment.release()
+                self._unreadable.add(path)
+                logger.warning("tunebase: %s stays in the spool: %s.", path, error)
+            self._finish_adopted()
+
+    def _finish_adopted(self) -> None:
+        while self._adopted is not None:
+            if self._step(self._adopted):
+                self._adopted = None
+            self._deliver_own()  # New results do not wait behind an old backlog.
+
+    def _step(self, delivery: Delivery) -> bool:
+        is_done = delivery.step()
+        self._progress_at = time.monotonic()
+        return is_done
+
+
+def _is_transient(error: Exception) -> bool:
+    return error.is_transient if isinstance(error, RequestError) else not isinstance(error, TunebaseError)
+
+
+def drain_all() -> None:
+    """At exit, give each sender that is still held its bounded time."""
+    for sender in list(_senders.values()):
+        if sender._holders:
+            sender._holders = 1
+            sender.release()
+
+
+def _drain_when_worker_exits() -> None:
+    """A forked multiprocessing worker leaves without running atexit, but does run these finalisers."""
+    if "multiprocessing.util" in sys.modules:
+        from multiprocessing import parent_process, util
+
+        if parent_process() is not None:
+            util.Finalize(None, drain_all, exitpriority=0)
+
+
+def _forget_parent() -> None:
+    global _senders_lock
+    _senders_lock = threading.RLock()
+    _senders.clear()
+
+
+atexit.register(drain_all)
+os.register_at_fork(after_in_child=_forget_parent)
+# httpx logs each request at INFO, which would fill the job's own log with ours.
+logging.getLogger("httpx").addFilter(lambda record: record.threadName != _THREAD_NAME)

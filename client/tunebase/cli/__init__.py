@@ -1,0 +1,60 @@
+"""The `tunebase` command. Command modules import what is slow only when they run."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from tunebase._errors import TunebaseError
+from tunebase._version import __version__
+from tunebase.cli import _query, _serve
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+app.command()(_serve.serve)
+app.command()(_query.best)
+app.command()(_query.results)
+app.command()(_query.runs)
+app.command()(_query.sql)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tunebase {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Collect GPU-kernel autotuning results in one SQL database, and get the winners back."""
+
+
+def main() -> None:
+    try:
+        try:
+            app(prog_name="tunebase")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        _discard_output()
+        sys.exit(1)
+    except (TunebaseError, OSError) as error:
+        _discard_output()
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+
+
+def _discard_output() -> None:
+    """Python flushes standard output again as it exits, and would report a second failure."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

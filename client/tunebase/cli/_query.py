@@ -1,0 +1,178 @@
+"""`tunebase best`, `results`, `runs` and `sql`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Annotated, Any
+
+import typer
+
+from tunebase.cli import _options as options
+from tunebase.cli._options import Format, open_for_reading, parse_pairs
+from tunebase.cli._output import Column, Row, note, print_csv, print_json, print_table, text
+
+_TABLE_ROWS = 200
+
+LimitOption = Annotated[
+    int | None,
+    typer.Option(
+        "--limit", metavar="N", min=1, max=10**15, help=f"Default: {_TABLE_ROWS} rows in a table, else all."
+    ),
+]
+
+
+def best(
+    kernel: options.KernelOption = None,
+    kernel_hash: options.KernelHashOption = None,
+    device: options.DeviceOption = None,
+    environment: options.EnvironmentOption = None,
+    key: options.KeyOption = None,
+    config: options.ConfigOption = None,
+    limit: LimitOption = None,
+    output: options.FormatOption = Format.table,
+    url: options.UrlOption = None,
+    db: options.DbOption = None,
+) -> None:
+    """Show the winning config of each problem and environment."""
+    from tunebase.cli._tables import print_best
+
+    filters = {
+        "kernel": kernel,
+        "kernel_hash": kernel_hash,
+        "device": device,
+        "environment": environment,
+        "key": parse_pairs("--key", key),
+        "config": parse_pairs("--config", config),
+    }
+    with open_for_reading(url, db) as client:
+        _show(client.best, filters, limit, output, print_best)
+
+
+def results(
+    kernel: options.KernelOption = None,
+    kernel_hash: options.KernelHashOption = None,
+    device: options.DeviceOption = None,
+    key: options.KeyOption = None,
+    config: options.ConfigOption = None,
+    status: options.StatusOption = None,
+    stage: options.StageOption = None,
+    run: options.RunOption = None,
+    host: options.HostOption = None,
+    tuner: options.TunerOption = None,
+    algorithm: options.AlgorithmOption = None,
+    model: options.ModelOption = None,
+    group: options.GroupOption = None,
+    tag: options.TagOption = None,
+    limit: LimitOption = None,
+    output: options.FormatOption = Format.table,
+    url: options.UrlOption = None,
+    db: options.DbOption = None,
+) -> None:
+    """List timings and failures."""
+    from tunebase.cli._tables import print_results
+
+    filters = {
+        "kernel": kernel,
+        "kernel_hash": kernel_hash,
+        "device": device,
+        "key": parse_pairs("--key", key),
+        "config": parse_pairs("--config", config),
+        "status": status,
+        "stage": stage,
+        "run": run,
+        "host": host,
+        "tuner": tuner,
+        "algorithm": algorithm,
+        "model": model,
+        "group": group,
+        "tags": parse_pairs("--tag", tag),
+    }
+    with open_for_reading(url, db) as client:
+        _show(client.results, filters, limit, output, print_results)
+
+
+def runs(
+    kernel: options.KernelOption = None,
+    device: options.DeviceOption = None,
+    host: options.HostOption = None,
+    tuner: options.TunerOption = None,
+    algorithm: options.AlgorithmOption = None,
+    model: options.ModelOption = None,
+    group: options.GroupOption = None,
+    tag: options.TagOption = None,
+    limit: LimitOption = None,
+    output: options.FormatOption = Format.table,
+    url: options.UrlOption = None,
+    db: options.DbOption = None,
+) -> None:
+    """List searches and sweeps, with their counts."""
+    from tunebase.cli._tables import print_runs
+
+    filters = {
+        "kernel": kernel,
+        "device": device,
+        "host": host,
+        "tuner": tuner,
+        "algorithm": algorithm,
+        "model": model,
+        "group": group,
+        "tags": parse_pairs("--tag", tag),
+    }
+    with open_for_reading(url, db) as client:
+        _show(client.runs, filters, limit, output, print_runs)
+
+
+def sql(
+    query: Annotated[str, typer.Argument(help="One SELECT, or - to read it from standard input.")],
+    output: options.FormatOption = Format.table,
+    url: options.UrlOption = None,
+    db: options.DbOption = None,
+) -> None:
+    """Run a read-only query on the views v_results, v_best and v_runs."""
+    if query == "-":
+        query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+    with open_for_reading(url, db) as client:
+        answer = client.sql(query)
+    names = _distinct(answer.columns)
+    rows = [dict(zip(names, row, strict=True)) for row in answer.rows]
+    if output is Format.json:
+        print_json(rows)
+    elif output is Format.csv:
+        print_csv(answer.columns, answer.rows)
+    else:
+        print_table(rows, [_sql_column(name, rows) for name in names])
+    if answer.truncated:
+        note(f"The server cut the answer after {len(rows):,} rows. Narrow the query, or aggregate.")
+
+
+def _show(
+    listing: Callable[..., Iterator[Row]],
+    filters: dict[str, Any],
+    limit: int | None,
+    output: Format,
+    print_items: Callable[[Iterator[Row], Format], None],
+) -> None:
+    if limit is not None or output is not Format.table:
+        print_items(listing(limit=limit, **filters), output)
+        return
+    rows = listing(limit=_TABLE_ROWS + 1, **filters)
+    print_items(islice(rows, _TABLE_ROWS), output)
+    if next(rows, None) is not None:
+        note(f"There are more than these {_TABLE_ROWS} rows. Filter them, or use --limit or --format.")
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """SQL lets two columns share a name, and a JSON object does not."""
+    distinct: list[str] = []
+    for name in names:
+        candidate, count = name, 1
+        while candidate in distinct or (count > 1 and candidate in names):
+            count += 1
+            candidate = f"{name}_{count}"
+        distinct.append(candidate)
+    return distinct
+
+
+def _sql_column(name: str, rows: list[dict[str, Any]]) -> Column:
+    is_numeric = all(type(row[name]) in (int, float, type(None)) for row in rows)
+    return Column(text(name), lambda row: text(row[name]), is_numeric, wraps=not is_numeric)

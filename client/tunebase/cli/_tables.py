@@ -1,0 +1,97 @@
+"""What the tables of winners, results and runs show. JSON and CSV have every member."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from tunebase._identity import device_identity
+from tunebase.cli._options import Format
+from tunebase.cli._output import Column, Row, milliseconds, pairs, print_rows, text
+
+_ERROR_CHARS = 100
+
+
+def _member(
+    name: str, heading: str | None = None, *, is_numeric: bool = False, wraps: bool = False
+) -> Column:
+    return Column(heading or name, lambda row: text(row.get(name)), is_numeric, wraps)
+
+
+def _environment(row: Row) -> str:
+    device, label = row.get("device") or "unknown device", row.get("environment") or ""
+    if device_identity(device) in device_identity(label):
+        return text(label)
+    return text(f"{device}, {label}" if label else device)
+
+
+def _kernel_title(row: Row) -> str:
+    revision = f" @{text(row['kernel_hash'])[:8]}" if row.get("kernel_hash") else ""
+    return f"{text(row['kernel'])}{revision} on {_environment(row)}"
+
+
+def _speed_up(row: Row) -> str:
+    baseline_ms, latency_ms = row.get("baseline_ms"), row["latency_ms"]
+    return f"{baseline_ms / latency_ms:.2f}x" if baseline_ms and latency_ms else ""
+
+
+def _error_summary(row: Row) -> str:
+    """The last line, which is where compilers and tracebacks say why."""
+    last = text((row.get("error") or "").strip().rpartition("\n")[2])
+    return last if len(last) <= _ERROR_CHARS else f"{last[:_ERROR_CHARS]}..."
+
+
+def _start(row: Row) -> str:
+    moment = row.get("started_at")
+    return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M}" if moment else ""
+
+
+def _natural_order(row: Row) -> list[tuple[str, bool, Any]]:
+    """Keys by their members, with 512 before 1024."""
+    return [
+        (name, False, value) if isinstance(value, int | float) else (name, True, text(value))
+        for name, value in row["key"].items()
+    ]
+
+
+_KEY = Column("key", lambda row: pairs(row["key"]), wraps=True)
+_CONFIG = Column("config", lambda row: pairs(row["config"]), wraps=True)
+_LATENCY = Column("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True)
+
+_BEST = (
+    _KEY,
+    _LATENCY,
+    Column("speed-up", _speed_up, is_numeric=True),
+    _member("runs", is_numeric=True),
+    _CONFIG,
+)
+_RESULTS = (
+    _KEY,
+    _CONFIG,
+    _LATENCY,
+    _member("status"),
+    _member("stage"),
+    Column("error", _error_summary, wraps=True),
+)
+_RUNS = (
+    _member("run_id", "run"),
+    Column("started (UTC)", _start, wraps=True),
+    _member("host"),
+    _member("tuner"),
+    _member("model"),
+    _member("results", is_numeric=True),
+    _member("failed", is_numeric=True),
+)
+
+
+def print_best(rows: Iterable[Row], output: Format) -> None:
+    if output is Format.table:
+        rows = sorted(rows, key=lambda row: (_kernel_title(row), _natural_order(row)))
+    print_rows(rows, output, _BEST, title=_kernel_title, if_empty="No winners found.")
+
+
+def print_results(rows: Iterable[Row], output: Format) -> None:
+    print_rows(rows, output, _RESULTS, title=_kernel_title, if_empty="No results found.")
+
+
+def print_runs(rows: Iterable[Row], output: Format) -> None:
+    print_rows(rows, output, _RUNS, title=_environment, if_empty="No runs found.")
