@@ -89,7 +89,7 @@ class Connection:
                         base_url=url,
                         headers=headers,
                         timeout=_TIMEOUT,
-                        # Loading certificates is slow, and plain HTTP never needs them: no redirect is followed.
+                        # Certificates load slowly, and with no redirects plain HTTP never needs them.
                         verify=url.startswith("https:"),
                         trust_env=url.startswith("https:") or httpx.URL(url).host not in _LOOPBACK,
                     )

@@ -67,6 +67,7 @@ class Recorder:
             search_space=search_space,
             facts=facts,
         )
+        self._lines: RunLines | None
         self._begin_run()
         checked_run(self._facts)
         self._detected = detect_device() if device is None else None
@@ -114,7 +115,7 @@ class Recorder:
         generation: int | None = None,
         elapsed_s: float | None = None,
         measured_at: datetime | None = None,
-        facts: Mapping[str, Any] | None = None,
+        facts: JsonObject | None = None,
     ) -> None:
         """Record a timing, or with a `status` and no latency, a failure. `config` may be a triton.Config.
 
@@ -125,7 +126,7 @@ class Recorder:
         with self._lock:
             if kernel_source is not None:
                 kernel_hash, kernel_source = self._revision(kernel, kernel_hash, kernel_source)
-            result: Result[Any] = Result(
+            result = Result(
                 seq=self._next_seq,
                 kernel=kernel,
                 key=key,
@@ -159,7 +160,9 @@ class Recorder:
     def describe(self, **facts: Any) -> None:
         """Fill in facts of the run that were unknown. Takes the constructor's keywords from `host` on."""
         with self._lock:
-            merged = filled_in(self._facts, given_facts(**facts))
+            # Once it is spooled, a detected device is as fixed as a given one.
+            known = self._facts_with_device() if self._is_spooled and "device" in facts else self._facts
+            merged = filled_in(known, given_facts(**facts))
             checked_run(merged)
             self._facts, self._lines = merged, None
             self._spool(None)
@@ -189,7 +192,8 @@ class Recorder:
     def _begin_run(self) -> None:
         self._facts |= {"id": uuid.uuid4(), "started_at": datetime.now(UTC)}
         self._lock = threading.RLock()
-        self._lines: RunLines | None = None
+        self._lines = None
+        self._is_spooled = False
         self._next_seq = self._dropped = 0
         self._was_delivered = False
         self._source_hashes: dict[str, str] = {}
@@ -200,7 +204,7 @@ class Recorder:
         with self._lock:
             if self not in _open_recorders:
                 return False
-            if self._lines is not None:
+            if self._is_spooled:
                 self._facts["finished_at"], self._lines = datetime.now(UTC), None
                 self._spool(None)
             _open_recorders.discard(self)
@@ -215,6 +219,7 @@ class Recorder:
                 raise TunebaseError("This recorder is closed.")
             self._lines = RunLines.of(checked_run(self._facts_with_device()))
             self._sender = self._sender or Sender.acquire(self._destination)
+            self._is_spooled = True
         try:
             self._sender.spool.append(self._lines, result)
         except OSError as error:
@@ -223,7 +228,8 @@ class Recorder:
                 logger.warning(
                     "tunebase: results are being dropped, since %s cannot be written: %s. "
                     "TUNEBASE_SPOOL names another folder.",
-                    *(self._sender.spool.folder, error.strerror),
+                    self._sender.spool.folder,
+                    error.strerror,
                 )
             return False
         return True
@@ -232,7 +238,7 @@ class Recorder:
         if "device" in self._facts:
             return self._facts
         # By its first result a job has chosen its GPU. A forked child has to look for itself.
-        if self._next_seq <= 1:
+        if not self._is_spooled:
             self._detected = (device_in_use() or self._detected) if self._sender else detect_device()
         return self._facts | {"device": msgspec.to_builtins(self._detected)}
 

@@ -21,9 +21,9 @@ from tunebase._spool.writer import SpoolWriter
 
 _TICK_S = 0.25
 _SYNC_EVERY_S = 1
-_ADOPT_EVERY_S = 2
+_ADOPT_EVERY_S = 5
 _WARN_AFTER_S = 10
-CLOSING_WAIT_S = 30
+_CLOSING_WAIT_S = 30
 # A wait at closing ends early once a server has taken nothing for this long.
 _CLOSING_PATIENCE_S = 5
 _THREAD_NAME = "tunebase-sender"
@@ -118,14 +118,16 @@ class Sender:
             self.spool.sync()
             return self.spool.is_empty()
         patience = _CLOSING_PATIENCE_S if timeout is None and self.destination.url else math.inf
-        if self.flush(CLOSING_WAIT_S if timeout is None else timeout, patience=patience):
+        if self.flush(_CLOSING_WAIT_S if timeout is None else timeout, patience=patience):
             return True
         self.spool.sync()
         flag = "--url" if self.destination.url else "--db"
         logger.warning(
             "tunebase: %s Results are kept in %s. The next recorder sends them, or: tunebase sync %s %s",
             self._failure or f"{self.destination.label} has not confirmed everything in time.",
-            *(self.spool.folder, flag, self.destination.label),
+            self.spool.folder,
+            flag,
+            self.destination.label,
         )
         return False
 
@@ -170,7 +172,7 @@ class Sender:
 
     def _retire(self) -> bool:
         with _senders_lock:
-            if self._holders or not self.spool.is_empty():
+            if self._holders > 0 or not self.spool.is_empty():
                 return False
             del _senders[self.destination, self.spool.folder]
         if self._adopted is not None:
@@ -184,6 +186,7 @@ class Sender:
     def _round(self) -> None:
         ticket = self._ticket
         if not self._deliver_own():
+            self._finish_adopted()  # That may be the very segment, if it had been waiting unlocked.
             return
         self._own_served = ticket
         if not self._leaves_to_parent and (
@@ -252,7 +255,7 @@ def _is_transient(error: Exception) -> bool:
 def drain_all() -> None:
     """At exit, give each sender that is still held its bounded time."""
     for sender in list(_senders.values()):
-        if sender._holders:
+        if sender._holders > 0:
             sender._holders = 1
             sender.release()
 

@@ -58,7 +58,7 @@ def refused_path(segment: Path) -> Path:
 def set_aside(segment: Path, entries: list[tuple[str, bytes]]) -> None:
     """Keep what cannot be delivered: each entry is a reason, and the encoded members that it is about."""
     path = refused_path(segment)
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:
         file.writelines(b'{"reason":%b,%b}\n' % (json.dumps(why).encode(), what) for why, what in entries)
     sync_to_disk(path)

@@ -8,7 +8,7 @@ import typer
 
 from tunebase._errors import TunebaseError
 from tunebase._version import __version__
-from tunebase.cli import _query, _serve
+from tunebase.cli import _query, _serve, _sync
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -23,6 +23,7 @@ app.command()(_query.best)
 app.command()(_query.results)
 app.command()(_query.runs)
 app.command()(_query.sql)
+app.command()(_sync.sync)
 
 
 def _print_version(wanted: bool) -> None:
