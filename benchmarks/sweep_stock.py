@@ -1,0 +1,93 @@
+"""The two parts of sweep_speed.py that use Triton alone, each run in a process of its own.
+
+    sweep_stock.py tune OUT          stock triton.autotune, with its defaults, on every shape
+    sweep_stock.py retime OUT PICKS  the long, interleaved re-timing that picks are judged by
+
+Each writes a line of JSON to OUT as it finishes a shape.
+"""
+
+import itertools
+import json
+import random
+import statistics
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import torch
+import triton
+from sweep_matmul import sweep
+
+KERNEL = sweep.run.__globals__["matmul_kernel"]
+CONFIGS = [dict(zip(sweep.space, values, strict=True)) for values in itertools.product(*sweep.space.values())]
+FIELD_ROUNDS = 5
+RIVALS = 16
+LONG_ROUNDS = 500
+
+
+def tune():
+    configs = [
+        triton.Config(
+            {name: value for name, value in config.items() if name.startswith("BLOCK")},
+            num_warps=config["num_warps"],
+            num_stages=config["num_stages"],
+        )
+        for config in CONFIGS
+    ]
+    tuned = triton.autotune(configs, key=["M", "N", "K"])(KERNEL)
+    for key in sweep.keys:
+        m, n, k = key["M"], key["N"], key["K"]
+        a, b = sweep.inputs(key, "cuda")
+        tuned[partial(grid, m, n)](a, b, a.new_empty(m, n), m, n, k)
+        torch.cuda.synchronize()
+        best = tuned.best_config.all_kwargs()
+        yield {"finished": time.time(), "config": {name: best[name] for name in sweep.space}}
+
+
+def grid(m, n, config):
+    return triton.cdiv(m, config["BLOCK_M"]), triton.cdiv(n, config["BLOCK_N"])
+
+
+def retime(picks_file):
+    """The best is sought among all configs, so that a winner that both tuners missed counts against both."""
+    picks = json.loads(Path(picks_file).read_text())
+    flush = torch.empty(2**26, dtype=torch.int32, device="cuda")
+    for key, picked in zip(sweep.keys, picks["picks"], strict=True):
+        inputs = sweep.inputs(key, "cuda")
+        field = [CONFIGS.index(config) for config in picks["working"]]
+        for number in field:
+            sweep.run(CONFIGS[number], *inputs)
+        rough = interleaved(field, inputs, FIELD_ROUNDS, flush)
+        chosen = {tuner: CONFIGS.index(config) for tuner, config in picked.items()}
+        rivals = {*sorted(rough, key=rough.get)[:RIVALS], *chosen.values()}
+        latencies = interleaved(sorted(rivals), inputs, LONG_ROUNDS, flush)
+        best = min(latencies, key=latencies.get)
+        slowdowns = {tuner: latencies[number] / latencies[best] for tuner, number in chosen.items()}
+        yield {"config": CONFIGS[best], "latency_ms": latencies[best], "slowdowns": slowdowns}
+
+
+def interleaved(numbers, inputs, rounds, flush):
+    """Each config's median. A second flush keeps the GPU behind the host, and launch overhead out."""
+    timed = []
+    for _ in range(rounds):
+        for number in random.sample(numbers, len(numbers)):
+            start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+            flush.zero_()
+            flush.zero_()
+            start.record()
+            sweep.run(CONFIGS[number], *inputs)
+            end.record()
+            timed.append((number, start, end))
+    torch.cuda.synchronize()
+    samples = {number: [] for number in numbers}
+    for number, start, end in timed:
+        samples[number].append(start.elapsed_time(end))
+    return {number: statistics.median(taken) for number, taken in samples.items()}
+
+
+if __name__ == "__main__":
+    part, out, *arguments = sys.argv[1:]
+    with Path(out).open("w", buffering=1) as lines:
+        for figures in {"tune": tune, "retime": retime}[part](*arguments):
+            print(json.dumps(figures), file=lines)

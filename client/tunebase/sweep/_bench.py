@@ -1,0 +1,200 @@
+"""The timing process. It is the only one that runs a config, so it is the one that a bad config kills."""
+
+import functools
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from typing import Any
+
+from tunebase._errors import TunebaseError
+from tunebase.sweep import _effort
+from tunebase.sweep._device import open_device, run_facts
+from tunebase.sweep._faults import blaming_spec, error_text, status_of
+from tunebase.sweep._intercept import Interceptor, NotCompiledYet
+from tunebase.sweep._loading import SpecFile, load_sweep
+from tunebase.sweep._messages import (
+    Began,
+    Deferred,
+    Done,
+    Dying,
+    Final,
+    Introduce,
+    Introduction,
+    Outcome,
+    Refused,
+    Resources,
+    Screen,
+)
+from tunebase.sweep._plan import EXTRA_BASELINE, config_of, make_plan
+from tunebase.sweep._problem import Problem
+from tunebase.sweep._revision import RevisionFinder
+from tunebase.sweep._statistics import Samples
+from tunebase.sweep._timers import Call
+
+# Each deferral starts the call over. One that launches more distinct kernels compiles the rest itself.
+_MAX_DEFERRALS = 8
+
+
+def main(connection: Connection, spec: SpecFile) -> None:
+    bench = None
+    while True:
+        request = connection.recv()
+        try:
+            bench = bench or _Bench(spec, connection.send)
+            bench.serve(request)
+        except TunebaseError as error:
+            connection.send(Refused(str(error)))
+            if bench and not bench.device_works():
+                return
+        except Exception as error:
+            usable = bench is not None and bench.device_works()
+            status = status_of(error, "runtime_error") if usable else "crashed"
+            connection.send(Dying(status, error_text(error)))
+            return
+        else:
+            connection.send(Done())
+
+
+class _Bench:
+    def __init__(self, spec: SpecFile, send: Callable[[object], None]) -> None:
+        self._send = send
+        self._interceptor = Interceptor()
+        self._sweep = load_sweep(spec)
+        self._device = open_device()
+        self._revision = RevisionFinder(self._sweep.run, self._sweep.revision)
+        self._key: int | None = None
+        self._problem: Problem | None = None
+        self._calls: dict[int, Call] = {}
+        self._call_ms: dict[int, float] = {}
+        self._deferrals: Counter[int] = Counter()
+
+    def serve(self, request: Introduce | Screen | Final) -> None:
+        if isinstance(request, Introduce):
+            target = self._device.target
+            plan = make_plan(self._sweep, target)
+            revision = self._revision.revision()
+            self._send(Introduction(self._sweep.name, target, plan, revision, run_facts(self._device)))
+        elif isinstance(request, Screen):
+            self._screen_all(request)
+        else:
+            self._final(request)
+
+    def device_works(self) -> bool:
+        try:
+            self._device.timer.synchronize()
+        except Exception:
+            return False
+        return True
+
+    def _load(self, key: int) -> Problem:
+        if self._problem is None or self._key != key:
+            self._send(Began("setup"))
+            if self._key != key:
+                self._deferrals.clear()
+            self._key, self._problem = key, None  # frees the last key's memory first
+            self._calls.clear()
+            self._problem = Problem(self._sweep, self._sweep._keys[key], self._device.torch_device)
+            with blaming_spec("inputs or reference"):
+                self._device.timer.synchronize()
+        return self._problem
+
+    def _screen_all(self, request: Screen) -> None:
+        self._interceptor.compiled |= request.compiled
+        best_ms = request.best_ms
+        for candidate in request.candidates:
+            answer = self._screen(request.key, candidate, best_ms)
+            self._send(answer)
+            if isinstance(answer, Outcome) and answer.latency_ms and not self._is_callable(candidate):
+                best_ms = min(best_ms, answer.latency_ms)
+
+    def _screen(self, key: int, candidate: int, best_ms: float) -> Outcome | Deferred:
+        problem = self._load(key)
+        try:
+            mismatch, resources = self._check(problem, candidate)
+            if mismatch and not problem.intact():
+                self._problem = None
+                problem = self._load(key)
+                mismatch, resources = self._check(problem, candidate)
+            if mismatch:
+                return Outcome(candidate, "wrong_result", checked=True, error=mismatch, resources=resources)
+            samples = _effort.screen(self._sample_blamed, candidate, self._call_ms[candidate], best_ms)
+        except NotCompiledYet as stop:
+            self._deferrals[candidate] += 1
+            return Deferred(candidate, stop.job)
+        except (Exception, SystemExit) as error:
+            if self._problem is None or not self.device_works():
+                raise
+            return Outcome(candidate, status_of(error, "runtime_error"), error=error_text(error))
+        return replace(_timed(candidate, samples), checked=problem.has_reference, resources=resources)
+
+    def _check(self, problem: Problem, candidate: int) -> tuple[str | None, Resources]:
+        """Make a candidate's first call, and leave it ready to be timed."""
+        run = self._bind(problem, candidate)
+        is_config = not self._is_callable(candidate)
+        binaries: list[Any] = []
+
+        def on_launch(kernel: Any) -> None:
+            if is_config and self._sweep.revision is None and self._revision.add_launched(kernel):
+                self._send(self._revision.revision())
+
+        def first_call() -> Any:
+            nonlocal binaries
+            # On a GPU the call only loads or compiles, and queues; a kernel that hangs does so afterwards.
+            self._send(Began("run" if self._device.target.backend == "interpreter" else "compile", candidate))
+            started = time.perf_counter()
+            defer = is_config and self._deferrals[candidate] < _MAX_DEFERRALS
+            with self._interceptor.watching(on_launch, defer=defer) as binaries:
+                output = run()
+            self._send(Began("run", candidate))
+            self._device.timer.synchronize()
+            self._call_ms[candidate] = (time.perf_counter() - started) * 1e3
+            return output
+
+        mismatch = problem.check(first_call)
+        changed = problem.changed_inputs()
+        self._calls[candidate] = Call(run, functools.partial(problem.restore, changed) if changed else None)
+        return mismatch, self._interceptor.resources(binaries)
+
+    def _is_callable(self, candidate: int) -> bool:
+        return candidate == EXTRA_BASELINE and callable(self._sweep.baseline)
+
+    def _bind(self, problem: Problem, candidate: int) -> Callable[[], Any]:
+        if self._is_callable(candidate):
+            return functools.partial(self._sweep.baseline, *problem.inputs)
+        run, inputs = self._sweep.run, problem.inputs
+        config = config_of(self._sweep, candidate, self._device.target)
+        return lambda: run(dict(config), *inputs)  # a copy, which `run` may take apart
+
+    def _sample_blamed(self, order: list[int]) -> list[float]:
+        """Samples of one candidate, which answers for any fault."""
+        self._send(Began("run", order[0], self._allowance_s(order[1:])))
+        return self._device.timer.time([self._calls[candidate] for candidate in order])
+
+    def _sample_together(self, order: list[int]) -> list[float]:
+        self._send(Began("run", extra_s=self._allowance_s(order)))
+        return self._device.timer.time([self._calls[candidate] for candidate in order])
+
+    def _allowance_s(self, order: list[int]) -> float:
+        return 2 * sum(self._call_ms[candidate] for candidate in order) / 1e3
+
+    def _sample_one_at_a_time(self, order: list[int]) -> list[float]:
+        return [self._sample_blamed([candidate])[0] for candidate in order]
+
+    def _final(self, request: Final) -> None:
+        problem = self._load(request.key)
+        for candidate in [*request.contenders, *([] if request.baseline is None else [request.baseline])]:
+            if candidate not in self._calls:  # it was screened by a process since lost
+                self._deferrals[candidate] = _MAX_DEFERRALS
+                if mismatch := self._check(problem, candidate)[0]:
+                    self._send(Outcome(candidate, "wrong_result", checked=True, error=mismatch))
+                    return
+        problem.restore()
+        sample = self._sample_one_at_a_time if request.one_at_a_time else self._sample_together
+        for candidate, samples in _effort.final(sample, request.contenders, request.baseline).items():
+            self._send(replace(_timed(candidate, samples), checked=problem.has_reference))
+
+
+def _timed(candidate: int, samples: Samples) -> Outcome:
+    return Outcome(candidate, "ok", samples.median, samples.spread, samples.count)

@@ -1,0 +1,135 @@
+"""What the processes of a sweep say to each other. Nothing here may need torch or Triton to unpickle."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from tunebase._records import Status
+from tunebase.sweep._plan import Plan
+from tunebase.sweep._revision import Revision
+from tunebase.sweep._spec import Target
+
+# Each phase has its own deadline.
+Phase = Literal["setup", "compile", "run"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One Triton compilation. Launches that specialise alike make jobs of the same name."""
+
+    name: str
+    weight: float
+    payload: bytes
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What the Triton kernels of one call use; the largest figure where there are several."""
+
+    registers: int | None = None
+    spills: int | None = None
+    shared_bytes: int | None = None
+    launches: list[dict[str, Any]] = field(default_factory=list)
+    jobs: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A timing or a failure of one candidate."""
+
+    candidate: int
+    status: Status
+    latency_ms: float | None = None
+    spread_ms: float | None = None
+    samples: int | None = None
+    checked: bool = False
+    error: str | None = None
+    resources: Resources = Resources()
+
+
+# Requests to the timing process. It answers each with any number of messages, then `Done`.
+
+
+@dataclass(frozen=True)
+class Introduce:
+    """Answered by `Introduction`."""
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Check and briefly time each candidate. Answered by an `Outcome` or a `Deferred` for each."""
+
+    key: int
+    candidates: list[int]
+    best_ms: float
+    compiled: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Final:
+    """Time these against each other, the most promising first. Answered by an `Outcome` per finalist."""
+
+    key: int
+    contenders: list[int]
+    baseline: int | None
+    one_at_a_time: bool
+
+
+# From the timing process.
+
+
+@dataclass(frozen=True)
+class Introduction:
+    kernel: str
+    target: Target
+    plan: Plan
+    revision: Revision
+    run_facts: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Began:
+    """Starts a deadline, and says whom to blame if the process is lost."""
+
+    phase: Phase
+    candidate: int | None = None
+    extra_s: float = 0.0  # for a step of many calls
+
+
+@dataclass(frozen=True)
+class Deferred:
+    candidate: int
+    job: Job
+
+
+@dataclass(frozen=True)
+class Dying:
+    """The last words of a process whose GPU context is beyond use, or whose final was cut short."""
+
+    status: Status
+    error: str
+
+
+@dataclass(frozen=True)
+class Refused:
+    """The spec is at fault, and no config is."""
+
+    error: str
+
+
+@dataclass(frozen=True)
+class Done:
+    pass
+
+
+# From a compiler.
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """With neither a failure nor a time, the timing process is left to compile the job itself."""
+
+    job: str
+    seconds: float | None = None
+    failure: Status | None = None
+    error: str | None = None
+    shared_bytes: int | None = None
