@@ -41,7 +41,7 @@ Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Duration = Annotated[float, Meta(ge=0, le=1e100)]
 Name = Annotated[str, Meta(max_length=MAX_NAME_CHARS)]
 
-# Keys, configs and facts are JSON objects. The server reads them as undecoded text, to skip those it knows.
+# Keys and configs are JSON objects. The server reads them as undecoded text, to skip those it knows.
 ObjectT = TypeVar("ObjectT")
 
 
@@ -121,7 +121,7 @@ class Result(Struct, Generic[ObjectT], omit_defaults=True, kw_only=True, gc=Fals
     generation: Count | None = None
     elapsed_s: Duration | None = None
     measured_at: Annotated[datetime, Meta(description="UTC unless it has an offset.")] | None = None
-    facts: ObjectT | None = None
+    facts: JsonObject | None = None
 
 
 class Batch(Struct, Generic[ObjectT]):
@@ -131,12 +131,15 @@ class Batch(Struct, Generic[ObjectT]):
     results: list[Result[ObjectT]]
 
 
-class Receipt(Struct):
+class Receipt(Struct, omit_defaults=True):
     """The answer to a batch, sent once it is committed."""
 
     accepted: int
     duplicates: int
-    conflicts: list[int]
+    conflicts: Annotated[list[int], Meta(description="Each seq that is already stored with other content.")]
+    ignored_facts: Annotated[
+        list[str], Meta(description="Facts of the run that are already stored with another value.")
+    ] = []
 
 
 def latency_fault(status: str, latency_ms: float | None) -> str | None:

@@ -1,0 +1,1 @@
+"""Rules that turn timings into answers. Nothing here touches the database."""

@@ -1,0 +1,54 @@
+"""The FastAPI application."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, partial
+
+from fastapi import FastAPI, Request, Response
+
+from tunebase import __version__
+from tunebase_server.errors import Refusal, Refused, Unavailable
+from tunebase_server.middleware import Observer
+from tunebase_server.routes import listings, openapi, operations, results, sql
+from tunebase_server.routes.responses import json_response
+from tunebase_server.services import Services
+from tunebase_server.settings import Settings
+from tunebase_server.storage.database import Database
+
+log = logging.getLogger(__name__)
+
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+
+
+def create_app(database: Database, settings: Settings) -> FastAPI:
+    """Serve a migrated database, and close it at the end."""
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        services = app.state.services = Services(database, settings)
+        yield
+        services.close()
+        database.close()
+
+    app = FastAPI(
+        title="tunebase",
+        version=__version__,
+        description="Collects GPU-kernel autotuning results, and says which config wins.",
+        lifespan=lifespan,
+        # Inside a user's process, OTEL_* variables are meant for that user's own service.
+        telemetry={"auto_configure": False},
+    )
+    for module in (results, listings, sql, operations):
+        app.include_router(module.router)
+    app.add_exception_handler(Refused, _refuse)
+    app.add_middleware(Observer)
+    app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    assert isinstance(error, Refused)
+    if isinstance(error, Unavailable):
+        log.warning("unavailable", extra={"reason": str(error)})
+    return json_response(Refusal(str(error), error.faults), error.status, _HEADERS.get(error.status))

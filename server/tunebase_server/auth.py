@@ -1,0 +1,91 @@
+"""Who may call what."""
+
+import asyncio
+import ipaddress
+import time
+from urllib.parse import urlsplit
+
+from fastapi import Request
+
+from tunebase_server.errors import Refused
+from tunebase_server.settings import Settings
+from tunebase_server.storage import tokens
+from tunebase_server.storage.database import Database
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Gate:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self._on_loopback = is_loopback(settings.host)
+        self._no_auth = settings.no_auth
+        admin = settings.admin_token
+        self._configured = (
+            {tokens.digest_of(admin.get_secret_value().strip().encode()): frozenset({"admin"})}
+            if admin
+            else {}
+        )
+        self._scopes = self._configured
+        self._counts = (0, 0)
+        self._trusted_until = 0.0
+        self._reloading = asyncio.Lock()
+
+    async def check(self, request: Request, scope: str) -> None:
+        """Raise unless the request may act with this scope."""
+        if (arrived := time.monotonic()) > self._trusted_until:
+            async with self._reloading:
+                if arrived > self._trusted_until:
+                    await asyncio.to_thread(self.reload)
+        if not self.has_tokens and (self._on_loopback or self._no_auth):
+            self._check_not_from_another_site(request)
+            return
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Refused(
+                401, "This server needs a token. Set TUNEBASE_TOKEN, or send `Authorization: Bearer`."
+            )
+        granted = self._scopes.get(tokens.digest_of(secret.strip().encode("latin-1")))
+        if granted is None:
+            raise Refused(401, "The token is unknown or revoked.")
+        if scope not in granted and "admin" not in granted:
+            raise Refused(403, f"This needs a token with the scope `{scope}`.")
+
+    @property
+    def has_tokens(self) -> bool:
+        """Revoked tokens count, so that revoking the last one does not open the server."""
+        return bool(self._configured or self._counts[0])
+
+    def reload(self) -> None:
+        started = time.monotonic()
+        with self._database.reading() as connection:
+            counts = tokens.made_and_revoked(connection)
+            if counts != self._counts:
+                self._scopes, self._counts = tokens.live_scopes(connection) | self._configured, counts
+        self._trusted_until = started + tokens.CACHE_S
+
+    def _check_not_from_another_site(self, request: Request) -> None:
+        """An open server is within reach of every page in its user's browser."""
+        host = request.headers.get("host", "localhost")
+        # Another site can point its own name at 127.0.0.1, and then is its own origin.
+        if not self._no_auth and not is_loopback(_host_name(host)):
+            raise Refused(
+                403,
+                "With no token made, this server answers only requests whose Host is localhost or a loopback "
+                "address. To serve it under another name, make a token with `tunebase token create`.",
+            )
+        origin = request.headers.get("origin")
+        if origin is not None and origin.partition("://")[2].lower() != host.lower():
+            raise Refused(403, "With no token made, this server does not answer pages of another Origin.")
+
+
+def _host_name(host: str) -> str:
+    try:
+        return urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""

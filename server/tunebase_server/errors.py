@@ -1,0 +1,54 @@
+"""Errors that have an HTTP answer."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from tunebase import TunebaseError
+
+
+class Fault(Struct, kw_only=True):
+    """One thing wrong with a batch."""
+
+    index: Annotated[int | None, Meta(description="The result's place in the batch; null for the run.")] = (
+        None
+    )
+    seq: int | None = None
+    member: str | None = None
+    message: str
+
+    def __str__(self) -> str:
+        place = "" if self.index is None else f"results[{self.index}]"
+        path = ".".join(part for part in (place, self.member) if part)
+        seq = "" if self.seq is None else f" (seq {self.seq})"
+        return f"{path}{seq}: {self.message}" if path else self.message
+
+
+class Refusal(Struct, omit_defaults=True):
+    """The body of every error."""
+
+    detail: str
+    errors: list[Fault] = []
+
+
+class Refused(TunebaseError):
+    """A request that will not be served as it stands."""
+
+    def __init__(self, status: int, detail: str, faults: Sequence[Fault] = ()) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.faults = list(faults)
+
+
+class InvalidBatch(Refused):
+    def __init__(self, *faults: Fault) -> None:
+        more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
+        super().__init__(422, f"Nothing was stored. {faults[0]}{more}", faults)
+
+
+class Unavailable(Refused):
+    """The database cannot answer now; the same request may work later."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(503, detail)

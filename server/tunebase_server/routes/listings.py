@@ -1,0 +1,75 @@
+"""The routes that list results, runs, kernels and winners."""
+
+import asyncio
+from collections.abc import Callable, Collection
+
+from fastapi import APIRouter, Request, Response
+from sqlalchemy import Connection
+
+from tunebase_server.routes.examples import ITEM
+from tunebase_server.routes.openapi import listing
+from tunebase_server.routes.parameters import (
+    CONFIG_FILTERS,
+    ENVIRONMENT_FILTERS,
+    PROBLEM_FILTERS,
+    RESULT_FILTERS,
+    RUN_FILTERS,
+    cursor_text,
+    read_query,
+)
+from tunebase_server.routes.responses import json_response
+from tunebase_server.services import admitted
+from tunebase_server.storage import items
+from tunebase_server.storage.filters import Filters
+from tunebase_server.storage.listing import After, best_page, kernels_page, runs_page
+from tunebase_server.storage.result_pages import results_page
+
+router = APIRouter(prefix="/v1", tags=["Queries"])
+
+_OF_BEST = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | CONFIG_FILTERS
+_OF_RUNS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
+_OF_RESULTS = _OF_RUNS | CONFIG_FILTERS | RESULT_FILTERS
+
+
+@router.get("/best", **listing(items.BEST, _OF_BEST, ITEM))
+async def list_best(request: Request) -> Response:
+    """The winning config of each problem in each environment, from every result committed so far."""
+    return await _page(request, best_page, _OF_BEST, cursor_parts=2, reads_winners=True)
+
+
+@router.get("/results", **listing(items.RESULT, _OF_RESULTS, ITEM))
+async def list_results(request: Request) -> Response:
+    """Timings and failures, oldest run first, and by `seq` within a run."""
+    return await _page(request, results_page, _OF_RESULTS, cursor_parts=2)
+
+
+@router.get("/runs", **listing(items.RUN, _OF_RUNS, ITEM))
+async def list_runs(request: Request) -> Response:
+    """Runs with their counts, newest first."""
+    return await _page(request, runs_page, _OF_RUNS, cursor_parts=1)
+
+
+@router.get("/kernels", **listing(items.KERNEL_WITH_SOURCE, _OF_RUNS, ITEM))
+async def list_kernels(request: Request) -> Response:
+    """Kernel revisions with their counts. Filter by `kernel` or `kernel_hash` to get the source too."""
+    return await _page(request, kernels_page, _OF_RUNS, cursor_parts=1)
+
+
+async def _page(
+    request: Request,
+    read: Callable[[Connection, Filters, After, int], items.Page],
+    allowed: Collection[str],
+    cursor_parts: int,
+    reads_winners: bool = False,
+) -> Response:
+    services = await admitted(request, "read")
+    query = read_query(request.query_params, allowed, cursor_parts)
+
+    def answer() -> Response:
+        if reads_winners:
+            services.refresher.refresh(query.filters)
+        with services.database.reading() as connection:
+            page = read(connection, *query)
+        return json_response({"items": page.items, "next": cursor_text(page.next)})
+
+    return await asyncio.wrap_future(services.readers.submit(answer))

@@ -1,0 +1,79 @@
+"""The route for read-only SQL."""
+
+import asyncio
+import re
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+from msgspec import Meta, Struct
+
+from tunebase_server.errors import Refused
+from tunebase_server.routes import examples
+from tunebase_server.routes.bodies import body_chunks
+from tunebase_server.routes.openapi import operation, schema_of
+from tunebase_server.routes.responses import json_response
+from tunebase_server.services import Services, admitted
+from tunebase_server.storage.user_sql import Answer, Limits, check_is_a_query
+
+router = APIRouter(prefix="/v1", tags=["Queries"])
+
+_LARGEST_BODY_BYTES = 2**20
+
+
+class SqlQuery(Struct):
+    sql: str
+    timeout_s: Annotated[float, Meta(ge=0.001, description="Can only lower the server's limit.")] | None = (
+        None
+    )
+    max_rows: Annotated[int, Meta(ge=1, description="Can only lower the server's limit.")] | None = None
+
+
+class SqlAnswer(Struct):
+    columns: list[str]
+    rows: list[list[Any]]
+    truncated: Annotated[bool, Meta(description="There was more than the row or byte cap allows.")]
+
+
+@router.post(
+    "/sql",
+    **operation(
+        "read",
+        schema_of(SqlAnswer),
+        {"columns": ["kernel", "latency_ms"], "rows": [["matmul", 0.0101]], "truncated": False},
+        body=(SqlQuery, examples.QUERIES),
+    ),
+)
+async def run_sql(request: Request) -> Response:
+    """Run one SELECT over the views `v_results`, `v_best`, `v_runs` and `v_kernels`."""
+    services = await admitted(request, "read")
+    body = b"".join([chunk async for chunk in body_chunks(request, _LARGEST_BODY_BYTES)])
+    try:
+        query = msgspec.json.decode(body, type=SqlQuery)
+    except (msgspec.MsgspecError, RecursionError, ValueError) as error:
+        raise Refused(422, f'Expected {{"sql": "select ..."}}. {error}') from None
+    return json_response(SqlAnswer(*await answer_sql(services, query)))
+
+
+async def answer_sql(services: Services, query: SqlQuery) -> Answer:
+    check_is_a_query(query.sql)
+    settings = services.settings
+    limits = Limits(
+        min(query.timeout_s or settings.sql_timeout_s, settings.sql_timeout_s),
+        min(query.max_rows or settings.sql_max_rows, settings.sql_max_rows),
+        settings.sql_max_bytes,
+    )
+
+    def run() -> Answer:
+        if re.search("v_best|winners", query.sql, re.IGNORECASE):
+            services.refresher.refresh()
+        return services.sql.query(query.sql, limits)
+
+    try:
+        await asyncio.wait_for(services.sql_slots.acquire(), 2 * settings.sql_timeout_s)
+    except TimeoutError:
+        raise Refused(429, "Too many queries are waiting. Try again shortly.") from None
+    try:
+        return await asyncio.wrap_future(services.sql_runners.submit(run))
+    finally:
+        services.sql_slots.release()

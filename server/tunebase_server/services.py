@@ -1,0 +1,47 @@
+"""The long-lived parts of one server process."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+from fastapi import Request
+
+from tunebase_server.auth import Gate
+from tunebase_server.routes.intake import Intake
+from tunebase_server.settings import Settings
+from tunebase_server.storage.database import Database
+from tunebase_server.storage.user_sql.postgres import PostgresReader
+from tunebase_server.storage.user_sql.sqlite import SqliteReader
+from tunebase_server.storage.winners import Refresher
+from tunebase_server.storage.writer import Writer
+
+_READERS = 6
+SQL_QUERIES_AT_ONCE = 4
+
+
+class Services:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self.settings = settings
+        self.database = database
+        self.gate = Gate(database, settings)
+        self.writer = Writer(database)
+        self.intake = Intake(self.writer)
+        self.refresher = Refresher(database)
+        self.sql = SqliteReader(database) if database.is_sqlite else PostgresReader(database, settings.sql_db)
+        # Pools of their own, so that slow reads never hold the threads or connections that ingest needs.
+        self.readers = ThreadPoolExecutor(_READERS, "tunebase-read")
+        self.sql_runners = ThreadPoolExecutor(SQL_QUERIES_AT_ONCE, "tunebase-sql")
+        self.sql_slots = asyncio.Semaphore(SQL_QUERIES_AT_ONCE)
+        self.refresher.start()
+
+    def close(self) -> None:
+        self.writer.close()
+        self.refresher.close()
+        for pool in (self.readers, self.sql_runners):
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+async def admitted(request: Request, scope: str) -> Services:
+    """The way from a route to the services, which leads through the gate."""
+    services: Services = request.app.state.services
+    await services.gate.check(request, scope)
+    return services

@@ -1,0 +1,40 @@
+"""The server's settings, each also a `TUNEBASE_*` environment variable."""
+
+from typing import Any, Literal
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from tunebase import TunebaseError
+from tunebase._destination import default_db
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TUNEBASE_", env_ignore_empty=True)
+
+    db: str = Field(default_factory=default_db, repr=False)
+    host: str = "127.0.0.1"
+    port: int = Field(default=8750, ge=0, le=65535)
+    workers: int = Field(default=1, ge=1)
+    no_auth: bool = False
+    admin_token: SecretStr | None = Field(default=None, min_length=16)
+    tls_cert: str | None = None
+    tls_key: str | None = None
+    sql_db: str | None = Field(default=None, repr=False)
+    sql_timeout_s: float = Field(default=10, gt=0, le=86_400)
+    sql_max_rows: int = Field(default=10_000, ge=1)
+    sql_max_bytes: int = Field(default=8 * 2**20, ge=1024, le=2**29)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "json", "text"] = "auto"
+
+
+def load_settings(**given: Any) -> Settings:
+    """Settings from the environment, under those of `given` that are not None."""
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        # Not str(error): that would repeat the value, which may be a secret.
+        first = error.errors()[0]
+        name = str(first["loc"][0])
+        source = f"--{name}" if given.get(name) is not None else f"TUNEBASE_{name.upper()}"
+        raise TunebaseError(f"{source}: {first['msg']}.") from None

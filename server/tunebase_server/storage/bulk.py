@@ -1,0 +1,71 @@
+"""Many rows in few statements."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any, TypeVar
+
+import psycopg
+from sqlalchemy import BigInteger, Boolean, Connection, Double, Table, Text
+
+T = TypeVar("T")
+Columns = Mapping[str, Sequence[Any]]
+
+_POSTGRES_TYPES = {BigInteger: "int8", Double: "float8", Boolean: "bool", Text: "text"}
+_SQLITE_ROWS_AT_ONCE = 256
+
+
+def chunks(items: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
+    """Slices that fit under either database's limit on parameters."""
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def to_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> Columns:
+    return dict(zip(names, zip(*rows, strict=True), strict=True)) if rows else {}
+
+
+def insert(connection: Connection, table: Table, columns: Columns, on_conflict: str = "") -> None:
+    """Insert rows, given column by column, in their order. `on_conflict` is SQL that both databases read."""
+    # Most sources fill few columns, and sending a null costs as much as sending a value.
+    columns = {name: values for name, values in columns.items() if values.count(None) < len(values)}
+    if not columns:
+        return
+    quote = connection.dialect.identifier_preparer.quote
+    target = f"{quote(table.name)} ({', '.join(map(quote, columns))})"
+    if connection.dialect.name == "sqlite":
+        _insert_values(connection, target, columns, on_conflict)
+        return
+    types = [_POSTGRES_TYPES[type(table.c[name].type)] for name in columns]
+    if on_conflict:
+        arrays = ", ".join(f"%b::{name}[]" for name in types)
+        statement = f"INSERT INTO {target} SELECT * FROM unnest({arrays}) ON CONFLICT {on_conflict}"
+        connection.exec_driver_sql(statement, tuple(list(values) for values in columns.values()))
+    else:
+        _copy(connection, target, columns, types)
+
+
+def _insert_values(connection: Connection, target: str, columns: Columns, on_conflict: str) -> None:
+    # Not executemany: that takes the interpreter lock again for each row, and waits for it under load.
+    values = tuple(chain.from_iterable(zip(*columns.values(), strict=True)))
+    width = len(columns)
+    row = f"({','.join('?' * width)})"
+    ending = f" ON CONFLICT {on_conflict}" if on_conflict else ""
+    done = 0
+    while done < len(values):
+        # Powers of two, so that few statements need compiling and caching.
+        rows = min(_SQLITE_ROWS_AT_ONCE, 1 << ((len(values) - done) // width).bit_length() - 1)
+        statement = f"INSERT INTO {target} VALUES {','.join([row] * rows)}{ending}"
+        connection.exec_driver_sql(statement, values[done : done + rows * width])
+        done += rows * width
+
+
+def _copy(connection: Connection, target: str, columns: Columns, types: list[str]) -> None:
+    driver = connection.connection.driver_connection
+    assert isinstance(driver, psycopg.Connection)
+    try:
+        with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types(types)
+            for row in zip(*columns.values(), strict=True):
+                copy.write_row(row)
+    except psycopg.OperationalError as error:
+        connection.invalidate(error)  # SQLAlchemy did not see this statement fail.
+        raise

@@ -1,0 +1,147 @@
+"""Stores a group of submissions in one transaction, each result exactly once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import chain, compress
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, bindparam, func, select
+
+from tunebase._identity import canonical_json
+from tunebase._records import FAILURES, Receipt
+from tunebase_server.errors import Fault, InvalidBatch
+from tunebase_server.storage import bulk
+from tunebase_server.storage.interning import Interner
+from tunebase_server.storage.runs import Admission, admit
+from tunebase_server.storage.schema import changes, results, run_problems, runs
+from tunebase_server.storage.submission import Submission
+from tunebase_server.storage.times import now_us
+
+Columns = dict[str, list[Any]]
+Content = tuple[Any, ...]
+
+# What two results with one (run, seq) must share to be the same result. Facts come last.
+_CONTENT = [name for name in results.c.keys() if name not in ("run_id", "seq", "received_us")]  # noqa: SIM118
+_LAST_SEQS = select(
+    runs.c.id, select(func.max(results.c.seq)).where(results.c.run_id == runs.c.id).scalar_subquery()
+).where(runs.c.id.in_(bindparam("ids", expanding=True)))
+_STORED_CONTENT = select(results.c.seq, *(results.c[name] for name in _CONTENT)).where(
+    results.c.run_id == bindparam("run"), results.c.seq.in_(bindparam("seqs", expanding=True))
+)
+_ADD_COUNTS = """(run_id, problem_id) DO UPDATE SET
+    outcomes = run_problems.outcomes + excluded.outcomes,
+    ok = run_problems.ok + excluded.ok,
+    failed = run_problems.failed + excluded.failed,
+    last_received_us = excluded.last_received_us"""
+
+
+def store(
+    connection: Connection, interner: Interner, submissions: Sequence[Submission]
+) -> list[Receipt | InvalidBatch]:
+    received_us = now_us()
+    kernel_ids = interner.kernels(connection, [kernel for s in submissions for kernel in s.kernels])
+    problems = [problem for submission in submissions for problem in submission.problems]
+    problem_ids = interner.problems(connection, problems, kernel_ids)
+    config_ids = interner.configs(connection, chain.from_iterable(s.configs for s in submissions))
+    admissions = admit(connection, interner, submissions, received_us)
+    known = _results_in_question(connection, submissions, admissions)
+
+    fresh: Columns = defaultdict(list)
+    answers: list[Receipt | InvalidBatch] = []
+    for submission, admission in zip(submissions, admissions, strict=True):
+        columns = submission.columns | {
+            "run_id": [admission.run.id] * len(submission),
+            "problem_id": [problem_ids[digest] for digest in submission.problem_digests],
+            "config_id": [config_ids[digest] for digest in submission.config_digests],
+        }
+        earlier = known.get(admission.run.id)
+        if admission.other_environment and any(seq not in (earlier or ()) for seq in columns["seq"]):
+            answers.append(_environment_refusal(admission))
+            continue
+        receipt = Receipt(len(submission), 0, [], admission.ignored_facts)
+        if earlier is not None:
+            columns = _without_repeats(columns, earlier, receipt)
+        for name, values in columns.items():
+            fresh[name] += values
+        answers.append(receipt)
+
+    if fresh["seq"]:
+        fresh["received_us"] = [received_us] * len(fresh["seq"])
+        bulk.insert(connection, results, fresh)
+        kernel_of = {problem_ids[problem.digest]: kernel_ids[problem.kernel_digest] for problem in problems}
+        environment_of = {admission.run.id: admission.run.environment_id for admission in admissions}
+        _count_and_mark(connection, fresh, kernel_of, environment_of, received_us)
+    return answers
+
+
+def _results_in_question(
+    connection: Connection, submissions: Sequence[Submission], admissions: Sequence[Admission]
+) -> dict[int, dict[int, Content]]:
+    """Stored content by run and seq. A run is left out if all it brings is plainly new, as is usual."""
+    seqs: dict[int, list[int]] = defaultdict(list)
+    for submission, admission in zip(submissions, admissions, strict=True):
+        seqs[admission.run.id] += submission.columns["seq"]
+    known: dict[int, dict[int, Content]] = {}
+    for run_id, last_seq in connection.execute(_LAST_SEQS, {"ids": list(seqs)}).all():
+        arriving = seqs[run_id]
+        passed = [] if last_seq is None else [seq for seq in arriving if seq <= last_seq]
+        stored = {
+            row[0]: tuple(row[1:])
+            for chunk in bulk.chunks(passed)
+            for row in connection.execute(_STORED_CONTENT, {"run": run_id, "seqs": chunk})
+        }
+        if stored or len(set(arriving)) < len(arriving):
+            known[run_id] = stored
+    return known
+
+
+def _without_repeats(columns: Columns, earlier: dict[int, Content], receipt: Receipt) -> Columns:
+    """Keep the new results, adding them to `earlier`, and enter the others in the receipt."""
+    is_new = []
+    contents = zip(*(columns[name] for name in _CONTENT), strict=True)
+    for seq, content in zip(columns["seq"], contents, strict=True):
+        is_new.append(seq not in earlier)
+        if seq not in earlier:
+            earlier[seq] = content
+        elif _same(earlier[seq], content):
+            receipt.duplicates += 1
+        else:
+            receipt.conflicts.append(seq)
+    receipt.accepted = sum(is_new)
+    return {name: list(compress(values, is_new)) for name, values in columns.items()}
+
+
+def _same(stored: Content, arriving: Content) -> bool:
+    def facts(content: Content) -> str:
+        return canonical_json(msgspec.json.decode(content[-1] or "{}"))
+
+    return stored == arriving or (stored[:-1] == arriving[:-1] and facts(stored) == facts(arriving))
+
+
+def _environment_refusal(admission: Admission) -> InvalidBatch:
+    message = (
+        f"this run is stored with another {', '.join(admission.ignored_facts)}, and its timings cannot be "
+        "mixed with these; use a new run id, or delete the run"
+    )
+    return InvalidBatch(Fault(member="run", message=message))
+
+
+def _count_and_mark(
+    connection: Connection,
+    fresh: Columns,
+    kernel_of: dict[int, int],
+    environment_of: dict[int, int],
+    received_us: int,
+) -> None:
+    counts: dict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0, 0])
+    by_status = Counter(zip(fresh["run_id"], fresh["problem_id"], fresh["status"], strict=True))
+    for (run_id, problem_id, status), count in by_status.items():
+        tally = counts[run_id, problem_id]
+        tally[0] += count * (status != "unfinished")
+        tally[1] += count * (status == "ok")
+        tally[2] += count * (status in FAILURES)
+    rows = [(*pair, kernel_of[pair[1]], *tally, received_us) for pair, tally in counts.items()]
+    bulk.insert(connection, run_problems, bulk.to_columns(run_problems.c.keys(), rows), _ADD_COUNTS)
+    changed = list({(problem_id, environment_of[run_id]) for run_id, problem_id in counts})
+    bulk.insert(connection, changes, bulk.to_columns(("problem_id", "environment_id"), changed))

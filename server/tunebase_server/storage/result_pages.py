@@ -1,0 +1,112 @@
+"""Pages of results, in the order of their runs and then their seq.
+
+One query with every filter would leave both planners free to scan or sort millions of rows. So the runs that
+can match are found first, in small tables, and the results are then read a few runs at a time.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, exists, select
+
+from tunebase_server.storage import items
+from tunebase_server.storage.filters import Condition, Filters
+from tunebase_server.storage.items import Page, page_of
+from tunebase_server.storage.listing import After
+from tunebase_server.storage.schema import (
+    configs,
+    environments,
+    kernels,
+    problems,
+    results,
+    run_problems,
+    runs,
+)
+
+_MOST_RUNS_AT_ONCE = 512
+# Up to this many matching problems or configs are looked up once, and then named in each query.
+_FEW = 500
+
+
+def results_page(connection: Connection, filters: Filters, after: After, limit: int) -> Page:
+    search = _Search(connection, filters)
+    rows: list[Row[Any]] = []
+    if search.can_match:
+        for run_ids in search.runs(after[0] if after else 0):
+            resumes = [results.c.seq > after[1]] if after and run_ids == [after[0]] else []
+            rows += search.results(run_ids, resumes, limit + 1 - len(rows))
+            if len(rows) > limit:
+                break
+    return page_of(items.RESULT, rows, limit)
+
+
+class _Search:
+    def __init__(self, connection: Connection, filters: Filters) -> None:
+        self._connection = connection
+        self._filters = filters
+        self._problem_ids = self._few(
+            select(problems.c.id), filters.key and filters.on_problem(problems.c.id)
+        )
+        self._config_ids = self._few(select(configs.c.id), filters.of_configs())
+        self.can_match = self._problem_ids != [] and self._config_ids != []
+
+    def runs(self, first: int) -> Iterator[list[int]]:
+        """Runs that may have matches, from `first` on: one to start with, then ever more at a time."""
+        query, count = self._candidate_runs(), 1
+        run_id = query.selected_columns[0]
+        while run_ids := list(self._connection.scalars(query.where(run_id >= first).limit(count))):
+            yield run_ids
+            first, count = run_ids[-1] + 1, min(4 * count, _MOST_RUNS_AT_ONCE)
+
+    def results(self, run_ids: list[int], resumes: list[Condition], limit: int) -> Sequence[Row[Any]]:
+        filters = self._filters
+        conditions = [results.c.run_id.in_(run_ids), *resumes, *filters.of_results(), items.IS_VISIBLE]
+        if self._problem_ids:
+            conditions.append(results.c.problem_id.in_(self._problem_ids))
+        elif on_problem := self._on_run_problems():
+            of_runs = select(run_problems.c.problem_id).where(run_problems.c.run_id.in_(run_ids), *on_problem)
+            conditions.append((results.c.problem_id + 0).in_(of_runs))
+        if self._config_ids:
+            conditions.append(results.c.config_id.in_(self._config_ids))
+        elif filters.config:
+            conditions.append(exists().where(configs.c.id == results.c.config_id, *filters.of_configs()))
+        found = results.select().where(*conditions).order_by(results.c.run_id, results.c.seq).limit(limit)
+        page = found.subquery()
+        order = (page.c.run_id, page.c.seq)
+        joined = (
+            page.join(runs, runs.c.id == page.c.run_id)
+            .join(environments)
+            .join(problems, problems.c.id == page.c.problem_id)
+            .join(kernels)
+            .join(configs, configs.c.id == page.c.config_id)
+        )
+        query = select(*items.result_members(page).values(), *order).select_from(joined).order_by(*order)
+        return self._connection.execute(query).all()
+
+    def _candidate_runs(self) -> Select[Any]:
+        filters = self._filters
+        of_runs = filters.of_runs()
+        if "run" in filters.named:
+            query = select(runs.c.id).where(*of_runs)
+        elif on_problem := self._on_run_problems():
+            query = select(run_problems.c.run_id).where(*on_problem).distinct()
+            if of_runs:
+                query = query.where(runs.c.id == run_problems.c.run_id, *of_runs)
+        elif filters.excludes_ok and not of_runs:
+            query = select(results.c.run_id).where(*filters.of_results()).distinct()
+        else:
+            query = select(runs.c.id).where(*of_runs)
+        return query.order_by(query.selected_columns[0])
+
+    def _on_run_problems(self) -> list[Condition]:
+        if self._problem_ids:
+            return [run_problems.c.problem_id.in_(self._problem_ids)]
+        on_key = self._filters.on_key(run_problems.c.problem_id + 0)
+        return [*self._filters.on_kernel(run_problems.c.kernel_id), *on_key]
+
+    def _few(self, ids: Select[Any], conditions: Any) -> list[int] | None:
+        """The ids that match; None where there is no condition, or where many match."""
+        if not conditions:
+            return None
+        found = list(self._connection.scalars(ids.where(*conditions).limit(_FEW + 1)))
+        return found if len(found) <= _FEW else None

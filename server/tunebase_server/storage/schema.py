@@ -1,0 +1,226 @@
+"""The inner tables as they are today. Migrations make them, and a test holds the two equal.
+
+Both databases get the same plain types. JSON is text, so that it comes back as it was given, and times are
+microseconds since 1970 in UTC; the views turn both into each database's own types.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+VIEWS = ("v_results", "v_best", "v_runs", "v_kernels")
+
+metadata = MetaData()
+
+
+def _id() -> Column[int]:
+    # On SQLite only INTEGER names the row id, and it has 64 bits.
+    return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _digest() -> Column[str]:
+    return Column("digest", Text, nullable=False, unique=True)
+
+
+def _reference(name: str, table: str, **options: Any) -> Column[int]:
+    return Column(name, BigInteger, ForeignKey(f"{table}.id"), nullable=False, **options)
+
+
+kernels = Table(
+    "kernels",
+    metadata,
+    _id(),
+    _digest(),
+    Column("name", Text, nullable=False, index=True),
+    Column("hash", Text, index=True),
+    Column("path", Text),
+    Column("source", Text),
+)
+
+problems = Table(
+    "problems",
+    metadata,
+    _id(),
+    _digest(),
+    _reference("kernel_id", "kernels"),
+    Column("key", Text, nullable=False),
+    Index("ix_problems_kernel", "kernel_id", "id"),
+)
+
+# A row for each member of a key, so that `key.M=512` is an index look-up.
+key_terms = Table(
+    "key_terms",
+    metadata,
+    Column("term", BigInteger, primary_key=True),
+    _reference("problem_id", "problems", primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+configs = Table(
+    "configs",
+    metadata,
+    _id(),
+    _digest(),
+    Column("config", Text, nullable=False),
+    Column("members", Text, nullable=False),
+)
+
+environments = Table(
+    "environments",
+    metadata,
+    _id(),
+    _digest(),
+    Column("label", Text, nullable=False),
+    Column("device", Text),
+    Column("device_identity", Text),
+    Column("versions", Text, nullable=False),
+    Column("timing", Text, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    _id(),
+    Column("uuid", Text, nullable=False, unique=True),
+    _reference("environment_id", "environments"),
+    Column("received_us", BigInteger, nullable=False),
+    # The hash of the last description that was merged in, so that a repeat of it costs nothing.
+    Column("described_as", Text, nullable=False),
+    Column("host", Text),
+    Column("tuner", Text),
+    Column("algorithm", Text),
+    Column("model", Text),
+    Column("run_group", Text),
+    Column("origin", Text),
+    Column("started_us", BigInteger),
+    Column("finished_us", BigInteger),
+    Column("tag_members", Text),
+    Column("device", Text),
+    Column("versions", Text),
+    Column("timing", Text),
+    Column("tags", Text),
+    Column("facts", Text),
+    Column("search_space", Text),
+    Index("ix_runs_environment", "environment_id", "id"),
+    Index("ix_runs_host", "host", "id"),
+    Index("ix_runs_model", "model", "id"),
+    Index("ix_runs_group", "run_group", "id"),
+)
+
+# The next three are written for every batch, and have no foreign keys: Postgres checks those row by row, at
+# several times the cost of the insert. What they point at is never deleted, but for runs, and both ingest
+# and deletion lock the run's row first.
+results = Table(
+    "results",
+    metadata,
+    Column("run_id", BigInteger, primary_key=True),
+    Column("seq", BigInteger, primary_key=True),
+    Column("problem_id", BigInteger, nullable=False),
+    Column("config_id", BigInteger, nullable=False),
+    Column("received_us", BigInteger, nullable=False),
+    Column("measured_us", BigInteger),
+    Column("latency_ms", Double),
+    Column("spread_ms", Double),
+    Column("samples", BigInteger),
+    Column("compile_s", Double),
+    Column("registers", BigInteger),
+    Column("spills", BigInteger),
+    Column("shared_bytes", BigInteger),
+    Column("generation", BigInteger),
+    Column("elapsed_s", Double),
+    Column("checked", Boolean),
+    Column("status", Text, nullable=False),
+    Column("stage", Text, nullable=False),
+    Column("baseline", Text),
+    Column("source_status", Text),
+    Column("error", Text),
+    Column("facts", Text),
+    CheckConstraint("(status = 'ok') = (latency_ms IS NOT NULL)", name="only_ok_has_a_latency"),
+    Index("ix_results_problem", "problem_id", "run_id", "seq"),
+    Index(
+        "ix_results_not_ok",
+        "status",
+        "run_id",
+        "seq",
+        sqlite_where=text("status <> 'ok'"),
+        postgresql_where=text("status <> 'ok'"),
+    ),
+    sqlite_with_rowid=False,
+)
+
+# Running counts. `outcomes` leaves out unfinished results, since a later outcome may hide those.
+run_problems = Table(
+    "run_problems",
+    metadata,
+    Column("run_id", BigInteger, primary_key=True),
+    Column("problem_id", BigInteger, primary_key=True),
+    Column("kernel_id", BigInteger, nullable=False),
+    Column("outcomes", BigInteger, nullable=False),
+    Column("ok", BigInteger, nullable=False),
+    Column("failed", BigInteger, nullable=False),
+    Column("last_received_us", BigInteger, nullable=False),
+    Index("ix_run_problems_problem", "problem_id", "run_id"),
+    Index("ix_run_problems_kernel", "kernel_id", "run_id"),
+    sqlite_with_rowid=False,
+)
+
+# Winners that are out of date. Ingest only appends, so batches on one problem never wait for each other.
+changes = Table(
+    "changes",
+    metadata,
+    _id(),
+    Column("problem_id", BigInteger, nullable=False),
+    Column("environment_id", BigInteger, nullable=False),
+    Index("ix_changes_problem", "problem_id", "environment_id"),
+    sqlite_autoincrement=True,
+)
+
+winners = Table(
+    "winners",
+    metadata,
+    _reference("problem_id", "problems", primary_key=True),
+    _reference("environment_id", "environments", primary_key=True),
+    _reference("config_id", "configs"),
+    Column("latency_ms", Double),
+    Column("spread_ms", Double),
+    Column("baseline_ms", Double),
+    Column("samples", BigInteger),
+    Column("runs", BigInteger, nullable=False),
+    Column("hosts", BigInteger, nullable=False),
+    Column("configs", BigInteger, nullable=False),
+    Column("checked", Boolean),
+    Column("confirmed", Boolean, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    _id(),
+    _digest(),
+    Column("name", Text, nullable=False),
+    Column("scopes", Text, nullable=False),
+    Column("created_us", BigInteger, nullable=False),
+    Column("revoked_us", BigInteger),
+)
+
+# What replicas must agree on and nobody else may read.
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)

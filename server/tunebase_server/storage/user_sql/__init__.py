@@ -1,0 +1,39 @@
+"""Runs users' queries. The database itself keeps each to reading, and within its limits."""
+
+import re
+from typing import Any, NamedTuple
+
+from tunebase_server.errors import Refused
+from tunebase_server.storage.schema import VIEWS
+
+_LEADING = re.compile(r"(?:\s|\(|--[^\n]*+|/\*.*?\*/)*+(\w*)", re.DOTALL)
+_WHAT_MAY_BE_READ = f"A query is one SELECT over the views {', '.join(VIEWS)}."
+
+
+class Limits(NamedTuple):
+    timeout_s: float
+    rows: int
+    bytes: int
+
+
+class Answer(NamedTuple):
+    columns: list[str]
+    rows: list[list[Any]]
+    truncated: bool
+
+
+def check_is_a_query(sql: str) -> None:
+    """Only for the sake of a clear message: the database would refuse anything else too."""
+    leading = _LEADING.match(sql)
+    if not leading or leading[1].lower() not in ("select", "with", "values", "table"):
+        raise forbidden("This is not a SELECT")
+    if "\0" in sql or re.search("[\ud800-\udfff]", sql):
+        raise Refused(400, "The query holds a NUL byte or a lone surrogate.")
+
+
+def forbidden(reason: str) -> Refused:
+    return Refused(400, f"{reason.rstrip('.')}. {_WHAT_MAY_BE_READ}")
+
+
+def timed_out(limits: Limits) -> Refused:
+    return Refused(400, f"The query was stopped at the time limit of {limits.timeout_s:g} s.")

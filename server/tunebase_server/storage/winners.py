@@ -1,0 +1,148 @@
+"""Keeps the table of winners up to date with the results."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
+from operator import itemgetter
+
+from sqlalchemy import Connection, func, select, text
+
+from tunebase_server.analysis.winner import Contest, Winner
+from tunebase_server.errors import Unavailable
+from tunebase_server.storage import bulk
+from tunebase_server.storage.database import Database
+from tunebase_server.storage.filters import Filters
+from tunebase_server.storage.schema import changes, configs, results, run_problems, runs, winners
+
+log = logging.getLogger(__name__)
+
+_PROBLEMS_AT_ONCE = 200
+_IDLE_WAIT_S = 1.0
+# The background pass rests this many times as long as it worked, which leaves ingest most of the process.
+_REST_FACTOR = 9
+
+_OBSERVATIONS = select(
+    *results.c["problem_id", "run_id", "config_id", "status", "stage", "latency_ms", "spread_ms"],
+    *results.c["samples", "checked", "baseline"],
+    func.coalesce(results.c.measured_us, results.c.received_us),
+).order_by(results.c.problem_id, results.c.run_id, results.c.seq)
+
+
+class Refresher:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lock = threading.Lock()  # Readers that want the same winners share the work.
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="tunebase-winners", daemon=True)
+
+    def start(self) -> None:
+        """Also refresh in the background, for those who read the database directly."""
+        self._thread.start()
+
+    def close(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def refresh(self, filters: Filters | None = None) -> None:
+        """Make the winners that the filters could match reflect everything committed so far."""
+        for environment_id, problem_ids in self._stale(filters or Filters()):
+            self._refresh_problems(environment_id, problem_ids)
+
+    def _work(self) -> None:
+        wait_s = _IDLE_WAIT_S
+        while not self._stopping.wait(wait_s):
+            started = time.monotonic()
+            try:
+                for environment_id, problem_ids in self._stale(Filters()):
+                    if self._stopping.is_set():
+                        return
+                    self._refresh_problems(environment_id, problem_ids)
+                wait_s = max(_IDLE_WAIT_S, _REST_FACTOR * (time.monotonic() - started))
+            except Unavailable as error:
+                log.warning("winners were not refreshed", extra={"reason": str(error)})
+            except Exception:
+                log.exception("winners were not refreshed")
+
+    def _stale(self, filters: Filters) -> Iterator[tuple[int, Sequence[int]]]:
+        query = select(changes.c.environment_id, changes.c.problem_id).distinct()
+        with self._database.reading() as connection:
+            if connection.scalar(select(changes.c.id).limit(1)) is None:
+                return
+            query = query.where(
+                *filters.on_problem(changes.c.problem_id), *filters.on_environment(changes.c.environment_id)
+            )
+            pairs = sorted(map(tuple, connection.execute(query)))
+        for environment_id, group in groupby(pairs, itemgetter(0)):
+            for chunk in bulk.chunks([problem_id for _, problem_id in group], _PROBLEMS_AT_ONCE):
+                yield environment_id, chunk
+
+    def _refresh_problems(self, environment_id: int, problem_ids: Sequence[int]) -> None:
+        pending = select(changes.c.id, changes.c.problem_id).where(
+            changes.c.environment_id == environment_id, changes.c.problem_id.in_(problem_ids)
+        )
+        with self._lock:
+            with self._database.reading() as connection:
+                seen = connection.execute(pending).all()
+                if not seen:
+                    return
+                decided = dict(_decide(connection, environment_id, list({row.problem_id for row in seen})))
+            with self._database.writing() as connection:
+                _record(connection, environment_id, [row.id for row in seen], decided)
+
+
+def _decide(
+    connection: Connection, environment_id: int, problem_ids: list[int]
+) -> Iterator[tuple[int, Winner]]:
+    participants = (
+        select(runs.c.id, runs.c.host)
+        .join_from(run_problems, runs, run_problems.c.run_id == runs.c.id)
+        .where(run_problems.c.problem_id.in_(problem_ids), runs.c.environment_id + 0 == environment_id)
+        .distinct()
+    )
+    hosts: dict[int, str | None] = {row.id: row.host for row in connection.execute(participants)}
+    # `+ 0` keeps both planners on the index by problem, which is already in the order wanted.
+    query = _OBSERVATIONS.where(
+        results.c.problem_id.in_(problem_ids),
+        (results.c.run_id + 0).in_(participants.with_only_columns(runs.c.id)),
+    )
+    tied: dict[int, list[Winner]] = defaultdict(list)
+    observation = itemgetter(slice(2, None))
+    with connection.execute(query, execution_options={"yield_per": 5000}) as cursor:
+        for problem_id, of_problem in groupby(chain.from_iterable(cursor.partitions()), itemgetter(0)):
+            contest = Contest()
+            for run_id, of_run in groupby(of_problem, itemgetter(1)):
+                contest.add_run(run_id, map(observation, of_run))
+            tied[problem_id] = [contest.describe(config, hosts.get) for config in contest.leaders()]
+
+    in_ties = list({leader.config_id for leaders in tied.values() if len(leaders) > 1 for leader in leaders})
+    hashes = {
+        row.id: row.digest
+        for chunk in bulk.chunks(in_ties)
+        for row in connection.execute(select(configs.c.id, configs.c.digest).where(configs.c.id.in_(chunk)))
+    }
+    for problem_id, leaders in tied.items():
+        if leaders:
+            yield problem_id, min(leaders, key=lambda leader: hashes.get(leader.config_id, ""))
+
+
+def _record(connection: Connection, environment_id: int, seen: list[int], decided: dict[int, Winner]) -> None:
+    """Write the winners of the changes that this process gets to delete.
+
+    The work was done with no lock held, so another process may have overtaken it. That one has then deleted
+    every change seen here, and its newer winner stays.
+    """
+    if connection.dialect.name == "postgresql":
+        connection.execute(text("LOCK TABLE winners IN SHARE ROW EXCLUSIVE MODE"))
+    ours: set[int] = set()
+    for chunk in bulk.chunks(seen):
+        claim = changes.delete().where(changes.c.id.in_(chunk)).returning(changes.c.problem_id)
+        ours.update(connection.scalars(claim))
+    connection.execute(
+        winners.delete().where(winners.c.environment_id == environment_id, winners.c.problem_id.in_(ours))
+    )
+    rows = [(problem_id, environment_id, *decided[problem_id]) for problem_id in ours & decided.keys()]
+    bulk.insert(connection, winners, bulk.to_columns(("problem_id", "environment_id", *Winner._fields), rows))

@@ -1,0 +1,67 @@
+import os
+
+import pytest
+
+from support.postgres import Postgres, postgres_programs
+from support.server import Server
+
+BACKENDS = ("sqlite", "postgres")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_settings_from_outside():
+    for name in [name for name in os.environ if name.startswith("TUNEBASE_")]:
+        del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def _own_data_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNEBASE_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if postgres_programs() is None:
+        reason = "Postgres is not installed (no initdb)"
+        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    with Postgres() as cluster:
+        yield cluster
+
+
+def _new_db(request, folder):
+    if request.param == "sqlite":
+        return str(folder / "results.db")
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture(params=BACKENDS)
+def any_db(request, tmp_path):
+    """The path or URL of a database that is still empty."""
+    return _new_db(request, tmp_path)
+
+
+@pytest.fixture
+def server(tmp_path):
+    with Server(tmp_path / "server.db") as running:
+        yield running
+
+
+@pytest.fixture
+def any_server(any_db):
+    with Server(any_db) as running:
+        yield running
+
+
+@pytest.fixture(scope="session", params=BACKENDS)
+def shared_server(request, tmp_path_factory):
+    """For tests that need no server to themselves: each keeps to kernel names and runs of its own."""
+    with Server(_new_db(request, tmp_path_factory.mktemp("shared"))) as running:
+        yield running

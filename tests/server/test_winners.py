@@ -1,0 +1,126 @@
+import itertools
+import time
+
+import pytest
+
+from support.records import H100, new_kernel, new_run, result
+from tunebase._identity import config_hash
+
+EARLY, LATE = {"measured_at": "2026-01-01T00:00:00Z"}, {"measured_at": "2026-01-02T00:00:00Z"}
+FINAL = {"stage": "final"}
+
+
+def post_runs(api, kernel, runs):
+    """Each run is a list of (block, latency or status, further members)."""
+    for host, rows in enumerate(runs):
+        results = []
+        for seq, (block, outcome, *more) in enumerate(rows):
+            members = {"status": outcome} if isinstance(outcome, str) else {"latency_ms": outcome}
+            results.append(result(seq, kernel, block, **members, **(more[0] if more else {})))
+        api.post(new_run(host=f"gpu-{host}"), results)
+
+
+CASES = {
+    "the fastest": ([[(1, 2.0), (2, 1.0), (3, "compile_error")]], 2, 1.0),
+    "one lucky sample among steady ones": ([[(1, 0.5), *[(1, 1.0)] * 4, (2, 0.9)]], 2, 0.9),
+    "one lucky run among steady ones": ([[(1, 0.5), (2, 0.9)], [(1, 1.0)], [(1, 1.0)]], 2, 0.9),
+    "a run counts once, however often it timed": ([[(1, 0.5)] * 9, [(1, 2.0)], [(1, 2.0), (2, 1.0)]], 2, 1.0),
+    "final replaces screen": ([[(1, 0.5), (2, 0.6), (1, 1.0, FINAL), (2, 0.9, FINAL)]], 2, 0.9),
+    "screened out": ([[(1, 0.5), (2, 0.4), (3, 0.6), (1, 1.0, FINAL), (2, 0.9, FINAL)]], 2, 0.9),
+    "screened out here, a finalist there": ([[(1, 0.6), (2, 0.9, FINAL)], [(1, 0.8, FINAL)]], 1, 0.7),
+    "a copied timing is no evidence": ([[(1, 0.1, {"stage": "copied"}), (2, 1.0)]], 2, 1.0),
+    "wrong once is wrong": ([[(1, "wrong_result", EARLY)], [(1, 0.1, LATE), (2, 1.0)]], 2, 1.0),
+    "crashed after its timing": ([[(1, 0.1, EARLY), (2, 1.0)], [(1, "crashed", LATE)]], 2, 1.0),
+    "timed after its crash": ([[(1, 0.1, LATE), (2, 1.0)], [(1, "timeout", EARLY)]], 1, 0.1),
+    "in one run, seq says what is later": ([[(1, 0.1, LATE), (1, "crashed", EARLY), (2, 1.0)]], 2, 1.0),
+    "in one run, a retry clears a crash": ([[(1, "crashed"), (1, 0.1), (2, 1.0)]], 1, 0.1),
+    "an ordinary error bars nothing": ([[(1, 0.1), (1, "runtime_error"), (2, 1.0)]], 1, 0.1),
+    "a callable baseline never wins": ([[(1, 0.1, {"baseline": "callable"}), (2, 1.0)]], 2, 1.0),
+    "named with no timing": ([[(1, "selected")], [(2, "selected")], [(2, "selected")]], 2, None),
+    "a timing beats a name": ([[(1, "selected")], [(2, 1.0)]], 2, 1.0),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_winner_in_every_order_of_arrival(api, case):
+    runs, block, latency_ms = CASES[case]
+    for order in itertools.permutations(runs):
+        kernel = new_kernel()
+        post_runs(api, kernel, order)
+        (best,) = api.items("best", kernel=kernel)
+        assert (best["config"]["BLOCK"], best["latency_ms"]) == (block, pytest.approx(latency_ms))
+
+
+def test_a_tie_goes_to_the_lowest_hash(api):
+    blocks = [101, 102, 103]
+    for order in (blocks, blocks[::-1]):
+        kernel = new_kernel()
+        post_runs(api, kernel, [[(block, 1.0) for block in order]])
+        assert api.items("best", kernel=kernel)[0]["config_hash"] == min(
+            config_hash({"BLOCK": b}) for b in blocks
+        )
+
+
+def test_a_winner_that_turns_out_wrong_is_withdrawn(api, kernel):
+    post_runs(api, kernel, [[(1, 1.0)]])
+    assert len(api.items("best", kernel=kernel)) == 1
+    post_runs(api, kernel, [[(1, "wrong_result")]])
+    assert api.items("best", kernel=kernel) == []
+
+
+def test_the_evidence(api, kernel):
+    facts = {"samples": 10, "spread_ms": 0.01, "checked": True}
+    baseline = (2, 3.0, {"baseline": "config"})
+    post_runs(api, kernel, [[(1, 1.0, facts), baseline], [(1, 1.2, facts)], [(1, 1.4, facts)]])
+    (best,) = api.items("best", kernel=kernel)
+    expected = {"latency_ms": 1.2, "samples": 30, "runs": 3, "hosts": 3, "configs": 2, "baseline_ms": 3.0}
+    assert {name: best[name] for name in expected} == expected
+    assert best["spread_ms"] == pytest.approx(0.2)
+    assert (best["checked"], best["confirmed"]) == (True, False)
+
+
+def test_confirmed_once_every_runs_fastest_has_met_the_winner(api, kernel):
+    def confirmed_after(rows):
+        post_runs(api, kernel, [[(*row, FINAL) for row in rows]])
+        return api.items("best", kernel=kernel)[0]["confirmed"]
+
+    assert confirmed_after([(1, 1.0), (2, 1.1)])
+    assert not confirmed_after([(3, 1.05), (4, 1.2)])
+    assert confirmed_after([(1, 1.0), (3, 1.05)])
+
+
+@pytest.mark.parametrize(
+    ("other", "environments"),
+    [
+        ({"device": {"name": "nvidia_h100_80gb_hbm3", "driver": "580"}}, 1),
+        ({"versions": {"triton": "3.6.1+git1234", "numpy": "2.4"}}, 1),
+        ({"versions": {"triton": "3.7.0"}}, 2),
+        ({"versions": {"triton": "3.6.0", "cuda": "13.0"}}, 2),
+        ({"versions": None}, 2),
+        ({"timing": {"statistic": "min"}}, 2),
+        ({"device": {"name": "NVIDIA H100 NVL"}}, 2),
+        ({"device": None}, 2),
+    ],
+)
+def test_like_with_like(api, kernel, other, environments):
+    api.post(new_run(), [result(0, kernel, 1, 2.0)])
+    api.post(new_run(**other), [result(0, kernel, 2, 1.0)])
+    assert len({best["environment"] for best in api.items("best", kernel=kernel)}) == environments
+    assert {item["device"] for item in api.items("results", kernel=kernel, device=H100)} == {H100}
+
+
+def test_an_unknown_device_equals_only_itself(api, kernel):
+    for origin in (None, None, "file one", "file one", "file two"):
+        api.post(new_run(device=None, origin=origin), [result(0, kernel)])
+    assert sorted(best["runs"] for best in api.items("best", kernel=kernel)) == [1, 1, 1, 2]
+
+
+def test_sql_sees_the_latest_winner_and_direct_readers_follow(api, kernel):
+    query = f"select latency_ms from v_best where kernel = '{kernel}'"
+    post_runs(api, kernel, [[(1, 2.0)]])
+    assert api.sql(query).json()["rows"] == [[2.0]]
+    post_runs(api, kernel, [[(2, 1.0)]])
+    deadline = time.monotonic() + 120
+    while api.query(query) != [(1.0,)] and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert api.query(query) == [(1.0,)]

@@ -1,0 +1,106 @@
+"""A real `tunebase serve` process, and a way into its database."""
+
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import httpx
+import psycopg
+
+from support.ports import free_port
+
+TUNEBASE = [sys.executable, "-m", "tunebase"]
+
+
+def query_database(db, sql):
+    """Rows straight from the database, with no server in between."""
+    is_postgres = db.startswith("postgres")
+    with closing(psycopg.connect(db) if is_postgres else sqlite3.connect(db, timeout=60)) as connection:
+        cursor = connection.execute(sql)
+        rows = cursor.fetchall() if cursor.description else None
+        connection.commit()
+    return rows
+
+
+class Server:
+    def __init__(self, db, *arguments, env=None):
+        self.db = str(db)
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.arguments = arguments
+        self.env = env or {}
+        self.process = None
+        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        descriptor, name = tempfile.mkstemp(prefix="tunebase-server-", suffix=".log")
+        os.close(descriptor)
+        self._log = Path(name)
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self.kill()
+        self.http.close()
+        self._log.unlink(missing_ok=True)
+
+    def launch(self):
+        command = [*TUNEBASE, "serve", "--db", self.db, "--port", str(self.port), *self.arguments]
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(
+                command, stdout=log, stderr=log, env=os.environ | self.env, start_new_session=True
+            )
+        return self
+
+    def wait_until_up(self):
+        deadline = time.monotonic() + 120
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(httpx.TransportError):
+                if self.http.get("/healthz", timeout=2).status_code == 200:
+                    return self
+            time.sleep(0.03)
+        raise AssertionError(f"the server did not come up:\n{self.log()}")
+
+    def start(self):
+        return self.launch().wait_until_up()
+
+    def stop(self):
+        """Stop gracefully, and return the exit status."""
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def kill(self):
+        if self.process and self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)  # Its own group, which holds its workers.
+            self.process.wait()
+
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def query(self, sql):
+        return query_database(self.db, sql)
+
+    def count(self):
+        """How many results are stored."""
+        return self.query("SELECT count(*) FROM results")[0][0]
+
+    def items(self, route, **parameters):
+        answer = self.http.get(f"/v1/{route}", params={"limit": 10_000, **parameters})
+        assert answer.status_code == 200, answer.text
+        return answer.json()["items"]
+
+    def post(self, run, results):
+        answer = self.http.post("/v1/results", json={"run": run, "results": results})
+        assert answer.status_code == 200, answer.text
+        return answer.json()
+
+    def sql(self, sql, **more):
+        return self.http.post("/v1/sql", json={"sql": sql, **more})
