@@ -111,6 +111,5 @@ def _query(filters: Mapping[str, Any]) -> dict[str, str]:
         members = plain(wanted)
         if not isinstance(members, dict):
             raise TunebaseError(f"The {name} filter is a dict of the members that must match.")
-        # As JSON, so that the text "512" and the number 512 stay apart.
         params |= {f"{_OBJECT_FILTERS[name]}.{member}": json.dumps(members[member]) for member in members}
     return params

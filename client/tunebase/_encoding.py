@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from math import isfinite
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -10,11 +12,10 @@ from tunebase._errors import TunebaseError
 from tunebase._records import MAX_ERROR_BYTES, MAX_NESTING, STATUSES, JsonObject, Result, Run, latency_fault
 from tunebase._storable import cut_error, storable
 
-# A batch, its list of results and the result itself take three of a request's levels.
-_MEMBER_NESTING = MAX_NESTING - 3
-_SCALARS = frozenset({str, int, float, bool, type(None)})
+_ALWAYS_PLAIN = frozenset({str, int, bool, type(None)})
 _OBJECT_MEMBERS = ("key", "config", "facts")
 
+_durations = attrgetter("latency_ms", "spread_ms", "compile_s", "elapsed_s")
 _encode = msgspec.json.Encoder().encode
 _check_result = msgspec.json.Decoder(Result[msgspec.Raw]).decode
 
@@ -45,12 +46,13 @@ def encode_result(result: Result[Any]) -> bytes:
     ):
         try:
             line = _encode(result)
-            _check_result(line)
+            decoded = _check_result(line)
         except (TypeError, ValueError, msgspec.MsgspecError):
             pass
         else:
-            # NaN and the infinities are encoded as null.
-            if b"null" not in line and b"\\u0000" not in line and len(line) <= MAX_ERROR_BYTES:
+            # NaN and the infinities are encoded as null, and so do not come back.
+            is_intact = _durations(decoded) == _durations(result)
+            if is_intact and b"\\u0000" not in line and len(line) <= MAX_ERROR_BYTES:
                 return line
     return _encode(_converted(result))
 
@@ -62,22 +64,21 @@ def checked_run(members: Mapping[str, Any]) -> Run:
         run = msgspec.convert(converted, Run)
     except msgspec.ValidationError as error:
         raise InvalidRecordError(f"Invalid run: {_readable(error)}.") from None
-    if not _is_plain(converted.values(), _MEMBER_NESTING + 1):
-        raise InvalidRecordError(f"Invalid run: it is nested more than {_MEMBER_NESTING} levels deep.")
+    if not _is_plain(converted.values(), MAX_NESTING + 1):
+        raise InvalidRecordError(f"Invalid run: it is nested more than {MAX_NESTING} levels deep.")
     return run
 
 
-def _is_plain(values: Iterable[Any], levels: int = _MEMBER_NESTING) -> bool:
+def _is_plain(values: Iterable[Any], levels: int = MAX_NESTING) -> bool:
     """Whether these are JSON values of the built-in types, within the limit on nesting."""
-    if _SCALARS.issuperset(map(type, values)):
-        return True
     for value in values:
         kind = type(value)
-        if kind in _SCALARS:
+        if kind in _ALWAYS_PLAIN:
             continue
-        if levels == 1 or kind not in (dict, list, tuple):
-            return False
-        if not _is_plain(value.values() if kind is dict else value, levels - 1):
+        if kind is list or kind is tuple or kind is dict:
+            if levels == 1 or not _is_plain(value.values() if kind is dict else value, levels - 1):
+                return False
+        elif kind is not float or not isfinite(value):
             return False
     return True
 
@@ -109,9 +110,7 @@ def _converted(result: Result[Any]) -> Result[JsonObject]:
         raise InvalidRecordError(f"Invalid result: {fault}.")
     for name in _OBJECT_MEMBERS:
         if not _is_plain(members.get(name, {}).values()):
-            raise InvalidRecordError(
-                f"Invalid result: {name} is nested more than {_MEMBER_NESTING} levels deep."
-            )
+            raise InvalidRecordError(f"Invalid result: {name} is nested more than {MAX_NESTING} levels deep.")
     if converted.error is not None:
         converted.error = cut_error(converted.error)
     return converted

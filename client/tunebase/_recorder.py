@@ -76,7 +76,7 @@ class Recorder:
         sender = Sender.acquire(self._destination)
         self._sender: Sender | None = sender
         if self._destination.is_file:
-            # Now, since a server cannot be started while the interpreter exits. The sender reports a failure.
+            # Starting it later would compete with the timings. The sender reports a failure.
             with suppress(TunebaseError):
                 sender.connection.open()
         _open_recorders.add(self)

@@ -4,6 +4,7 @@ import atexit
 import logging
 import math
 import os
+import subprocess
 import sys
 import threading
 import time
@@ -11,12 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from tunebase._connection import Connection, RequestError, inherited_a_database
-from tunebase._delivery import Delivery, Tally, backoff_s, demanded_wait_s, logger
+from tunebase._courier import Courier
+from tunebase._delivery import backoff_s, demanded_wait_s, logger
 from tunebase._destination import Destination
 from tunebase._errors import TunebaseError
-from tunebase._spool.folder import segment_paths, spool_folder
-from tunebase._spool.lines import NewerSpoolError
-from tunebase._spool.segment import Segment
+from tunebase._spool.folder import spool_folder
 from tunebase._spool.writer import SpoolWriter
 
 _TICK_S = 0.25
@@ -43,20 +43,18 @@ class Sender:
         self.destination = destination
         self.spool = SpoolWriter(folder, destination.label)
         self.connection = Connection(destination)
-        self.tally = Tally()
+        self._courier = Courier(self.spool, self.connection)
+        self.tally = self._courier.tally
         self._holders = 0
         # The parent has the database open, and will adopt what this process spools.
         self._leaves_to_parent = destination.db is not None and inherited_a_database()
-        self._own: Delivery | None = None
-        self._adopted: Delivery | None = None
-        self._unreadable: set[Path] = set()
         self._next_adoption = 0.0
         self._wake = threading.Event()
         self._stopped = threading.Event()
         # Guards what follows. A flush draws a ticket, which a round that starts after it serves.
         self._changed = threading.Condition()
         self._ticket = self._own_served = self._all_served = self._waiters = 0
-        self._progress_at = self._failed_at = 0.0
+        self._failed_at = 0.0
         self._failure: Exception | None = None
 
     @classmethod
@@ -80,6 +78,8 @@ class Sender:
 
         The wait also ends on a failure that time will not mend, or after `patience` seconds of no progress.
         """
+        if self._has_lost_its_server() and not self._leaves_to_parent:
+            return self._flush_in_new_process(timeout)
         start = time.monotonic()
         with self._changed:
             self._ticket += 1
@@ -88,7 +88,7 @@ class Sender:
             self._wake.set()
             try:
                 while self._all_served < ticket and not self._is_hopeless(start):
-                    end = min(start + timeout, max(start, self._progress_at) + patience)
+                    end = min(start + timeout, max(start, self._courier.progress_at) + patience)
                     if (left := end - time.monotonic()) <= 0:
                         break
                     self._changed.wait(min(left, _TICK_S))
@@ -106,17 +106,14 @@ class Sender:
                 self._holders -= 1
                 is_last = self._holders == 0
             self._wake.set()
-        if is_last and is_delivered and self.destination.db is not None:
+        if is_last and self.destination.db is not None and self.spool.is_empty():
             self._stopped.wait(_CLOSING_PATIENCE_S)  # So that the caller finds the database closed.
         return is_delivered
 
     def _drain(self, timeout: float | None = None) -> bool:
         if self._leaves_to_parent:
-            self.spool.seal()
-            for segment in list(self.spool.sealed):
-                segment.release()
             self.spool.sync()
-            return self.spool.is_empty()
+            return self.spool.let_go()
         patience = _CLOSING_PATIENCE_S if timeout is None and self.destination.url else math.inf
         if self.flush(_CLOSING_WAIT_S if timeout is None else timeout, patience=patience):
             return True
@@ -150,7 +147,7 @@ class Sender:
             try:
                 self._round()
             except Exception as error:  # Whatever it is, the results are on disk and the thread must live.
-                if failures == 0 or self._progress_at > started:
+                if failures == 0 or self._courier.progress_at > started:
                     failures, failing_since = 0, started
                 failures += 1
                 with self._changed:
@@ -175,8 +172,7 @@ class Sender:
             if self._holders > 0 or not self.spool.is_empty():
                 return False
             del _senders[self.destination, self.spool.folder]
-        if self._adopted is not None:
-            self._adopted.segment.release()
+        self._courier.abandon_adopted()
         try:
             self.connection.close()
         finally:
@@ -185,67 +181,38 @@ class Sender:
 
     def _round(self) -> None:
         ticket = self._ticket
-        if not self._deliver_own():
-            self._finish_adopted()  # That may be the very segment, if it had been waiting unlocked.
+        if self._leaves_to_parent or self._has_lost_its_server():
+            if not self.spool.let_go():
+                return
+            self._own_served = ticket
+        elif self._courier.deliver_own():
+            self._own_served = ticket
+            if ticket > self._all_served or time.monotonic() > self._next_adoption:
+                self._courier.adopt()
+                self._next_adoption = time.monotonic() + _ADOPT_EVERY_S
+        else:
+            self._courier.finish_adopted()  # That may be the very segment, if it was waiting unlocked.
             return
-        self._own_served = ticket
-        if not self._leaves_to_parent and (
-            ticket > self._all_served or time.monotonic() > self._next_adoption
-        ):
-            self._adopt()
-            self._next_adoption = time.monotonic() + _ADOPT_EVERY_S
         with self._changed:
             self._all_served = ticket
             self._changed.notify_all()
 
-    def _deliver_own(self) -> bool:
-        # The backlog goes first, so that an outage does not make a new file for each attempt.
-        if not self._deliver_sealed():
-            return False
-        self.spool.seal()
-        return self._deliver_sealed()
+    def _has_lost_its_server(self) -> bool:
+        """Once the main thread has ended, Python refuses the thread pools that an embedded server needs."""
+        return self.destination.db is not None and getattr(threading, "_SHUTTING_DOWN", False)
 
-    def _deliver_sealed(self) -> bool:
-        """Returns False if a segment of ours is in another process's hands."""
-        sealed = self.spool.sealed
-        for segment in list(sealed):
-            if self._leaves_to_parent:
-                segment.release()
-            elif self._own is not None or segment.claim(is_finished=True):
-                self._own = self._own or Delivery(segment, self.connection, self.tally)
-                while not self._step(self._own):
-                    pass
-                self._own = None
-            if segment.path.exists():
-                return False
-            sealed.popleft()
-        return True
-
-    def _adopt(self) -> None:
-        self._finish_adopted()
-        for path in segment_paths(self.spool.folder):
-            segment = Segment(path)
-            if path in self._unreadable or segment.may_be_written_elsewhere():
-                continue
-            try:
-                if segment.claim():
-                    self._adopted = Delivery(segment, self.connection, self.tally)
-            except (NewerSpoolError, OSError) as error:
-                segment.release()
-                self._unreadable.add(path)
-                logger.warning("tunebase: %s stays in the spool: %s.", path, error)
-            self._finish_adopted()
-
-    def _finish_adopted(self) -> None:
-        while self._adopted is not None:
-            if self._step(self._adopted):
-                self._adopted = None
-            self._deliver_own()  # New results do not wait behind an old backlog.
-
-    def _step(self, delivery: Delivery) -> bool:
-        is_done = delivery.step()
-        self._progress_at = time.monotonic()
-        return is_done
+    def _flush_in_new_process(self, timeout: float) -> bool:
+        if not self.spool.let_go():
+            with suppress(OSError, subprocess.SubprocessError):
+                subprocess.run(
+                    [sys.executable, "-m", "tunebase", "sync", self.spool.folder],
+                    env=os.environ | {"TUNEBASE_URL": "", "TUNEBASE_DB": str(self.destination.db)},
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    timeout=timeout,
+                    check=False,
+                )
+        return self.spool.let_go()
 
 
 def _is_transient(error: Exception) -> bool:

@@ -67,6 +67,14 @@ class SpoolWriter:
                 segment.release()
             self.sealed.append(segment)
 
+    def let_go(self) -> bool:
+        """Unlock everything, for another process to deliver. Returns whether all of it is gone."""
+        with self._lock:
+            self.seal()
+            for segment in list(self.sealed):
+                segment.release()
+            return not any(segment.path.exists() for segment in list(self.sealed))
+
     def is_empty(self) -> bool:
         with self._lock:
             return self._segment is None and not self.sealed

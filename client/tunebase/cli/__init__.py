@@ -8,7 +8,7 @@ import typer
 
 from tunebase._errors import TunebaseError
 from tunebase._version import __version__
-from tunebase.cli import _query, _serve, _sync
+from tunebase.cli import _demo, _query, _serve, _sweep, _sync
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -18,7 +18,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
+app.command()(_demo.demo)
 app.command()(_serve.serve)
+app.command()(_sweep.sweep)
 app.command()(_query.best)
 app.command()(_query.results)
 app.command()(_query.runs)

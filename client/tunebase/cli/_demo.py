@@ -1,0 +1,70 @@
+"""`tunebase demo`."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tunebase._errors import TunebaseError
+from tunebase.cli._options import Format
+from tunebase.cli._output import note
+
+_EXAMPLE = "example:matmul"
+_QUERY = "select status, count(*) as results, min(latency_ms) as best_ms from v_results group by status"
+
+
+def demo(
+    db: Annotated[
+        str | None,
+        typer.Option("--db", metavar="FILE", help="The SQLite file. Default: demo.db in your data folder."),
+    ] = None,
+) -> None:
+    """Start a server, sweep a matmul through a worker, and print the winners."""
+    from tunebase._client import Client
+    from tunebase._destination import default_db, resolve
+    from tunebase._local_server import local_server
+    from tunebase.cli._tables import print_best
+
+    if missing := [name for name in ("fastapi", "torch", "triton") if find_spec(name) is None]:
+        raise TunebaseError(
+            f"The demo needs {', '.join(missing)}. Install tunebase with its `server` and `worker` extras."
+        )
+    destination = resolve(db=db or Path(default_db()).with_name("demo.db"))
+    if not destination.is_file:
+        raise TunebaseError("The demo takes the path of a SQLite file.")
+    path = destination.label
+
+    with local_server(path) as (url, token):
+        note(f"Started a server at {url}, on {path}.")
+        note(f"Running a worker: tunebase sweep {_EXAMPLE} --url {url}")
+        worker = subprocess.run(
+            [sys.executable, "-m", "tunebase", "sweep", _EXAMPLE, "--url", url],
+            env=os.environ | {"TUNEBASE_TOKEN": token},
+            stdout=subprocess.DEVNULL,  # The winners are to come from the server.
+            check=False,
+        )
+        if worker.returncode:
+            raise TunebaseError(f"The worker ended with status {worker.returncode}.")
+        print("\nThe server's winners:\n")
+        with Client(url, token=token) as client:
+            print_best(client.best(), Format.table)
+
+    print("\nThe server has stopped, and the results are kept. Ask for more:\n")
+    for arguments in ["best"], ["results", "--limit", "10"], ["runs"], ["sql", _QUERY], ["serve"]:
+        print(f"  {shlex.join([*_program(), *arguments, '--db', path])}")
+
+
+def _program() -> list[str]:
+    """How to call this installation, which `make demo` leaves off the PATH."""
+    script = Path(sys.executable).with_name("tunebase")
+    if shutil.which("tunebase") == str(script):
+        return ["tunebase"]
+    if not script.exists():
+        return [sys.executable, "-m", "tunebase"]
+    return [str(script.relative_to(Path.cwd()) if Path.cwd() in script.parents[1:] else script)]

@@ -1,0 +1,24 @@
+import json
+import subprocess
+
+from support.client_side import run_command, spooled_files
+
+
+def test_the_demo_prints_winners_and_commands_that_work(tmp_path):
+    # A fleet's settings must not draw the demo's results to the fleet's server.
+    printed = run_command("demo", "--db", tmp_path / "my demo.db", env={"TUNEBASE_URL": "wrong"}).stdout
+    winners, _, advice = printed.partition("Ask for more:")
+    best, _results, _runs, sql, _serve = advice.strip().splitlines()
+
+    stored = json.loads(subprocess.check_output(f"{best} --format json", shell=True))
+    assert stored
+    assert all(f"BLOCK_M={winner['config']['BLOCK_M']}" in winners for winner in stored)
+    assert "\nok " in subprocess.check_output(sql, shell=True, text=True)
+    assert spooled_files() == []
+
+
+def test_a_server_that_cannot_start_says_why(tmp_path):
+    (tmp_path / "notes.txt").write_text("not a database\n" * 100)
+    done = run_command("demo", "--db", tmp_path / "notes.txt", status=1)
+    assert "did not start" in done.stderr
+    assert "not a" in done.stderr
