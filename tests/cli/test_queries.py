@@ -91,6 +91,10 @@ def test_sql(ask):
     assert "cut the answer" in ask("sql", "select 1 from v_results a, v_results b").stderr
 
 
+def test_text_outside_the_terminals_encoding_is_escaped(ask):
+    assert "\\u6838" in ask("sql", "select '核' as name", env={"PYTHONIOENCODING": "ascii"}).stdout
+
+
 def test_db_flag_beats_the_url_variable(filled_url, module_server):
     found = run_command("runs", "--db", module_server.db, "--format", "json", env={"TUNEBASE_URL": "wrong"})
     assert len(json.loads(found.stdout)) == 2

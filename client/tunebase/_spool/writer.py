@@ -40,14 +40,15 @@ class SpoolWriter:
                     lines = HEADER + lines
             try:
                 segment.append(lines)
+                if run is not self._current_run:
+                    self._current_run = run
+                    self._written_runs.add(run)
             except BaseException as error:
+                # Even after Ctrl-C, nothing more is added to a file whose last line is in doubt.
                 if isinstance(error, OSError):
                     segment.cut_torn_line()
                 self.seal()
                 raise
-            if run is not self._current_run:
-                self._current_run = run
-                self._written_runs.add(run)
             self._unsynced.add(segment.path)
             if segment.size >= _SEGMENT_BYTES:
                 self.seal()

@@ -1,5 +1,6 @@
 """The `tunebase` command. Command modules import what is slow only when they run."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -44,6 +45,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the terminal's encoding.
     try:
         try:
             app(prog_name="tunebase")

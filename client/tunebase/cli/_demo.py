@@ -25,7 +25,7 @@ def demo(
         typer.Option("--db", metavar="FILE", help="The SQLite file. Default: demo.db in your data folder."),
     ] = None,
 ) -> None:
-    """Start a server, sweep a matmul through a worker, and print the winners."""
+    """Start a server, sweep a matmul, and print the winners."""
     from tunebase._client import Client
     from tunebase._destination import default_db, resolve
     from tunebase._local_server import local_server
