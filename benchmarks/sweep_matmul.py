@@ -1,11 +1,9 @@
 """The sweep that sweep_speed.py measures: the example's fp16 matmul, 384 configs, 8 shapes, checks on."""
 
 import os
+from dataclasses import replace
 
-import tunebase
 from tunebase.sweep._loading import find_spec_file, load_sweep
-
-example = load_sweep(find_spec_file("example:matmul"))
 
 SHAPES = [
     (2048, 2048, 2048),
@@ -18,8 +16,8 @@ SHAPES = [
     (2048, 3072, 768),
 ][: int(os.environ.get("SWEEP_SHAPES", 8))]
 
-sweep = tunebase.Sweep(
-    name="matmul",
+sweep = replace(
+    load_sweep(find_spec_file("example:matmul")),
     keys=[{"M": m, "N": n, "K": k, "dtype": "float16"} for m, n, k in SHAPES],
     space={
         "BLOCK_M": [32, 64, 128, 256],
@@ -28,7 +26,7 @@ sweep = tunebase.Sweep(
         "num_stages": [2, 3, 4, 5],
         "num_warps": [4, 8],
     },
-    inputs=example.inputs,
-    run=example.run,
-    reference=example.reference,
+    rules=None,
+    rewrite=None,
+    baseline=None,
 )

@@ -1,4 +1,4 @@
-"""An fp16 matrix product, tuned against cuBLAS.
+"""An fp16 matrix product, tuned against a config that one might have guessed.
 
 tunebase sweep example:matmul
 """
@@ -75,5 +75,5 @@ sweep = tunebase.Sweep(
     reference=reference,
     rules={"the tile fits the shape": tile_fits, "small enough for the interpreter": small_enough},
     rewrite=for_target,
-    baseline=torch.matmul,
+    baseline={"BLOCK_M": 64, "BLOCK_N": 32, "BLOCK_K": 64, "num_warps": 4, "num_stages": 3},
 )

@@ -1,4 +1,4 @@
-"""A softmax over rows of any length, tuned against a config that one might have guessed.
+"""A softmax over rows of any length, tuned against torch's own.
 
 tunebase sweep example:softmax
 """
@@ -45,6 +45,10 @@ def make_inputs(key, device):
     return (torch.randn(key["M"], key["N"], dtype=getattr(torch, key["dtype"]), device=device),)
 
 
+def torch_softmax(x):
+    return torch.softmax(x, dim=1)
+
+
 def block_fits(config, key, target):
     return config["BLOCK_N"] <= triton.next_power_of_2(key["N"])
 
@@ -64,8 +68,8 @@ sweep = tunebase.Sweep(
     space={"BLOCK_M": [1, 2, 4], "BLOCK_N": [256, 512, 1024, 4096], "num_warps": [2, 4, 8, 16]},
     inputs=make_inputs,
     run=softmax,
-    reference=lambda x: torch.softmax(x.float(), dim=1),
+    reference=lambda x: torch_softmax(x.float()),
     rules={"the block fits the row": block_fits, "small enough for the interpreter": small_enough},
     rewrite=for_target,
-    baseline={"BLOCK_M": 1, "BLOCK_N": 256, "num_warps": 4},
+    baseline=torch_softmax,
 )

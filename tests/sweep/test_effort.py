@@ -30,13 +30,20 @@ def test_the_median_is_the_usual_one_without_uneven_ties(values):
 
 
 def test_the_median_sees_between_the_ticks_of_a_coarse_clock():
-    assert 1 < Samples([1] * 90 + [2] * 10).median < Samples([1] * 60 + [2] * 40).median < 1.5
+    assert 200 < Samples([200] * 90 + [201] * 10).median < Samples([200] * 60 + [201] * 40).median < 200.5
 
 
 def test_a_config_far_behind_gets_fewer_samples():
     sample = noisy({0: 0.05, 1: 0.1, 2: 2.0, 3: 500.0})
-    counts = [screen(sample, each, first, best_ms=0.05).count for each, first in enumerate([1, 1, 3, 500])]
-    assert counts == [9, 3, 2, 1]
+    counts = [screen(sample, each, first, best_ms=0.05).count for each, first in enumerate([1, 1, 2.2, 500])]
+    assert counts == [9, 3, 1, 1]
+
+
+@pytest.mark.parametrize("first_call_ms", [0.5, 20.0])
+def test_one_outlier_does_not_screen_a_config_out(first_call_ms):
+    timings = iter([2.0] + [0.05] * 8)
+    samples = screen(lambda order: [next(timings) for _ in order], 0, first_call_ms, best_ms=0.05)
+    assert samples.median == pytest.approx(0.05, rel=0.005)
 
 
 def test_contenders_are_the_close_ones_and_at_least_three():

@@ -3,7 +3,7 @@ import pytest
 from tunebase.sweep._loading import examples
 from tunebase.sweep._supervisor import Deadlines
 
-pytestmark = [pytest.mark.gpu, pytest.mark.xdist_group("sweep-gpu")]
+pytestmark = pytest.mark.gpu
 
 
 @pytest.fixture(scope="module")

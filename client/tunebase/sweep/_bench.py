@@ -46,8 +46,7 @@ def main(connection: Connection, spec: SpecFile) -> None:
             bench.serve(request)
         except TunebaseError as error:
             connection.send(Refused(str(error)))
-            if bench and not bench.device_works():
-                return
+            return
         except Exception as error:
             usable = bench is not None and bench.device_works()
             status = status_of(error, "runtime_error") if usable else "crashed"
@@ -145,10 +144,12 @@ class _Bench:
             self._send(Began("run" if self._device.target.backend == "interpreter" else "compile", candidate))
             started = time.perf_counter()
             defer = is_config and self._deferrals[candidate] < _MAX_DEFERRALS
-            with self._interceptor.watching(on_launch, defer=defer) as binaries:
-                output = run()
-            self._send(Began("run", candidate))
-            self._device.timer.synchronize()
+            try:
+                with self._interceptor.watching(on_launch, defer=defer) as binaries:
+                    output = run()
+            finally:  # what an abandoned call has queued must not fail under the next config's name
+                self._send(Began("run", candidate))
+                self._device.timer.synchronize()
             self._call_ms[candidate] = (time.perf_counter() - started) * 1e3
             return output
 

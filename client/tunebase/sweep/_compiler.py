@@ -65,6 +65,8 @@ class _Compiler:
             binary = triton.compile(source, target=target, options=options)
         except OutOfResources as error:
             return Compiled(job.name, self._seconds(), "out_of_resources", error_text(error), error.required)
+        except OSError:  # a full or read-only cache is no fault of the kernel
+            return Compiled(job.name)
         except Exception as error:
             return Compiled(job.name, self._seconds(), status_of(error, "compile_error"), error_text(error))
         if self._hash is None:  # no stage ran

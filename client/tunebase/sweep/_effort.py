@@ -12,6 +12,7 @@ _SCREEN_BUDGET_MS = 25.0
 _SCREEN_SAMPLES_CLOSE = 9
 _SCREEN_SAMPLES_BEHIND = 3
 _CLOSE = 1.25
+_FAR = 1.5
 _COSTLY_MS = 0.2
 
 _CONTENDERS = 24
@@ -30,15 +31,24 @@ _OVERHEAD_MS = 0.1
 
 
 def screen(sample: Sampler, candidate: int, first_call_ms: float, best_ms: float) -> Samples:
-    """A short timing. Noise only adds time, so the fastest sample decides whether to take more."""
-    taken = sample([candidate] * (2 if first_call_ms < _SCREEN_BUDGET_MS else 1))
-    fastest = min(*taken, first_call_ms)
+    """A short timing. `first_call_ms` is the wall time of the checked call."""
+    taken = sample([candidate] * (2 if first_call_ms < 2 * _COSTLY_MS else 1))
+    while (more := _samples_deserved(taken, first_call_ms, best_ms) - len(taken)) > 0:
+        taken += sample([candidate] * more)
+    return Samples(taken)
+
+
+def _samples_deserved(taken: list[float], first_call_ms: float, best_ms: float) -> int:
+    fastest = min(*taken, first_call_ms)  # noise only adds time
     if fastest <= best_ms * _CLOSE:
         wanted = _SCREEN_SAMPLES_CLOSE
+    elif fastest < _COSTLY_MS:
+        wanted = _SCREEN_SAMPLES_BEHIND
     else:
-        wanted = _SCREEN_SAMPLES_BEHIND if fastest < _COSTLY_MS else 2
-    more = min(wanted, int(_SCREEN_BUDGET_MS / (fastest + _OVERHEAD_MS))) - len(taken)
-    return Samples(taken + sample([candidate] * more) if more > 0 else taken)
+        # One sample could be an outlier, unless the checked call took about as long.
+        confirmed = fastest > best_ms * _FAR and first_call_ms / 2 <= taken[0] <= first_call_ms * _CLOSE
+        wanted = 1 if confirmed else 2
+    return min(wanted, int(_SCREEN_BUDGET_MS / (fastest + _OVERHEAD_MS)))
 
 
 def contenders(screened: Mapping[int, float]) -> list[int]:

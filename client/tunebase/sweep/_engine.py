@@ -127,6 +127,7 @@ class Engine:
         ready = sorted(report.plan.candidates, key=lambda each: self._last_latencies.get(each, math.inf))
         asked: dict[int, None] = {}
         waiting: dict[str, list[int]] = {}
+        lost_after: int | None = None
 
         def release(compiled: Compiled) -> None:
             for candidate in waiting.pop(compiled.job, []):
@@ -154,6 +155,9 @@ class Engine:
                         release(self._pool.finished[message.job.name])
                 elif isinstance(message, Revision):
                     self._revise(message, listener)
+                elif _is_unblamed(message) and lost_after != len(report.screened):
+                    lost_after = len(report.screened)  # perhaps of damage done earlier, so try once more
+                    ready[:0] = asked
                 elif isinstance(message, Outcome | Lost):
                     outcome = message if isinstance(message, Outcome) else _blamed(message)
                     del asked[outcome.candidate]
@@ -171,15 +175,12 @@ class Engine:
             standing = {each: ms for each, ms in self._latencies(report).items() if each not in report.finals}
             if not standing:
                 return
-            baseline = self._plan.baseline
-            if baseline not in report.screened or baseline in report.finals:
-                baseline = None
-            if baseline is not None and report.screened[baseline].status != "ok":
-                baseline = None
+            working = {each for each, outcome in report.screened.items() if outcome.status == "ok"}
+            baseline = self._plan.baseline if self._plan.baseline in working - set(report.finals) else None
             for message in self._exchange(
                 Final(report.plan.index, contenders(standing), baseline, one_at_a_time)
             ):
-                if isinstance(message, Lost) and message.candidate is None and not one_at_a_time:
+                if _is_unblamed(message) and not one_at_a_time:
                     one_at_a_time = True
                 elif isinstance(message, Outcome | Lost):
                     outcome = message if isinstance(message, Outcome) else _blamed(message)
@@ -224,6 +225,10 @@ class Engine:
 
 class _KeyRefused(TunebaseError):
     pass
+
+
+def _is_unblamed(message: object) -> bool:
+    return isinstance(message, Lost) and message.candidate is None
 
 
 def _blamed(loss: Lost) -> Outcome:

@@ -111,7 +111,7 @@ class Dying:
 
 @dataclass(frozen=True)
 class Refused:
-    """The spec is at fault, and no config is."""
+    """The spec is at fault, and no config is. It ends the request, and the process."""
 
     error: str
 

@@ -1,39 +1,37 @@
 """Summaries of timing samples."""
 
 import math
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 # Wide, because a final looks at its intervals again after every batch.
 _STANDARD_ERRORS = 3.0
+# As a share of the latency. A wider gap between few samples is noise, not the clock.
+_LARGEST_TICK = 0.01
 
 
 class Samples:
-    """Quantiles that interpolate between tied values.
+    """Quantiles that spread equal samples over the clock tick that they fell in.
 
     A GPU's clock ticks in steps (32 ns on an H100) of half a percent of a small kernel. A plain median
     sticks to those steps however many samples there are; this one moves with the share on either side.
-    Without ties it is the plain median.
+    Without equal samples it is the plain median.
     """
 
     def __init__(self, milliseconds: Sequence[float]) -> None:
         self.count = len(milliseconds)
-        self._values: list[float] = []
-        self._midpoints: list[float] = []
-        below = 0
-        for value, ties in sorted(Counter(milliseconds).items()):
-            self._values.append(value)
-            self._midpoints.append((below + ties / 2) / self.count)
-            below += ties
+        counts = sorted(Counter(milliseconds).items())
+        gaps = [higher - lower for (lower, _), (higher, _) in pairwise(counts)]
+        tick = min(*gaps, counts[0][0] * _LARGEST_TICK) if gaps else 0.0
+        self._sorted = [
+            value + tick * ((place + 0.5) / ties - 0.5) for value, ties in counts for place in range(ties)
+        ]
 
     def quantile(self, share: float) -> float:
-        above = bisect_left(self._midpoints, share)
-        if above == 0 or above == len(self._values):
-            return self._values[-1 if above else 0]
-        low, high = self._values[above - 1 : above + 1]
-        start, end = self._midpoints[above - 1 : above + 1]
-        return low + (high - low) * (share - start) / (end - start)
+        position = min(max(share, 0.0), 1.0) * (self.count - 1)
+        low, high = self._sorted[math.floor(position)], self._sorted[math.ceil(position)]
+        return low + (high - low) * (position % 1)
 
     @property
     def median(self) -> float:

@@ -70,8 +70,12 @@ class TimingProcess:
                 self._begin(message)
             elif message is None or isinstance(message, Dying):
                 return self._mourn(self._child, message)
+            elif isinstance(message, Refused):  # the spec's code may have spoilt the GPU context
+                self._child.end()
+                self._child, self.busy = None, False
+                return message
             else:
-                self.busy = not isinstance(message, Done | Refused)
+                self.busy = not isinstance(message, Done)
                 self._begin(Began("setup"))  # whoever was running has been answered for
                 return message
         return None

@@ -27,7 +27,7 @@ def run(config, x):
         torch.empty(2**40, device=x.device)
     elif how == "endless":
         torch.cuda._sleep(40 * 10**9)  # cycles: some 20 s
-    stride = 2**30 if how == "illegal" else 1
+    stride = 2**20 if how == "illegal" else 1
     double_kernel[(blocks,)](x, out, stride, "assert" if how == "assert" else "", debug=how == "assert")
     return out
 
