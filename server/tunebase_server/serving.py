@@ -1,5 +1,6 @@
 """Runs the application under uvicorn: as a service, or inside the calling process."""
 
+import gc
 import logging
 import os
 import signal
@@ -84,7 +85,11 @@ def worker_app() -> FastAPI:
     configure_logging(settings)
     # The writer takes the interpreter lock back after each statement, and would wait 5 ms each time.
     sys.setswitchinterval(0.001)
-    return create_app(Database(settings.db), settings)
+    app = create_app(Database(settings.db), settings)
+    # A batch makes thousands of objects and no cycles; by default each would set off several collections.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    return app
 
 
 @contextmanager
@@ -140,7 +145,7 @@ def _listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=4096)
     except (OSError, UnicodeError) as error:
-        reason = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise TunebaseError(f"Cannot listen on {host}:{port}: {reason}.") from None
     # Connections inherit this. Without it, a small answer can wait 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

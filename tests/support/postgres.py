@@ -19,7 +19,7 @@ def postgres_programs():
     """The folder of initdb and pg_ctl, or None where Postgres is not installed."""
     on_path = shutil.which("initdb")
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[4]))
-    return Path(on_path).parent if on_path else debian[-1].parent if debian else None
+    return Path(on_path).resolve().parent if on_path else debian[-1].parent if debian else None
 
 
 class Postgres:

@@ -1,15 +1,33 @@
-"""Which config wins one problem in one environment. The order in which runs are added does not matter."""
+"""Which config wins one problem in one environment. The order in which runs are added does not matter.
 
+A problem can have millions of results, so this takes two steps. A `Contest` ranks every config from its
+latencies alone. Only the few that it shortlists are then looked at in full.
+"""
+
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import groupby
 from statistics import median, quantiles
 from typing import NamedTuple
 
 _LARGEST_COUNT = 2**63 - 1
+_FAULTS = ("crashed", "timeout")
 
-# config id, status, stage, latency, spread, samples, checked, baseline, time
-Observation = tuple[int, str, str, float, float | None, int | None, bool | None, str | None, int]
+# Problem, run, config and latency; then the status, stage and baseline mark joined by spaces, or None for the
+# usual case of an unmarked screening.
+Entry = tuple[int, int, int, float, str | None]
+
+
+class Detail(NamedTuple):
+    run_id: int
+    host: str | None
+    status: str
+    stage: str
+    spread_ms: float | None
+    samples: int | None
+    checked: bool | None
+    at_us: int
 
 
 class Winner(NamedTuple):
@@ -25,135 +43,113 @@ class Winner(NamedTuple):
     confirmed: bool = False
 
 
-@dataclass(slots=True)
-class _Evidence:
-    """What all runs say of one config. The first two lists have an entry for each run that timed it."""
-
-    latencies: list[float] = field(default_factory=list)
-    runs: list[int] = field(default_factory=list)
-    spreads: list[float] = field(default_factory=list)
-    samples: int | None = 0
-    checked: bool | None = None
-    survived_a_screen: bool = False
-    last_ok_us: int | None = None
-
-
 class Contest:
     def __init__(self) -> None:
-        self._evidence: dict[int, _Evidence] = defaultdict(_Evidence)
-        self._last_fault_us: dict[int, int] = {}
-        self._wrong: set[int] = set()
+        # For each config, one latency from each run that timed it.
+        self._latencies: dict[int, array[float]] = defaultdict(lambda: array("d"))
+        self._survivors: set[int] = set()
+        self._faulted: set[int] = set()
+        self._barred: set[int] = set()
         self._selected: Counter[int] = Counter()
         self._baselines: set[int] = set()
-        self._callables: set[int] = set()
         self._finals: list[set[int]] = []
-        self._rankings: list[list[int]] = []
+        self._rankings: list[array[int]] = []
 
-    def add_run(self, run_id: int, observations: Iterable[Observation]) -> None:
-        """Take one run's results, in the order of their seq."""
-        screens: dict[int, list[Observation]] = defaultdict(list)
-        finals: dict[int, list[Observation]] = defaultdict(list)
-        last_ok: dict[int, int] = {}
-        standing_faults: dict[int, int] = {}
-        for observation in observations:
-            config, status, stage, _, _, _, _, baseline, at_us = observation
-            if baseline:
-                self._baselines.add(config)
-                if baseline == "callable":
-                    self._callables.add(config)
-            if status == "ok":
-                if stage != "copied":
-                    (finals if stage == "final" else screens)[config].append(observation)
-                    last_ok[config] = at_us
-                    standing_faults.pop(config, None)
-            elif status == "wrong_result":
-                self._wrong.add(config)
-            elif status in ("crashed", "timeout"):
-                standing_faults[config] = at_us
+    def add_run(self, entries: Iterable[Entry]) -> None:
+        screens: dict[int, list[float]] = defaultdict(list)
+        finals: dict[int, list[float]] = defaultdict(list)
+        for _, _, config, latency_ms, marks in entries:
+            if marks is None:
+                screens[config].append(latency_ms)
+                continue
+            status, stage, baseline = marks.split(" ")
+            if status == "ok" and stage != "copied":
+                (finals if stage == "final" else screens)[config].append(latency_ms)
+            elif status in _FAULTS:
+                self._faulted.add(config)
             elif status == "selected":
                 self._selected[config] += 1
-        for config, at_us in standing_faults.items():
-            self._last_fault_us[config] = max(at_us, self._last_fault_us.get(config, at_us))
-            last_ok.pop(config, None)  # It came before the fault, whatever the clocks say.
+            if baseline:
+                self._baselines.add(config)
+            if status == "wrong_result" or baseline == "callable":
+                self._barred.add(config)
 
-        latencies = {}
-        for config, timings in (screens | finals).items():
-            evidence = self._evidence[config]
-            latencies[config] = _add_timings(evidence, run_id, timings)
-            evidence.survived_a_screen |= not finals or config in finals
-            if config in last_ok:
-                evidence.last_ok_us = max(last_ok[config], evidence.last_ok_us or last_ok[config])
+        latencies = {
+            c: found[0] if len(found) == 1 else median(found) for c, found in (screens | finals).items()
+        }
+        for config, latency_ms in latencies.items():
+            self._latencies[config].append(latency_ms)
+        self._survivors.update(finals or screens)
+        self._rankings.append(array("q", sorted(finals or screens, key=latencies.__getitem__)))
         if finals:
             self._finals.append(set(finals))
-        self._rankings.append(sorted(finals or screens, key=latencies.__getitem__))
 
-    def leaders(self) -> list[int]:
-        """The configs that share first place. Their hashes break the tie."""
-        timed = {
-            config: median(evidence.latencies)
-            for config, evidence in self._evidence.items()
-            if evidence.survived_a_screen and self._may_win(config)
-        }
-        scores = timed or {
-            config: -votes for config, votes in self._selected.items() if self._may_win(config)
-        }
+    def shortlist(self) -> set[int]:
+        """The configs whose details `winner` needs: the first place, and any that crashed or timed out."""
+        return self._faulted | set(self._leaders(self._barred | self._faulted))
+
+    def winner(self, details: Mapping[int, Sequence[Detail]], hashes: Mapping[int, str]) -> Winner | None:
+        """`details` has the results of each shortlisted config, in the order of their run and seq."""
+        barred = self._barred | {config for config in self._faulted if _fault_stands(details[config])}
+        config = min(self._leaders(barred), key=hashes.__getitem__, default=None)
+        if config is None:
+            return None
+        if config not in self._survivors:
+            return Winner(config, configs=len(self._latencies))
+        timings, latencies = _timings_that_count(details[config]), self._latencies[config]
+        samples = [timing.samples for timing in timings if timing.samples is not None]
+        checks = [timing.checked for timing in timings if timing.checked is not None]
+        baselines = [median(self._latencies[c]) for c in self._baselines if c in self._latencies]
+        return Winner(
+            config_id=config,
+            latency_ms=median(latencies),
+            spread_ms=_spread(timings, latencies),
+            baseline_ms=min(baselines, default=None),
+            samples=min(sum(samples), _LARGEST_COUNT) if len(samples) == len(timings) else None,
+            runs=len(latencies),
+            hosts=len({timing.host for timing in timings} - {None}),
+            configs=len(self._latencies),
+            checked=any(checks) if checks else None,
+            confirmed=self._met_every_rival(config, barred),
+        )
+
+    def _leaders(self, barred: set[int]) -> list[int]:
+        timed = {config: median(self._latencies[config]) for config in self._survivors - barred}
+        scores = timed or {config: -votes for config, votes in self._selected.items() if config not in barred}
         best = min(scores.values(), default=None)
         return [config for config, score in scores.items() if score == best]
 
-    def describe(self, config: int, host_of: Callable[[int], str | None]) -> Winner:
-        evidence = self._evidence.get(config)
-        if evidence is None:
-            return Winner(config, configs=len(self._evidence))
-        baselines = [median(self._evidence[c].latencies) for c in self._baselines if c in self._evidence]
-        return Winner(
-            config_id=config,
-            latency_ms=median(evidence.latencies),
-            spread_ms=_spread(evidence),
-            baseline_ms=min(baselines, default=None),
-            samples=None if evidence.samples is None else min(evidence.samples, _LARGEST_COUNT),
-            runs=len(evidence.runs),
-            hosts=len(set(map(host_of, evidence.runs)) - {None}),
-            configs=len(self._evidence),
-            checked=evidence.checked,
-            confirmed=self._met_every_rival(config),
-        )
-
-    def _may_win(self, config: int) -> bool:
-        if config in self._wrong or config in self._callables:
-            return False
-        if config not in self._last_fault_us:
-            return True
-        last_ok_us = self._evidence[config].last_ok_us if config in self._evidence else None
-        return last_ok_us is not None and last_ok_us > self._last_fault_us[config]
-
-    def _met_every_rival(self, config: int) -> bool:
+    def _met_every_rival(self, config: int, barred: set[int]) -> bool:
         """Whether each run's own fastest config was in a final with this one."""
         met = {rival for final in self._finals if config in final for rival in final}
-        fastest = {next(filter(self._may_win, ranking), config) for ranking in self._rankings}
+        fastest = {next((c for c in ranking if c not in barred), config) for ranking in self._rankings}
         return config in met and fastest <= met
 
 
-def _add_timings(evidence: _Evidence, run_id: int, timings: list[Observation]) -> float:
-    latency = timings[0][3] if len(timings) == 1 else median(timing[3] for timing in timings)
-    evidence.latencies.append(latency)
-    evidence.runs.append(run_id)
-    for _, _, _, _, spread_ms, samples, checked, _, _ in timings:
-        if spread_ms is not None:
-            evidence.spreads.append(spread_ms)
-        evidence.samples = None if samples is None or evidence.samples is None else evidence.samples + samples
-        if checked is not None:
-            evidence.checked = bool(checked or evidence.checked)
-    return latency
+def _by_run(details: Iterable[Detail]) -> list[list[Detail]]:
+    return [list(of_run) for _, of_run in groupby(details, lambda detail: detail.run_id)]
 
 
-def _spread(evidence: _Evidence) -> float | None:
+def _is_timing(detail: Detail) -> bool:
+    return detail.status == "ok" and detail.stage != "copied"
+
+
+def _fault_stands(details: Sequence[Detail]) -> bool:
+    """Whether no timing came after the last crash or timeout: by seq within a run, by time between runs."""
+    last_words = [run[-1] for run in _by_run(d for d in details if _is_timing(d) or d.status in _FAULTS)]
+    return max((word.at_us, word.status in _FAULTS) for word in last_words)[1]
+
+
+def _timings_that_count(details: Sequence[Detail]) -> list[Detail]:
+    runs = _by_run(filter(_is_timing, details))
+    return [timing for run in runs for timing in [t for t in run if t.stage == "final"] or run]
+
+
+def _spread(timings: Sequence[Detail], latencies: Collection[float]) -> float | None:
     """The wider of two interquartile ranges: the usual one within a run, and the one between runs."""
-    spreads = [median(evidence.spreads)] if evidence.spreads else []
-    if len(evidence.latencies) > 1:
-        spreads.append(_interquartile_range(evidence.latencies))
+    within = [timing.spread_ms for timing in timings if timing.spread_ms is not None]
+    spreads = [median(within)] if within else []
+    if len(latencies) > 1:
+        low, _, high = quantiles(latencies, n=4, method="inclusive")
+        spreads.append(high - low)
     return max(spreads, default=None)
-
-
-def _interquartile_range(values: Collection[float]) -> float:
-    low, _, high = quantiles(values, n=4, method="inclusive")
-    return high - low

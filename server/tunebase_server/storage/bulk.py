@@ -1,22 +1,43 @@
 """Many rows in few statements."""
 
+import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
 import psycopg
-from sqlalchemy import BigInteger, Boolean, Connection, Double, Table, Text
+from sqlalchemy import BigInteger, Boolean, ClauseElement, Connection, Double, Table, Text
+from sqlalchemy.sql.compiler import SQLCompiler
 
 T = TypeVar("T")
 Columns = Mapping[str, Sequence[Any]]
 
 _POSTGRES_TYPES = {BigInteger: "int8", Double: "float8", Boolean: "bool", Text: "text"}
 _SQLITE_ROWS_AT_ONCE = 256
+_ROWS_A_FETCH = 10_000
 
 
 def chunks(items: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
     """Slices that fit under either database's limit on parameters."""
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def stream(connection: Connection, query: ClauseElement) -> Iterator[Any]:
+    """The driver's own tuples, in flat memory. SQLAlchemy's rows would take as long again."""
+    compiled = query.compile(connection, compile_kwargs={"render_postcompile": True})
+    assert isinstance(compiled, SQLCompiler)
+    params, driver = compiled.params, connection.connection.driver_connection
+    if isinstance(driver, sqlite3.Connection):
+        return driver.execute(compiled.string, [params[name] for name in compiled.positiontup or ()])
+    assert isinstance(driver, psycopg.Connection)
+    return chain.from_iterable(_fetch_in_parts(driver, compiled.string, params))
+
+
+def _fetch_in_parts(driver: psycopg.Connection[Any], sql: str, params: Any) -> Iterator[list[Any]]:
+    with driver.cursor("stream", binary=True) as cursor:
+        cursor.execute(sql.encode(), params)
+        while rows := cursor.fetchmany(_ROWS_A_FETCH):
+            yield rows
 
 
 def to_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> Columns:

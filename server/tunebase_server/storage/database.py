@@ -94,6 +94,15 @@ class Database:
             raise
 
     @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Reads that all see the database as it was at the first of them."""
+        with self.reading() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield connection
+
+    @contextmanager
     def writing(self) -> Iterator[Connection]:
         """One transaction, durable once the block ends."""
         with self._write_lock, self.reading() as connection, connection.begin():
@@ -152,6 +161,7 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
 
 def _prepare_postgres(connection: psycopg.Connection[Any], _: Any) -> None:
     connection.execute("SET jit = off")
+    connection.execute("SET cursor_tuple_fraction = 1")  # Every cursor here is read to its end.
     # A client deletes its copy when we answer, so the answer must wait for the disk.
     connection.execute(
         "SELECT set_config('synchronous_commit', 'on', false) "

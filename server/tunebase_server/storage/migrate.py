@@ -1,5 +1,7 @@
 """Brings a database to this program's schema."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, exc, inspect, text
@@ -29,7 +31,7 @@ def open_database(db: str) -> Database:
 
 def upgrade(database: Database) -> str | None:
     """Migrate in one transaction, and return the revision found. Many processes may do so at once."""
-    try:
+    with explaining_failure(database):
         with database.reading() as connection:
             found = _revision(connection)
         if found == REVISIONS[-1]:
@@ -41,9 +43,16 @@ def upgrade(database: Database) -> str | None:
                 _check_vacant(connection)
             _run_alembic(connection)
         return found
+
+
+@contextmanager
+def explaining_failure(database: Database) -> Iterator[None]:
+    """For the first use of a database, which may be unreachable, forbidden or no database at all."""
+    try:
+        yield
     except (Unavailable, exc.DBAPIError) as error:
         cause = error.__cause__ if isinstance(error, Unavailable) and error.__cause__ else error
-        raise TunebaseError(f"Cannot open {database}: {first_line(cause)}") from error
+        raise TunebaseError(f"Cannot use {database}: {first_line(cause)}") from error
 
 
 def hold_setup_lock(connection: Connection) -> None:

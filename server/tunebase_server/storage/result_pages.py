@@ -7,7 +7,7 @@ can match are found first, in small tables, and the results are then read a few 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, exists, select
+from sqlalchemy import Connection, Select, exists, select
 
 from tunebase_server.storage import items
 from tunebase_server.storage.filters import Condition, Filters
@@ -30,7 +30,7 @@ _FEW = 500
 
 def results_page(connection: Connection, filters: Filters, after: After, limit: int) -> Page:
     search = _Search(connection, filters)
-    rows: list[Row[Any]] = []
+    rows: list[Sequence[Any]] = []
     if search.can_match:
         for run_ids in search.runs(after[0] if after else 0):
             resumes = [results.c.seq > after[1]] if after and run_ids == [after[0]] else []
@@ -58,7 +58,7 @@ class _Search:
             yield run_ids
             first, count = run_ids[-1] + 1, min(4 * count, _MOST_RUNS_AT_ONCE)
 
-    def results(self, run_ids: list[int], resumes: list[Condition], limit: int) -> Sequence[Row[Any]]:
+    def results(self, run_ids: list[int], resumes: list[Condition], limit: int) -> Sequence[Sequence[Any]]:
         filters = self._filters
         conditions = [results.c.run_id.in_(run_ids), *resumes, *filters.of_results(), items.IS_VISIBLE]
         if self._problem_ids:

@@ -53,11 +53,16 @@ def listing(database: Database) -> list[dict[str, Any]]:
             "id": row.id,
             "name": row.name,
             "scopes": row.scopes.split(","),
-            "created_at": from_us(row.created_us),
-            "revoked_at": from_us(row.revoked_us),
+            "created_at": _time(row.created_us),
+            "revoked_at": _time(row.revoked_us),
         }
         for row in rows
     ]
+
+
+def _time(microseconds: int | None) -> str | None:
+    moment = from_us(microseconds)
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ") if moment else None
 
 
 def revoke(database: Database, id_or_name: str) -> dict[str, Any]:

@@ -3,19 +3,19 @@
 import logging
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
 
-from sqlalchemy import Connection, func, select, text
+from sqlalchemy import Connection, select, text
 
-from tunebase_server.analysis.winner import Contest, Winner
+from tunebase_server.analysis.winner import Winner
 from tunebase_server.errors import Unavailable
 from tunebase_server.storage import bulk
+from tunebase_server.storage.contests import decide
 from tunebase_server.storage.database import Database
 from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.schema import changes, configs, results, run_problems, runs, winners
+from tunebase_server.storage.schema import changes, winners
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +23,6 @@ _PROBLEMS_AT_ONCE = 200
 _IDLE_WAIT_S = 1.0
 # The background pass rests this many times as long as it worked, which leaves ingest most of the process.
 _REST_FACTOR = 9
-
-_OBSERVATIONS = select(
-    *results.c["problem_id", "run_id", "config_id", "status", "stage", "latency_ms", "spread_ms"],
-    *results.c["samples", "checked", "baseline"],
-    func.coalesce(results.c.measured_us, results.c.received_us),
-).order_by(results.c.problem_id, results.c.run_id, results.c.seq)
 
 
 class Refresher:
@@ -85,48 +79,13 @@ class Refresher:
             changes.c.environment_id == environment_id, changes.c.problem_id.in_(problem_ids)
         )
         with self._lock:
-            with self._database.reading() as connection:
+            with self._database.snapshot() as connection:
                 seen = connection.execute(pending).all()
                 if not seen:
                     return
-                decided = dict(_decide(connection, environment_id, list({row.problem_id for row in seen})))
+                decided = decide(connection, environment_id, list({row.problem_id for row in seen}))
             with self._database.writing() as connection:
                 _record(connection, environment_id, [row.id for row in seen], decided)
-
-
-def _decide(
-    connection: Connection, environment_id: int, problem_ids: list[int]
-) -> Iterator[tuple[int, Winner]]:
-    participants = (
-        select(runs.c.id, runs.c.host)
-        .join_from(run_problems, runs, run_problems.c.run_id == runs.c.id)
-        .where(run_problems.c.problem_id.in_(problem_ids), runs.c.environment_id + 0 == environment_id)
-        .distinct()
-    )
-    hosts: dict[int, str | None] = {row.id: row.host for row in connection.execute(participants)}
-    # `+ 0` keeps both planners on the index by problem, which is already in the order wanted.
-    query = _OBSERVATIONS.where(
-        results.c.problem_id.in_(problem_ids),
-        (results.c.run_id + 0).in_(participants.with_only_columns(runs.c.id)),
-    )
-    tied: dict[int, list[Winner]] = defaultdict(list)
-    observation = itemgetter(slice(2, None))
-    with connection.execute(query, execution_options={"yield_per": 5000}) as cursor:
-        for problem_id, of_problem in groupby(chain.from_iterable(cursor.partitions()), itemgetter(0)):
-            contest = Contest()
-            for run_id, of_run in groupby(of_problem, itemgetter(1)):
-                contest.add_run(run_id, map(observation, of_run))
-            tied[problem_id] = [contest.describe(config, hosts.get) for config in contest.leaders()]
-
-    in_ties = list({leader.config_id for leaders in tied.values() if len(leaders) > 1 for leader in leaders})
-    hashes = {
-        row.id: row.digest
-        for chunk in bulk.chunks(in_ties)
-        for row in connection.execute(select(configs.c.id, configs.c.digest).where(configs.c.id.in_(chunk)))
-    }
-    for problem_id, leaders in tied.items():
-        if leaders:
-            yield problem_id, min(leaders, key=lambda leader: hashes.get(leader.config_id, ""))
 
 
 def _record(connection: Connection, environment_id: int, seen: list[int], decided: dict[int, Winner]) -> None:

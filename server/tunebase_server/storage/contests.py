@@ -1,0 +1,87 @@
+"""Reads the results of problems into the rule that decides their winners."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+
+from sqlalchemy import ColumnElement, Connection, case, func, select
+from sqlalchemy import literal_column as sql
+
+from tunebase_server.analysis.winner import Contest, Detail, Winner
+from tunebase_server.storage import bulk
+from tunebase_server.storage.schema import configs, results, run_problems, runs
+
+# Contests are settled together, for fewer queries, until they hold this many results.
+_MOST_RESULTS_HELD = 100_000
+
+_IS_USUAL = (
+    (results.c.status == sql("'ok'")) & (results.c.stage == sql("'screen'")) & results.c.baseline.is_(None)
+)
+_MARKS = results.c.status + " " + results.c.stage + " " + func.coalesce(results.c.baseline, "")
+_ENTRIES = select(
+    *results.c["problem_id", "run_id", "config_id", "latency_ms"], case((~_IS_USUAL, _MARKS))
+).order_by(results.c.problem_id, results.c.run_id)
+_DETAILS = (
+    select(
+        *results.c["problem_id", "config_id"],
+        select(configs.c.digest).where(configs.c.id == results.c.config_id).scalar_subquery(),
+        results.c.run_id,
+        select(runs.c.host).where(runs.c.id == results.c.run_id).scalar_subquery(),
+        *results.c["status", "stage", "spread_ms", "samples", "checked"],
+        func.coalesce(results.c.measured_us, results.c.received_us),
+    )
+).order_by(results.c.problem_id, results.c.run_id, results.c.seq)
+
+
+def decide(connection: Connection, environment_id: int, problem_ids: Sequence[int]) -> dict[int, Winner]:
+    """The winner of each problem that has one. The connection must hold one snapshot."""
+    winners: dict[int, Winner] = {}
+    for chunk in _by_size(connection, problem_ids):
+        chosen = _results_of(environment_id, chunk)
+        contests: dict[int, Contest] = defaultdict(Contest)
+        for (problem_id, _), of_run in groupby(
+            bulk.stream(connection, _ENTRIES.where(*chosen)), itemgetter(0, 1)
+        ):
+            contests[problem_id].add_run(of_run)
+
+        shortlists = {problem_id: contest.shortlist() for problem_id, contest in contests.items()}
+        details: dict[int, dict[int, list[Detail]]] = defaultdict(lambda: defaultdict(list))
+        hashes = {}
+        for config_ids in bulk.chunks(list(set().union(*shortlists.values()))):
+            query = _DETAILS.where(*chosen, results.c.config_id.in_(config_ids))
+            for problem_id, config_id, digest, *detail in bulk.stream(connection, query):
+                if config_id in shortlists[problem_id]:
+                    details[problem_id][config_id].append(Detail(*detail))
+                    hashes[config_id] = digest
+        for problem_id, contest in contests.items():
+            if winner := contest.winner(details[problem_id], hashes):
+                winners[problem_id] = winner
+    return winners
+
+
+def _by_size(connection: Connection, problem_ids: Sequence[int]) -> Iterator[list[int]]:
+    sizes = (
+        select(run_problems.c.problem_id, func.sum(run_problems.c.outcomes))
+        .where(run_problems.c.problem_id.in_(problem_ids))
+        .group_by(run_problems.c.problem_id)
+    )
+    chunk: list[int] = []
+    held = 0
+    for problem_id, size in connection.execute(sizes).all():
+        chunk.append(problem_id)
+        if (held := held + size) >= _MOST_RESULTS_HELD:
+            yield chunk
+            chunk, held = [], 0
+    if chunk:
+        yield chunk
+
+
+def _results_of(environment_id: int, problem_ids: list[int]) -> list[ColumnElement[bool]]:
+    # `+ 0` keeps both planners on the indexes by problem, which are already in the order wanted.
+    participants = select(run_problems.c.run_id).where(
+        run_problems.c.problem_id.in_(problem_ids),
+        runs.c.id == run_problems.c.run_id,
+        runs.c.environment_id + 0 == environment_id,
+    )
+    return [results.c.problem_id.in_(problem_ids), (results.c.run_id + 0).in_(participants.correlate(None))]
