@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
+from urllib.parse import quote
 
 import msgspec
 
@@ -14,13 +15,17 @@ from tunebase._encoding import plain
 from tunebase._errors import TunebaseError
 from tunebase._records import JsonObject, Receipt
 
-_PAGE_SIZE = 1000
+_PAGE_SIZE = 2000
 _OBJECT_FILTERS = {"key": "key", "config": "config", "tags": "tag"}
 
 
 class _Page(msgspec.Struct):
     items: list[JsonObject]
     next: str | int | None = None
+
+
+class _Deletion(msgspec.Struct):
+    deleted_results: int
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,11 @@ class Client:
         """Send one batch in the wire format, with no spool and no retry. Sending it again is harmless."""
         encode = msgspec.json.encode
         return self._connection.post_results(encode(plain(run)), [encode(plain(item)) for item in results])
+
+    def delete_run(self, run_id: str) -> int:
+        """Delete a run, and return how many results it had. This needs the admin scope."""
+        path = f"/v1/runs/{quote(run_id, safe='')}"
+        return self._connection.delete(path, _Deletion).deleted_results
 
     def close(self) -> None:
         self._connection.close()

@@ -120,6 +120,9 @@ class Connection:
             headers["Content-Encoding"] = "gzip"
         return self._request("POST", path, answer, content=body, headers=headers)
 
+    def delete(self, path: str, answer: type[AnswerT]) -> AnswerT:
+        return self._request("DELETE", path, answer)
+
     def post_results(self, run: bytes, results: list[bytes]) -> Receipt:
         """Send a run and its results, each already encoded."""
         return self.post("/v1/results", b'{"run":%b,"results":[%b]}' % (run, b",".join(results)), Receipt)
@@ -176,7 +179,7 @@ class Connection:
         summary = f"{where} answered {status}: {body.detail.rstrip('.')}."
         if status == 401:
             message = f"{summary} {'Check' if self.destination.token else 'Set'} TUNEBASE_TOKEN."
-        elif status in (404, 405) or status < 400:
+        elif (status in (404, 405) and body.detail == response.reason_phrase) or status < 400:
             message = f"{summary} Is that the URL of a tunebase server?"
         elif status in (400, 422) and body.detail != response.reason_phrase:
             message = body.detail

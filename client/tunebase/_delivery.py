@@ -4,7 +4,7 @@ import json
 import logging
 import random
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 
@@ -32,6 +32,7 @@ class Tally:
     conflicts: int = 0
     refused: int = 0
     damaged: int = 0
+    ignored_facts: set[str] = field(default_factory=set)
 
 
 class _Seq(msgspec.Struct):
@@ -92,6 +93,9 @@ class Delivery:
         if conflicts := set(receipt.conflicts):
             seqs = (msgspec.json.decode(result, type=_Seq).seq for result in parcel.results)
             self._refuse(parcel, {index: _CONFLICT for index, seq in enumerate(seqs) if seq in conflicts})
+        if news := set(receipt.ignored_facts) - self._tally.ignored_facts:
+            self._tally.ignored_facts |= news
+            logger.warning("tunebase: a run is stored with another %s, which stays.", ", ".join(sorted(news)))
         self._tally.accepted += receipt.accepted
         self._tally.duplicates += receipt.duplicates
         self._tally.conflicts += len(receipt.conflicts)

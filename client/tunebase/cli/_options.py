@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tunebase._destination import Destination, resolve
 from tunebase._errors import TunebaseError
 
 if TYPE_CHECKING:
@@ -37,29 +38,6 @@ DbOption = Annotated[
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the rows.")]
 
 
-def _filter(flag: str, metavar: str, what: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=f"Only {what}.")
-
-
-KernelOption = Annotated[str | None, _filter("--kernel", "NAME", "this kernel")]
-KernelHashOption = Annotated[str | None, _filter("--kernel-hash", "HASH", "this revision of a kernel")]
-DeviceOption = Annotated[str | None, _filter("--device", "NAME", "this GPU model")]
-EnvironmentOption = Annotated[str | None, _filter("--environment", "LABEL", "this environment")]
-HostOption = Annotated[str | None, _filter("--host", "NAME", "runs on this host")]
-TunerOption = Annotated[str | None, _filter("--tuner", "NAME", "runs of this tuner")]
-AlgorithmOption = Annotated[str | None, _filter("--algorithm", "NAME", "runs of this search algorithm")]
-ModelOption = Annotated[str | None, _filter("--model", "NAME", "runs for this model")]
-GroupOption = Annotated[str | None, _filter("--group", "NAME", "the runs of this job")]
-RunOption = Annotated[str | None, _filter("--run", "ID", "this run")]
-StatusOption = Annotated[str | None, _filter("--status", "STATUS", "this status, such as ok or timeout")]
-StageOption = Annotated[str | None, _filter("--stage", "STAGE", "this stage: screen, final or copied")]
-KeyOption = Annotated[list[str] | None, _filter("--key", "NAME=VALUE", "keys with this member; repeatable")]
-ConfigOption = Annotated[
-    list[str] | None, _filter("--config", "NAME=VALUE", "configs with this member; repeatable")
-]
-TagOption = Annotated[list[str] | None, _filter("--tag", "NAME=VALUE", "runs with this tag; repeatable")]
-
-
 def parse_pairs(flag: str, pairs: list[str] | None) -> dict[str, Any]:
     """Read NAME=VALUE arguments. A value is JSON if it parses as that, and else text."""
     members: dict[str, Any] = {}
@@ -76,12 +54,14 @@ def parse_pairs(flag: str, pairs: list[str] | None) -> dict[str, Any]:
     return members
 
 
-def open_for_reading(url: str | None, db: str | None) -> "Client":
-    """A client that does not answer a mistyped path by making an empty database there."""
-    from tunebase._client import Client
-    from tunebase._destination import resolve
-
-    destination = resolve(url, db=db)
+def check_exists(destination: Destination) -> None:
+    """So that a mistyped path is not answered by making an empty database there."""
     if destination.is_file and not destination.is_default and not Path(destination.label).exists():
         raise TunebaseError(f"There is no database at {destination.label}.")
+
+
+def open_for_reading(url: str | None, db: str | None) -> "Client":
+    from tunebase._client import Client
+
+    check_exists(resolve(url, db=db))
     return Client(url, db=db)

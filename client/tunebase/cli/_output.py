@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+from tunebase._spreadsheets import guarded
 from tunebase.cli._options import Format
 
 Row = Mapping[str, Any]
 
 _GAP = "  "
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass(frozen=True)
@@ -153,6 +153,5 @@ def _compact_json(value: Any) -> str:
 
 def _csv_cell(value: Any) -> str:
     if isinstance(value, str):
-        # A leading quote keeps a spreadsheet from running the cell as a formula.
-        return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
+        return guarded(value)
     return "" if value is None else _compact_json(value)

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from tunebase.cli import _options as options
-from tunebase.cli._options import Format, open_for_reading, parse_pairs
+from tunebase.cli._filters import OF_RESULTS, OF_RUNS, OF_WINNERS, Filters, with_filters
+from tunebase.cli._options import Format, open_for_reading
 from tunebase.cli._output import Column, Row, note, print_csv, print_json, print_table, text
 
 _TABLE_ROWS = 200
@@ -21,13 +22,9 @@ LimitOption = Annotated[
 ]
 
 
+@with_filters(*OF_WINNERS)
 def best(
-    kernel: options.KernelOption = None,
-    kernel_hash: options.KernelHashOption = None,
-    device: options.DeviceOption = None,
-    environment: options.EnvironmentOption = None,
-    key: options.KeyOption = None,
-    config: options.ConfigOption = None,
+    filters: Filters,
     limit: LimitOption = None,
     output: options.FormatOption = Format.table,
     url: options.UrlOption = None,
@@ -36,33 +33,13 @@ def best(
     """Show the winning config of each problem and environment."""
     from tunebase.cli._tables import print_best
 
-    filters = {
-        "kernel": kernel,
-        "kernel_hash": kernel_hash,
-        "device": device,
-        "environment": environment,
-        "key": parse_pairs("--key", key),
-        "config": parse_pairs("--config", config),
-    }
     with open_for_reading(url, db) as client:
         _show(client.best, filters, limit, output, print_best)
 
 
+@with_filters(*OF_RESULTS)
 def results(
-    kernel: options.KernelOption = None,
-    kernel_hash: options.KernelHashOption = None,
-    device: options.DeviceOption = None,
-    key: options.KeyOption = None,
-    config: options.ConfigOption = None,
-    status: options.StatusOption = None,
-    stage: options.StageOption = None,
-    run: options.RunOption = None,
-    host: options.HostOption = None,
-    tuner: options.TunerOption = None,
-    algorithm: options.AlgorithmOption = None,
-    model: options.ModelOption = None,
-    group: options.GroupOption = None,
-    tag: options.TagOption = None,
+    filters: Filters,
     limit: LimitOption = None,
     output: options.FormatOption = Format.table,
     url: options.UrlOption = None,
@@ -71,35 +48,13 @@ def results(
     """List timings and failures."""
     from tunebase.cli._tables import print_results
 
-    filters = {
-        "kernel": kernel,
-        "kernel_hash": kernel_hash,
-        "device": device,
-        "key": parse_pairs("--key", key),
-        "config": parse_pairs("--config", config),
-        "status": status,
-        "stage": stage,
-        "run": run,
-        "host": host,
-        "tuner": tuner,
-        "algorithm": algorithm,
-        "model": model,
-        "group": group,
-        "tags": parse_pairs("--tag", tag),
-    }
     with open_for_reading(url, db) as client:
         _show(client.results, filters, limit, output, print_results)
 
 
+@with_filters(*OF_RUNS)
 def runs(
-    kernel: options.KernelOption = None,
-    device: options.DeviceOption = None,
-    host: options.HostOption = None,
-    tuner: options.TunerOption = None,
-    algorithm: options.AlgorithmOption = None,
-    model: options.ModelOption = None,
-    group: options.GroupOption = None,
-    tag: options.TagOption = None,
+    filters: Filters,
     limit: LimitOption = None,
     output: options.FormatOption = Format.table,
     url: options.UrlOption = None,
@@ -108,16 +63,6 @@ def runs(
     """List searches and sweeps, with their counts."""
     from tunebase.cli._tables import print_runs
 
-    filters = {
-        "kernel": kernel,
-        "device": device,
-        "host": host,
-        "tuner": tuner,
-        "algorithm": algorithm,
-        "model": model,
-        "group": group,
-        "tags": parse_pairs("--tag", tag),
-    }
     with open_for_reading(url, db) as client:
         _show(client.runs, filters, limit, output, print_runs)
 
@@ -128,7 +73,7 @@ def sql(
     url: options.UrlOption = None,
     db: options.DbOption = None,
 ) -> None:
-    """Run a read-only query on the views v_results, v_best and v_runs."""
+    """Run a read-only query on the views v_results, v_best, v_runs and v_kernels."""
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     with open_for_reading(url, db) as client:
@@ -147,7 +92,7 @@ def sql(
 
 def _show(
     listing: Callable[..., Iterator[Row]],
-    filters: dict[str, Any],
+    filters: Filters,
     limit: int | None,
     output: Format,
     print_items: Callable[[Iterator[Row], Format], None],

@@ -1,0 +1,10 @@
+"""Keeps text in a CSV file from running as a formula when a spreadsheet opens it."""
+
+import re
+
+# Text that already starts with quotes gets one more, so that the guard can be undone exactly.
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
+
+
+def guarded(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) else text

@@ -1,0 +1,69 @@
+"""`tunebase export`."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, BinaryIO, cast
+
+import typer
+
+from tunebase._errors import TunebaseError
+from tunebase.cli._filters import OF_RESULTS, Filters, with_filters
+from tunebase.cli._options import DbOption, UrlOption, open_for_reading
+from tunebase.cli._output import note
+from tunebase.cli._progress import counting
+from tunebase.formats._registry import WRITABLE, writer_for
+
+
+@with_filters(*OF_RESULTS)
+def export(
+    to: Annotated[str, typer.Option("--to", metavar="FORMAT", help=f"One of {', '.join(WRITABLE)}.")],
+    filters: Filters,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out", "-o", metavar="FILE", help="Gzipped if it ends in .gz. Default: standard output."
+        ),
+    ] = None,
+    url: UrlOption = None,
+    db: DbOption = None,
+) -> None:
+    """Stream results into a file, for DuckDB, pandas or another tool."""
+    from tunebase.formats._selection import Selection
+
+    write = writer_for(to)
+    if to == "parquet" and out is None and sys.stdout.isatty():
+        raise TunebaseError("Parquet is not text. Name a file with --out.")
+    with (
+        open_for_reading(url, db) as client,
+        _opened(out) as file,
+        counting("Exporting", "results") as advance,
+    ):
+        selection = Selection(client, filters, advance)
+        write(selection, file)
+    note(f"Exported {selection.count:,} results{f' to {out}' if out else ''}.")
+
+
+@contextmanager
+def _opened(path: Path | None) -> Iterator[BinaryIO]:
+    """A file takes its name only once it is whole, so a failed export leaves the old one."""
+    import gzip
+
+    if path is None or str(path) == "-":
+        yield sys.stdout.buffer
+        return
+    if not path.parent.is_dir():
+        raise TunebaseError(f"The folder {path.parent} does not exist.")
+    if path.is_symlink() or (path.exists() and not path.is_file()):  # /dev/stdout, a named pipe
+        with path.open("wb") as stream:
+            yield stream
+        return
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        with gzip.open(partial, "wb", 4) if path.suffix == ".gz" else partial.open("wb") as file:
+            yield cast(BinaryIO, file)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,30 @@
+"""The results that an export is asked for."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from tunebase._client import Client
+from tunebase._records import JsonObject
+
+
+class Selection:
+    def __init__(self, client: Client, filters: Mapping[str, Any], on_results: Callable[[int], None]) -> None:
+        self.client = client
+        self.filters = filters
+        self.count = 0
+        self._on_results = on_results
+
+    def by_run(self) -> Iterator[tuple[JsonObject, Iterator[JsonObject]]]:
+        """Each run with its results in order, as the routes give them. Fetched as they are read."""
+        for run_id, results in groupby(self._results(), itemgetter("run_id")):
+            # A run that was deleted a moment ago has no facts any more.
+            yield next(self.client.runs(run=run_id), {}), results
+
+    def _results(self) -> Iterator[JsonObject]:
+        for result in self.client.results(**self.filters):
+            self.count += 1
+            if self.count % 1000 == 0:
+                self._on_results(1000)
+            yield result
