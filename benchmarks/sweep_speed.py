@@ -4,7 +4,7 @@
 
 Each tuner starts in a new process with an empty compile cache. The sweep is the real command, with its
 isolation and checks, posting to a real server; its times and picks are read back from that server.
-Stock takes about seven minutes on an H100.
+Stock takes about ten minutes. SWEEP_SHAPES=N keeps to the first N shapes.
 """
 
 import argparse
@@ -125,10 +125,10 @@ def read_lines(path):
 
 
 def measure_stock(out, scratch):
-    started, _ = run([*STOCK, "tune", str(out / "stock.jsonl")], "stock", scratch)
+    run([*STOCK, "tune", str(out / "stock.jsonl"), str(time.time())], "stock", scratch)
     shapes = read_lines(out / "stock.jsonl")
     return {
-        "seconds": durations(started, [each["finished"] for each in shapes]),
+        "seconds": [each["seconds"] for each in shapes],
         "picks": [each["config"] for each in shapes],
     }
 

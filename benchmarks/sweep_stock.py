@@ -1,6 +1,6 @@
 """The two parts of sweep_speed.py that use Triton alone, each run in a process of its own.
 
-    sweep_stock.py tune OUT          stock triton.autotune, with its defaults, on every shape
+    sweep_stock.py tune OUT STARTED  stock triton.autotune, with its defaults, on every shape
     sweep_stock.py retime OUT PICKS  the long, interleaved re-timing that picks are judged by
 
 Each writes a line of JSON to OUT as it finishes a shape.
@@ -26,7 +26,8 @@ RIVALS = 16
 LONG_ROUNDS = 500
 
 
-def tune():
+def tune(started):
+    previous = float(started)
     configs = [
         triton.Config(
             {name: value for name, value in config.items() if name.startswith("BLOCK")},
@@ -42,7 +43,9 @@ def tune():
         tuned[partial(grid, m, n)](a, b, a.new_empty(m, n), m, n, k)
         torch.cuda.synchronize()
         best = tuned.best_config.all_kwargs()
-        yield {"finished": time.time(), "config": {name: best[name] for name in sweep.space}}
+        seconds = time.time() - previous
+        previous += seconds
+        yield {"seconds": seconds, "config": {name: best[name] for name in sweep.space}}
 
 
 def grid(m, n, config):

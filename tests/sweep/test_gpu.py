@@ -14,7 +14,7 @@ def swept(run_engine, specs):
 @pytest.mark.parametrize(
     ("how", "status", "words"),
     [
-        ("illegal", "crashed", "illegal memory access"),
+        ("illegal", "crashed", "CUDA error"),  # which one depends on where the address lands
         ("assert", "crashed", "planted assertion"),
         ("endless", "timeout", "running took more than 2 s"),
         ("memory", "out_of_resources", "out of memory"),

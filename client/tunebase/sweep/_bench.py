@@ -11,7 +11,7 @@ from typing import Any
 from tunebase._errors import TunebaseError
 from tunebase.sweep import _effort
 from tunebase.sweep._device import open_device, run_facts
-from tunebase.sweep._faults import blaming_spec, error_text, status_of
+from tunebase.sweep._faults import blaming_spec, error_text, exit_now, status_of
 from tunebase.sweep._intercept import Interceptor, NotCompiledYet
 from tunebase.sweep._loading import SpecFile, load_sweep
 from tunebase.sweep._messages import (
@@ -46,12 +46,12 @@ def main(connection: Connection, spec: SpecFile) -> None:
             bench.serve(request)
         except TunebaseError as error:
             connection.send(Refused(str(error)))
-            return
+            exit_now(1)
         except Exception as error:
             usable = bench is not None and bench.device_works()
             status = status_of(error, "runtime_error") if usable else "crashed"
             connection.send(Dying(status, error_text(error)))
-            return
+            exit_now(1)
         else:
             connection.send(Done())
 

@@ -1,10 +1,14 @@
-"""Turns exceptions from a user's code into a status and a message."""
+"""Turns exceptions from a user's code into a status and a message, and ends a process after one."""
 
+import ctypes
+import os
+import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NoReturn
 
 from tunebase._errors import TunebaseError
 from tunebase._records import Status
@@ -32,6 +36,14 @@ def error_text(error: BaseException) -> str:
     if cause is None or repr(cause) in text or str(cause) in text:
         return text
     return f"{text}\n{error_text(cause)}"
+
+
+def exit_now(code: int) -> NoReturn:
+    """Flush, and skip the clean-up, in which each object on a broken GPU would print a warning."""
+    with suppress(Exception):
+        sys.stdout.flush()
+        ctypes.CDLL(None).fflush(None)  # CUDA prints a failed assertion through C's buffer
+    os._exit(code)
 
 
 @contextmanager

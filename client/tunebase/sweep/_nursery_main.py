@@ -17,6 +17,8 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
+from tunebase.sweep._faults import exit_now
+
 _PR_SET_PDEATHSIG = 1
 
 
@@ -101,10 +103,7 @@ def _live(
     except BaseException:
         traceback.print_exc()
     finally:
-        with contextlib.suppress(Exception):
-            sys.stdout.flush()
-            ctypes.CDLL(None).fflush(None)  # CUDA prints a failed assertion through C's buffer
-        os._exit(code)
+        exit_now(code)
 
 
 def _kill(pid: int) -> None:
