@@ -7,6 +7,7 @@ latencies alone. Only the few that it shortlists are then looked at in full.
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import groupby
 from statistics import median, quantiles
 from typing import NamedTuple
@@ -74,9 +75,7 @@ class Contest:
             if status == "wrong_result" or baseline == "callable":
                 self._barred.add(config)
 
-        latencies = {
-            c: found[0] if len(found) == 1 else median(found) for c, found in (screens | finals).items()
-        }
+        latencies = {config: _median(found) for config, found in (screens | finals).items()}
         for config, latency_ms in latencies.items():
             self._latencies[config].append(latency_ms)
         self._survivors.update(finals or screens)
@@ -99,10 +98,10 @@ class Contest:
         timings, latencies = _timings_that_count(details[config]), self._latencies[config]
         samples = [timing.samples for timing in timings if timing.samples is not None]
         checks = [timing.checked for timing in timings if timing.checked is not None]
-        baselines = [median(self._latencies[c]) for c in self._baselines if c in self._latencies]
+        baselines = [self._medians[c] for c in self._baselines if c in self._latencies]
         return Winner(
             config_id=config,
-            latency_ms=median(latencies),
+            latency_ms=self._medians[config],
             spread_ms=_spread(timings, latencies),
             baseline_ms=min(baselines, default=None),
             samples=min(sum(samples), _LARGEST_COUNT) if len(samples) == len(timings) else None,
@@ -113,8 +112,12 @@ class Contest:
             confirmed=self._met_every_rival(config, barred),
         )
 
+    @cached_property
+    def _medians(self) -> dict[int, float]:
+        return {config: _median(found) for config, found in self._latencies.items()}
+
     def _leaders(self, barred: set[int]) -> list[int]:
-        timed = {config: median(self._latencies[config]) for config in self._survivors - barred}
+        timed = {config: self._medians[config] for config in self._survivors - barred}
         scores = timed or {config: -votes for config, votes in self._selected.items() if config not in barred}
         best = min(scores.values(), default=None)
         return [config for config, score in scores.items() if score == best]
@@ -124,6 +127,10 @@ class Contest:
         met = {rival for final in self._finals if config in final for rival in final}
         fastest = {next((c for c in ranking if c not in barred), config) for ranking in self._rankings}
         return config in met and fastest <= met
+
+
+def _median(values: Sequence[float]) -> float:
+    return values[0] if len(values) == 1 else median(values)
 
 
 def _by_run(details: Iterable[Detail]) -> list[list[Detail]]:

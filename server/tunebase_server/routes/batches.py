@@ -14,7 +14,6 @@ import msgspec
 from tunebase._records import (
     MAX_NESTING,
     MAX_RESULTS,
-    MAX_SOURCE_BYTES,
     STATUSES,
     Batch,
     Result,
@@ -24,7 +23,7 @@ from tunebase._records import (
 from tunebase._storable import storable
 from tunebase_server.errors import Fault, InvalidBatch, Refused
 from tunebase_server.storage.identities import read_config, read_key
-from tunebase_server.storage.submission import Submission, submission_of
+from tunebase_server.storage.submission import Submission, source_fault, submission_of
 from tunebase_server.storage.times import to_us
 
 _ENVELOPE_LEVELS = 3  # the batch, its list of results, a result
@@ -43,7 +42,7 @@ def read_batch(body: bytes) -> Submission:
         try:
             batch = _decode_batch(body)
             _check_count(len(batch.results))
-            if not _run_fault(batch.run) and not any(map(_result_fault, batch.results)):
+            if not _run_fault(batch.run):
                 return submission_of(batch)
         except (msgspec.MsgspecError, ValueError):
             pass
@@ -84,8 +83,8 @@ def _run_fault(run: Run) -> Fault | None:
 def _result_fault(result: Result[msgspec.Raw]) -> Fault | None:
     if message := latency_fault(result.status, result.latency_ms):
         return Fault(member="latency_ms", message=message)
-    if result.kernel_source and len(result.kernel_source.encode()) > MAX_SOURCE_BYTES:
-        return Fault(member="kernel_source", message="the limit is 1 MiB of kernel source")
+    if message := source_fault(result.kernel_source):
+        return Fault(member="kernel_source", message=message)
     return None
 
 

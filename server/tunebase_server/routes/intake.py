@@ -13,8 +13,9 @@ from tunebase_server.storage.writer import Writer
 
 _MOST_RECEIVED_BYTES = 2 * MAX_BODY_BYTES
 _MOST_PARSED_BYTES = 8 * 2**20
-# Parsing a body under this size takes less than handing it to a thread would.
 _SMALL_BYTES = 2**14
+# Up to this size, parsing holds up the event loop for less time than a thread would add.
+_PARSED_IN_PLACE_BYTES = 2**19
 
 
 class Intake:
@@ -27,26 +28,25 @@ class Intake:
 
     async def take(self, request: Request) -> Receipt:
         gzipped = is_gzipped(request)
-        chunks: list[bytes] = []
+        body = bytearray()
         received = parsed = 0
         try:
             async for chunk in body_chunks(request, MAX_BODY_BYTES):
                 if self._received_bytes + len(chunk) > _MOST_RECEIVED_BYTES:
                     raise Refused(429, "The server has all the batches it can hold. Try again shortly.")
-                chunks.append(chunk)
+                body += chunk
                 received += len(chunk)
                 self._received_bytes += len(chunk)
             if received < _SMALL_BYTES and not gzipped:
-                submission, size = _parse(chunks, gzipped)
+                submission = read_batch(bytes(body))
             else:
                 # A parsed batch is far larger than its gzip, so batches wait for the writer unparsed.
                 async with self._turn:
                     while self._parsed_bytes > _MOST_PARSED_BYTES:
                         self._drained.clear()
                         await self._drained.wait()
-                    submission, size = await asyncio.to_thread(_parse, chunks, gzipped)
-            parsed = size
-            self._parsed_bytes += parsed
+                    submission, parsed = await _parse(body, gzipped)
+                    self._parsed_bytes += parsed
             return await asyncio.wrap_future(self._writer.submit(submission))
         finally:
             self._received_bytes -= received
@@ -54,9 +54,10 @@ class Intake:
             self._drained.set()
 
 
-def _parse(chunks: list[bytes], gzipped: bool) -> tuple[Submission, int]:
-    body = b"".join(chunks)
-    chunks.clear()
+async def _parse(body: bytearray, gzipped: bool) -> tuple[Submission, int]:
+    text = bytes(body)
+    body.clear()
     if gzipped:
-        body = gunzip(body)
-    return read_batch(body), len(body)
+        text = await asyncio.to_thread(gunzip, text)
+    is_large = len(text) > _PARSED_IN_PLACE_BYTES
+    return await asyncio.to_thread(read_batch, text) if is_large else read_batch(text), len(text)

@@ -14,6 +14,7 @@ Columns = Mapping[str, Sequence[Any]]
 
 _POSTGRES_TYPES = {BigInteger: "int8", Double: "float8", Boolean: "bool", Text: "text"}
 _SQLITE_ROWS_AT_ONCE = 256
+_FEWEST_ROWS_TO_COPY = 16  # COPY takes a round trip more.
 _ROWS_A_FETCH = 10_000
 
 
@@ -40,6 +41,10 @@ def _fetch_in_parts(driver: psycopg.Connection[Any], sql: str, params: Any) -> I
             yield rows
 
 
+def has_values(column: Sequence[Any]) -> bool:
+    return bool(column) and (column[0] is not None or column.count(None) < len(column))
+
+
 def to_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> Columns:
     return dict(zip(names, zip(*rows, strict=True), strict=True)) if rows else {}
 
@@ -47,7 +52,7 @@ def to_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> Columns:
 def insert(connection: Connection, table: Table, columns: Columns, on_conflict: str = "") -> None:
     """Insert rows, given column by column, in their order. `on_conflict` is SQL that both databases read."""
     # Most sources fill few columns, and sending a null costs as much as sending a value.
-    columns = {name: values for name, values in columns.items() if values.count(None) < len(values)}
+    columns = {name: values for name, values in columns.items() if has_values(values)}
     if not columns:
         return
     quote = connection.dialect.identifier_preparer.quote
@@ -56,9 +61,10 @@ def insert(connection: Connection, table: Table, columns: Columns, on_conflict: 
         _insert_values(connection, target, columns, on_conflict)
         return
     types = [_POSTGRES_TYPES[type(table.c[name].type)] for name in columns]
-    if on_conflict:
+    if on_conflict or len(next(iter(columns.values()))) < _FEWEST_ROWS_TO_COPY:
         arrays = ", ".join(f"%b::{name}[]" for name in types)
-        statement = f"INSERT INTO {target} SELECT * FROM unnest({arrays}) ON CONFLICT {on_conflict}"
+        ending = f" ON CONFLICT {on_conflict}" if on_conflict else ""
+        statement = f"INSERT INTO {target} SELECT * FROM unnest({arrays}){ending}"
         connection.exec_driver_sql(statement, tuple(list(values) for values in columns.values()))
     else:
         _copy(connection, target, columns, types)

@@ -19,6 +19,7 @@ _IS_USUAL = (
     (results.c.status == sql("'ok'")) & (results.c.stage == sql("'screen'")) & results.c.baseline.is_(None)
 )
 _MARKS = results.c.status + " " + results.c.stage + " " + func.coalesce(results.c.baseline, "")
+_BEARS_ON_A_CONTEST = ("ok", "wrong_result", "crashed", "timeout", "selected")
 _ENTRIES = select(
     *results.c["problem_id", "run_id", "config_id", "latency_ms"], case((~_IS_USUAL, _MARKS))
 ).order_by(results.c.problem_id, results.c.run_id)
@@ -41,7 +42,8 @@ def decide(connection: Connection, environment_id: int, problem_ids: Sequence[in
         chosen = _results_of(environment_id, chunk)
         contests: dict[int, Contest] = defaultdict(Contest)
         for (problem_id, _), of_run in groupby(
-            bulk.stream(connection, _ENTRIES.where(*chosen)), itemgetter(0, 1)
+            bulk.stream(connection, _ENTRIES.where(*chosen, results.c.status.in_(_BEARS_ON_A_CONTEST))),
+            itemgetter(0, 1),
         ):
             contests[problem_id].add_run(of_run)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import psycopg
-from sqlalchemy import URL, Connection, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
 from tunebase import TunebaseError
 from tunebase_server.errors import Unavailable
@@ -59,19 +59,15 @@ class Database:
             arguments = {"timeout": _LOCK_WAIT_S, "check_same_thread": False, "isolation_level": None}
             self.engine = create_engine(self.url, connect_args=arguments, **pool)
             event.listen(self.engine, "connect", _prepare_sqlite)
+            self._ingest_engine = self.engine
             # Threads queue here rather than in SQLite's busy handler, which polls.
             self._write_lock = threading.Lock()
         else:
-            self.engine = create_engine(
-                self.url,
-                # A plan prepared while the tables were empty would scan them once they are not.
-                connect_args={"prepare_threshold": None, **connection_defaults(self.url)},
-                isolation_level="READ COMMITTED",
-                pool_pre_ping=True,
-                **pool,
-            )
-            event.listen(self.engine, "connect", _prepare_postgres)
-            event.listen(self.engine, "invalidate", self._note_lost_connection)
+            # A plan prepared while the tables were empty would scan them once they are not.
+            self.engine = self._postgres_engine(prepare_threshold=None, pool_pre_ping=True, **pool)
+            # Ingest only ever looks rows up by key, so its plans can be kept. It pays for no ping either.
+            self._ingest_engine = self._postgres_engine(prepare_threshold=2, hide_parameters=True)
+            event.listen(self._ingest_engine, "connect", _forbid_scans)
             self._write_lock = nullcontext()
 
     def __str__(self) -> str:
@@ -83,15 +79,8 @@ class Database:
     def path(self) -> Path:
         return Path(self.url.database or "")
 
-    @contextmanager
-    def reading(self) -> Iterator[Connection]:
-        try:
-            with self.engine.connect() as connection:
-                yield connection
-        except Exception as error:
-            if isinstance(getattr(error, "orig", None) or error, _OUTAGES):
-                raise Unavailable(f"The database is unavailable: {first_line(error)}") from error
-            raise
+    def reading(self) -> AbstractContextManager[Connection]:
+        return _connected(self.engine)
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
@@ -103,9 +92,10 @@ class Database:
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def writing(self, *, for_ingest: bool = False) -> Iterator[Connection]:
         """One transaction, durable once the block ends."""
-        with self._write_lock, self.reading() as connection, connection.begin():
+        engine = self._ingest_engine if for_ingest else self.engine
+        with self._write_lock, _connected(engine) as connection, connection.begin():
             if self.is_sqlite:
                 # A transaction that starts as a reader fails at once if it then finds the lock taken.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -113,6 +103,14 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        self._ingest_engine.dispose()
+
+    def _postgres_engine(self, prepare_threshold: int | None, **options: Any) -> Engine:
+        arguments = {"prepare_threshold": prepare_threshold, **connection_defaults(self.url)}
+        engine = create_engine(self.url, connect_args=arguments, isolation_level="READ COMMITTED", **options)
+        event.listen(engine, "connect", _prepare_postgres)
+        event.listen(engine, "invalidate", self._note_lost_connection)
+        return engine
 
     def _note_lost_connection(self, *_: Any) -> None:
         self.epoch += 1
@@ -127,6 +125,17 @@ class Database:
             raise TunebaseError(f"{self.path} is a folder. Name a database file.")
         if not self.path.parent.is_dir():
             raise TunebaseError(f"The database's folder, {self.path.parent}, does not exist.")
+
+
+@contextmanager
+def _connected(engine: Engine) -> Iterator[Connection]:
+    try:
+        with engine.connect() as connection:
+            yield connection
+    except Exception as error:
+        if isinstance(getattr(error, "orig", None) or error, _OUTAGES):
+            raise Unavailable(f"The database is unavailable: {first_line(error)}") from error
+        raise
 
 
 def connection_defaults(url: URL) -> dict[str, Any]:
@@ -169,4 +178,9 @@ def _prepare_postgres(connection: psycopg.Connection[Any], _: Any) -> None:
     )
     # Frees the locks of a replica that vanished in mid-transaction.
     connection.execute("SET idle_in_transaction_session_timeout = '5min'")
+    connection.commit()
+
+
+def _forbid_scans(connection: psycopg.Connection[Any], _: Any) -> None:
+    connection.execute("SET enable_seqscan = off")
     connection.commit()

@@ -18,13 +18,14 @@ from tunebase_server.storage.schema import changes, results, run_problems, runs
 from tunebase_server.storage.submission import Submission
 from tunebase_server.storage.times import now_us
 
-Columns = dict[str, list[Any]]
+Columns = dict[str, Sequence[Any]]
 Content = tuple[Any, ...]
 
 # What two results with one (run, seq) must share to be the same result. Facts come last.
 _CONTENT = [name for name in results.c.keys() if name not in ("run_id", "seq", "received_us")]  # noqa: SIM118
 _LAST_SEQS = select(
-    runs.c.id, select(func.max(results.c.seq)).where(results.c.run_id == runs.c.id).scalar_subquery()
+    runs.c.id,
+    select(func.coalesce(func.max(results.c.seq), -1)).where(results.c.run_id == runs.c.id).scalar_subquery(),
 ).where(runs.c.id.in_(bindparam("ids", expanding=True)))
 _STORED_CONTENT = select(results.c.seq, *(results.c[name] for name in _CONTENT)).where(
     results.c.run_id == bindparam("run"), results.c.seq.in_(bindparam("seqs", expanding=True))
@@ -47,32 +48,46 @@ def store(
     admissions = admit(connection, interner, submissions, received_us)
     known = _results_in_question(connection, submissions, admissions)
 
-    fresh: Columns = defaultdict(list)
+    fresh: list[Columns] = []
     answers: list[Receipt | InvalidBatch] = []
     for submission, admission in zip(submissions, admissions, strict=True):
-        columns = submission.columns | {
-            "run_id": [admission.run.id] * len(submission),
-            "problem_id": [problem_ids[digest] for digest in submission.problem_digests],
-            "config_id": [config_ids[digest] for digest in submission.config_digests],
-        }
         earlier = known.get(admission.run.id)
-        if admission.other_environment and any(seq not in (earlier or ()) for seq in columns["seq"]):
+        seqs = submission.columns.get("seq", ())
+        if admission.other_environment and any(seq not in (earlier or ()) for seq in seqs):
             answers.append(_environment_refusal(admission))
             continue
+        own_problem_ids = [problem_ids[problem.digest] for problem in submission.problems]
+        own_config_ids = [config_ids[config.digest] for config in submission.configs]
+        columns = submission.columns | {
+            "run_id": [admission.run.id] * len(submission),
+            "problem_id": list(map(own_problem_ids.__getitem__, submission.problem_of)),
+            "config_id": list(map(own_config_ids.__getitem__, submission.config_of)),
+        }
         receipt = Receipt(len(submission), 0, [], admission.ignored_facts)
-        if earlier is not None:
+        if earlier is not None and seqs:
             columns = _without_repeats(columns, earlier, receipt)
-        for name, values in columns.items():
-            fresh[name] += values
+        if receipt.accepted:
+            fresh.append(columns)
         answers.append(receipt)
 
-    if fresh["seq"]:
-        fresh["received_us"] = [received_us] * len(fresh["seq"])
-        bulk.insert(connection, results, fresh)
+    if fresh:
+        rows = _joined(fresh)
+        bulk.insert(connection, results, rows | {"received_us": [received_us] * len(rows["seq"])})
         kernel_of = {problem_ids[problem.digest]: kernel_ids[problem.kernel_digest] for problem in problems}
         environment_of = {admission.run.id: admission.run.environment_id for admission in admissions}
-        _count_and_mark(connection, fresh, kernel_of, environment_of, received_us)
+        _count_and_mark(connection, rows, kernel_of, environment_of, received_us)
     return answers
+
+
+def _filled(columns: Columns, name: str) -> Sequence[Any]:
+    return columns.get(name) or [None] * len(columns["seq"])
+
+
+def _joined(parts: list[Columns]) -> Columns:
+    if len(parts) == 1:
+        return parts[0]
+    names = dict.fromkeys(chain.from_iterable(parts))
+    return {name: list(chain.from_iterable([_filled(part, name) for part in parts])) for name in names}
 
 
 def _results_in_question(
@@ -81,11 +96,11 @@ def _results_in_question(
     """Stored content by run and seq. A run is left out if all it brings is plainly new, as is usual."""
     seqs: dict[int, list[int]] = defaultdict(list)
     for submission, admission in zip(submissions, admissions, strict=True):
-        seqs[admission.run.id] += submission.columns["seq"]
+        seqs[admission.run.id] += submission.columns.get("seq", ())
     known: dict[int, dict[int, Content]] = {}
     for run_id, last_seq in connection.execute(_LAST_SEQS, {"ids": list(seqs)}).all():
         arriving = seqs[run_id]
-        passed = [] if last_seq is None else [seq for seq in arriving if seq <= last_seq]
+        passed = [seq for seq in arriving if seq <= last_seq]
         stored = {
             row[0]: tuple(row[1:])
             for chunk in bulk.chunks(passed)
@@ -99,7 +114,7 @@ def _results_in_question(
 def _without_repeats(columns: Columns, earlier: dict[int, Content], receipt: Receipt) -> Columns:
     """Keep the new results, adding them to `earlier`, and enter the others in the receipt."""
     is_new = []
-    contents = zip(*(columns[name] for name in _CONTENT), strict=True)
+    contents = zip(*(_filled(columns, name) for name in _CONTENT), strict=True)
     for seq, content in zip(columns["seq"], contents, strict=True):
         is_new.append(seq not in earlier)
         if seq not in earlier:

@@ -31,6 +31,13 @@ class Interner:
     def __init__(self) -> None:
         self._ids: dict[str, dict[str, int]] = {}
         self._filled: set[tuple[int, str]] = set()
+        # Of runs, by uuid. Another process may have changed them since, so this is only a guess.
+        self.descriptions: dict[str, str] = {}
+
+    def remember_descriptions(self, descriptions: Mapping[str, str]) -> None:
+        if len(self.descriptions) > _LARGEST_CACHE:
+            self.descriptions.clear()
+        self.descriptions.update(descriptions)
 
     def kernels(self, connection: Connection, kernels: Sequence[Kernel]) -> dict[str, int]:
         ids, _ = self._intern(connection, schema.kernels, kernels, lambda k: {"name": k.name, "hash": k.hash})

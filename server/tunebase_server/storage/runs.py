@@ -51,8 +51,11 @@ def admit(
     """
     uuids = [str(submission.run.id) for submission in submissions]
     wanted = {"uuids": list(set(uuids))}
-    seen = {row.uuid: row.described_as for row in connection.execute(_SUMMARIES, wanted)}
     described = {(uuid, s.described_as): s.run for uuid, s in zip(uuids, submissions, strict=True)}
+    if all(interner.descriptions.get(uuid) == digest for uuid, digest in described):
+        seen = dict(described.keys())
+    else:
+        seen = {row.uuid: row.described_as for row in connection.execute(_SUMMARIES, wanted)}
     news = {(uuid, digest): run for (uuid, digest), run in described.items() if seen.get(uuid) != digest}
     before = _stored(connection, list({uuid for uuid, _ in news if uuid in seen}))
 
@@ -85,6 +88,7 @@ def admit(
         raise Overtaken
     if before != _stored(connection, list(before)):
         raise Overtaken
+    interner.remember_descriptions(digests)
     for uuid, old in before.items():
         run_row, environment_id = locked[uuid], rows[uuid]["environment_id"]
         connection.execute(runs.update().filter_by(id=run_row.id).values(rows[uuid]))

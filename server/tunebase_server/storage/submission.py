@@ -1,14 +1,18 @@
 """A checked batch, laid out column by column for the writer."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
-from typing import Any, NamedTuple
+from itertools import count, repeat
+from operator import is_not
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
 from tunebase._identity import text_hash
-from tunebase._records import Batch, Result, Run
+from tunebase._records import MAX_SOURCE_BYTES, Batch, Result, Run, latency_fault
 from tunebase._storable import cut_error
+from tunebase_server.storage.bulk import has_values
 from tunebase_server.storage.identities import Config, Key, json_text, kernel_digest, read_config, read_key
 from tunebase_server.storage.times import to_us
 
@@ -31,13 +35,21 @@ _STORED_AS_GIVEN = (
 )
 
 
-@dataclass(slots=True)
-class Kernel:
+_CONVERTED: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "measured_us": ("measured_at", to_us),
+    "error": ("error", cut_error),
+    "facts": ("facts", lambda facts: json_text(facts) if facts else None),
+}
+
+T = TypeVar("T")
+
+
+class Kernel(NamedTuple):
     digest: str
     name: str
     hash: str | None
-    path: str | None = None
-    source: str | None = None
+    path: str | None
+    source: str | None
 
 
 class Problem(NamedTuple):
@@ -53,52 +65,68 @@ class Submission:
     kernels: list[Kernel]
     problems: list[Problem]
     configs: list[Config]
-    # One value for each result. Problems and configs are named by digest until they have ids.
-    problem_digests: list[str]
-    config_digests: list[str]
-    columns: dict[str, list[Any]]
+    # For each result, the place of its problem and of its config in the two lists above.
+    problem_of: list[int]
+    config_of: list[int]
+    # The results' own columns, less those that are null throughout.
+    columns: dict[str, Sequence[Any]]
 
     def __len__(self) -> int:
-        return len(self.config_digests)
+        return len(self.config_of)
 
 
 def submission_of(batch: Batch[msgspec.Raw]) -> Submission:
-    results = batch.results
-    columns = {name: list(map(attrgetter(name), results)) for name in _STORED_AS_GIVEN}
-    columns["measured_us"] = [to_us(result.measured_at) for result in results]
-    columns["error"] = [result.error and cut_error(result.error) for result in results]
-    columns["facts"] = [json_text(result.facts) if result.facts else None for result in results]
+    """Raises ValueError or a msgspec error if a result cannot be stored.
 
-    raw_configs = [bytes(result.config) for result in results]
-    configs = {raw: read_config(raw) for raw in dict.fromkeys(raw_configs)}
+    This runs for every result of a fleet, so it works on whole columns, and loops only over distinct values.
+    """
+    rows = map(msgspec.structs.astuple, batch.results)
+    members: dict[str, Sequence[Any]] = dict.fromkeys(Result.__struct_fields__, ())
+    members.update(zip(Result.__struct_fields__, zip(*rows, strict=True), strict=False))
 
-    kernels = _kernels(results)
-    raw_problems = [(result.kernel, result.kernel_hash, bytes(result.key)) for result in results]
-    problems = {raw: _problem(kernels[raw[:2]], read_key(raw[2])) for raw in dict.fromkeys(raw_problems)}
+    for status, is_timed in set(
+        zip(members["status"], map(is_not, members["latency_ms"], repeat(None)), strict=False)
+    ):
+        if fault := latency_fault(status, 0.0 if is_timed else None):
+            raise ValueError(fault)
+    columns = {name: members[name] for name in _STORED_AS_GIVEN if has_values(members[name])}
+    for column, (name, convert) in _CONVERTED.items():
+        if has_values(members[name]):
+            columns[column] = [None if value is None else convert(value) for value in members[name]]
+
+    raw_configs, config_of = _distinct(map(bytes, members["config"]))
+    revisions = (members[name] for name in ("kernel", "kernel_hash", "kernel_path", "kernel_source"))
+    raw_problems, problem_of = _distinct(zip(map(bytes, members["key"]), *revisions, strict=True))
+    kernels = {raw: _kernel(*raw) for raw in dict.fromkeys(problem[1:] for problem in raw_problems)}
     return Submission(
         run=batch.run,
         described_as=text_hash(json_text(batch.run)),
         kernels=list(kernels.values()),
-        problems=list(problems.values()),
-        configs=list(configs.values()),
-        problem_digests=[problems[raw].digest for raw in raw_problems],
-        config_digests=[configs[raw].digest for raw in raw_configs],
+        problems=[_problem(kernels[raw[1:]], read_key(raw[0])) for raw in raw_problems],
+        configs=list(map(read_config, raw_configs)),
+        problem_of=problem_of,
+        config_of=config_of,
         columns=columns,
     )
 
 
-def _kernels(results: list[Result[msgspec.Raw]]) -> dict[tuple[str, str | None], Kernel]:
-    kernels: dict[tuple[str, str | None], Kernel] = {}
-    for result in results:
-        if not result.kernel_hash:
-            result.kernel_hash = text_hash(result.kernel_source) if result.kernel_source else None
-        revision = (result.kernel, result.kernel_hash)
-        kernel = kernels.get(revision)
-        if kernel is None:
-            kernel = kernels[revision] = Kernel(kernel_digest(*revision), *revision)
-        kernel.path = kernel.path or result.kernel_path or None
-        kernel.source = kernel.source or result.kernel_source or None
-    return kernels
+def source_fault(source: str | None) -> str | None:
+    too_long = source and len(source.encode()) > MAX_SOURCE_BYTES
+    return "the limit is 1 MiB of kernel source" if too_long else None
+
+
+def _distinct(values: Iterable[T]) -> tuple[list[T], list[int]]:
+    """The distinct values in order, and for each value its place among them."""
+    places: dict[T, int] = defaultdict(count().__next__)
+    place_of = list(map(places.__getitem__, values))
+    return list(places), place_of
+
+
+def _kernel(name: str, revision: str | None, path: str | None, source: str | None) -> Kernel:
+    if fault := source_fault(source):
+        raise ValueError(fault)
+    revision = revision or (text_hash(source) if source else None)
+    return Kernel(kernel_digest(name, revision), name, revision, path or None, source or None)
 
 
 def _problem(kernel: Kernel, key: Key) -> Problem:

@@ -82,13 +82,18 @@ class Writer:
     def _store(self, submissions: list[Submission]) -> list[Receipt | InvalidBatch]:
         for _ in range(_ATTEMPTS):
             interner, self._interner = self._interner, Interner()
+            epoch = self._database.epoch
             try:
-                with self._database.writing() as connection:
+                with self._database.writing(for_ingest=True) as connection:
                     if self._epoch != self._database.epoch:
                         interner, self._epoch = Interner(), self._database.epoch
                     answers = store(connection, interner, submissions)
             except Overtaken:
                 continue
+            except Unavailable:
+                if epoch == self._database.epoch:
+                    raise
+                continue  # The connection had died, perhaps long ago. A new one may work.
             self._interner = interner
             return answers
-        raise Unavailable("Other servers keep changing this run.")
+        raise Unavailable("The batch was interrupted again and again.")
