@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -65,3 +66,12 @@ def shared_server(request, tmp_path_factory):
     """For tests that need no server to themselves: each keeps to kernel names and runs of its own."""
     with Server(_new_db(request, tmp_path_factory.mktemp("shared"))) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Logs and sweeps from real GPUs. They are not ours to ship, so they live beside the repository."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real files are not in ../shared/data")
+    return folder
