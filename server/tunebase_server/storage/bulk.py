@@ -1,12 +1,22 @@
 """Many rows in few statements."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
 import psycopg
-from sqlalchemy import BigInteger, Boolean, ClauseElement, Connection, Double, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    ClauseElement,
+    ColumnElement,
+    Connection,
+    Double,
+    Table,
+    Text,
+    literal_column,
+)
 from sqlalchemy.sql.compiler import SQLCompiler
 
 T = TypeVar("T")
@@ -21,6 +31,12 @@ _ROWS_A_FETCH = 10_000
 def chunks(items: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
     """Slices that fit under either database's limit on parameters."""
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def among(column: ColumnElement[Any], ids: Iterable[int]) -> ColumnElement[bool]:
+    """A test against ids written into the statement, where no limit on parameters applies."""
+    listed = ",".join(f"{each:d}" for each in ids)
+    return column.op("IN", is_comparison=True)(literal_column(f"({listed or 'NULL'})"))
 
 
 def stream(connection: Connection, query: ClauseElement) -> Iterator[Any]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from sqlalchemy import ColumnElement, Connection, case, func, select
+from sqlalchemy import Connection, case, func, select
 from sqlalchemy import literal_column as sql
 
 from tunebase_server.analysis.winner import Contest, Detail, Winner
@@ -28,7 +28,6 @@ _DETAILS = (
         *results.c["problem_id", "config_id"],
         select(configs.c.digest).where(configs.c.id == results.c.config_id).scalar_subquery(),
         results.c.run_id,
-        select(runs.c.host).where(runs.c.id == results.c.run_id).scalar_subquery(),
         *results.c["status", "stage", "spread_ms", "samples", "checked"],
         func.coalesce(results.c.measured_us, results.c.received_us),
     )
@@ -39,7 +38,10 @@ def decide(connection: Connection, environment_id: int, problem_ids: Sequence[in
     """The winner of each problem that has one. The connection must hold one snapshot."""
     winners: dict[int, Winner] = {}
     for chunk in _by_size(connection, problem_ids):
-        chosen = _results_of(environment_id, chunk)
+        hosts = _hosts_by_run(connection, environment_id, chunk)
+        # Lists, not joins, which Postgres plans badly until it has statistics. `+ 0` keeps both planners on
+        # the index by problem, which is already in the order wanted.
+        chosen = (bulk.among(results.c.problem_id, chunk), bulk.among(results.c.run_id + sql("0"), hosts))
         contests: dict[int, Contest] = defaultdict(Contest)
         for (problem_id, _), of_run in groupby(
             bulk.stream(connection, _ENTRIES.where(*chosen, results.c.status.in_(_BEARS_ON_A_CONTEST))),
@@ -50,12 +52,11 @@ def decide(connection: Connection, environment_id: int, problem_ids: Sequence[in
         shortlists = {problem_id: contest.shortlist() for problem_id, contest in contests.items()}
         details: dict[int, dict[int, list[Detail]]] = defaultdict(lambda: defaultdict(list))
         hashes = {}
-        for config_ids in bulk.chunks(list(set().union(*shortlists.values()))):
-            query = _DETAILS.where(*chosen, results.c.config_id.in_(config_ids))
-            for problem_id, config_id, digest, *detail in bulk.stream(connection, query):
-                if config_id in shortlists[problem_id]:
-                    details[problem_id][config_id].append(Detail(*detail))
-                    hashes[config_id] = digest
+        query = _DETAILS.where(*chosen, bulk.among(results.c.config_id, set().union(*shortlists.values())))
+        for problem_id, config_id, digest, run_id, *detail in bulk.stream(connection, query):
+            if config_id in shortlists[problem_id]:
+                details[problem_id][config_id].append(Detail(run_id, hosts[run_id], *detail))
+                hashes[config_id] = digest
         for problem_id, contest in contests.items():
             if winner := contest.winner(details[problem_id], hashes):
                 winners[problem_id] = winner
@@ -79,11 +80,12 @@ def _by_size(connection: Connection, problem_ids: Sequence[int]) -> Iterator[lis
         yield chunk
 
 
-def _results_of(environment_id: int, problem_ids: list[int]) -> list[ColumnElement[bool]]:
-    # `+ 0` keeps both planners on the indexes by problem, which are already in the order wanted.
-    participants = select(run_problems.c.run_id).where(
-        run_problems.c.problem_id.in_(problem_ids),
-        runs.c.id == run_problems.c.run_id,
-        runs.c.environment_id + 0 == environment_id,
+def _hosts_by_run(
+    connection: Connection, environment_id: int, problem_ids: list[int]
+) -> dict[int, str | None]:
+    """The runs that have results for these problems in this environment."""
+    run_ids = connection.scalars(
+        select(run_problems.c.run_id).where(run_problems.c.problem_id.in_(problem_ids))
     )
-    return [results.c.problem_id.in_(problem_ids), (results.c.run_id + 0).in_(participants.correlate(None))]
+    found = select(*runs.c["id", "host", "environment_id"]).where(bulk.among(runs.c.id, set(run_ids)))
+    return {run.id: run.host for run in connection.execute(found) if run.environment_id == environment_id}
