@@ -12,15 +12,17 @@ from tunebase._version import __version__
 if TYPE_CHECKING:
     from tunebase._client import Client
     from tunebase._recorder import Recorder
+    from tunebase.hooks._capture import capture
     from tunebase.sweep._spec import Sweep
 
-__all__ = ["Client", "Recorder", "Sweep", "TunebaseError", "__version__"]
+__all__ = ["Client", "Recorder", "Sweep", "TunebaseError", "__version__", "capture"]
 
 # Loaded on first use, so that importing tunebase costs a training job next to nothing.
 _HOMES = {
     "Client": "tunebase._client",
     "Recorder": "tunebase._recorder",
     "Sweep": "tunebase.sweep._spec",
+    "capture": "tunebase.hooks._capture",
 }
 
 

@@ -1,0 +1,104 @@
+"""`tunebase.capture()`."""
+
+import atexit
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from tunebase._destination import resolve
+from tunebase._server_seam import server
+from tunebase._spool.folder import segment_paths
+from tunebase.hooks import _session
+from tunebase.hooks._guard import guard
+from tunebase.hooks._settings import STARTUP_FOLDER, Settings
+
+_DELIVERY_LIMIT_S = 60
+
+
+class Capture:
+    """Recording that goes on until `close`, the end of its `with` block or the end of the process."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._is_open = True
+        os.environ.update(settings.variables())
+        self._session = _session.begin(settings.encode())
+        atexit.register(self._collect_from_children)
+
+    def close(self) -> None:
+        """Stop recording, and deliver. What a server does not take in time stays in the spool."""
+        if not self._is_open:
+            return
+        self._is_open = False
+        atexit.unregister(self._collect_from_children)
+        _session.end(self._session)
+        _restore_variables()
+        with guard("captured"):
+            if runs := self._session.used_runs:
+                runs.close()
+        self._collect_from_children()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _collect_from_children(self) -> None:
+        """They only spool for a database. It takes a new process to serve one while Python shuts down."""
+        settings = self._settings
+        if settings.db is None or settings.is_delivered_for_us():
+            return
+        with suppress(OSError, subprocess.SubprocessError):
+            if segment_paths(Path(settings.spool)):
+                subprocess.run(
+                    [sys.executable, "-m", "tunebase", "sync", settings.spool],
+                    env=os.environ | {"TUNEBASE_URL": "", "TUNEBASE_DB": settings.db},
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    timeout=_DELIVERY_LIMIT_S,
+                    check=False,
+                )
+
+
+def capture(
+    url: str | None = None,
+    *,
+    token: str | None = None,
+    db: str | os.PathLike[str] | None = None,
+    model: str | None = None,
+    tags: Mapping[str, Any] | None = None,
+) -> Capture:
+    """Record every config that Triton, Inductor and Helion time, here and in processes started from now on.
+
+    Call it, or use it in a `with` statement, before or after those are imported. Inside another capture or
+    `tunebase run`, what is not given here is taken from there.
+    """
+    session = _session.current()
+    outer = None if session is None else Settings.decode(session.settings)
+    if outer is not None:
+        model = outer.model if model is None else model
+        tags = {**(outer.tags or {}), **(tags or {})}
+    if outer is not None and url is None and db is None and token is None:
+        given = Settings.of_new_job(outer.destination, model, tags, is_supervised=False)
+        return Capture(msgspec.structs.replace(outer, model=given.model, tags=given.tags))
+    destination = resolve(url, token, db)
+    if destination.db is not None:
+        server()  # Says at once if the server's packages are missing.
+    return Capture(Settings.of_new_job(destination, model, tags, is_supervised=False))
+
+
+def _restore_variables() -> None:
+    if outer := _session.current():
+        os.environ[_session.VARIABLE] = outer.settings
+        return
+    os.environ.pop(_session.VARIABLE, None)
+    entries = os.environ.pop("PYTHONPATH", STARTUP_FOLDER).split(os.pathsep)
+    if others := [entry for entry in entries if entry != STARTUP_FOLDER]:
+        os.environ["PYTHONPATH"] = os.pathsep.join(others)

@@ -1,0 +1,91 @@
+"""What every process of a captured job is told, through its environment."""
+
+import json
+import os
+import socket
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import msgspec
+
+from tunebase._destination import Destination
+from tunebase._encoding import checked_run
+from tunebase._records import JsonObject
+from tunebase._spool.folder import spool_folder
+from tunebase.hooks._session import VARIABLE
+
+STARTUP_FOLDER = str(Path(__file__).with_name("_startup"))
+
+
+class Settings(msgspec.Struct, kw_only=True):
+    version: Literal[1] = 1
+    url: str | None
+    db: str | None
+    token: str | None
+    spool: str
+    # The process that began the job, and whether it is `tunebase run`, which delivers for all the others.
+    host: str
+    pid: int
+    is_supervised: bool
+    group: str
+    model: str | None
+    tags: JsonObject | None
+
+    @classmethod
+    def of_new_job(
+        cls,
+        destination: Destination,
+        model: str | None,
+        tags: Mapping[str, Any] | None,
+        *,
+        is_supervised: bool,
+    ) -> Self:
+        run = checked_run({"id": uuid.uuid4(), "model": model, "tags": tags or None})
+        return cls(
+            url=destination.url,
+            db=destination.db,
+            token=destination.token,
+            spool=str(spool_folder(destination)),
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            is_supervised=is_supervised,
+            group=f"capture-{run.id.hex[:12]}",
+            model=run.model,
+            tags=run.tags,
+        )
+
+    @classmethod
+    def decode(cls, text: str) -> Self:
+        return msgspec.convert(json.loads(text), cls)
+
+    def encode(self) -> str:
+        # Unlike msgspec, json writes ASCII, which survives any locale, and takes paths that are not UTF-8.
+        return json.dumps(msgspec.structs.asdict(self))
+
+    @property
+    def destination(self) -> Destination:
+        return Destination(url=self.url, db=self.db, token=self.token)
+
+    def variables(self) -> dict[str, str]:
+        """What makes a child Python join the job."""
+        search_path = os.environ.get("PYTHONPATH", "")
+        if search_path.split(os.pathsep)[0] != STARTUP_FOLDER:
+            search_path = os.pathsep.join(filter(None, [STARTUP_FOLDER, search_path]))
+        return {VARIABLE: self.encode(), "PYTHONPATH": search_path}
+
+    def is_delivered_for_us(self) -> bool:
+        """Whether this process only has to spool. A database is served by the job's first process alone."""
+        is_here = self.host == socket.gethostname()
+        if self.url is None:
+            return self.is_supervised or not (is_here and self.pid == os.getpid())
+        return self.is_supervised and is_here and _is_alive(self.pid)
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True
