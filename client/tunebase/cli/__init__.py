@@ -9,7 +9,7 @@ import typer
 
 from tunebase._errors import TunebaseError
 from tunebase._version import __version__
-from tunebase.cli import _db, _demo, _export, _query, _serve, _sweep, _sync, _token
+from tunebase.cli import _db, _demo, _export, _import, _query, _serve, _sweep, _sync, _token
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -26,6 +26,7 @@ app.command()(_query.best)
 app.command()(_query.results)
 app.command()(_query.runs)
 app.command()(_query.sql)
+app.command("import")(_import.import_)
 app.command()(_export.export)
 app.command()(_sync.sync)
 app.add_typer(_token.app, name="token")

@@ -2,12 +2,20 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from tunebase._errors import TunebaseError
 
 if TYPE_CHECKING:
+    from tunebase.formats._reading import Reader
     from tunebase.formats._selection import Selection
+
+# Each module has `detect(source)` and `read(source)`. Detection tries them in this order, and one command
+# imports its files in this order too: of the side files of one search, list the fullest first.
+READABLE = {
+    "csv": "_table_csv",
+    "jsonl": "_table_jsonl",
+}
 
 # Each module has `write(selection, file)`.
 WRITABLE = {"parquet": "_parquet", "csv": "_table_csv", "jsonl": "_table_jsonl"}
@@ -18,3 +26,9 @@ def writer_for(name: str) -> Callable[["Selection", BinaryIO], None]:
         raise TunebaseError(f"--to takes one of {', '.join(WRITABLE)}, not {name!r}.")
     write: Callable[[Selection, BinaryIO], None] = import_module(f"{__package__}.{WRITABLE[name]}").write
     return write
+
+
+def reader_for(name: str) -> "Reader":
+    if name not in READABLE:
+        raise TunebaseError(f"--from takes one of {', '.join(READABLE)}, not {name!r}.")
+    return cast("Reader", import_module(f"{__package__}.{READABLE[name]}"))

@@ -1,14 +1,86 @@
-"""The project's own table as CSV."""
+"""Tables as CSV: the project's own, and any other that flags describe."""
 
+import ast
 import codecs
 import csv
 import json
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any, BinaryIO
 
-from tunebase._spreadsheets import guarded
+from tunebase._spreadsheets import guarded, unguarded
+from tunebase._storable import storable
+from tunebase.formats._csv_rows import folded
+from tunebase.formats._numbers import Numbers
+from tunebase.formats._reading import Entry
 from tunebase.formats._selection import Selection
+from tunebase.formats._source import Source
 from tunebase.formats._table import FREE_FORM, flat_rows, surveyed
+from tunebase.formats._table_reading import ABSENT, Role, TableReader, check_columns, is_table, roles_of
+
+_WORDS = {"true": True, "false": False, "null": None, "none": None}
+_NO_NUMBER = ("na", "n/a", "#n/a", "-", "null", "none")
+
+
+def detect(source: Source) -> bool:
+    return (
+        not source.first_object and source.header(partial(is_table, columns=source.flags.columns)) is not None
+    )
+
+
+def read(source: Source) -> Iterator[Entry]:
+    columns = source.flags.columns
+    is_header = partial(is_table, columns=columns)
+    header = source.header(is_header)
+    if header:
+        check_columns(header.names, columns)
+    # In an export, spaces and colour codes belong to the text of an error.
+    is_export = header is not None and "config_hash" in header.names and _is_untouched(source, header.names)
+    table = TableReader(source)
+    for row in source.rows(is_header, verbatim=is_export):
+        roles = roles_of(row.header, columns)
+        with source.guard(row):
+            values = [
+                _value(cell, role, row.numbers) if cell else ABSENT
+                for cell, role in zip(row.fitted(), roles, strict=True)
+            ]
+            yield table.entry(roles, values, row.index, row.number)
+
+
+def _is_untouched(source: Source, names: tuple[str, ...]) -> bool:
+    return source.first_raw_line().rstrip("\r\n") == ",".join(names)
+
+
+def _value(cell: str, role: Role, numbers: Numbers) -> Any:
+    if role.kind is str:
+        return unguarded(cell)
+    value = _parsed_once(cell, numbers) if len(cell) <= 64 else _parsed(cell, numbers)
+    if role.kind in (int, float):
+        if folded(cell) in _NO_NUMBER:
+            return ABSENT
+        if isinstance(value, str):
+            value = numbers.parse(cell)
+        if type(value) not in (int, float):
+            raise ValueError(f"{role.member} is not a number: {cell[:80]!r}")
+        return int(value) if role.kind is int and float(value).is_integer() else value
+    return bool(value) if role.kind is bool and value in (0, 1) else value
+
+
+def _parsed(cell: str, numbers: Numbers) -> Any:
+    if cell[0] in '[{"':
+        with suppress(ValueError):
+            return json.loads(cell)
+    if cell[0] in "[{(":
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError):
+            return storable(ast.literal_eval(cell))
+    if cell[0].isalpha():
+        return _WORDS.get(cell.lower(), cell)
+    number = numbers.parse(cell)
+    return unguarded(cell) if number is None else number
+
+
+_parsed_once = lru_cache(maxsize=4096)(_parsed)
 
 
 def write(selection: Selection, file: BinaryIO) -> None:

@@ -1,0 +1,54 @@
+"""Reads and imports files in this process, as `tunebase import` does."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from tunebase._destination import resolve
+from tunebase._encoding import encode_result
+from tunebase.formats._files import detect, import_files
+from tunebase.formats._outlet import Outlet
+from tunebase.formats._reading import Flags, Report
+from tunebase.formats._registry import reader_for
+from tunebase.formats._source import Source
+
+
+@dataclass
+class Read:
+    """`results` are dicts in the wire format, before flags; `faults` are the messages of bad rows."""
+
+    format: str
+    entries: list
+    searches: list
+    results: list
+    faults: list
+    skipped: dict
+
+
+def read_file(path, format=None, **flags):
+    """What the reader makes of a file, with no server."""
+    faults = []
+    source = Source(Path(path), Flags(**flags), Report(faults.append), {})
+    format = format or detect(source.quietly())
+    assert format, f"no reader detects {path}"
+    entries = list(reader_for(format).read(source))
+    results = [_on_the_wire(entry.result) for entry in entries if entry.result]
+    searches = list(dict.fromkeys(entry.search for entry in entries))
+    return Read(format, entries, searches, results, faults, dict(source.report.skipped))
+
+
+def _on_the_wire(result):
+    named = msgspec.structs.replace(result, kernel=result.kernel or "unnamed")
+    return msgspec.json.decode(encode_result(named)) | {"kernel": result.kernel}
+
+
+def import_into(server, *paths, format=None, token=None, **flags):
+    """The report: `stored`, `already_there`, `skipped`, `bad_rows`, `faults` (counts) and `messages`."""
+    messages = []
+    report = Report(messages.append)
+    with closing(Outlet(resolve(server.url, token))) as outlet:
+        report.outcome = import_files([str(path) for path in paths], format, Flags(**flags), outlet, report)
+    report.messages = messages
+    return report
