@@ -62,6 +62,8 @@ def queries(count: int) -> dict[str, tuple[str, dict[str, Any]]]:
         "run": {"run": run_id(runs - 1)},
         "config.num_warps": {"config.num_warps": 8},
         "config value that nothing has": {"config.num_warps": 3},
+        "config value that one result has": {"config.num_warps": 16},
+        "the same, with its kernel": {"config.num_warps": 16, "kernel": "kernel_0"},
         "common status, late page": {"status": "out_of_resources", **late},
         "rare status": {"status": "crashed", "limit": 1},
         "stage that nothing has": {"stage": "final"},
@@ -75,7 +77,7 @@ def compare(small: Server, large: Server, count: int) -> bool:
     all_met = True
     for name in queries(count):
         times: list[list[float]] = [[], []]
-        for _ in range(41):  # Interleaved, so that a busy moment slows both.
+        for _ in range(21):  # Interleaved, so that a busy moment slows both.
             for server, size, samples in zip((small, large), (SMALL, count), times, strict=True):
                 route, parameters = queries(size)[name]
                 started = time.perf_counter()

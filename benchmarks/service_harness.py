@@ -85,6 +85,8 @@ def sweep(number: int) -> tuple[dict[str, Any], list[dict[str, Any]]]:
             results.append(result)
     if number % 100 == 0:
         results[-1]["status"] = "crashed"
+    if number == 0:
+        results[0]["config"] = CONFIGS[0] | {"num_warps": 16}
     return run, results
 
 

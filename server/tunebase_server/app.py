@@ -39,6 +39,9 @@ def create_app(database: Database, settings: Settings) -> FastAPI:
         # Inside a user's process, OTEL_* variables are meant for that user's own service.
         telemetry={"auto_configure": False},
     )
+    # The same route again, ahead of FastAPI's own handling, which it does not need and which costs more than
+    # storing one result does.
+    app.add_route("/v1/results", results.post_results, ["POST"], include_in_schema=False)
     for module in (results, listings, sql, operations):
         app.include_router(module.router)
     app.add_exception_handler(Refused, _refuse)

@@ -93,6 +93,13 @@ def _create_tables() -> None:
         sqlite_where=sa.text("status <> 'ok'"),
         postgresql_where=sa.text("status <> 'ok'"),
     )
+    op.create_index(
+        "ix_results_not_screen",
+        "results",
+        ["stage", "run_id", "seq"],
+        sqlite_where=sa.text("stage <> 'screen'"),
+        postgresql_where=sa.text("stage <> 'screen'"),
+    )
     op.create_index("ix_results_problem", "results", ["problem_id", "run_id", "seq"])
     op.create_table(
         "run_problems",

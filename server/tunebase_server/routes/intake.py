@@ -11,7 +11,7 @@ from tunebase_server.routes.bodies import body_chunks, gunzip, is_gzipped
 from tunebase_server.storage.submission import Submission
 from tunebase_server.storage.writer import Writer
 
-_MOST_RECEIVED_BYTES = 2 * MAX_BODY_BYTES
+_MOST_RECEIVED_BYTES = 48 * 2**20
 _MOST_PARSED_BYTES = 8 * 2**20
 _SMALL_BYTES = 2**14
 # Up to this size, parsing holds up the event loop for less time than a thread would add.

@@ -24,6 +24,7 @@ _KERNEL_COLUMNS = {"kernel": kernels.c.name, "kernel_hash": kernels.c.hash}
 _RUN_COLUMNS = {"run": runs.c.uuid, "group": runs.c.run_group} | {
     name: runs.c[name] for name in ("host", "tuner", "algorithm", "model")
 }
+_USUAL = {"status": "ok", "stage": "screen"}
 _VENDORS = ("", "nvidia", "amd", "amdinstinct")
 
 
@@ -89,13 +90,13 @@ class Filters:
 
     def of_results(self) -> list[Condition]:
         conditions = self._equalities({"status": results.c.status, "stage": results.c.stage})
-        if self.excludes_ok:
-            conditions.append(results.c.status != literal_column("'ok'"))  # Opens the partial index.
-        return conditions
+        # Saying this outright opens the indexes that hold only the unusual results.
+        return conditions + [results.c[name] != literal_column(f"'{_USUAL[name]}'") for name in self.unusual]
 
     @property
-    def excludes_ok(self) -> bool:
-        return "ok" not in self.named.get("status", ["ok"])
+    def unusual(self) -> list[str]:
+        """Of status and stage, those whose usual value is filtered out."""
+        return [name for name, usual in _USUAL.items() if usual not in self.named.get(name, [usual])]
 
     def _equalities(self, columns: Mapping[str, ColumnElement[Any]]) -> list[Condition]:
         return [column.in_(self.named[name]) for name, column in columns.items() if name in self.named]

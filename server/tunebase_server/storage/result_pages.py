@@ -92,7 +92,7 @@ class _Search:
             query = select(run_problems.c.run_id).where(*on_problem).distinct()
             if of_runs:
                 query = query.where(runs.c.id == run_problems.c.run_id, *of_runs)
-        elif filters.excludes_ok and not of_runs:
+        elif filters.unusual and not of_runs:
             query = select(results.c.run_id).where(*filters.of_results()).distinct()
         else:
             query = select(runs.c.id).where(*of_runs)

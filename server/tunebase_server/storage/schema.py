@@ -39,6 +39,13 @@ def _reference(name: str, table: str, **options: Any) -> Column[int]:
     return Column(name, BigInteger, ForeignKey(f"{table}.id"), nullable=False, **options)
 
 
+def _index_of_exceptions(column: str, usual: str) -> Index:
+    unusual = text(f"{column} <> '{usual}'")
+    return Index(
+        f"ix_results_not_{usual}", column, "run_id", "seq", sqlite_where=unusual, postgresql_where=unusual
+    )
+
+
 kernels = Table(
     "kernels",
     metadata,
@@ -150,14 +157,8 @@ results = Table(
     Column("facts", Text),
     CheckConstraint("(status = 'ok') = (latency_ms IS NOT NULL)", name="only_ok_has_a_latency"),
     Index("ix_results_problem", "problem_id", "run_id", "seq"),
-    Index(
-        "ix_results_not_ok",
-        "status",
-        "run_id",
-        "seq",
-        sqlite_where=text("status <> 'ok'"),
-        postgresql_where=text("status <> 'ok'"),
-    ),
+    _index_of_exceptions("status", "ok"),
+    _index_of_exceptions("stage", "screen"),
     sqlite_with_rowid=False,
 )
 

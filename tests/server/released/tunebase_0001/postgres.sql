@@ -325,21 +325,21 @@ INSERT INTO public.key_terms VALUES (-3715740222922012026, 1);
 INSERT INTO public.key_terms VALUES (-3715740222922012026, 2);
 INSERT INTO public.problems VALUES (1, '5cae97470e79ca4c5c69d52378c2d1d7', 2, '{"M":512}');
 INSERT INTO public.problems VALUES (2, '62aaf7f4e4d35adc866bc0b7400c2a8e', 1, '{"M":512}');
-INSERT INTO public.results VALUES (1, 0, 2, 2, 1798172167649672, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 1, 2, 1, 1798172167649672, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unfinished', 'screen', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 2, 2, 1, 1798172167649672, NULL, 0.30000000000000004, 0.01, 9, NULL, 64, NULL, NULL, NULL, NULL, true, 'ok', 'final', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 3, 2, 3, 1798172167649672, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'crashed', 'screen', NULL, NULL, 'é
+INSERT INTO public.results VALUES (1, 0, 2, 2, 1798173346549438, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 1, 2, 1, 1798173346549438, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unfinished', 'screen', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 2, 2, 1, 1798173346549438, NULL, 0.30000000000000004, 0.01, 9, NULL, 64, NULL, NULL, NULL, NULL, true, 'ok', 'final', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 3, 2, 3, 1798173346549438, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'crashed', 'screen', NULL, NULL, 'é
 ', '{"signal":11}');
-INSERT INTO public.results VALUES (1, 4, 1, 1, 1798172167649672, 1767225601500000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (2, 0, 2, 2, 1798172167663772, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
-INSERT INTO public.run_problems VALUES (1, 1, 2, 1, 1, 0, 1798172167649672);
-INSERT INTO public.run_problems VALUES (1, 2, 1, 3, 2, 1, 1798172167649672);
-INSERT INTO public.run_problems VALUES (2, 2, 1, 1, 1, 0, 1798172167663772);
-INSERT INTO public.runs VALUES (1, '00000000-0000-0000-0000-000000000001', 1, 1798172167649672, 'b54ef12f686b04647f7b431692b4a385', 'gpu-01', 'tunebase', 'exhaustive', 'llama', 'job', NULL, 1767225600000000, NULL, '
+INSERT INTO public.results VALUES (1, 4, 1, 1, 1798173346549438, 1767225601500000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (2, 0, 2, 2, 1798173346566611, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
+INSERT INTO public.run_problems VALUES (1, 1, 2, 1, 1, 0, 1798173346549438);
+INSERT INTO public.run_problems VALUES (1, 2, 1, 3, 2, 1, 1798173346549438);
+INSERT INTO public.run_problems VALUES (2, 2, 1, 1, 1, 0, 1798173346566611);
+INSERT INTO public.runs VALUES (1, '00000000-0000-0000-0000-000000000001', 1, 1798173346549438, 'b54ef12f686b04647f7b431692b4a385', 'gpu-01', 'tunebase', 'exhaustive', 'llama', 'job', NULL, 1767225600000000, NULL, '
 "team":"serving"
 ', '{"name":"NVIDIA H100 80GB HBM3"}', '{"triton":"3.6.0"}', '{"statistic":"median","cache":"flushed","launch":"eager"}', '{"team":"serving"}', NULL, '{"size":1180591620717411303424}');
-INSERT INTO public.runs VALUES (2, '00000000-0000-0000-0000-000000000002', 2, 1798172167663772, '0fc1afd1001f2d48be353479043c7008', 'gpu-01', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"triton":"3.6.0"}', NULL, NULL, NULL, NULL);
-INSERT INTO public.tokens VALUES (1, 'd3fbbc551f0e02ac41ef933fd02d523c64861fef37e69cbc9ef769d229d50750', 'write+read', 'write,read', 1798172168258337, NULL);
+INSERT INTO public.runs VALUES (2, '00000000-0000-0000-0000-000000000002', 2, 1798173346566611, '0fc1afd1001f2d48be353479043c7008', 'gpu-01', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"triton":"3.6.0"}', NULL, NULL, NULL, NULL);
+INSERT INTO public.tokens VALUES (1, '535be4dd485f51c4131cf81f39749d37d3ebd6152a0abe4b4856c7579a7aeaf8', 'write+read', 'write,read', 1798173347039510, NULL);
 INSERT INTO public.winners VALUES (1, 1, 1, 1, NULL, NULL, NULL, 1, 1, 1, NULL, false);
 INSERT INTO public.winners VALUES (2, 1, 1, 0.30000000000000004, 0.01, 2, 9, 1, 1, 2, true, true);
 INSERT INTO public.winners VALUES (2, 2, 2, 2, NULL, 2, NULL, 1, 1, 1, NULL, false);
@@ -393,6 +393,7 @@ CREATE INDEX ix_kernels_hash ON public.kernels USING btree (hash);
 CREATE INDEX ix_kernels_name ON public.kernels USING btree (name);
 CREATE INDEX ix_problems_kernel ON public.problems USING btree (kernel_id, id);
 CREATE INDEX ix_results_not_ok ON public.results USING btree (status, run_id, seq) WHERE (status <> 'ok'::text);
+CREATE INDEX ix_results_not_screen ON public.results USING btree (stage, run_id, seq) WHERE (stage <> 'screen'::text);
 CREATE INDEX ix_results_problem ON public.results USING btree (problem_id, run_id, seq);
 CREATE INDEX ix_run_problems_kernel ON public.run_problems USING btree (kernel_id, run_id);
 CREATE INDEX ix_run_problems_problem ON public.run_problems USING btree (problem_id, run_id);
