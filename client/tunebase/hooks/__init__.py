@@ -1,6 +1,7 @@
 """Records what other autotuners time, from inside their process.
 
     _capture, _startup/   turn recording on, in code or in a process under `tunebase run`
+    _child, _collector    the process of `tunebase run` itself
     _registry             installs each hook once, when its tuner is imported
     _guard                keeps a hook's errors from the host
     _session, _runs       what is being recorded, and the recorders for it

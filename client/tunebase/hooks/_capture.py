@@ -13,12 +13,12 @@ import msgspec
 
 from tunebase._destination import resolve
 from tunebase._server_seam import server
-from tunebase._spool.folder import segment_paths
 from tunebase.hooks import _session
 from tunebase.hooks._guard import guard
+from tunebase.hooks._leftovers import has_leftovers
 from tunebase.hooks._settings import STARTUP_FOLDER, Settings
 
-_DELIVERY_LIMIT_S = 60
+_DELIVERY_LIMIT_S = 30
 
 
 class Capture:
@@ -51,15 +51,22 @@ class Capture:
         self.close()
 
     def _collect_from_children(self) -> None:
-        """They only spool for a database. It takes a new process to serve one while Python shuts down."""
+        """They only spool for a database, or were killed. Python may be too far shut down to send itself."""
         settings = self._settings
-        if settings.db is None or settings.is_delivered_for_us():
+        if settings.is_supervised or not settings.began_here():
             return
+        if settings.url and self._session.used_runs:  # Our own sender has tried.
+            return
+        variables = {
+            "TUNEBASE_URL": settings.url,
+            "TUNEBASE_DB": settings.db,
+            "TUNEBASE_TOKEN": settings.token,
+        }
         with suppress(OSError, subprocess.SubprocessError):
-            if segment_paths(Path(settings.spool)):
+            if has_leftovers(Path(settings.spool)):
                 subprocess.run(
-                    [sys.executable, "-m", "tunebase", "sync", settings.spool],
-                    env=os.environ | {"TUNEBASE_URL": "", "TUNEBASE_DB": settings.db},
+                    [sys.executable, "-m", "tunebase", "sync", "--timeout", "5", settings.spool],
+                    env=os.environ | {name: value or "" for name, value in variables.items()},
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     timeout=_DELIVERY_LIMIT_S,
@@ -85,13 +92,14 @@ def capture(
     if outer is not None:
         model = outer.model if model is None else model
         tags = {**(outer.tags or {}), **(tags or {})}
-    if outer is not None and url is None and db is None and token is None:
-        given = Settings.of_new_job(outer.destination, model, tags, is_supervised=False)
-        return Capture(msgspec.structs.replace(outer, model=given.model, tags=given.tags))
-    destination = resolve(url, token, db)
+    is_named = (url, token, db) != (None, None, None)
+    destination = outer.destination if outer and not is_named else resolve(url, token, db)
+    settings = Settings.of_new_job(destination, model, tags, is_supervised=False)
+    if outer and outer.destination == destination:  # as in a spawned worker, which repeats the script's call
+        return Capture(msgspec.structs.replace(outer, model=settings.model, tags=settings.tags))
     if destination.db is not None:
         server()  # Says at once if the server's packages are missing.
-    return Capture(Settings.of_new_job(destination, model, tags, is_supervised=False))
+    return Capture(settings)
 
 
 def _restore_variables() -> None:

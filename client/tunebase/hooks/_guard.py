@@ -19,6 +19,14 @@ def guard(tuner: str) -> Iterator[None]:
             _report(tuner, error)
 
 
+def hide_our_frames(error: BaseException) -> None:
+    """Before a bare `raise` of the tuner's error, so that the host prints the traceback it always did."""
+    entry = error.__traceback__
+    while entry and entry.tb_frame.f_globals.get("__package__") == __package__:
+        entry = entry.tb_next
+    error.__traceback__ = entry or error.__traceback__
+
+
 def warn_once(tuner: str, message: str) -> None:
     if tuner not in _warned:
         import logging

@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from tunebase.hooks._guard import guard, warn_once
+from tunebase.hooks._guard import guard, hide_our_frames, warn_once
 
 
 class Hook(NamedTuple):
@@ -21,6 +21,7 @@ class Hook(NamedTuple):
 
 HOOKS = {
     "triton.runtime.autotuner": Hook("triton", "tunebase.hooks._triton", (3, 6)),
+    "helion.autotuner.base_search": Hook("helion", "tunebase.hooks._helion", (1, 5)),
 }
 
 _claimed: set[str] = set()
@@ -55,7 +56,11 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
 
     @functools.wraps(original)
     def hooked(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(original, *args, **kwargs)
+        try:
+            return wrapper(original, *args, **kwargs)
+        except BaseException as error:
+            hide_our_frames(error)
+            raise
 
     setattr(owner, name, hooked)
 

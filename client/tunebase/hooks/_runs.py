@@ -1,24 +1,27 @@
-"""The recorders of a captured process. None of them ever waits for a server."""
+"""The runs of a captured process. Nothing here waits for a server, but `close`."""
 
+import atexit
 import json
 import os
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tunebase._detect import detect_host
-from tunebase._encoding import checked_run
-from tunebase._recorder import Recorder, _open_recorders
-from tunebase._run_facts import given_facts
-from tunebase._sender import Sender
 from tunebase._spool.lines import RunLines
 from tunebase._spool.writer import SpoolWriter
 from tunebase.hooks._environment import Environment
-from tunebase.hooks._guard import warn_once
+from tunebase.hooks._guard import guard, warn_once
+from tunebase.hooks._hook_recorder import HookRecorder
 from tunebase.hooks._settings import Settings
+
+if TYPE_CHECKING:
+    from tunebase._sender import Sender
+
+__all__ = ["HookRecorder", "Runs"]
 
 _HAND_OVER_EVERY_S = 5
 
@@ -28,26 +31,37 @@ class Runs:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.unfinished: set[HookRecorder] = set()
         self._lock = threading.RLock()
         self._pid = os.getpid()
+        self._is_closed = False
         self._shared: dict[str, HookRecorder] = {}
         self._handed_over_at = time.monotonic()
-        destination = settings.destination
-        self._sender = None if settings.is_delivered_for_us() else Sender.acquire(destination)
-        self.spool = (
-            self._sender.spool if self._sender else SpoolWriter(Path(settings.spool), destination.label)
-        )
+        self._sender: Sender | None = None
+        if settings.is_delivered_for_us():
+            self._spool = SpoolWriter(Path(settings.spool), settings.destination.label)
+        else:
+            from tunebase import _sender
 
-    def begin(self, tuner: str, environment: Environment, **facts: Any) -> "HookRecorder":
+            self._sender = _sender.Sender.acquire(settings.destination)
+            self._spool = self._sender.spool
+        atexit.register(self._finish_all)  # It runs before the sender's own handler, which delivers.
+
+    @property
+    def is_open(self) -> bool:
+        """A search may outlast its capture, or be copied by a fork."""
+        return not self._is_closed and self._pid == os.getpid()
+
+    def begin(self, tuner: str, environment: Environment, **facts: Any) -> HookRecorder:
         """A new run, for a search that has an end. The hook calls `finish` there."""
         settings = self.settings
         job = {"host": detect_host(), "group": settings.group, "model": settings.model, "tags": settings.tags}
         if rank := os.environ.get("RANK"):
             facts["facts"] = {"rank": int(rank) if rank.isdecimal() else rank, **(facts.get("facts") or {})}
-        return HookRecorder(self, given_facts(tuner=tuner, **environment._asdict(), **(job | facts)))
+        return HookRecorder(self, {"tuner": tuner, **environment._asdict(), **job, **facts})
 
     @contextmanager
-    def shared(self, tuner: str, environment: Environment, **facts: Any) -> Iterator["HookRecorder"]:
+    def shared(self, tuner: str, environment: Environment, **facts: Any) -> Iterator[HookRecorder]:
         """The process's one run with these facts, for a tuner whose searches have no visible end."""
         identity = json.dumps([tuner, environment, facts], sort_keys=True, default=str)
         with self._lock:
@@ -59,59 +73,39 @@ class Runs:
         finally:
             self.hand_over()
 
-    def hand_over(self, *, if_due: bool = False) -> None:
-        """Unlock what is spooled, if it is for another process to deliver."""
-        if self._sender or (if_due and time.monotonic() - self._handed_over_at < _HAND_OVER_EVERY_S):
-            return
-        with self._lock:
-            self._handed_over_at = time.monotonic()
-            self.spool.seal()
-            while self.spool.sealed:
-                self.spool.sealed.popleft().release()
-
-    def close(self) -> None:
-        """End the open runs, and give a server its bounded time to take what is left."""
-        for recorder in list(_open_recorders):
-            if isinstance(recorder, HookRecorder) and recorder.runs is self:
-                recorder.finish()
-        self.hand_over()
-        sender, self._sender = self._sender, None
-        if sender:
-            sender.release()
-
-
-class HookRecorder(Recorder):
-    """Writes to the spool of its `Runs`, and so needs no thread, connection or server of its own."""
-
-    def __init__(self, runs: Runs, facts: dict[str, Any]) -> None:
-        self.runs = runs
-        self._destination = runs.settings.destination
-        self._facts = facts
-        self._detected = self._sender = None
-        self._begin_run()
-        _open_recorders.add(self)
-
-    def finish(self) -> None:
-        if self._finish():
-            self.runs.hand_over()
-
-    def _facts_with_device(self) -> dict[str, Any]:
-        return self._facts
-
-    def _spool(self, result: bytes | None) -> bool:
-        # A search may outlast its capture, or be copied by a fork.
-        if self not in _open_recorders or self.runs._pid != os.getpid():
-            return False
-        self._lines = self._lines or RunLines.of(checked_run(self._facts))
-        self._is_spooled = True
+    def append(self, run: RunLines, result: bytes | None) -> bool:
         try:
-            self.runs.spool.append(self._lines, result)
-            self.runs.hand_over(if_due=True)
+            self._spool.append(run, result)
         except OSError as error:
             warn_once(
                 "spool",
-                f"results are being dropped, since {self.runs.spool.folder} cannot be written: "
+                f"results are being dropped, since {self._spool.folder} cannot be written: "
                 f"{error.strerror}. TUNEBASE_SPOOL names another folder.",
             )
             return False
+        if time.monotonic() - self._handed_over_at > _HAND_OVER_EVERY_S:
+            self.hand_over()
         return True
+
+    def hand_over(self) -> None:
+        """Unlock what is spooled, if it is for another process to deliver."""
+        if self._sender or not self.is_open:
+            return
+        with self._lock:
+            self._handed_over_at = time.monotonic()
+            self._spool.seal()
+            while self._spool.sealed:
+                self._spool.sealed.popleft().release()
+
+    def close(self) -> None:
+        """End the runs, and give a server its bounded time to take what is left."""
+        atexit.unregister(self._finish_all)
+        self._finish_all()
+        self._is_closed = True
+        if self._sender:
+            self._sender.release()
+
+    def _finish_all(self) -> None:
+        with guard("captured"):
+            for recorder in list(self.unfinished):
+                recorder.finish()

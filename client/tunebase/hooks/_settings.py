@@ -77,10 +77,12 @@ class Settings(msgspec.Struct, kw_only=True):
 
     def is_delivered_for_us(self) -> bool:
         """Whether this process only has to spool. A database is served by the job's first process alone."""
-        is_here = self.host == socket.gethostname()
         if self.url is None:
-            return self.is_supervised or not (is_here and self.pid == os.getpid())
-        return self.is_supervised and is_here and _is_alive(self.pid)
+            return self.is_supervised or not self.began_here()
+        return self.is_supervised and self.host == socket.gethostname() and _is_alive(self.pid)
+
+    def began_here(self) -> bool:
+        return (self.host, self.pid) == (socket.gethostname(), os.getpid())
 
 
 def _is_alive(pid: int) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tunebase._records import JsonObject
 from tunebase._tuners.triton_text import without_defaults
 from tunebase.hooks._environment import FLUSHED_MEDIAN, Facts
-from tunebase.hooks._guard import guard
+from tunebase.hooks._guard import guard, hide_our_frames
 from tunebase.hooks._session import Session
 from tunebase.hooks._triton_problem import arguments_of, described, environment_of, key_of, revision_of
 from tunebase.sweep._faults import error_text, status_of
@@ -132,6 +132,7 @@ class Trial:
             binary = self._kernel.run(*args, **kwargs)
         except Exception as error:
             self._fail(error)
+            hide_our_frames(error)
             raise
         if hasattr(binary, "metadata"):  # The interpreter compiles nothing.
             self._facts = {

@@ -1,0 +1,68 @@
+"""`tunebase run`."""
+
+import os
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tunebase._destination import Destination, resolve
+from tunebase._errors import TunebaseError
+from tunebase.cli._options import DbOption, UrlOption, parse_pairs
+from tunebase.cli._output import note
+
+# The options end at the command's name, so that `--` may be left out.
+CONTEXT = {"allow_interspersed_args": False}
+
+
+def run(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Such as: python train.py")],
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model that the kernels belong to.")
+    ] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option("--tag", metavar="NAME=VALUE", help="Tag the runs; repeatable.")
+    ] = None,
+    url: UrlOption = None,
+    db: DbOption = None,
+) -> None:
+    """Run a command, and record every config that Triton, Inductor and Helion time in it."""
+    from tunebase.hooks._child import Child, end_like
+    from tunebase.hooks._collector import Collector
+    from tunebase.hooks._settings import Settings
+
+    destination = resolve(url, db=db)
+    _check_database(destination)
+    settings = Settings.of_new_job(destination, model, parse_pairs("--tag", tag), is_supervised=True)
+    try:
+        child = Child(command, os.environ | settings.variables())
+    except OSError as error:
+        note(f"Error: Cannot run {command[0]}: {error.strerror}.")
+        raise typer.Exit(127 if isinstance(error, FileNotFoundError) else 126) from None  # as a shell does
+    collector = Collector(settings)
+    status = child.wait()
+    is_delivered = False
+    with suppress(KeyboardInterrupt):
+        is_delivered = collector.finish()
+    if not is_delivered:
+        with suppress(OSError):
+            note(
+                f"tunebase: Results are kept in {settings.spool}. The next run sends them, or: "
+                f"tunebase sync {'--url' if destination.url else '--db'} {destination.label}"
+            )
+    end_like(status)
+
+
+def _check_database(destination: Destination) -> None:
+    """What can be seen without opening it, which would delay every command."""
+    if destination.db is not None and not all(map(find_spec, ("fastapi", "sqlalchemy", "alembic"))):
+        from tunebase._server_seam import server
+
+        server()
+    if destination.is_file:
+        path = Path(destination.label)
+        if path.is_dir() or not path.parent.is_dir():
+            fault = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+            raise TunebaseError(f"Cannot keep a database at {path}: {fault}.")
