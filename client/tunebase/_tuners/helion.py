@@ -4,10 +4,13 @@ Its search-space report is turned into a run's `search_space` by `helion_space.s
 """
 
 import ast
+import hashlib
+import json
 import math
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
+from keyword import iskeyword
 from typing import Any, NamedTuple
 
 from tunebase._identity import text_hash
@@ -85,17 +88,29 @@ def parse_config(text: str) -> JsonObject:
     try:
         call = ast.parse(text.strip(), mode="eval").body
         if isinstance(call, ast.Call) and not call.args and _dotted_name(call.func).endswith("Config"):
-            values = {argument.arg: _literal(argument.value) for argument in call.keywords if argument.arg}
-            if len(values) == len(call.keywords):
-                return config(values)
+            values: JsonObject = {}
+            for argument in call.keywords:
+                value = _literal(argument.value)
+                values |= {argument.arg: value} if argument.arg else value
+            return config(values)
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         pass
     raise ValueError(f"{text[:60]!r} is not a Helion config, such as Config(block_sizes=[64])")
 
 
 def config_text(values: Mapping[str, Any]) -> str:
-    """A config as Helion prints it."""
-    return f"Config({', '.join(f'{name}={values[name]!r}' for name in sorted(values))})"
+    """A config as Helion prints it. Another tuner's name that Python would refuse goes behind `**`."""
+    arguments = (
+        f"{name}={value!r}" if name.isidentifier() and not iskeyword(name) else f"**{ {name: value} }"
+        for name, value in sorted(values.items())
+    )
+    return f"Config({', '.join(arguments)})"
+
+
+def config_id(values: Mapping[str, Any]) -> str:
+    """Helion's own name for a config."""
+    text = json.dumps(values, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def literal_or_text(value: Any) -> Any:

@@ -15,6 +15,7 @@ from tunebase.formats._completing import completed_result, completed_run
 from tunebase.formats._outlet import Outlet
 from tunebase.formats._reading import Entry, Search
 from tunebase.formats._run_ids import FORMAT_FACT, Identified, RunIds, derived_id, has_full_head, rows_in_id
+from tunebase.formats._side_files import SharedRun
 from tunebase.formats._source import Source
 
 _BATCH_RESULTS = 2000
@@ -33,6 +34,7 @@ class _Progress:
     """How far one search has come."""
 
     identified: Identified | None = None
+    shared: SharedRun | None = None
     has_sent: bool = False
     # It is stored as read with other flags, so that no more of it may be sent.
     is_refused: bool = False
@@ -91,7 +93,9 @@ class FileImport:
             progress.identified = self._identify(search, entries)
             self._origin = self._origin or f"import-{progress.identified.id.hex[:16]}"
             self.runs += 1
-        run_id, vouched, is_new, facts = progress.identified
+        run_id, vouched, is_new, facts, stored_facts = progress.identified
+        if search.has_side_files and progress.shared is None:
+            progress.shared = SharedRun(run_id, stored_facts or {}, self._source, self._format)
         try:
             run = completed_run(
                 search, self._source, run_id, self._origin, facts | {FORMAT_FACT: self._format}
@@ -100,7 +104,9 @@ class FileImport:
             self._report.fault(self._source.label, entries[0].line if entries else None, str(error))
             self._source.skip("the facts of the run are invalid", len(entries))
             return
-        rows = self._encoded(search, run_id, entries)
+        rows = self._encoded(search, run_id, entries, progress.shared)
+        if progress.shared:
+            run.facts = (run.facts or {}) | progress.shared.facts
         if not is_new and not progress.has_sent:
             # These go alone, so that nothing is added to a run that turns out to have other flags.
             self._send(run, rows[:vouched], progress, is_vouched=True)
@@ -111,12 +117,17 @@ class FileImport:
         for batch in _batches(rows):
             self._send(run, batch, progress)
 
-    def _encoded(self, search: Search, run_id: UUID, entries: list[Entry]) -> list[_Encoded]:
+    def _encoded(
+        self, search: Search, run_id: UUID, entries: list[Entry], shared: SharedRun | None
+    ) -> list[_Encoded]:
         rows = []
         for _, result, line, _ in entries:
             assert result is not None
             try:
-                encoded = encode_result(completed_result(result, search, self._source, run_id))
+                completed = completed_result(result, search, self._source, run_id)
+                if shared:
+                    completed = shared.named(completed, is_named_by_file=bool(result.kernel))
+                encoded = encode_result(completed)
             except InvalidRecordError as error:
                 self._report.bad_row(self._source.label, line, str(error))
             else:
@@ -143,7 +154,8 @@ class FileImport:
         conflicts = set(receipt.conflicts)
         others = [row for row in rows if row.seq in conflicts]
         differing = [fact for fact in receipt.ignored_facts if not fact.startswith(_OWN_FACTS)]
-        if f"facts.{FORMAT_FACT}" in receipt.ignored_facts:  # A side file came first, in its own words.
+        is_shared = progress.shared is not None and progress.shared.has_rows_of_side_files
+        if is_shared or f"facts.{FORMAT_FACT}" in receipt.ignored_facts:  # A side file's words stand.
             self._report.already_there += len(others)
         elif (others and is_vouched) or set(differing) & _given_facts(self._source):
             self._refuse(run, progress, differing or ["kernel, key or reading of its columns"], others)

@@ -23,11 +23,14 @@ class Search:
       stays the same as the file grows.
     - `id` is the run's own id, where the file has it.
 
+    `has_side_files` marks a search of one problem whose rows other formats hold too, with equal `content`.
+
     A result whose `kernel` is empty takes `--kernel`, else `default_kernel`, else a name of this run's own.
     """
 
     identity: Any = None
     id: UUID | None = None
+    has_side_files: bool = False
     default_kernel: str | None = None
     host: str | None = None
     tuner: str | None = None

@@ -13,12 +13,27 @@ if TYPE_CHECKING:
 # Each module has `detect(source)` and `read(source)`. Detection tries them in this order, and one command
 # imports its files in this order too: of the side files of one search, list the fullest first.
 READABLE = {
+    "helion-csv": "_helion_csv",
+    "helion-trace": "_helion_trace",
+    "helion-meta": "_helion_meta",
+    "helion-search-space": "_helion_search_space",
+    "triton": "_triton_cache",
+    "kernel-tuner": "_kernel_tuner",
+    "t4": "_t4",
+    "dejavu": "_dejavu",
+    "vllm-moe": "_moe_configs",
     "csv": "_table_csv",
     "jsonl": "_table_jsonl",
 }
 
 # Each module has `write(selection, file)`.
-WRITABLE = {"parquet": "_parquet", "csv": "_table_csv", "jsonl": "_table_jsonl"}
+WRITABLE = {
+    "parquet": "_parquet",
+    "csv": "_table_csv",
+    "jsonl": "_table_jsonl",
+    "helion-csv": "_helion_export",
+    "t4": "_t4_export",
+}
 
 
 def writer_for(name: str) -> Callable[["Selection", BinaryIO], None]:

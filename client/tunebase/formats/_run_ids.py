@@ -35,6 +35,7 @@ class Identified(NamedTuple):
     vouched_rows: int
     is_new: bool
     facts: JsonObject
+    stored_facts: JsonObject | None = None
 
 
 def derived_id(*parts: Any) -> UUID:
@@ -72,7 +73,7 @@ class RunIds:
         own = {str(seq): digest[:4] for seq, digest in marks}
         for count in range(len(candidates), 0, -1):
             if (id_ := candidates[count - 1]) in taken and _agrees(taken[id_], own):
-                return Identified(id_, count, False, {})
+                return Identified(id_, count, False, {}, taken[id_])
         free = (count for count in range(needed, len(marks)) if candidates[count - 1] not in taken)
         count = next(free, len(marks))
         following = " ".join(f"{seq}:{digest[:4]}" for seq, digest in marks[count:])
