@@ -1,7 +1,8 @@
 import json
 import subprocess
 
-from support.client_side import run_command, spooled_files
+from support.client_side import spooled_files
+from support.commands import run_command
 
 
 def test_the_demo_prints_winners_and_commands_that_work(tmp_path):

@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from support.client_side import log, run_command
+from support.client_side import log
+from support.commands import run_command
 from support.server import Server
 from tunebase import Recorder, __version__
 

@@ -5,7 +5,8 @@ import uuid
 
 import psutil
 
-from support.client_side import log, run_command, run_job, spooled_files, start_job, stored_seqs, wait_until
+from support.client_side import log, run_job, spooled_files, start_job, stored_seqs, wait_until
+from support.commands import run_command
 from support.faulty_proxy import LOSE_REPLY, Answer
 from tunebase import Client, Recorder
 from tunebase._spool.folder import spool_root

@@ -7,7 +7,8 @@ from email.utils import format_datetime
 
 import pytest
 
-from support.client_side import log, run_command, run_job, spooled_files, stored_seqs, wait_until
+from support.client_side import log, run_job, spooled_files, stored_seqs, wait_until
+from support.commands import run_command
 from support.faulty_proxy import LOSE_REPLY, LOSE_REQUEST, STALL, Answer
 from tunebase import Client, Recorder, TunebaseError
 from tunebase._delivery import backoff_s

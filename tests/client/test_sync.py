@@ -9,7 +9,8 @@ import uuid
 
 import pytest
 
-from support.client_side import log, run_command, run_job, spooled_files, stored_seqs
+from support.client_side import log, run_job, spooled_files, stored_seqs
+from support.commands import run_command
 from support.faulty_proxy import LOSE_REPLY, Answer
 from tunebase import Recorder
 from tunebase._destination import resolve

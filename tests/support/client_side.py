@@ -1,6 +1,5 @@
-"""What tests of the recorder and of the commands share."""
+"""What tests of the recorder and its spool share."""
 
-import os
 import subprocess
 import sys
 import textwrap
@@ -43,20 +42,6 @@ def run_job(script, *arguments, status=0):
         stdout, stderr = job.communicate()
     assert job.returncode == status, stderr
     return subprocess.CompletedProcess(job.args, job.returncode, stdout, stderr)
-
-
-def run_command(*arguments, status=0, stdin=None, env=None):
-    done = subprocess.run(
-        [sys.executable, "-m", "tunebase", *map(str, arguments)],
-        input=stdin,
-        env=os.environ | (env or {}),
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert "Traceback" not in done.stderr
-    assert done.returncode == status, done.stderr
-    return done
 
 
 def stored_seqs(url, run_id):

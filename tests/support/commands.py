@@ -7,10 +7,19 @@ from support.server import TUNEBASE
 
 
 def tunebase(*arguments, env=None, stdin=None):
+    """The finished process, however it ended."""
     command = [*TUNEBASE, *map(str, arguments)]
     return subprocess.run(
         command, capture_output=True, text=True, env=os.environ | (env or {}), input=stdin, timeout=240
     )
+
+
+def run_command(*arguments, status=0, **options):
+    """The finished process, which must have ended with `status` and no traceback."""
+    done = tunebase(*arguments, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stderr
+    return done
 
 
 def output_of(*arguments, **options):
