@@ -71,7 +71,8 @@ class Client:
 
     def sql(self, query: str) -> SqlAnswer:
         """Run one read-only statement against the views."""
-        return self._connection.post("/v1/sql", json.dumps({"sql": query}).encode(), SqlAnswer)
+        body = json.dumps({"sql": query}).encode()
+        return self._connection.post("/v1/sql", body, SqlAnswer, is_timed_by_server=True)
 
     def post(self, run: Mapping[str, Any], results: Iterable[Mapping[str, Any]] = ()) -> Receipt:
         """Send one batch in the wire format, with no spool and no retry. Sending it again is harmless."""
@@ -110,13 +111,16 @@ class Client:
                 limit -= len(page.items)
 
 
-def _query(filters: Mapping[str, Any]) -> dict[str, str]:
-    params = {}
+def _query(filters: Mapping[str, Any]) -> dict[str, str | list[str]]:
+    params: dict[str, str | list[str]] = {}
     for name, wanted in filters.items():
         if wanted is None:
             continue
         if name not in _OBJECT_FILTERS:
-            params[name] = str(wanted)
+            choices = wanted if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
+            if not choices:
+                raise TunebaseError(f"The {name} filter needs at least one value.")
+            params[name] = [str(choice) for choice in choices]
             continue
         members = plain(wanted)
         if not isinstance(members, dict):

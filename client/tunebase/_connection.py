@@ -110,15 +110,18 @@ class Connection:
                 del _embedded[self._server]
             self._http = self._server = None
 
-    def get(self, path: str, params: Mapping[str, str], answer: type[AnswerT]) -> AnswerT:
+    def get(self, path: str, params: Mapping[str, str | list[str]], answer: type[AnswerT]) -> AnswerT:
         return self._request("GET", path, answer, params=params)
 
-    def post(self, path: str, body: bytes, answer: type[AnswerT]) -> AnswerT:
+    def post(
+        self, path: str, body: bytes, answer: type[AnswerT], *, is_timed_by_server: bool = False
+    ) -> AnswerT:
+        timeout = httpx.Timeout(**_TIMEOUT.as_dict() | {"read": None}) if is_timed_by_server else _TIMEOUT
         headers = {"Content-Type": "application/json"}
         if len(body) >= _GZIP_FROM_BYTES and self.destination.url:
             body = gzip.compress(body, compresslevel=1)
             headers["Content-Encoding"] = "gzip"
-        return self._request("POST", path, answer, content=body, headers=headers)
+        return self._request("POST", path, answer, content=body, headers=headers, timeout=timeout)
 
     def delete(self, path: str, answer: type[AnswerT]) -> AnswerT:
         return self._request("DELETE", path, answer)

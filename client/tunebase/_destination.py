@@ -1,6 +1,7 @@
 """Where results go and answers come from: a server, or a database served from this process."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -8,6 +9,9 @@ from urllib.parse import urlsplit
 from tunebase._errors import TunebaseError
 
 _SQLITE_PREFIX = "sqlite:///"
+_CREDENTIAL_PARAMETER = re.compile(r"(?<=[?&])(?:user|password|sslpassword)=[^&]*")
+# Those of libpq's parameters that say which database is meant.
+_PLACE_PARAMETERS = ("host=", "hostaddr=", "port=", "dbname=", "service=", "options=")
 
 
 def home() -> Path:
@@ -51,7 +55,9 @@ class Destination:
         if self.url or self.is_file:
             return address
         scheme, _, rest = address.partition("://")
-        return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+        place, _, query = _CREDENTIAL_PARAMETER.sub("", rest).rpartition("@")[2].partition("?")
+        kept = "&".join(part for part in query.split("&") if part.startswith(_PLACE_PARAMETERS))
+        return f"{scheme}://{place}?{kept}".removesuffix("?")
 
 
 def resolve(

@@ -4,6 +4,7 @@ import atexit
 import logging
 import math
 import os
+import shlex
 import subprocess
 import sys
 import threading
@@ -124,7 +125,7 @@ class Sender:
             self._failure or f"{self.destination.label} has not confirmed everything in time.",
             self.spool.folder,
             flag,
-            self.destination.label,
+            shlex.quote(self.destination.label),
         )
         return False
 

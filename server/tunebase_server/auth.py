@@ -2,15 +2,18 @@
 
 import asyncio
 import ipaddress
+import logging
 import time
 from urllib.parse import urlsplit
 
 from fastapi import Request
 
-from tunebase_server.errors import Refused
+from tunebase_server.errors import Refused, Unavailable
 from tunebase_server.settings import Settings
 from tunebase_server.storage import tokens
 from tunebase_server.storage.database import Database
+
+log = logging.getLogger(__name__)
 
 
 def is_loopback(host: str) -> bool:
@@ -27,21 +30,17 @@ class Gate:
         self._no_auth = settings.no_auth
         admin = settings.admin_token
         self._configured = (
-            {tokens.digest_of(admin.get_secret_value().strip().encode()): frozenset({"admin"})}
-            if admin
-            else {}
+            {tokens.digest_of(admin.get_secret_value().encode()): frozenset({"admin"})} if admin else {}
         )
         self._scopes = self._configured
         self._counts = (0, 0)
-        self._trusted_until = 0.0
+        self._trusted_until = self._failed_at = 0.0
         self._reloading = asyncio.Lock()
 
     async def check(self, request: Request, scope: str) -> None:
         """Raise unless the request may act with this scope."""
         if (arrived := time.monotonic()) > self._trusted_until:
-            async with self._reloading:
-                if arrived > self._trusted_until:
-                    await asyncio.to_thread(self.reload)
+            await self._reload_for(arrived)
         if not self.has_tokens and (self._on_loopback or self._no_auth):
             self._check_not_from_another_site(request)
             return
@@ -68,6 +67,19 @@ class Gate:
             if counts != self._counts:
                 self._scopes, self._counts = tokens.live_scopes(connection) | self._configured, counts
         self._trusted_until = started + tokens.CACHE_S
+
+    async def _reload_for(self, arrived: float) -> None:
+        """Requests that wait together share one attempt, which can take seconds to fail."""
+        async with self._reloading:
+            if arrived > max(self._trusted_until, self._failed_at):
+                try:
+                    await asyncio.to_thread(self.reload)
+                except Unavailable as error:
+                    self._failed_at = time.monotonic()
+                    log.warning("tokens cannot be read", extra={"reason": str(error)})
+            if self._trusted_until < arrived <= self._failed_at:
+                # The caller is not known yet, and the reason names the database's host.
+                raise Unavailable("The database does not answer.")
 
     def _check_not_from_another_site(self, request: Request) -> None:
         """An open server is within reach of every page in its user's browser."""

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tunebase import TunebaseError
@@ -26,6 +26,12 @@ class Settings(BaseSettings):
     sql_max_bytes: int = Field(default=8 * 2**20, ge=1024, le=2**29)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "text"] = "auto"
+
+    @field_validator("admin_token", mode="before")
+    @classmethod
+    def _without_padding(cls, token: Any) -> Any:
+        """A header loses its outer spaces, so they must not count toward the length."""
+        return token.strip() if isinstance(token, str) else token
 
 
 def load_settings(**given: Any) -> Settings:

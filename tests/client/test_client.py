@@ -2,10 +2,11 @@
 
 import uuid
 
+import httpx
 import pytest
 
 from support.client_side import log
-from tunebase import Client, Recorder, TunebaseError
+from tunebase import Client, Recorder, TunebaseError, _connection
 from tunebase._destination import default_db, resolve
 from tunebase._spool.folder import spool_folder
 
@@ -40,6 +41,25 @@ def test_filters_take_members_of_any_type(url):
             list(client.results(colour="red"))
 
 
+def test_a_list_matches_any_of_its_values(url):
+    with Recorder(url) as recorder:
+        for kernel in "abc":
+            log(recorder, 1, kernel)
+    with Client(url) as client:
+        assert [item["kernel"] for item in client.results(run=recorder.run_id, kernel=["a", "c"])] == [
+            "a",
+            "c",
+        ]
+        with pytest.raises(TunebaseError, match="at least one"):
+            list(client.results(kernel=[]))
+
+
+def test_a_query_is_timed_by_the_server_alone(url, monkeypatch):
+    monkeypatch.setattr(_connection, "_TIMEOUT", httpx.Timeout(60, read=0.001))
+    with Client(url) as client:
+        assert client.sql("select 1").rows == [[1]]
+
+
 def test_post_is_idempotent(url):
     run, results = (
         {"id": uuid.uuid4()},
@@ -71,6 +91,9 @@ def test_each_destination_has_one_spool_and_no_secret_names_it(monkeypatch, tmp_
     postgres = resolve(db="postgresql://me:p@ss/w0rd@localhost/tunes?password=w0rd")
     assert postgres.label == "postgresql://localhost/tunes"
     assert "w0rd" not in f"{postgres!r} {spool_folder(postgres)}"
+    for host in "ab":
+        in_query = resolve(db=f"postgresql:///tunes?password=p@w0rd&host={host}&user=me@site&sslmode=require")
+        assert in_query.label == f"postgresql:///tunes?host={host}"
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import ssl
 import subprocess
@@ -6,10 +7,14 @@ from pathlib import Path
 import httpx
 import pytest
 
-from support.commands import error_of, output_of
+from support.commands import error_of, output_of, run_command
+from support.ports import free_port
 from support.records import new_run, result
 from support.server import Server
-from tunebase_server.auth import is_loopback
+from tunebase import TunebaseError
+from tunebase_server.auth import Gate, is_loopback
+from tunebase_server.settings import load_settings
+from tunebase_server.storage.database import Database
 
 
 def make_token(db, name, *scopes):
@@ -108,3 +113,33 @@ def test_tls(tmp_path):
         assert "certificate" in error_of("best", "--url", url).lower()
     Path(key).unlink()
     assert "TLS" in error_of("serve", env=server.env)
+
+
+def test_callers_share_one_failed_look_at_the_tokens_and_learn_nothing_from_it(caplog):
+    db = f"postgresql://me@127.0.0.1:{free_port()}/a"
+
+    async def five_at_once():
+        gate = Gate(Database(db), load_settings(db=db))
+        return await asyncio.gather(*(gate.check(None, "read") for _ in range(5)), return_exceptions=True)
+
+    errors = asyncio.run(five_at_once())
+    assert [(error.status, str(error)) for error in errors] == [(503, "The database does not answer.")] * 5
+    (logged,) = caplog.records
+    assert "127.0.0.1" in logged.reason
+
+
+def test_spaces_do_not_make_an_admin_token_long_enough(monkeypatch):
+    monkeypatch.setenv("TUNEBASE_ADMIN_TOKEN", " " * 16)
+    with pytest.raises(TunebaseError, match="TUNEBASE_ADMIN_TOKEN"):
+        load_settings()
+
+
+def test_a_new_token_names_its_database(tmp_path):
+    assert str(tmp_path / "home" / "tunebase.db") in run_command("token", "create").stderr
+
+
+@pytest.mark.parametrize("password", ["pa@w0rd", "p@ss/w0rd"])
+def test_an_unescaped_password_is_not_taken_for_a_host(password):
+    with pytest.raises(TunebaseError, match="%40") as raised:
+        Database(f"postgresql://me:{password}@localhost/a")
+    assert "w0rd" not in str(raised.value)

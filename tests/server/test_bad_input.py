@@ -2,9 +2,13 @@ import gzip
 import json
 import socket
 
+import httpx
 import pytest
 
 from support.records import new_run, result
+from tunebase import Client
+from tunebase_server.routes import bodies, intake
+from tunebase_server.serving import embedded
 
 MIB = 2**20
 
@@ -140,3 +144,23 @@ def test_long_error_text_keeps_its_start_and_end(api, kernel):
     assert error.startswith("start")
     assert error.endswith("end")
     assert 16_000 < len(error.encode()) <= 16 * 1024
+
+
+def test_a_body_of_countless_empty_objects_is_refused_unparsed(api):
+    answer = post_text(api, [result(0, facts={"a": [{}] * 1_000_000})])
+    assert answer.status_code == 413
+    assert "1,000,000 objects and arrays" in answer.json()["detail"]
+
+
+def test_an_upload_that_stalls_gives_its_memory_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(intake, "_MOST_RECEIVED_BYTES", 1000)
+    with embedded(str(tmp_path / "a.db")) as (url, token):
+        head = f"POST /v1/results HTTP/1.1\r\nAuthorization: Bearer {token}\r\nContent-Length: 2000\r\n\r\n"
+        address = "127.0.0.1", httpx.URL(url).port
+        with socket.create_connection(address, timeout=60) as stalled:
+            with monkeypatch.context() as hurried:
+                hurried.setattr(bodies, "_LONGEST_SILENCE_S", 0.2)
+                stalled.sendall(head.encode() + b" " * 1000)
+                assert stalled.recv(100).startswith(b"HTTP/1.1 408")
+            with Client(url, token=token) as client:
+                assert client.post(new_run(), [result(0)]).accepted == 1

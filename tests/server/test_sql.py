@@ -51,6 +51,7 @@ ON_POSTGRES = [
     "select pg_ls_dir('.')",
     "select lo_import('PG_VERSION')",
     "select lo_create(0)",
+    "select pg_logical_emit_message(false, 'a', 'b')",
     "select * from pg_authid",
     "select 1 into mine",
     "copy (select 1) to program 'true'",
@@ -81,6 +82,8 @@ def test_only_reading_the_views_is_allowed(api, kernel):
         ),
         ("/* why */ -- and\n SELECT ';' AS a; -- done", ["a"], [[";"]]),
         ("select '; -- text' as a -- comment", ["a"], [["; -- text"]]),
+        ("select 'é😀' as a; -- it's /* done", ["a"], [["é😀"]]),
+        ('select 1 as ";--"', [";--"], [[1]]),
         ("with mine as (select 1 union select 2) select count(*) as n from mine", ["n"], [[2]]),
         (f"{COUNTING} select i from n limit 2", ["i"], [[1], [2]]),
         ("select count(*) as n from json_each('{\"a\": 1}')", ["n"], [[1]]),
@@ -90,6 +93,18 @@ def test_only_reading_the_views_is_allowed(api, kernel):
 )
 def test_ordinary_queries(api, query, columns, rows):
     assert api.sql(query).json() == {"columns": columns, "rows": rows, "truncated": False}
+
+
+def test_semicolons_in_a_long_literal_do_not_stall_the_server(api):
+    assert api.sql(f"select length('{';/*' * 300_000}');").json()["rows"] == [[900_000]]
+
+
+def test_values_too_large_for_json_come_as_text(api):
+    deep = '{"a":' + "[" * 700 + "]" * 700 + "}"
+    assert api.sql(f"select '{deep}' as key").json()["rows"] == [[deep]]
+    if is_postgres(api):
+        huge = "1" + "0" * 5000
+        assert api.sql("select 1e5000, array[1e5000]").json()["rows"] == [[huge, [huge]]]
 
 
 def test_the_row_and_byte_caps(api):

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from tunebase._destination import resolve
 from tunebase._server_seam import server
 from tunebase.cli._db import chosen_db, existing_db
 from tunebase.cli._options import DbOption, Format, FormatOption
@@ -29,9 +30,12 @@ def create(
 ) -> None:
     """Make a token and print it. From then on the server requires one."""
     scopes = [str(each) for each in scope or (Scope.write, Scope.read)]
-    print(server().create_token(chosen_db(db), name or "+".join(scopes), scopes))
+    chosen = chosen_db(db)
+    print(server().create_token(chosen, name or "+".join(scopes), scopes))
+    # Naming the database shows a forgotten --db, which would leave the real server open.
     note(
-        f"This token has the scopes {', '.join(scopes)}. It cannot be shown again. Pass it as TUNEBASE_TOKEN."
+        f"This token is for servers of {resolve(db=chosen).label}, with the scopes {', '.join(scopes)}. "
+        "It cannot be shown again. Pass it as TUNEBASE_TOKEN."
     )
 
 

@@ -27,6 +27,8 @@ from tunebase_server.storage.submission import Submission, source_fault, submiss
 from tunebase_server.storage.times import to_us
 
 _ENVELOPE_LEVELS = 3  # the batch, its list of results, a result
+# Parsed, `{},` takes some thirty times its size, so the limit on bytes alone would allow a gigabyte.
+_MOST_CONTAINERS = 1_000_000
 _TOO_DEEP = f"the limit is {MAX_NESTING} levels of nesting"
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _AS_PARENTHESES = bytes.maketrans(b"[]{}", b"()()")
@@ -37,7 +39,14 @@ _decode_run = msgspec.json.Decoder(Run).decode
 
 
 def read_batch(body: bytes) -> Submission:
-    too_deep = _nests_deeper(body, MAX_NESTING + _ENVELOPE_LEVELS)
+    brackets = _brackets(body)
+    if len(brackets) > 2 * _MOST_CONTAINERS:
+        raise Refused(
+            413,
+            f"The limit is {MAX_RESULTS:,} results a request, "
+            f"with {_MOST_CONTAINERS:,} objects and arrays in all.",
+        )
+    too_deep = _nests_deeper(brackets, MAX_NESTING + _ENVELOPE_LEVELS)
     if not too_deep and b"\\u0000" not in body:
         try:
             batch = _decode_batch(body)
@@ -52,12 +61,15 @@ def read_batch(body: bytes) -> Submission:
     return submission_of(batch)
 
 
-def _nests_deeper(text: bytes, levels: int) -> bool:
-    """Measure JSON without parsing it: keep the brackets outside strings, then peel off the innermost."""
+def _brackets(text: bytes) -> bytes:
+    """The brackets outside strings, as parentheses: enough to measure JSON without parsing it."""
     if b"\\" in text:
         text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = text.translate(_AS_PARENTHESES, _NOT_STRUCTURE).replace(b'""', b"")
-    brackets = re.sub(rb'"[^"]*"', b"", marks)
+    return re.sub(rb'"[^"]*"', b"", marks)
+
+
+def _nests_deeper(brackets: bytes, levels: int) -> bool:
     if b"(" * (levels + 1) in brackets:
         return True
     for _ in range(levels):

@@ -1,30 +1,37 @@
 """Reads request bodies, never holding more than their limit."""
 
+import asyncio
 import zlib
 from collections.abc import AsyncIterator
 
 from fastapi import Request
-from starlette.requests import ClientDisconnect
 
 from tunebase._records import MAX_BODY_BYTES
 from tunebase_server.errors import Refused
 
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 _GZIP_STEP = 2**16
+# A host that dies in mid-upload never closes its connection, and would hold its share of memory for good.
+_LONGEST_SILENCE_S = 30
 
 
 async def body_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
     if int(request.headers.get("content-length", 0)) > limit:
         raise _too_large(limit)
-    received = 0
-    try:
-        async for chunk in request.stream():
-            received += len(chunk)
-            if received > limit:
-                raise _too_large(limit)
-            yield chunk
-    except ClientDisconnect:
-        raise Refused(400, "The body was cut short.") from None
+    received, has_more = 0, True
+    while has_more:
+        try:
+            async with asyncio.timeout(_LONGEST_SILENCE_S):
+                message = await request.receive()
+        except TimeoutError:
+            raise Refused(408, f"Nothing more of the body came for {_LONGEST_SILENCE_S} s.") from None
+        if message["type"] != "http.request":
+            raise Refused(400, "The body was cut short.")
+        chunk, has_more = message.get("body", b""), message.get("more_body", False)
+        received += len(chunk)
+        if received > limit:
+            raise _too_large(limit)
+        yield chunk
 
 
 def is_gzipped(request: Request) -> bool:

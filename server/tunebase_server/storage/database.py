@@ -31,6 +31,9 @@ def database_url(db: str) -> URL:
         ) from None
     backend = url.get_backend_name()
     if backend in ("postgres", "postgresql"):
+        if url.password and "@" in f"{url.host}/{url.database}":
+            # The rest of the password would be taken for the host, and be shown in errors.
+            raise TunebaseError("The database URL has more than one @. In a password, write it as %40.")
         return url.set(drivername="postgresql+psycopg")
     if backend in ("http", "https"):
         raise TunebaseError("That is a server's address, not a database: pass it as --url.")

@@ -13,6 +13,10 @@ from tunebase_server.storage.migrate import hold_setup_lock
 from tunebase_server.storage.schema import VIEWS, secrets
 
 _PASSWORD_SECRET = "sql_login_password"
+_LOG_WRITERS = """
+SELECT CAST(CAST(oid AS regprocedure) AS text) FROM pg_proc
+WHERE proname = 'pg_logical_emit_message' AND pronamespace = CAST('pg_catalog' AS regnamespace)
+"""
 
 
 class CannotCreateLogin(TunebaseError):
@@ -74,6 +78,11 @@ def _grant_views(connection: Connection, name: str, password: str) -> None:
     ]
     if driver.info.parameter_status("is_superuser") == "on":
         statements.append(sql.SQL("ALTER ROLE {role} SET temp_file_limit = '4GB'"))
+        # By default any login may fill the write-ahead log with these, even in a read-only transaction.
+        statements += [
+            sql.SQL(f"REVOKE EXECUTE ON FUNCTION {signature} FROM PUBLIC")
+            for signature in connection.scalars(text(_LOG_WRITERS))
+        ]
     try:
         for statement in statements:
             driver.execute(statement.format(**parts))

@@ -4,7 +4,6 @@ Each runs under a second login, since `SET ROLE` can be undone from within a que
 own, so that no setting or lock outlives it.
 """
 
-import re
 import threading
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -32,7 +31,7 @@ SELECT bool_or(has_table_privilege(oid, 'SELECT, INSERT, UPDATE, DELETE'))
 FROM pg_class WHERE relname IN ('tokens', 'secrets') AND relnamespace = (
     SELECT relnamespace FROM pg_class WHERE oid = to_regclass('v_results'))
 """
-_ENDING = re.compile(r";(?:\s|--[^\n']*+|/\*[^']*?\*/)*+\Z")
+_MOST_DIGITS = 4300  # Python writes no longer integer.
 
 
 class PostgresReader:
@@ -87,7 +86,8 @@ def _run(connection: psycopg.Connection[Any], sql: str, limits: Limits) -> Answe
     columns = _describe(connection, sql)
     rows: list[list[Any]] = []
     truncated = False
-    for fits, *values in connection.cursor().stream(_capped(sql, len(columns), limits).encode()):
+    capped = _capped(_without_ending(connection, sql), len(columns), limits)
+    for fits, *values in connection.cursor().stream(capped.encode()):
         truncated = not fits
         if fits:
             rows.append([_plain(value) for value in values])
@@ -110,6 +110,16 @@ def _describe(connection: psycopg.Connection[Any], sql: str) -> list[str]:
     return [(described.fname(index) or b"").decode() for index in range(described.nfields)]
 
 
+def _without_ending(connection: psycopg.Connection[Any], sql: str) -> str:
+    """Cut one statement at its closing semicolon, which Postgres points at when it is put in parentheses."""
+    if ";" not in sql:
+        return sql
+    with connection.transaction(force_rollback=True):
+        parsed = connection.pgconn.prepare(b"", f"({sql}\n)".encode())
+    place = int(parsed.error_field(pq.DiagnosticField.STATEMENT_POSITION) or 0) - 2
+    return sql[:place] if place >= 0 and sql.startswith(";", place) else sql
+
+
 def _capped(sql: str, width: int, limits: Limits) -> str:
     """Wrap a query so that Postgres blanks each row past a cap, before a huge one can reach this process."""
     names = [f"c{index}" for index in range(width)]
@@ -118,7 +128,7 @@ def _capped(sql: str, width: int, limits: Limits) -> str:
         SELECT fits, {", ".join(f"CASE WHEN fits THEN {name} END" for name in names)} FROM (
             SELECT *, row_number() OVER so_far <= {limits.rows}
                 AND sum(octet_length(ROW({listed})::text)) OVER so_far <= {limits.bytes} AS fits
-            FROM (SELECT * FROM (\n{_ENDING.sub("", sql)}\n) given LIMIT {limits.rows + 1}) q({listed})
+            FROM (SELECT * FROM (\n{sql}\n) given LIMIT {limits.rows + 1}) q({listed})
             WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
         ) capped
     """
@@ -126,6 +136,8 @@ def _capped(sql: str, width: int, limits: Limits) -> str:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Decimal):
+        if value.adjusted() >= _MOST_DIGITS:
+            return str(value)
         is_whole = value.is_finite() and value.as_tuple().exponent == 0
         return int(value) if is_whole else storable(float(value))
     if isinstance(value, datetime) and value.tzinfo:

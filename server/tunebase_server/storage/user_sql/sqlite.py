@@ -50,8 +50,9 @@ class SqliteReader:
         answer = json.loads(child.stdout)
         if "error" in answer:
             raise forbidden(f"SQLite refused the query: {answer['error']}")
-        _decode_objects(answer["columns"], answer["rows"])
-        return Answer(answer["columns"], storable(answer["rows"]), answer["truncated"])
+        rows = storable(answer["rows"])
+        _decode_objects(answer["columns"], rows)
+        return Answer(answer["columns"], rows, answer["truncated"])
 
 
 def _decode_objects(columns: list[str], rows: list[list[object]]) -> None:
@@ -60,4 +61,4 @@ def _decode_objects(columns: list[str], rows: list[list[object]]) -> None:
         for row in rows:
             if isinstance(value := row[index], str) and value.startswith("{"):
                 with suppress(ValueError, RecursionError):
-                    row[index] = json.loads(value)
+                    row[index] = storable(json.loads(value))
