@@ -48,7 +48,9 @@ def entries(source: Source, describe: Describe) -> Iterator[Entry]:
             if search is not None and search.is_over_before(trial):
                 yield from search.log.finish()
                 search = None
-            searches[run_id] = search = search or _OpenSearch(SearchLog(heads, partial(describe, run_id)))
+            searches[run_id] = search = search or _OpenSearch(
+                SearchLog(heads, partial(describe, run_id)), trial
+            )
             # Bad rows keep their places, so that mending one shifts no other.
             search.log.places += row.index - next_index
             next_index = row.index + 1
@@ -60,22 +62,20 @@ def entries(source: Source, describe: Describe) -> Iterator[Entry]:
 
 
 class _OpenSearch:
-    def __init__(self, log: SearchLog) -> None:
+    def __init__(self, log: SearchLog, first: Trial) -> None:
         self.log = log
-        self._first: Trial | None = None
-        self._last: Trial | None = None
+        self._first = self._last = first
         self._latest_s = 0.0
         self._logs_starts = False
 
     def add(self, trial: Trial) -> Iterator[Entry]:
-        self._first, self._last = self._first or trial, trial
+        self._last = trial
         self._latest_s = max(self._latest_s, trial.elapsed_s or 0)
         self._logs_starts |= trial.status == "started"
         return self.log.add(trial)
 
     def is_over_before(self, trial: Trial) -> bool:
         """Whether this trial begins a rerun. Outcomes may step back in time a little within one search."""
-        assert self._first is not None and self._last is not None
         if "config_index" in trial.facts:
             return trial.facts["config_index"] == 1 and self._last.facts.get("config_index") != 1
         is_start = trial.status == "started"

@@ -61,7 +61,9 @@ class Head(NamedTuple):
 
 
 def new_search() -> Search:
-    return Search(tuner=helion.TUNER, timing=helion.timing(), has_side_files=True)
+    return Search(
+        tuner=helion.TUNER, timing=helion.timing(), has_side_files=True, telling_facts=("helion_run_id",)
+    )
 
 
 class SearchLog:

@@ -96,7 +96,8 @@ class SideFiles:
                 )
             return Problem("", {} if self._source.flags.key else {"helion_run_id": run_id[:12]})
         set_hardware(search, metas[0].hardware, self._source)
-        for meta in metas:
+        # A rerun replaces the report.
+        for meta in [meta for meta in metas if meta.report][-1:]:
             if meta.report and head.config_ids <= meta.first_config_ids:
                 place, report = meta.report
                 add_report(search, report)

@@ -66,10 +66,10 @@ def _result(
     error, time = facts.pop("__error__", None), facts.pop("time", None)
     if error is None and (isinstance(time, str) or not (time is None or time < _FAILED_TIME)):
         error = str(time)
+    # Where the objective is not the time, old releases put the failure in the objective's place.
+    error = error or next((word for word in FAILURES if word in facts.values()), None)
     if error is None and time is None:
-        # Where the objective is not the time, old releases put the failure in its place.
-        if (error := next((word for word in FAILURES if word in facts.values()), None)) is None:
-            raise KeyError("time")
+        raise KeyError("time")
     compile_ms = facts.get("compile_time")
     samples, spread_ms = count_and_spread(None if error else facts.get("times"))
     return Result(

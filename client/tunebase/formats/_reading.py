@@ -24,6 +24,7 @@ class Search:
     - `id` is the run's own id, where the file has it.
 
     `has_side_files` marks a search of one problem whose rows other formats hold too, with equal `content`.
+    `telling_facts` names facts that set it apart from a stored run with the same rows and another value.
 
     A result whose `kernel` is empty takes `--kernel`, else `default_kernel`, else a name of this run's own.
     """
@@ -31,6 +32,7 @@ class Search:
     identity: Any = None
     id: UUID | None = None
     has_side_files: bool = False
+    telling_facts: tuple[str, ...] = ()
     default_kernel: str | None = None
     host: str | None = None
     tuner: str | None = None

@@ -14,7 +14,7 @@ from uuid import UUID, uuid5
 from tunebase._identity import canonical_config, canonical_json, text_hash
 from tunebase._records import JsonObject
 from tunebase._storable import storable
-from tunebase.formats._reading import Entry
+from tunebase.formats._reading import Entry, Search
 
 FORMAT_FACT = "import_format"
 # Short hashes of the rows that follow those in the id, as `seq:hash`.
@@ -72,12 +72,14 @@ class RunIds:
         taken |= answer or {}
         own = {str(seq): digest[:4] for seq, digest in marks}
         for count in range(len(candidates), 0, -1):
-            if (id_ := candidates[count - 1]) in taken and _agrees(taken[id_], own):
-                return Identified(id_, count, False, {}, taken[id_])
+            stored = taken.get(id_ := candidates[count - 1])
+            if stored is not None and _agrees(stored, own) and not _is_told_apart(stored, entries[0].search):
+                # A run that was stored with too few rows would otherwise claim every file that begins so.
+                facts = {} if ROWS_FACT in stored else _rows_fact(marks[count:])
+                return Identified(id_, count, False, facts, stored)
         free = (count for count in range(needed, len(marks)) if candidates[count - 1] not in taken)
         count = next(free, len(marks))
-        following = " ".join(f"{seq}:{digest[:4]}" for seq, digest in marks[count:])
-        facts = {ROWS_FACT: following} if following else {}
+        facts = _rows_fact(marks[count:])
         self._of_this_command[candidates[count - 1]] = facts
         if len(self._of_this_command) > _REMEMBERED_RUNS:
             del self._of_this_command[next(iter(self._of_this_command))]
@@ -93,6 +95,15 @@ def _mark(entry: Entry) -> tuple[int, str]:
         content += [canonical_config(storable(result.config)), result.latency_ms, result.elapsed_s]
         content += [result.measured_at]
     return result.seq, text_hash(canonical_json(storable(content)))
+
+
+def _rows_fact(marks: Sequence[tuple[int, str]]) -> JsonObject:
+    return {ROWS_FACT: " ".join(f"{seq}:{digest[:4]}" for seq, digest in marks)} if marks else {}
+
+
+def _is_told_apart(stored: JsonObject, search: Search) -> bool:
+    own = search.facts or {}
+    return any(stored[name] != own[name] for name in search.telling_facts if name in stored and name in own)
 
 
 def _agrees(facts: JsonObject, own: dict[str, str]) -> bool:
