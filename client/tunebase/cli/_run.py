@@ -43,13 +43,13 @@ def run(
         raise typer.Exit(127 if isinstance(error, FileNotFoundError) else 126) from None  # as a shell does
     collector = Collector(settings)
     status = child.wait()
-    is_delivered = False
+    failure: str | None = "Delivery was interrupted."
     with suppress(KeyboardInterrupt):
-        is_delivered = collector.finish()
-    if not is_delivered:
+        failure = collector.finish()
+    if failure is not None:
         with suppress(OSError):
             note(
-                f"tunebase: Results are kept in {settings.spool}. The next run sends them, or: "
+                f"tunebase: {failure} Results are kept in {settings.spool}. The next run sends them, or: "
                 f"tunebase sync {'--url' if destination.url else '--db'} {destination.label}"
             )
     end_like(status)

@@ -13,9 +13,10 @@ import msgspec
 
 from tunebase._destination import resolve
 from tunebase._server_seam import server
+from tunebase._spool.folder import segment_paths
+from tunebase._spool.segment import Segment
 from tunebase.hooks import _session
 from tunebase.hooks._guard import guard
-from tunebase.hooks._leftovers import has_leftovers
 from tunebase.hooks._settings import STARTUP_FOLDER, Settings
 
 _DELIVERY_LIMIT_S = 30
@@ -63,7 +64,7 @@ class Capture:
             "TUNEBASE_TOKEN": settings.token,
         }
         with suppress(OSError, subprocess.SubprocessError):
-            if has_leftovers(Path(settings.spool)):
+            if _has_leftovers(Path(settings.spool)):
                 subprocess.run(
                     [sys.executable, "-m", "tunebase", "sync", "--timeout", "5", settings.spool],
                     env=os.environ | {name: value or "" for name, value in variables.items()},
@@ -100,6 +101,20 @@ def capture(
     if destination.db is not None:
         server()  # Says at once if the server's packages are missing.
     return Capture(settings)
+
+
+def _has_leftovers(folder: Path) -> bool:
+    """Whether anything is spooled that nobody is delivering."""
+    for path in segment_paths(folder):
+        segment = Segment(path)
+        try:
+            if not segment.may_be_written_elsewhere() and segment.claim():
+                return True
+        except OSError:  # Another user's, perhaps.
+            continue
+        finally:
+            segment.release()
+    return False
 
 
 def _restore_variables() -> None:

@@ -21,6 +21,10 @@ class Hook(NamedTuple):
 
 HOOKS = {
     "triton.runtime.autotuner": Hook("triton", "tunebase.hooks._triton", (3, 6)),
+    "torch._inductor.runtime.triton_heuristics": Hook(
+        "inductor", "tunebase.hooks._inductor_kernels", (2, 11)
+    ),
+    "torch._inductor.select_algorithm": Hook("inductor", "tunebase.hooks._inductor_templates", (2, 11)),
     "helion.autotuner.base_search": Hook("helion", "tunebase.hooks._helion", (1, 5)),
 }
 

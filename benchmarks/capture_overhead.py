@@ -1,0 +1,137 @@
+"""What `tunebase run` adds to the time that `triton.autotune` takes. The target is under 2%.
+
+    python benchmarks/capture_overhead.py [--seconds S]
+
+Two like processes take turns at the same searches, one bare and one under `tunebase run --db`. The kernels
+are compiled beforehand, so tuning time is timing alone, which is the hardest case. The first search, in
+which the hook loads, counts too. Without a GPU, the kernel runs in Triton's interpreter for as long as
+Triton's benchmarker would run it.
+"""
+
+import argparse
+import json
+import os
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+TARGET = 1.02
+BLOCKS = (128, 256, 512, 1024, 2048, 4096)
+DO_BENCH_S = 0.125  # its warm-up and its repetitions
+
+
+def wall_clock(launch, quantiles):
+    samples = []
+    end = time.perf_counter() + DO_BENCH_S
+    while (started := time.perf_counter()) < end:
+        launch()
+        samples.append((time.perf_counter() - started) * 1e3)
+    samples.sort()
+    return [samples[int(quantile * len(samples))] for quantile in quantiles]
+
+
+def work():
+    """Runs a search for each line of input, and answers with its seconds."""
+    import torch
+
+    has_gpu = torch.cuda.is_available()
+    os.environ["TRITON_INTERPRET"] = "0" if has_gpu else "1"
+    global tl  # Triton looks a kernel's names up in its module.
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def double(x_ptr, out_ptr, n, turn, BLOCK: tl.constexpr):
+        offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(out_ptr + offsets, 2 * tl.load(x_ptr + offsets, offsets < n), offsets < n)
+
+    def grid(meta):
+        return (triton.cdiv(x.numel(), meta["BLOCK"]),)
+
+    x = torch.ones(2**22 if has_gpu else 128, device="cuda" if has_gpu else "cpu")
+    arguments = x, torch.empty_like(x), x.numel()
+    for block in BLOCKS:
+        double[grid](*arguments, 3, BLOCK=block, num_warps=4, num_stages=3, num_ctas=1)
+    if has_gpu:
+        triton.testing.do_bench(x.sum)
+    configs = [triton.Config({"BLOCK": block}) for block in BLOCKS]
+    tuned = triton.autotune(configs, key=["n", "turn"], do_bench=None if has_gpu else wall_clock)(double)
+    print(json.dumps(torch.cuda.get_device_name() if has_gpu else "CPU (Triton interpreter)"), flush=True)
+    for turn, _ in enumerate(sys.stdin):
+        started = time.perf_counter()
+        tuned[grid](*arguments, 3 + 2 * turn)  # Odd numbers share one compiled kernel.
+        print(time.perf_counter() - started, flush=True)
+
+
+def answer(worker):
+    line = worker.stdout.readline()
+    if not line:
+        sys.exit(f"A worker ended early, with status {worker.wait()}.")
+    return json.loads(line)
+
+
+def take_turns(prefix, seconds):
+    command = [sys.executable, __file__, "--work"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with (
+        subprocess.Popen(command, **pipes) as bare,
+        subprocess.Popen([*prefix, *command], **pipes) as captured,
+    ):
+        times = {bare: [], captured: []}
+        device, _ = map(answer, times)
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            for worker in bare, captured, captured, bare:
+                worker.stdin.write("\n")
+                times[worker].append(answer(worker))
+    return device, times[bare], times[captured]
+
+
+def idle_cost_ms(prefix):
+    """How much later a Python that tunes nothing is done."""
+    lines = subprocess.check_output([*prefix, "env", "-0"], text=True).split("\0")
+    environments = dict(os.environ), dict(line.split("=", 1) for line in lines if line)
+    times = [], []
+    for _ in range(10):
+        for environment, samples in zip(environments, times, strict=True):
+            started = time.perf_counter()
+            subprocess.run([sys.executable, "-c", "pass"], env=environment, check=True)
+            samples.append(time.perf_counter() - started)
+    return (min(times[1]) - min(times[0])) * 1e3
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--seconds", type=float, default=12, help="how long the two take turns")
+    parser.add_argument("--work", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.work:
+        return work()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["TUNEBASE_HOME"] = folder
+        db = Path(folder) / "results.db"
+        prefix = [sys.executable, "-m", "tunebase", "run", "--db", str(db), "--"]
+        device, bare, captured = take_turns(prefix, options.seconds)
+        with closing(sqlite3.connect(db)) as connection:
+            (stored,) = connection.execute("SELECT count(*) FROM v_results WHERE status = 'ok'").fetchone()
+        idle_ms = idle_cost_ms(prefix)
+    ratio = sum(captured) / sum(bare)
+    timed = len(captured) * len(BLOCKS)
+    later_ratio = statistics.median(captured[1:]) / statistics.median(bare[1:])
+    print(f"{device}: {len(bare)} searches of {len(BLOCKS)} configs each; {stored} of {timed} results stored")
+    print(f"tuning time: {sum(bare):.3f} s bare, {sum(captured):.3f} s captured")
+    print(f"ratio: {ratio:.4f} (target: under {TARGET})")
+    print(
+        f"the first search: {(captured[0] - bare[0]) * 1e3:+.0f} ms; the median later one: {later_ratio:.4f}"
+    )
+    print(f"a Python that tunes nothing: {idle_ms:+.1f} ms")
+    return ratio >= TARGET or stored != timed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
