@@ -39,7 +39,7 @@ class Header(NamedTuple):
 
 @dataclass
 class Row:
-    """`number` is its first line. `index` counts data rows from 0, so titles and empty rows do not shift it."""
+    """`number` is its first line. `index` counts data rows from 0: titles and empty rows do not shift it."""
 
     number: int
     index: int
@@ -105,15 +105,17 @@ def rows_of(
     verbatim: bool,
 ) -> Iterator[Row]:
     lines = ((n, raw if verbatim else _tidied(raw, first)) for n, raw in raw_lines if n > first.number)
-    records = _records(lines, first.delimiter)
+    records = _records(lines, first.delimiter, verbatim)
     surveyed = list(islice(records, _SURVEYED_ROWS))
     numbers = Numbers((cell.strip() for _, cells in surveyed for cell in cells or ()), first.delimiter)
+    if verbatim:
+        numbers.mark = "."
     header, names = first.names, _distinct(first.names, first.number)
     index = -1
     last_cells: deque[str] = deque(maxlen=8)
     for line, cells in chain(surveyed, records):
         values = cells or [] if verbatim else [cell.strip() for cell in cells or ()]
-        if cells is not None and (not any(values) or _is_comment(values)):
+        if cells is not None and (not any(values) or (not verbatim and _is_comment(values))):
             continue
         if values and not any(map(_is_numeric, values)) and is_header([folded(cell) for cell in values]):
             header = _named(values)
@@ -159,7 +161,9 @@ def _distinct(header: tuple[str, ...], line: int) -> tuple[str, ...]:
     return tuple(map(folded, header))
 
 
-def _records(lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[tuple[Line, list[str] | None]]:
+def _records(
+    lines: Iterator[tuple[int, str]], delimiter: str, verbatim: bool
+) -> Iterator[tuple[Line, list[str] | None]]:
     """Each record's cells. One whose quotes do not close has None, and costs only its first line."""
     again: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []
@@ -171,7 +175,7 @@ def _records(lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[tuple
 
     while True:
         try:
-            for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True):
+            for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=not verbatim, strict=True):
                 yield Line(taken[0][0], "", "", not taken[-1][1].endswith(("\n", "\r"))), cells
                 taken.clear()
             return

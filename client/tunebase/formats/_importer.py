@@ -20,7 +20,6 @@ from tunebase.formats._source import Source
 
 _BATCH_RESULTS = 2000
 _BATCH_BYTES = 8 * 2**20
-_OWN_FACTS = ("origin", "facts.import_")
 
 
 class _Encoded(NamedTuple):
@@ -153,12 +152,14 @@ class FileImport:
         self._report.already_there += receipt.duplicates
         conflicts = set(receipt.conflicts)
         others = [row for row in rows if row.seq in conflicts]
-        differing = [fact for fact in receipt.ignored_facts if not fact.startswith(_OWN_FACTS)]
+        if overruled := sorted(_given_facts(self._source).intersection(receipt.ignored_facts)):
+            self._refuse(run, progress, overruled, others)
+            return
         is_shared = progress.shared is not None and progress.shared.has_rows_of_side_files
         if is_shared or f"facts.{FORMAT_FACT}" in receipt.ignored_facts:  # A side file's words stand.
             self._report.already_there += len(others)
-        elif (others and is_vouched) or set(differing) & _given_facts(self._source):
-            self._refuse(run, progress, differing or ["kernel, key or reading of its columns"], others)
+        elif others and is_vouched:
+            self._refuse(run, progress, ["kernel, key, side file or reading of its columns"], others)
         elif others:
             self._send_to_sibling(run, others, progress)
 
@@ -203,7 +204,7 @@ def _given_facts(source: Source) -> set[str]:
     flags = source.flags
     facts = {name for name in ("host", "tuner", "algorithm", "model") if getattr(flags, name)}
     facts |= {f"{group}.{name}" for group in ("versions", "tags") for name in getattr(flags, group)}
-    return facts | {"device.name"}
+    return facts | {"device.name"} if flags.device else facts
 
 
 def _batches(rows: list[_Encoded]) -> Iterable[list[_Encoded]]:

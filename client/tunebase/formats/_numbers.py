@@ -20,10 +20,6 @@ _UNGROUPED = {
 }
 
 
-class AmbiguousNumberError(ValueError):
-    """Text that is one number with a decimal comma and another with a decimal point."""
-
-
 class Numbers:
     """`mark` is the file's decimal mark, or None if its cells do not show it."""
 
@@ -43,9 +39,10 @@ class Numbers:
         if _INTEGER.fullmatch(text):
             return int(text)
         if _EITHER_WAY.fullmatch(text):
-            if self.mark is None and ("," in text or self._delimiter == ";"):
-                raise AmbiguousNumberError(
-                    f"{text} is ambiguous: no number in the file shows whether {text[-4]!r} marks decimals "
+            is_unsure = self.mark is None and ("," in text or self._delimiter == ";")
+            if is_unsure or (self.mark == self._delimiter and "." in text):
+                raise ValueError(
+                    f"{text} is ambiguous: the file does not show whether {text[-4]!r} marks decimals "
                     "or thousands. Save it with commas between cells, decimal points and no thousands marks"
                 )
         elif _PLAIN.fullmatch(text):

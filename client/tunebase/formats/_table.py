@@ -30,11 +30,15 @@ COLUMNS: dict[str, type] = {
     ),
     "seq": int,
     **dict.fromkeys(["host", "tuner", "algorithm", "model"], str),
-    **dict.fromkeys(["versions.", "timing.", "tags.", "facts."], dict),
+    **dict.fromkeys(["group", "origin", "started_at", "finished_at"], str),
+    **dict.fromkeys(["gpu.", "versions.", "timing.", "tags.", "facts."], dict),
+    # These are long, so only the first row of a run or kernel revision has them.
+    **dict.fromkeys(["run_facts", "search_space"], object),
+    "kernel_source": str,
 }
 # The objects whose members may be any JSON value.
 FREE_FORM = ("key.", "config.", "tags.", "facts.")
-_OF_THE_RUN = ("algorithm", "versions", "timing", "tags")
+_OF_THE_RUN = ("algorithm", "group", "origin", "started_at", "finished_at", "versions", "timing", "tags")
 _ROWS_AT_ONCE = 20_000
 _LARGEST_INT64 = 2**63 - 1
 
@@ -47,10 +51,21 @@ class Surveyed(NamedTuple):
 
 
 def flat_rows(selection: Selection) -> Iterator[JsonObject]:
+    revisions: set[tuple[str, str]] = set()
     for run, results in selection.by_run():
         of_the_run = {name: run.get(name) for name in _OF_THE_RUN}
+        of_the_run["gpu"] = {name: fact for name, fact in (run.get("gpu") or {}).items() if name != "name"}
+        once = {"run_facts": run.get("facts"), "search_space": run.get("search_space")}
         for result in results:
-            result.update(of_the_run)
+            result.update(of_the_run, **once)
+            once = {}
+            if (
+                result["kernel_hash"]
+                and (revision := (result["kernel"], result["kernel_hash"])) not in revisions
+            ):
+                revisions.add(revision)
+                kernels = selection.client.kernels(kernel=revision[0], kernel_hash=revision[1], limit=1)
+                result["kernel_source"] = next(kernels, {}).get("kernel_source")
             row = {}
             for name, kind in COLUMNS.items():
                 if kind is not dict:

@@ -37,7 +37,7 @@ def read(source: Source) -> Iterator[Entry]:
         check_columns(header.names, columns)
     # In an export, spaces and colour codes belong to the text of an error.
     is_export = header is not None and "config_hash" in header.names and _is_untouched(source, header.names)
-    table = TableReader(source)
+    table = TableReader(columns)
     for row in source.rows(is_header, verbatim=is_export):
         roles = roles_of(row.header, columns)
         with source.guard(row):
@@ -45,7 +45,7 @@ def read(source: Source) -> Iterator[Entry]:
                 _value(cell, role, row.numbers) if cell else ABSENT
                 for cell, role in zip(row.fitted(), roles, strict=True)
             ]
-            yield table.entry(roles, values, row.index, row.number)
+            yield table.entry(row.header, values, row.index, row.number)
 
 
 def _is_untouched(source: Source, names: tuple[str, ...]) -> bool:
@@ -93,7 +93,7 @@ def write(selection: Selection, file: BinaryIO) -> None:
 
 
 def _fixed_cell(value: Any) -> Any:
-    if isinstance(value, bool):
+    if isinstance(value, bool | dict):
         return json.dumps(value)
     return guarded(value) if isinstance(value, str) else value
 

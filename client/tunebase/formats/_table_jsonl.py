@@ -11,7 +11,7 @@ from tunebase.formats._reading import Entry
 from tunebase.formats._selection import Selection
 from tunebase.formats._source import Source
 from tunebase.formats._table import flat_rows
-from tunebase.formats._table_reading import TableReader, check_columns, flattened, is_table, roles_of
+from tunebase.formats._table_reading import TableReader, check_columns, flattened, is_table
 
 _ROWS_SEARCHED = 1000
 
@@ -30,12 +30,11 @@ def detect(source: Source) -> bool:
 def read(source: Source) -> Iterator[Entry]:
     columns = source.flags.columns
     check_columns(list(flattened(source.first_object)), columns)
-    table = TableReader(source)
+    table = TableReader(columns)
     for item in source.json_lines():
         with source.guard(item):
             members = flattened(item.value)
-            roles = roles_of(tuple(members), columns)
-            yield table.entry(roles, list(members.values()), int(item.path[0]), item.number)
+            yield table.entry(tuple(members), list(members.values()), int(item.path[0]), item.number)
 
 
 def write(selection: Selection, file: BinaryIO) -> None:

@@ -83,6 +83,11 @@ def roles_of(header: tuple[str, ...], columns: Columns) -> tuple[Role, ...]:
     return roles
 
 
+@lru_cache(maxsize=256)
+def _folded_names(header: tuple[str, ...]) -> list[str]:
+    return [folded(name) for name in header]
+
+
 def check_columns(header: Sequence[str], columns: Columns) -> None:
     for flag, patterns in ("--key-column", columns.key), ("--config-column", columns.config):
         for pattern in patterns:
@@ -125,15 +130,17 @@ def _role(name: str, columns: Columns, has_run_ids: bool) -> Role:
 
 
 class TableReader:
-    def __init__(self, source: Source) -> None:
-        self._exponent = UNITS[source.flags.columns.unit or "ms"]
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+        self._exponent = UNITS[columns.unit or "ms"]
         self._searches: dict[str, Search] = {}
 
-    def entry(self, roles: Sequence[Role], values: Sequence[Any], index: int, line: int) -> Entry:
+    def entry(self, header: tuple[str, ...], values: Sequence[Any], index: int, line: int) -> Entry:
         """`values` has `ABSENT` for an empty cell."""
+        roles = roles_of(header, self._columns)
         groups: dict[str, JsonObject] = {"result": {}, "run": {}, "key": {}, "config": {}, "facts": {}}
         for (group, member, kind), value in zip(roles, values, strict=True):
-            if value is ABSENT or not group or (value is None and kind is not object):
+            if value is ABSENT or not group or (value is None and (kind is not object or group == "run")):
                 continue
             if type(value) is dict and member == group:
                 groups[group] |= value
@@ -148,7 +155,9 @@ class TableReader:
         if search.id is None or "seq" not in members:
             members["seq"] = index
         self._settle_outcome(members)
-        return Entry(search, Result(**members), line, [value for value in values if value is not ABSENT])
+        cells = zip(_folded_names(header), values, strict=True)
+        content = {name: value for name, value in cells if value is not ABSENT and value is not None}
+        return Entry(search, Result(**members), line, content)
 
     def _settle_outcome(self, members: JsonObject) -> None:
         latency, word = members.pop("latency_ms", None), members.get("status")
