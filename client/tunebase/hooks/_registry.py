@@ -24,6 +24,9 @@ HOOKS = {
     "torch._inductor.runtime.triton_heuristics": Hook(
         "inductor", "tunebase.hooks._inductor_kernels", (2, 11)
     ),
+    "torch._inductor.compile_worker.subproc_pool": Hook(
+        "inductor", "tunebase.hooks._inductor_workers", (2, 11)
+    ),
     "torch._inductor.select_algorithm": Hook("inductor", "tunebase.hooks._inductor_templates", (2, 11)),
     "helion.autotuner.base_search": Hook("helion", "tunebase.hooks._helion", (1, 5)),
 }
