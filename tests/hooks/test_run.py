@@ -124,7 +124,11 @@ def test_a_signal_arrives_once_whether_it_is_for_us_or_the_group():
 
 def test_the_command_has_the_terminal_and_gets_ctrl_c_once():
     keyboard, terminal = pty.openpty()
-    take_terminal = "import fcntl, os, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY); os.execv(sys.argv[1], sys.argv[1:])"
+    take_terminal = """
+import fcntl, os, sys, termios
+fcntl.ioctl(0, termios.TIOCSCTTY)
+os.execv(sys.argv[1], sys.argv[1:])
+"""
     with started(
         sys.executable, "-c", LISTENER, through=[sys.executable, "-c", take_terminal], stdin=terminal
     ) as job:

@@ -1,4 +1,4 @@
-"""A real `triton.autotune` search under the interpreter. It has no tensors, so a process does without torch."""
+"""A real `triton.autotune` search under the interpreter. With no tensors, it does without torch."""
 
 import multiprocessing
 import os
