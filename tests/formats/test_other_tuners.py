@@ -85,6 +85,7 @@ def test_t4_in_another_unit_that_is_named_last(tmp_path):
         t4_result(correctness=0),
         t4_result("constraints", 0),
         t4_result(),
+        t4_result("correct."),
     ]
     read = read_file(
         written(tmp_path / "t4.json", {"results": results, "metadata": {"timeunit": "microseconds"}})
@@ -92,6 +93,7 @@ def test_t4_in_another_unit_that_is_named_last(tmp_path):
     assert outcomes(read) == [("ok", 0.5), ("ok", 2000), ("ok", 2), ("wrong_result", None), ("skipped", None)]
     assert read.results[2]["compile_s"] == 4
     assert "neither a measurement named time" in read.faults[0]
+    assert "invalidity is one of" in read.faults[1]
 
 
 def test_dejavu_takes_the_environment_from_its_path(tmp_path):
@@ -133,6 +135,12 @@ def test_moe_configs_are_selected_winners(tmp_path, name, extra, key, versions):
     assert outcomes(read) == [("selected", None)]
     assert read.results[0]["key"] == {"E": 8, "N": 64, "M": 16} | key
     assert (read.searches[0].device.name, read.searches[0].versions) == ("NVIDIA H200", versions)
+
+
+def test_the_order_of_moe_members_does_not_matter(tmp_path):
+    configs = [("2", {"BLOCK_SIZE_M": 16}), ("16", {"BLOCK_SIZE_M": 32})]
+    reads = [read_file(written(tmp_path / "E=8,N=64.json", dict(each))) for each in (configs, configs[::-1])]
+    assert reads[0].results == reads[1].results
 
 
 def test_a_renamed_moe_file_names_no_kernel(tmp_path):

@@ -53,6 +53,10 @@ def outcome(status: str, perf_ms: float | None, *, rebenchmark: bool = False) ->
     return Outcome("ok", stage, perf_ms)
 
 
+def is_known_status(status: str) -> bool:
+    return status in _STATUSES or status == "error"
+
+
 def timing() -> Timing:
     """Helion's logs say nothing of cache flushing or graphs, so only the statistic is known."""
     return Timing(statistic=STATISTIC)

@@ -27,19 +27,20 @@ def read(source: Source) -> Iterator[Entry]:
     search = Search(default_kernel=KERNEL if shape else None, device=Device(name=device) if device else None)
     if source.path and (folder := _TRITON_FOLDER.fullmatch(source.path.absolute().parent.name)):
         search.versions = {"triton": folder[1].replace("_", ".")}
-    seq = -1
+    results = []
     for item in source.json_items():
         tokens = str(item.path[0])
         if tokens == "triton_version":
             search.versions = {"triton": str(item.value)}
-            continue
-        seq += 1
-        if tokens.isdecimal() and isinstance(item.value, dict):
+        elif tokens.isdecimal() and isinstance(item.value, dict):
             key = shape | {"M": int(tokens)}
-            result = Result(seq=seq, kernel="", key=key, config=item.value, status="selected")
-            yield Entry(search, result, item.number)
+            result = Result(seq=int(tokens), kernel="", key=key, config=item.value, status="selected")
+            results.append((result, item.number))
         else:
             source.bad(item, f"{tokens[:40]!r} is not a token count with a config")
+    # In order of token count, so that a copy with its members sorted is known as the same file.
+    for result, line in sorted(results, key=lambda pair: pair[0].seq):
+        yield Entry(search, result, line)
 
 
 def _selectors(file_name: str) -> JsonObject:

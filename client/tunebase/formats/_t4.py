@@ -94,10 +94,11 @@ def _search(run: JsonObject, metadata: JsonObject) -> Search:
 
 def _result(seq: int, about: JsonObject, members: JsonObject, scale: float) -> Result[JsonObject]:
     """All that is not a member of a result stays in its facts, with times in milliseconds."""
-    config, word = dict(members.pop("configuration")), members.pop("invalidity").lower()
+    config, word = dict(members.pop("configuration")), str(members.pop("invalidity")).strip().lower()
     times = members["times"] = {name: _scaled(value, scale) for name, value in members["times"].items()}
     latency_ms = _measured_ms(members, scale)
-    status = STATUSES.get(word, "failed")
+    if (status := STATUSES.get(word)) is None:
+        raise ValueError(f"invalidity is one of {', '.join(STATUSES)}, not {word[:40]!r}")
     if status == "ok" and members.get("correctness") == 0:
         status = "wrong_result"
     if status == "ok" and latency_ms is None:
@@ -127,7 +128,7 @@ def _result(seq: int, about: JsonObject, members: JsonObject, scale: float) -> R
 def _measured_ms(members: JsonObject, scale: float) -> float | None:
     """The measurement named `time`, which is turned into milliseconds in place."""
     for measurement in members.get("measurements") or ():
-        if measurement["name"].lower() == "time" and type(measurement["value"]) in (int, float):
+        if str(measurement.get("name")).lower() == "time" and type(measurement.get("value")) in (int, float):
             if (own := _MS_PER_UNIT.get(measurement.get("unit"), scale)) != 1:
                 measurement.update(value=measurement["value"] * own, unit="ms")
             return float(measurement["value"])
