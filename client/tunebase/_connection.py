@@ -180,7 +180,7 @@ class Connection:
         except (msgspec.DecodeError, UnicodeError):
             body = _ErrorBody(response.reason_phrase)
         summary = f"{where} answered {status}: {body.detail.rstrip('.')}."
-        if status == 401:
+        if status == 401 and "TUNEBASE_TOKEN" not in body.detail:
             message = f"{summary} {'Check' if self.destination.token else 'Set'} TUNEBASE_TOKEN."
         elif (status in (404, 405) and body.detail == response.reason_phrase) or status < 400:
             message = f"{summary} Is that the URL of a tunebase server?"

@@ -40,7 +40,7 @@ def _report(scope: Scope, status: int, seconds: float) -> None:
     is_fixed_path = "endpoint" in scope and not scope.get("path_params")
     route = getattr(scope.get("route"), "path", scope["path"] if is_fixed_path else "other")
     method = scope["method"]
-    metrics.count_request(method, route, status, seconds)
+    metrics.count_request(method, str(route), status, seconds)
     # A fleet sends thousands of requests a second, so the ordinary ones are logged only on request.
     level = (
         logging.WARNING

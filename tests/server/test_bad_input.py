@@ -164,3 +164,10 @@ def test_an_upload_that_stalls_gives_its_memory_back(tmp_path, monkeypatch):
                 assert stalled.recv(100).startswith(b"HTTP/1.1 408")
             with Client(url, token=token) as client:
                 assert client.post(new_run(), [result(0)]).accepted == 1
+
+
+def test_the_latest_time_that_is_taken_can_be_read_through_sql(api, kernel):
+    assert post_text(api, [result(0, kernel, measured_at="9999-12-31T23:59:59.999999Z")]).status_code == 422
+    api.post(new_run(), [result(0, kernel, measured_at="9999-12-31T23:59:59Z")])
+    ((moment,),) = api.sql(f"select measured_at from v_results where kernel = '{kernel}'").json()["rows"]
+    assert moment.startswith("9999-12-31T23:59:59")

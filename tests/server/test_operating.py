@@ -60,6 +60,7 @@ def test_a_start_that_cannot_work_says_why(tmp_path):
     assert "does not exist" in error_of("serve", "--db", tmp_path / "no" / "a.db")
     assert "mysql" in error_of("serve", "--db", "mysql://127.0.0.1/a")
     assert "TUNEBASE_SQL_TIMEOUT_S" in error_of("serve", "--db", db, env={"TUNEBASE_SQL_TIMEOUT_S": "soon"})
+    assert "cannot be read" in error_of("serve", "--db", "postgresql://127.0.0.1/a?port=x")
     down = error_of("serve", "--db", f"postgresql://me:{PASSWORD}@127.0.0.1:{free_port()}/a")
     assert "refused" in down
     assert PASSWORD not in down

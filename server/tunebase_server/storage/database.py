@@ -110,7 +110,12 @@ class Database:
 
     def _postgres_engine(self, prepare_threshold: int | None, **options: Any) -> Engine:
         arguments = {"prepare_threshold": prepare_threshold, **connection_defaults(self.url)}
-        engine = create_engine(self.url, connect_args=arguments, isolation_level="READ COMMITTED", **options)
+        try:
+            engine = create_engine(
+                self.url, connect_args=arguments, isolation_level="READ COMMITTED", **options
+            )
+        except exc.ArgumentError as error:
+            raise TunebaseError(f"The database URL cannot be read: {error}") from None
         event.listen(engine, "connect", _prepare_postgres)
         event.listen(engine, "invalidate", self._note_lost_connection)
         return engine

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, literal, select
 
@@ -73,7 +74,7 @@ def admit(
 
     environments = {uuid: environment_of(run) for uuid, run in after.items()}
     environment_ids = interner.environments(connection, environments.values())
-    rows = {
+    rows: dict[str, dict[str, Any]] = {
         uuid: run_columns(run)
         | {"environment_id": environment_ids[environments[uuid].digest], "described_as": digests[uuid]}
         for uuid, run in after.items()

@@ -13,6 +13,7 @@ from tunebase_server.storage.migrate import hold_setup_lock
 from tunebase_server.storage.schema import VIEWS, secrets
 
 _PASSWORD_SECRET = "sql_login_password"
+_LONGEST_NAME_BYTES = 63  # Postgres would cut a longer one.
 _LOG_WRITERS = """
 SELECT CAST(CAST(oid AS regprocedure) AS text) FROM pg_proc
 WHERE proname = 'pg_logical_emit_message' AND pronamespace = CAST('pg_catalog' AS regnamespace)
@@ -40,6 +41,8 @@ def server_login(database: Database) -> URL:
 
 def create_login(database: Database, name: str) -> URL:
     """A new login for psql, Grafana or `TUNEBASE_SQL_DB`."""
+    if not name.isprintable() or not 0 < len(name.encode()) <= _LONGEST_NAME_BYTES:
+        raise TunebaseError(f"A login's name is 1 to {_LONGEST_NAME_BYTES} bytes of printable text.")
     password = random_secrets.token_urlsafe(24)
     with database.writing() as connection:
         hold_setup_lock(connection)
