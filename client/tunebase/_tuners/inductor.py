@@ -45,9 +45,9 @@ def generated_kernel(
     """From the function's text (`def` onwards), its size hints and `triton_meta["signature"]`."""
     key: JsonObject = {}
     if isinstance(size_hints, Mapping):
-        key.update((str(axis), _dimension(hint)) for axis, hint in size_hints.items())
+        key.update((str(axis), dimension(hint)) for axis, hint in size_hints.items())
     elif isinstance(size_hints, list | tuple):
-        key["size_hints"] = [_dimension(hint) for hint in size_hints]
+        key["size_hints"] = [dimension(hint) for hint in size_hints]
     if dtypes := [kind[1:] for kind in map(str, signature.values()) if kind.startswith("*")]:
         key["dtypes"] = dtypes
     nameless = _DEFINITION.sub("def kernel(", function_source.strip())
@@ -129,7 +129,7 @@ class Choice:
     facts: JsonObject
 
 
-def _dimension(value: Any) -> int | str:
+def dimension(value: Any) -> int | str:
     """A size or stride. A symbolic one stays text."""
     text = str(value).strip()
     return int(text) if re.fullmatch(r"-?\d{1,19}", text) else text
@@ -142,7 +142,7 @@ def inputs_key(
     dtypes: Iterable[Any] | None = None,
 ) -> JsonObject:
     """The key of an op's inputs, with `M`, `N`, `K` and `B` for a matrix product. None is unknown."""
-    shapes = [[_dimension(size) for size in shape] for shape in sizes]
+    shapes = [[dimension(size) for size in shape] for shape in sizes]
     key: JsonObject = {}
     matrices = shapes[_FIRST_MATRIX.get(op, len(shapes)) :][:2]
     match matrices:
@@ -152,7 +152,7 @@ def inputs_key(
             key = {"B": b, "M": m, "N": n, "K": k}
     key["sizes"] = shapes
     if strides is not None:
-        key["strides"] = [[_dimension(step) for step in stride] for stride in strides]
+        key["strides"] = [[dimension(step) for step in stride] for stride in strides]
     if dtypes is not None:
         key["dtypes"] = [str(dtype) for dtype in dtypes]
     return key
@@ -166,7 +166,7 @@ def template_choice(
     CUTLASS needs no `info`, which is slow to make.
     """
     stated = dict(info or {})
-    backend = _backend(name, stated.pop("backend", None))
+    backend = _backend(name, stated.pop("backend", None) or _implied_backend(stated))
     name = name or str(stated.pop("name", ""))
     stated.pop("name", None)
     config: JsonObject = {"backend": backend}
@@ -217,6 +217,10 @@ def settle_search(key: JsonObject, choices: Sequence[Choice]) -> tuple[JsonObjec
 def _counter(choice: Choice) -> int:
     found = _COUNTER.search(choice.facts.get("choice", "")[-20:])
     return int(found[1]) if found else 0
+
+
+def _implied_backend(info: JsonObject) -> str | None:
+    return "extern" if "kernel_call_name" in info else "triton" if "num_warps" in info else None
 
 
 def _backend(name: str, stated: Any) -> str:

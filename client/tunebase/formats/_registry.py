@@ -22,8 +22,12 @@ READABLE = {
     "t4": "_t4",
     "dejavu": "_dejavu",
     "vllm-moe": "_moe_configs",
+    "inductor-csv": "_inductor_csv",
+    "inductor-jsonl": "_inductor_jsonl",
+    "inductor-mm": "_inductor_mm",
     "csv": "_table_csv",
     "jsonl": "_table_jsonl",
+    "inductor-console": "_inductor_console",  # Last, since it looks through the whole file.
 }
 
 # Each module has `write(selection, file)`.
@@ -31,6 +35,8 @@ WRITABLE = {
     "parquet": "_parquet",
     "csv": "_table_csv",
     "jsonl": "_table_jsonl",
+    "inductor-csv": "_inductor_csv",
+    "inductor-jsonl": "_inductor_jsonl",
     "helion-csv": "_helion_export",
     "t4": "_t4_export",
 }

@@ -1,0 +1,127 @@
+"""What Inductor's three logs of template choices share: a search becomes a run, and counts only once.
+
+The JSON lines, the mm JSON and the console all print the same timings, and print them again when they come
+from Inductor's cache. None gives a search an id, so it is known by its timings.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tunebase._identity import canonical_json, text_hash
+from tunebase._records import JsonObject, Result
+from tunebase._storable import storable
+from tunebase._tuners.inductor import Choice, settle_search
+from tunebase.formats._reading import Entry, Search
+from tunebase.formats._source import Source
+
+REPLAYED = "timings that Inductor logged again from its cache"
+IN_SIDE_FILE = "another log holds the same search"
+# A console table shows this many choices, to four decimals.
+SHOWN_CHOICES = 10
+
+_TILING = ("BLOCK_M", "BLOCK_K", "BLOCK_N", "num_stages", "num_warps")
+_REMEMBERED_SEARCHES = 100_000
+_INNER_COMMA = re.compile(r",(?![^()]*\))")
+
+
+class Timed(NamedTuple):
+    """`place` counts the choices of one search, in the log's order."""
+
+    place: int
+    line: int
+    choice: Choice
+    time_ms: float
+
+
+@dataclass
+class Logged:
+    """One search. `shape` is the mm JSON's (M, K, N), which the other two logs can work out.
+
+    `witness` holds whatever shows that the search was timed afresh, such as its rank. A search that prints
+    an earlier one's numbers is a replay unless these differ.
+    """
+
+    search: Search
+    op: str
+    key: JsonObject
+    shape: list[Any]
+    timed: list[Timed] = field(default_factory=list)
+    witness: tuple[Any, ...] = ()
+
+
+def dimensions(text: str) -> list[str]:
+    """The members of `(16, 64)` or `[Max(1, s0), 1]`."""
+    if not re.fullmatch(r"[(\[].*[)\]]", text := text.strip()):
+        raise ValueError(f"{text[:80]!r} is not a list of sizes")
+    return [member.strip() for member in _INNER_COMMA.split(text[1:-1]) if member.strip()]
+
+
+def logged_shape(sizes: Sequence[Sequence[Any]]) -> list[Any]:
+    return [*sizes[-2][:2], *sizes[-1][-1:]] if len(sizes) > 1 else list(sizes)
+
+
+def milliseconds(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float | str) or float(value) < 0:
+        raise ValueError(f"{value!r} is not a time")
+    return float(value)
+
+
+def outcome(time_ms: float) -> JsonObject:
+    """Infinity has no stated cause. Zero is a timer's failure, which must not win."""
+    if math.isfinite(time_ms) and time_ms:
+        return {"status": "ok", "latency_ms": time_ms}
+    return {"status": "failed", "source_status": f"{time_ms:g}"}
+
+
+def entries_of(source: Source, log: str, logged: Logged) -> Iterator[Entry]:
+    """The entries of a search, unless this command has met it before. `log` names the format."""
+    if not logged.timed:
+        return
+    key, choices = settle_search(logged.key, [timed.choice for timed in logged.timed])
+    seen = _seen_alike(source, logged)
+    device = logged.search.device
+    whole = _digest([device and device.name, logged.op, key, [repr(timed.time_ms) for timed in logged.timed]])
+    if any(other != log for other, _, _ in seen):
+        source.skip(IN_SIDE_FILE, len(choices))
+        return
+    witness = logged.witness
+    if any(same == whole and witness in ((), other) for _, same, other in seen):
+        source.skip(REPLAYED, len(choices))
+        return
+    twins = len(seen)
+    seen.append((log, whole, witness))
+    for timed, choice in zip(logged.timed, choices, strict=True):
+        # A choice's name ends in a counter of its process, so a replay may name it differently.
+        facts = {name: value for name, value in choice.facts.items() if name != "choice"}
+        result = Result(
+            seq=timed.place,
+            kernel=logged.op,
+            key=key,
+            config=choice.config,
+            facts=facts or None,
+            **outcome(timed.time_ms),
+        )
+        # The same from both JSON logs, so that a later command knows one by the other.
+        content = [logged.shape, _tiling(choice), repr(timed.time_ms), twins]
+        yield Entry(logged.search, result, timed.line, content)
+
+
+def _seen_alike(source: Source, logged: Logged) -> list[tuple[str, str, Any]]:
+    """The searches of this command that would print the same console table."""
+    fastest = sorted(logged.timed, key=lambda timed: timed.time_ms)[:SHOWN_CHOICES]
+    table = _digest([logged.shape, [[_tiling(timed.choice), f"{timed.time_ms:.4f}"] for timed in fastest]])
+    seen: dict[str, list[tuple[str, str, Any]]] = source.memo.setdefault(__name__, {})
+    if len(seen) >= _REMEMBERED_SEARCHES:
+        del seen[next(iter(seen))]
+    return seen.setdefault(table, [])
+
+
+def _tiling(choice: Choice) -> list[Any]:
+    return [choice.config.get(name) for name in (*_TILING, "choice")]
+
+
+def _digest(value: Any) -> str:
+    return text_hash(canonical_json(storable(value)))
