@@ -127,3 +127,13 @@ def test_flags_describe_any_table(saved):
     assert second["status"] == "failed"
     with pytest.raises(FormatError, match=r"--key-column m matches none of its columns: n, p\.tile"):
         read_file(path, columns=Columns(latency="t.gpu", unit="us", key=("m",), config=("p",)))
+
+
+def test_a_row_of_totals_is_no_result(saved):
+    read = read_file(saved(f"```csv\n{CLEAN}Total,,1536,224,,1.2625\n```\n"))
+    assert (timings(read), read.faults, sum(read.skipped.values())) == (EXPECTED, [], 1)
+
+
+def test_a_json_array_with_its_numbers_as_text(saved):
+    rows = [{"kernel": "mm", "config.BLOCK": "32", "status": "ok", "latency_ms": "0.0125"}]
+    assert timings(read_file(saved(json.dumps(rows, indent=2)))) == EXPECTED[:1]

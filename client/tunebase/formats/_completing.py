@@ -15,7 +15,7 @@ _RUN_FACTS = [name for name in Run.__struct_fields__ if name != "id"]
 
 
 def completed_run(search: Search, source: Source, run_id: UUID, origin: str, facts: JsonObject) -> Run:
-    members = {name: getattr(search, name) for name in _RUN_FACTS} | {"id": str(run_id)}
+    members: JsonObject = {name: getattr(search, name) for name in _RUN_FACTS} | {"id": str(run_id)}
     for name in ("device", "timing"):
         members[name] = msgspec.to_builtins(members[name])
     flags = source.flags

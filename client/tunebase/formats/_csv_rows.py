@@ -16,6 +16,7 @@ from tunebase.formats._text import LONGEST_LINE, FormatError, Line, cleaned, spl
 IsHeader = Callable[[Sequence[str]], bool]
 
 _DELIMITERS = ",;\t|"
+_TOTALS = ("total", "totals", "subtotal", "grand total", "average")
 _MOST_TITLE_LINES = 50
 _SURVEYED_ROWS = 1000
 _MOST_LINES_IN_A_ROW = 20_000
@@ -101,6 +102,7 @@ def rows_of(
     first: Header,
     is_header: IsHeader,
     on_bad: Callable[[Line, str], None],
+    on_skip: Callable[[str], None],
     *,
     verbatim: bool,
 ) -> Iterator[Row]:
@@ -121,6 +123,9 @@ def rows_of(
             header = _named(values)
             names = _distinct(header, line.number)
             continue
+        if not verbatim and _is_a_total(values):
+            on_skip("a spreadsheet's total or average")
+            continue
         index += 1
         if cells is None:
             on_bad(line, "a quoted cell is not closed")
@@ -132,7 +137,13 @@ def rows_of(
 
 
 def _is_comment(values: list[str]) -> bool:
-    return values[0].startswith("# ") or (values[0].startswith("#") and not any(values[1:]))
+    return values[0].startswith(("# ", "```")) or (values[0].startswith("#") and not any(values[1:]))
+
+
+def _is_a_total(values: list[str]) -> bool:
+    """`sum` and `mean` are names of kernels too, so those need a capital and a gap in the row."""
+    label = values[0].rstrip(":") if values else ""
+    return (label.lower() in _TOTALS or label in ("Sum", "Mean")) and "" in values[1:-1]
 
 
 def _tidied(raw: str, header: Header) -> str:

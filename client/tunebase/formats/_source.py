@@ -127,7 +127,7 @@ class Source:
         """CSV rows, each under the latest header. `verbatim` keeps spaces and colour codes in cells."""
         if (header := self.header(is_header)) is None:
             raise FormatError("it does not have this format's header")
-        return rows_of(self._raw_lines(), header, is_header, self.bad, verbatim=verbatim)
+        return rows_of(self._raw_lines(), header, is_header, self.bad, self.skip, verbatim=verbatim)
 
     def json_lines(self) -> Iterator[Item]:
         """Each line's object. `path` holds its place among the records, which empty lines do not shift."""
@@ -135,7 +135,7 @@ class Source:
         for line in self.lines():
             text = line.text.strip()
             is_title = index == 0 and not text.startswith("{") and not text.endswith("}")
-            if not text or is_title or text.startswith(("#", "//")):
+            if not text or is_title or text.startswith(("#", "//", "```")):
                 continue
             index += 1
             try:

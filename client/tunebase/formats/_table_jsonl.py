@@ -1,41 +1,66 @@
-"""Tables as JSON lines: the project's own, and any other that flags describe."""
+"""Tables as JSON lines or one JSON array: the project's own, and any other that flags describe."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
 from tunebase.formats._csv_rows import folded
+from tunebase.formats._json_items import Item
 from tunebase.formats._reading import Entry
 from tunebase.formats._selection import Selection
 from tunebase.formats._source import Source
 from tunebase.formats._table import flat_rows
 from tunebase.formats._table_reading import TableReader, check_columns, flattened, is_table
+from tunebase.formats._text import FormatError
 
-_ROWS_SEARCHED = 1000
+_ROWS_SEARCHED = 100
+_ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", re.A)
 
 
 def detect(source: Source) -> bool:
-    names = [folded(name) for name in flattened(source.first_object)]
-    columns = source.flags.columns
-    if columns.latency:
-        rows = islice(source.quietly().json_lines(), _ROWS_SEARCHED if names else 0)
-        return any(is_table([folded(name) for name in flattened(row.value)], columns) for row in rows)
-    if {"kernel", "status"} <= set(names):  # A first row that failed may have no latency.
-        return "latency_ms" in names or any(name.startswith("config.") for name in names)
-    return is_table(names, columns)
+    names = [folded(name) for name in _first_names(source)]
+    if {"kernel", "status", "config"} <= {name.partition(".")[0] for name in names}:
+        names.append("latency_ms")  # Rows that failed may have none.
+    return is_table(names, source.flags.columns)
 
 
 def read(source: Source) -> Iterator[Entry]:
     columns = source.flags.columns
-    check_columns(list(flattened(source.first_object)), columns)
+    check_columns(_first_names(source), columns)
     table = TableReader(columns)
-    for item in source.json_lines():
+    latency = columns.latency or "latency_ms"
+    for item in _rows(source):
         with source.guard(item):
             members = flattened(item.value)
-            yield table.entry(tuple(members), list(members.values()), int(item.path[0]), item.number)
+            values = list(members.values())
+            if isinstance(members.get(latency), str):  # It was made from CSV, with every number as text.
+                values = list(map(_unquoted, values))
+            yield table.entry(tuple(members), values, int(item.path[0]), item.number)
 
 
 def write(selection: Selection, file: BinaryIO) -> None:
     file.writelines(msgspec.json.encode(row) + b"\n" for row in flat_rows(selection))
+
+
+def _rows(source: Source) -> Iterator[Item]:
+    return source.json_items() if _ARRAY_OF_OBJECTS.match(source.head) else source.json_lines()
+
+
+def _first_names(source: Source) -> list[str]:
+    names: dict[str, Any] = {}
+    if source.first_object or _ARRAY_OF_OBJECTS.match(source.head):
+        with suppress(FormatError):
+            for row in islice(_rows(source.quietly()), _ROWS_SEARCHED):
+                names |= flattened(row.value) if isinstance(row.value, dict) else {}
+    return list({folded(name): name for name in names}.values())
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, str) and (number := _NUMBER.fullmatch(value)):
+        return float(value) if any(number.groups()) else int(value)
+    return value

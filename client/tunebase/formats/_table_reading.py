@@ -59,7 +59,7 @@ def why_no_table(source: Source) -> str | None:
 
 def flattened(members: JsonObject, within: str = "") -> JsonObject:
     """Nested members under dotted names. A member of a key or config stays whole."""
-    flat = {}
+    flat: JsonObject = {}
     for name, value in members.items():
         if type(value) is dict and not _is_whole(within + name):
             flat |= flattened(value, f"{within}{name}.")
