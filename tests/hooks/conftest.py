@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.server import TUNEBASE
+from support.server import TUNEBASE, Server
 from tunebase import Client
 from tunebase.hooks import _guard
 
@@ -20,6 +20,12 @@ def swallowed():
     _guard._warned.clear()
     yield _guard.swallowed
     assert not _guard.swallowed, "\n".join(_guard.swallowed)
+
+
+@pytest.fixture(scope="session")
+def fleet(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("fleet") / "fleet.db") as running:
+        yield running
 
 
 @dataclass

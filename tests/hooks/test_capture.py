@@ -23,15 +23,23 @@ def db(tmp_path):
     return tmp_path / "results.db"
 
 
-def stored(db, columns):
-    with tunebase.Client(db=db) as client:
-        return client.sql(f"SELECT {columns} FROM v_results ORDER BY measured_at").rows
+@pytest.fixture
+def place(fleet, tmp_path):
+    return {"url": fleet.url, "tags": {"test": tmp_path.name}}
 
 
-def test_only_what_is_tuned_inside_the_block_is_recorded(tiny, db):
+def stored(place, columns):
+    runs = f"SELECT run_id FROM v_runs WHERE tags ->> 'test' = '{place['tags']['test']}'"
+    with tunebase.Client(place["url"]) as client:
+        return client.sql(
+            f"SELECT {columns} FROM v_results WHERE run_id IN ({runs}) ORDER BY measured_at"
+        ).rows
+
+
+def test_only_what_is_tuned_inside_the_block_is_recorded(tiny, place):
     variables = dict(os.environ)
     tiny.tune(1)
-    with tunebase.capture(db=db, model="outer"):
+    with tunebase.capture(**place, model="outer"):
         tiny.tune(2)
         with tunebase.capture(model="inner"):
             tiny.tune(3)
@@ -39,15 +47,15 @@ def test_only_what_is_tuned_inside_the_block_is_recorded(tiny, db):
     tiny.tune(5)
     assert dict(os.environ) == variables
     searches = [[2, "outer"], [3, "inner"], [4, "outer"]]
-    assert stored(db, "key ->> 'n', model") == [search for search in searches for _ in range(3)]
+    assert stored(place, "key ->> 'n', model") == [search for search in searches for _ in range(3)]
 
 
-def test_an_unknown_benchmarker_claims_no_more_than_it_shows(tiny, db):
-    with tunebase.capture(db=db):
+def test_an_unknown_benchmarker_claims_no_more_than_it_shows(tiny, place):
+    with tunebase.capture(**place):
         tiny.tune(1, tiny.make_kernel((float("inf"), 1.0, 2.0)))
         tiny.tune(2, tiny.make_kernel((lambda: 1.0,)))
         tiny.tune(3, tiny.make_kernel((float("inf"),)))
-    rows = stored(db, "status, environment LIKE '%median', device")
+    rows = stored(place, "status, environment LIKE '%median', device")
     assert [row[:2] for row in rows] == [
         ["failed", 1],
         *[["ok", 1]] * 2,
@@ -57,20 +65,20 @@ def test_an_unknown_benchmarker_claims_no_more_than_it_shows(tiny, db):
     assert {row[2] for row in rows} == {"CPU (Triton interpreter)"}
 
 
-def test_pruned_configs_count_in_the_search_space(tiny, db):
-    with tunebase.capture(db=db):
+def test_pruned_configs_count_in_the_search_space(tiny, place):
+    with tunebase.capture(**place):
         tiny.tune(
             1, tiny.make_kernel(prune_configs_by={"early_config_prune": lambda configs, _, **__: configs[1:]})
         )
-    with tunebase.Client(db=db) as client:
-        (run,) = client.runs()
+    with tunebase.Client(place["url"]) as client:
+        (run,) = client.runs(tags=place["tags"])
     assert run["results"] == 2
     assert run["search_space"]["size"] == 3
     assert run["search_space"]["rules"] == [{"reason": "prune_configs_by", "removed": 1}]
 
 
-def test_a_tuned_kernel_is_not_kept_alive(tiny, db):
-    with tunebase.capture(db=db):
+def test_a_tuned_kernel_is_not_kept_alive(tiny, place):
+    with tunebase.capture(**place):
         kernel = tiny.make_kernel()
         tiny.tune(1, kernel)
         reference = weakref.ref(kernel)
@@ -83,21 +91,21 @@ def test_a_tuned_kernel_is_not_kept_alive(tiny, db):
     ("owner", "name"),
     [(_triton_search, "key_of"), (_triton_search.Trial, "_outcome"), (_hook_recorder, "encode_result")],
 )
-def test_a_broken_hook_costs_one_warning(tiny, db, monkeypatch, caplog, swallowed, owner, name):
+def test_a_broken_hook_costs_one_warning(tiny, place, monkeypatch, caplog, swallowed, owner, name):
     monkeypatch.setattr(owner, name, lambda *_: 1 / 0)
-    with tunebase.capture(db=db):
+    with tunebase.capture(**place):
         assert [tiny.tune(1), tiny.tune(2)] == [32, 32]
     (warning,) = caplog.messages
     assert "ZeroDivisionError" in warning
     swallowed.clear()
 
 
-def test_ctrl_c_inside_a_hook_is_not_swallowed(tiny, db, monkeypatch):
+def test_ctrl_c_inside_a_hook_is_not_swallowed(tiny, place, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(_triton_search, "key_of", interrupt)
-    with tunebase.capture(db=db), pytest.raises(KeyboardInterrupt):
+    with tunebase.capture(**place), pytest.raises(KeyboardInterrupt):
         tiny.tune(1)
 
 

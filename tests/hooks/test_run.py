@@ -12,7 +12,7 @@ import pytest
 
 from support.commands import error_of, output_of, tunebase
 from support.ports import free_port
-from support.server import TUNEBASE, Server, query_database
+from support.server import TUNEBASE, query_database
 
 TINY = [sys.executable, str(Path(__file__).with_name("jobs") / "tiny_triton.py")]
 # Says which signals it gets, and leaves at SIGUSR2.
@@ -24,12 +24,6 @@ print(os.getpid(), os.isatty(0) and os.tcgetpgrp(0) == os.getpgrp(), flush=True)
 while (number := signal.sigwait(wanted)) != signal.SIGUSR2:
     print(number.name, flush=True)
 """
-
-
-@pytest.fixture(scope="module")
-def fleet(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("fleet") / "fleet.db") as running:
-        yield running
 
 
 @contextmanager
@@ -178,6 +172,5 @@ def test_bad_input_is_refused_before_the_command_runs(tmp_path):
 def test_capture_in_code_reaches_workers_and_delivers_at_exit(tmp_path):
     db = str(tmp_path / "results.db")
     done = subprocess.run([*TINY, "capturing-family", db], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "tunebase:" not in done.stderr
+    assert (done.returncode, done.stdout, done.stderr) == (0, "32 1 []\n", "")
     assert query_database(db, "SELECT model, count(*), sum(results) FROM v_runs") == [("in code", 4, 12)]

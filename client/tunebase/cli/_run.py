@@ -2,14 +2,11 @@
 
 import os
 from contextlib import suppress
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tunebase._destination import Destination, resolve
-from tunebase._errors import TunebaseError
+from tunebase._destination import resolve
 from tunebase.cli._options import DbOption, UrlOption, parse_pairs
 from tunebase.cli._output import note
 
@@ -34,7 +31,6 @@ def run(
     from tunebase.hooks._settings import Settings
 
     destination = resolve(url, db=db)
-    _check_database(destination)
     settings = Settings.of_new_job(destination, model, parse_pairs("--tag", tag), is_supervised=True)
     try:
         child = Child(command, os.environ | settings.variables())
@@ -53,16 +49,3 @@ def run(
                 f"tunebase sync {'--url' if destination.url else '--db'} {destination.label}"
             )
     end_like(status)
-
-
-def _check_database(destination: Destination) -> None:
-    """What can be seen without opening it, which would delay every command."""
-    if destination.db is not None and not all(map(find_spec, ("fastapi", "sqlalchemy", "alembic"))):
-        from tunebase._server_seam import server
-
-        server()
-    if destination.is_file:
-        path = Path(destination.label)
-        if path.is_dir() or not path.parent.is_dir():
-            fault = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
-            raise TunebaseError(f"Cannot keep a database at {path}: {fault}.")

@@ -12,7 +12,6 @@ from typing import Any, Self
 import msgspec
 
 from tunebase._destination import resolve
-from tunebase._server_seam import server
 from tunebase._spool.folder import segment_paths
 from tunebase._spool.segment import Segment
 from tunebase.hooks import _session
@@ -30,20 +29,20 @@ class Capture:
         self._is_open = True
         os.environ.update(settings.variables())
         self._session = _session.begin(settings.encode())
-        atexit.register(self._collect_from_children)
+        atexit.register(self._at_exit)
 
     def close(self) -> None:
         """Stop recording, and deliver. What a server does not take in time stays in the spool."""
         if not self._is_open:
             return
         self._is_open = False
-        atexit.unregister(self._collect_from_children)
+        atexit.unregister(self._at_exit)
         _session.end(self._session)
         _restore_variables()
         with guard("captured"):
             if runs := self._session.used_runs:
                 runs.close()
-        self._collect_from_children()
+        self._deliver_leftovers()
 
     def __enter__(self) -> Self:
         return self
@@ -51,8 +50,13 @@ class Capture:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _collect_from_children(self) -> None:
-        """They only spool for a database, or were killed. Python may be too far shut down to send itself."""
+    def _at_exit(self) -> None:
+        if runs := self._session.used_runs:
+            runs.hand_over()
+        self._deliver_leftovers()
+
+    def _deliver_leftovers(self) -> None:
+        """All that is for a database, and what killed workers left. A new process works even at exit."""
         settings = self._settings
         if settings.is_supervised or not settings.began_here():
             return
@@ -98,8 +102,6 @@ def capture(
     settings = Settings.of_new_job(destination, model, tags, is_supervised=False)
     if outer and outer.destination == destination:  # as in a spawned worker, which repeats the script's call
         return Capture(msgspec.structs.replace(outer, model=settings.model, tags=settings.tags))
-    if destination.db is not None:
-        server()  # Says at once if the server's packages are missing.
     return Capture(settings)
 
 

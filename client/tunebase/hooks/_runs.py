@@ -6,11 +6,12 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tunebase._detect import detect_host
+from tunebase._errors import TunebaseError
 from tunebase._spool.lines import RunLines
 from tunebase._spool.writer import SpoolWriter
 from tunebase.hooks._environment import Environment
@@ -45,6 +46,9 @@ class Runs:
 
             self._sender = _sender.Sender.acquire(settings.destination)
             self._spool = self._sender.spool
+            # Its thread would import amid the timings, and a fork there would inherit a held import lock.
+            with suppress(TunebaseError):
+                self._sender.connection.open()
         atexit.register(self._finish_all)  # It runs before the sender's own handler, which delivers.
 
     @property
@@ -101,6 +105,7 @@ class Runs:
         """End the runs, and give a server its bounded time to take what is left."""
         atexit.unregister(self._finish_all)
         self._finish_all()
+        self.hand_over()
         self._is_closed = True
         if self._sender:
             self._sender.release()

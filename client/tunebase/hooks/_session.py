@@ -2,7 +2,7 @@
 
 import os
 from _thread import RLock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tunebase.hooks._runs import Runs
@@ -18,7 +18,8 @@ class Session:
 
     def __init__(self, settings: str) -> None:
         self.settings = settings
-        self._reset()
+        self._lock = RLock()
+        self._runs: Runs | None = None
 
     @property
     def runs(self) -> "Runs":
@@ -36,8 +37,7 @@ class Session:
         return self._runs
 
     def _reset(self) -> None:
-        self._lock: Any = RLock()
-        self._runs: Runs | None = None
+        self._lock, self._runs = RLock(), None
 
 
 def current() -> Session | None:

@@ -5,6 +5,7 @@ import os
 import socket
 import uuid
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -12,7 +13,9 @@ import msgspec
 
 from tunebase._destination import Destination
 from tunebase._encoding import checked_run
+from tunebase._errors import TunebaseError
 from tunebase._records import JsonObject
+from tunebase._server_seam import server
 from tunebase._spool.folder import spool_folder
 from tunebase.hooks._session import VARIABLE
 
@@ -42,6 +45,7 @@ class Settings(msgspec.Struct, kw_only=True):
         *,
         is_supervised: bool,
     ) -> Self:
+        _check_database(destination)
         run = checked_run({"id": uuid.uuid4(), "model": model, "tags": tags or None})
         return cls(
             url=destination.url,
@@ -76,9 +80,9 @@ class Settings(msgspec.Struct, kw_only=True):
         return {VARIABLE: self.encode(), "PYTHONPATH": search_path}
 
     def is_delivered_for_us(self) -> bool:
-        """Whether this process only has to spool. A database is served by the job's first process alone."""
+        """Whether this process only has to spool. No database is ever served inside the user's program."""
         if self.url is None:
-            return self.is_supervised or not self.began_here()
+            return True
         return self.is_supervised and self.host == socket.gethostname() and _is_alive(self.pid)
 
     def began_here(self) -> bool:
@@ -91,3 +95,14 @@ def _is_alive(pid: int) -> bool:
     except OSError:
         return False
     return True
+
+
+def _check_database(destination: Destination) -> None:
+    """What can be seen without opening it, which would delay every command."""
+    if destination.db is not None and not all(map(find_spec, ("fastapi", "sqlalchemy", "alembic"))):
+        server()  # It says which package is missing.
+    if destination.is_file:
+        path = Path(destination.label)
+        if path.is_dir() or not path.parent.is_dir():
+            fault = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+            raise TunebaseError(f"Cannot keep a database at {path}: {fault}.")

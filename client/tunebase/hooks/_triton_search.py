@@ -180,7 +180,8 @@ def timing_of(tuner: Any) -> Facts | None:
 
 
 def _first(timings: Any) -> Any:
-    return timings[0] if isinstance(timings, list | tuple) or getattr(timings, "ndim", 0) else timings
+    has_many = isinstance(timings, list | tuple) or getattr(timings, "ndim", 0) > 0
+    return timings[0] if has_many else timings
 
 
 def _search_space(configs: list[Any], candidates: list[Any] | None) -> JsonObject:
