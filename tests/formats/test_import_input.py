@@ -137,3 +137,13 @@ def test_a_row_of_totals_is_no_result(saved):
 def test_a_json_array_with_its_numbers_as_text(saved):
     rows = [{"kernel": "mm", "config.BLOCK": "32", "status": "ok", "latency_ms": "0.0125"}]
     assert timings(read_file(saved(json.dumps(rows, indent=2)))) == EXPECTED[:1]
+
+
+@pytest.mark.parametrize(
+    "cell", ["B: 2, num_warps: 4", "Config(B=2, num_warps=4)", "{'B': 2, 'num_warps': 4}"]
+)
+def test_one_cell_may_hold_a_whole_config(saved, cell):
+    columns = Columns(latency="t", unit="s", config=("cfg",))
+    assert timings(read_file(saved(f'cfg,t\n"{cell}",0.002\n'), columns=columns)) == [
+        (0, {"B": 2, "num_warps": 4}, 2)
+    ]

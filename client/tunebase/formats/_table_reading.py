@@ -1,6 +1,7 @@
 """Turns the rows of a table into results: the project's own layout, or any other that flags describe."""
 
 import math
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 from fnmatch import fnmatchcase
@@ -11,6 +12,7 @@ from uuid import UUID
 import msgspec
 
 from tunebase._records import STATUSES, JsonObject, Result
+from tunebase._tuners import helion, triton_text
 from tunebase.formats._csv_rows import folded
 from tunebase.formats._reading import Columns, Entry, Search
 from tunebase.formats._source import Source
@@ -36,7 +38,7 @@ class Role(NamedTuple):
 
     group: str
     member: str
-    # What its cells hold; `object` is any JSON value.
+    # What its cells hold; `object` is any JSON value, and `dict` one that may be a whole key or config.
     kind: type = object
 
 
@@ -113,13 +115,13 @@ def _role(name: str, columns: Columns, has_run_ids: bool) -> Role:
     for group, patterns in ("key", columns.key), ("config", columns.config):
         for pattern in patterns:
             if member := _member_for(name, pattern):
-                return Role(group, member)
+                return Role(group, member, object if "." in name else dict)
     group, dot, member = name.strip().partition(".")
     if dot and f"{folded(group)}." in COLUMNS:
         is_text = folded(group) in ("versions", "timing", "gpu")
         return Role(folded(group), member.lower(), str) if is_text else Role(folded(group), member)
     if plain in ("key", "config"):
-        return Role(plain, plain)
+        return Role(plain, plain, dict)
     if not plain or (has_run_ids and plain in _WORKED_OUT):
         return Role("", "")
     # In someone else's table, only the plainest names can be trusted to mean what ours do.
@@ -140,9 +142,15 @@ class TableReader:
         roles = roles_of(header, self._columns)
         groups: dict[str, JsonObject] = {"result": {}, "run": {}, "key": {}, "config": {}, "facts": {}}
         for (group, member, kind), value in zip(roles, values, strict=True):
-            if value is ABSENT or not group or (value is None and (kind is not object or group == "run")):
+            if (
+                value is ABSENT
+                or not group
+                or (value is None and (kind not in (object, dict) or group == "run"))
+            ):
                 continue
-            if type(value) is dict and member == group:
+            if kind is dict and group == "config" and isinstance(value, str):
+                value = _printed_config(value) or value
+            if kind is dict and type(value) is dict:
                 groups[group] |= value
             elif group in groups:
                 groups[group][member] = value
@@ -211,6 +219,14 @@ def _new_search(facts: JsonObject) -> Search:
         return msgspec.convert(members, Search)
     except msgspec.ValidationError as error:
         raise ValueError(f"a fact of the run is invalid: {error}") from None
+
+
+@lru_cache(maxsize=1024)
+def _printed_config(text: str) -> JsonObject | None:
+    """A config as Helion or Triton prints it, so that it equals the one from their own logs."""
+    if re.match(r"(helion\.)?Config\(", text):
+        return helion.parse_config(text)
+    return triton_text.parse_config(text) if re.search(r"\bnum_warps: \d", text) else None
 
 
 def _as_number(text: str) -> Any:
