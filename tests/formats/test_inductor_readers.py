@@ -168,7 +168,7 @@ def test_an_op_on_the_cpu_is_not_credited_to_the_gpu(tmp_path):
 def test_mm_json_in_its_forms(tmp_path):
     old, batched = mm_entry(), mm_entry(m=8) | {"kernel_type": "bmm"}
     del old["kernel_type"]
-    batched["(8, 32, 16)"].append(None)
+    batched["(8, 32, 16)"].extend([None, {"type": "other", "time": 1}, {"type": "cublas", "time": "n/a"}])
     entries = [{"invoke": "(64, 32, 16)"}, old, {"(1, 2)": []}, batched]
     read = read_file(saved(tmp_path / "mm.json", json.dumps(entries, indent=4)))
     assert [(result["kernel"], result["key"]) for result in read.results[::3]] == [
@@ -176,7 +176,8 @@ def test_mm_json_in_its_forms(tmp_path):
         ("bmm", {"B": 8, "M": 32, "N": 16}),
     ]
     assert fastest(read)["config"] == FASTEST
-    assert (len(read.faults), sum(read.skipped.values())) == (1, 1)
+    assert (len(read.faults), sum(read.skipped.values())) == (3, 1)
+    assert "'n/a' is not a time" in read.faults[-1]
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,15 @@ from tunebase.formats._json_items import Item
 from tunebase.formats._reading import Entry, Search
 from tunebase.formats._source import Source
 
-_STARTS = re.compile(r'\s*\[\s*\{\s*(?:"kernel_type"\s*:\s*"[^"]*"\s*,\s*)?"(?:invoke"\s*:\s*")?\([^"]*\)"')
+_STARTS = re.compile(
+    r'(?m)^\s*\[\s*\{\s*(?:"kernel_type"\s*:\s*"[^"]*"\s*,\s*)?"(?:invoke"\s*:\s*")?\([^"]*\)"'
+)
 # Inductor takes the first two sizes of one operand and the last of the other, whatever they mean.
 _AXES = {"bmm": "BMN", "baddbmm": "BMN"}
 
 
 def detect(source: Source) -> bool:
-    return _STARTS.match(source.head) is not None
+    return _STARTS.search(source.head, 0, 2000) is not None
 
 
 def read(source: Source) -> Iterator[Entry]:
@@ -43,7 +45,9 @@ def _search(source: Source, item: Item, shape_text: str) -> Logged:
         with source.guard(item):
             info = dict(stated)
             time_ms = milliseconds(info.pop("time"))
-            info["backend"] = info.pop("type")
+            info["backend"] = str(info.pop("type")).strip().lower()
+            if info["backend"] not in ("triton", "cublas"):
+                raise ValueError(f"type is {info['backend']!r:.80}, not triton or cublas")
             choice = inductor.template_choice(op, key, info=info)
             logged.timed.append(Timed(place, item.number, choice, time_ms))
     return logged

@@ -7,6 +7,7 @@ from Inductor's cache. None gives a search an id, so it is known by its timings.
 import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -64,9 +65,10 @@ def logged_shape(sizes: Sequence[Sequence[Any]]) -> list[Any]:
 
 
 def milliseconds(value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float | str) or float(value) < 0:
-        raise ValueError(f"{value!r} is not a time")
-    return float(value)
+    with suppress(ValueError, TypeError):
+        if not isinstance(value, bool) and not float(value) < 0:
+            return float(value)
+    raise ValueError(f"{value!r:.80} is not a time in milliseconds")
 
 
 def outcome(time_ms: float) -> JsonObject:
