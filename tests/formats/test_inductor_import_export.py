@@ -108,7 +108,7 @@ def test_other_sources_are_exported_or_counted(server, tmp_path, capsys):
     own += "matmul,1,2,3,16,32,64,4,ok,0.5\nmatmul,1,2,3,16,32,64,8,selected,\nother,1,2,3,16,,,,ok,0.5\n"
     stored(server, console, saved(tmp_path / "own.csv", own))
     text, count = exported(server, "inductor-jsonl")
-    assert (count, capsys.readouterr().err.count("Skipped 1 results")) == (4, 2)
+    assert (count, capsys.readouterr().err.count("Skipped 1 result:")) == (4, 2)
     again = {r["latency_ms"]: r for r in read_file(saved(tmp_path / "lines.txt", text)).results}
     assert again[0.5]["key"]["sizes"] == [[1, 3], [3, 2]]
     assert again[0.5]["config"].items() >= {"BLOCK_M": 16, "BLOCK_N": 32, "BLOCK_K": 64}.items()

@@ -78,7 +78,7 @@ def write(selection: Selection, file: BinaryIO) -> None:
                 if (time_ms := logged_time(result)) is None:
                     skipped[UNTIMED] += 1
                 elif (cells := _text_cells(result)) is None:
-                    skipped["their config is not a Triton config"] += 1
+                    skipped["not a Triton config"] += 1
                 else:
                     writer.writerow([*(guarded(str(cell or "")) for cell in cells), f"{time_ms:.6f}"])
 

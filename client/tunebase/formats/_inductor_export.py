@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from tunebase._records import JsonObject
 from tunebase.formats._selection import Selection
 
-UNTIMED = "they have no timing of their own"
+UNTIMED = "no timing of its own"
 
 
 def logged_time(result: JsonObject) -> float | None:
@@ -28,4 +28,4 @@ def counting_skips(selection: Selection) -> Iterator[Counter[str]]:
     yield skipped
     selection.count -= skipped.total()
     for reason, count in skipped.items():
-        sys.stderr.write(f"Skipped {count:,} results: {reason}.\n")
+        sys.stderr.write(f"Skipped {count:,} result{'s' * (count != 1)}: {reason}.\n")

@@ -125,7 +125,7 @@ def write(selection: Selection, file: BinaryIO) -> None:
                 if time_ms is None:
                     skipped[UNTIMED] += 1
                 elif info is None or shared["input_nodes"] is None:
-                    skipped["they are neither a template choice nor a tiled matrix product"] += 1
+                    skipped["neither a template choice nor a tiled matrix product"] += 1
                 else:
                     file.write(f"{json.dumps(info | shared | {_TIME: time_ms})}\n".encode())
 
