@@ -64,6 +64,7 @@ def queries(count: int) -> dict[str, tuple[str, dict[str, Any]]]:
         "config value that nothing has": {"config.num_warps": 3},
         "config value that one result has": {"config.num_warps": 16},
         "the same, with its kernel": {"config.num_warps": 16, "kernel": "kernel_0"},
+        "config and kernel": {"config.num_warps": 8, "kernel": "kernel_3"},
         "common status, late page": {"status": "out_of_resources", **late},
         "rare status": {"status": "crashed", "limit": 1},
         "stage that nothing has": {"stage": "final"},

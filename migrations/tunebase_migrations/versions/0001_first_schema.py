@@ -25,6 +25,14 @@ def _create_tables() -> None:
     )
     op.create_index("ix_changes_problem", "changes", ["problem_id", "environment_id"])
     op.create_table(
+        "config_runs",
+        sa.Column("block", sa.BigInteger(), nullable=False),
+        sa.Column("run_id", sa.BigInteger(), nullable=False),
+        sa.Column("bits", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("block", "run_id"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "configs",
         sa.Column("id", ID, nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),

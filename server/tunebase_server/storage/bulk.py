@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import psycopg
 from sqlalchemy import (
@@ -65,33 +65,53 @@ def to_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> Columns:
     return dict(zip(names, zip(*rows, strict=True), strict=True)) if rows else {}
 
 
+class Insert(NamedTuple):
+    """Rows, given column by column. `on_conflict` is SQL that both databases read."""
+
+    table: Table
+    columns: Columns
+    on_conflict: str = ""
+
+
 def insert(connection: Connection, table: Table, columns: Columns, on_conflict: str = "") -> None:
-    """Insert rows, given column by column, in their order. `on_conflict` is SQL that both databases read."""
-    # Most sources fill few columns, and sending a null costs as much as sending a value.
-    columns = {name: values for name, values in columns.items() if has_values(values)}
-    if not columns:
-        return
+    """Insert rows in their order."""
+    insert_all(connection, [Insert(table, columns, on_conflict)])
+
+
+def insert_all(connection: Connection, inserts: Iterable[Insert]) -> None:
+    """Insert into several tables, in no set order: Postgres gets the small ones as one statement."""
     quote = connection.dialect.identifier_preparer.quote
-    target = f"{quote(table.name)} ({', '.join(map(quote, columns))})"
-    if connection.dialect.name == "sqlite":
-        _insert_values(connection, target, columns, on_conflict)
-        return
-    types = [_POSTGRES_TYPES[type(table.c[name].type)] for name in columns]
-    if on_conflict or len(next(iter(columns.values()))) < _FEWEST_ROWS_TO_COPY:
-        arrays = ", ".join(f"%b::{name}[]" for name in types)
+    statements: list[str] = []
+    arrays: list[list[Any]] = []
+    for table, given, on_conflict in inserts:
+        # Most sources fill few columns, and sending a null costs as much as sending a value.
+        columns = {name: values for name, values in given.items() if has_values(values)}
+        if not columns:
+            continue
+        target = f"{quote(table.name)} ({', '.join(map(quote, columns))})"
         ending = f" ON CONFLICT {on_conflict}" if on_conflict else ""
-        statement = f"INSERT INTO {target} SELECT * FROM unnest({arrays}){ending}"
-        connection.exec_driver_sql(statement, tuple(list(values) for values in columns.values()))
-    else:
-        _copy(connection, target, columns, types)
+        if connection.dialect.name == "sqlite":
+            _insert_values(connection, target, columns, ending)
+            continue
+        types = [_POSTGRES_TYPES[type(table.c[name].type)] for name in columns]
+        if on_conflict or len(next(iter(columns.values()))) < _FEWEST_ROWS_TO_COPY:
+            places = ", ".join(f"%b::{name}[]" for name in types)
+            statements.append(f"INSERT INTO {target} SELECT * FROM unnest({places}){ending}")
+            arrays += map(list, columns.values())
+        else:
+            _copy(connection, target, columns, types)
+    if statements:
+        earlier = ", ".join(f"step{step} AS ({statement})" for step, statement in enumerate(statements[:-1]))
+        connection.exec_driver_sql(
+            f"WITH {earlier} {statements[-1]}" if earlier else statements[0], tuple(arrays)
+        )
 
 
-def _insert_values(connection: Connection, target: str, columns: Columns, on_conflict: str) -> None:
+def _insert_values(connection: Connection, target: str, columns: Columns, ending: str) -> None:
     # Not executemany: that takes the interpreter lock again for each row, and waits for it under load.
     values = tuple(chain.from_iterable(zip(*columns.values(), strict=True)))
     width = len(columns)
     row = f"({','.join('?' * width)})"
-    ending = f" ON CONFLICT {on_conflict}" if on_conflict else ""
     done = 0
     while done < len(values):
         # Powers of two, so that few statements need compiling and caching.

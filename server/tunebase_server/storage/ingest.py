@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, func, select
 from tunebase._identity import canonical_json
 from tunebase._records import FAILURES, Receipt
 from tunebase_server.errors import Fault, InvalidBatch
-from tunebase_server.storage import bulk
+from tunebase_server.storage import bulk, config_runs
 from tunebase_server.storage.interning import Interner
 from tunebase_server.storage.runs import Admission, admit
 from tunebase_server.storage.schema import changes, results, run_problems, runs
@@ -49,6 +49,7 @@ def store(
     known = _results_in_question(connection, submissions, admissions)
 
     fresh: list[Columns] = []
+    tried: dict[int, set[int]] = defaultdict(set)
     answers: list[Receipt | InvalidBatch] = []
     for submission, admission in zip(submissions, admissions, strict=True):
         earlier = known.get(admission.run.id)
@@ -68,14 +69,18 @@ def store(
             columns = _without_repeats(columns, earlier, receipt)
         if receipt.accepted:
             fresh.append(columns)
+            tried[admission.run.id].update(columns["config_id"])
         answers.append(receipt)
 
     if fresh:
         rows = _joined(fresh)
-        bulk.insert(connection, results, rows | {"received_us": [received_us] * len(rows["seq"])})
+        rows["received_us"] = [received_us] * len(rows["seq"])
         kernel_of = {problem_ids[problem.digest]: kernel_ids[problem.kernel_digest] for problem in problems}
         environment_of = {admission.run.id: admission.run.environment_id for admission in admissions}
-        _count_and_mark(connection, rows, kernel_of, environment_of, received_us)
+        counts_and_marks = _counts_and_marks(rows, kernel_of, environment_of, received_us)
+        bulk.insert_all(
+            connection, [bulk.Insert(results, rows), *counts_and_marks, config_runs.noting(tried)]
+        )
     return answers
 
 
@@ -142,13 +147,12 @@ def _environment_refusal(admission: Admission) -> InvalidBatch:
     return InvalidBatch(Fault(member="run", message=message))
 
 
-def _count_and_mark(
-    connection: Connection,
+def _counts_and_marks(
     fresh: Columns,
     kernel_of: dict[int, int],
     environment_of: dict[int, int],
     received_us: int,
-) -> None:
+) -> list[bulk.Insert]:
     counts: dict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0, 0])
     by_status = Counter(zip(fresh["run_id"], fresh["problem_id"], fresh["status"], strict=True))
     for (run_id, problem_id, status), count in by_status.items():
@@ -157,6 +161,8 @@ def _count_and_mark(
         tally[1] += count * (status == "ok")
         tally[2] += count * (status in FAILURES)
     rows = [(*pair, kernel_of[pair[1]], *tally, received_us) for pair, tally in counts.items()]
-    bulk.insert(connection, run_problems, bulk.to_columns(run_problems.c.keys(), rows), _ADD_COUNTS)
     changed = list({(problem_id, environment_of[run_id]) for run_id, problem_id in counts})
-    bulk.insert(connection, changes, bulk.to_columns(("problem_id", "environment_id"), changed))
+    return [
+        bulk.Insert(run_problems, bulk.to_columns(run_problems.c.keys(), rows), _ADD_COUNTS),
+        bulk.Insert(changes, bulk.to_columns(("problem_id", "environment_id"), changed)),
+    ]

@@ -10,10 +10,12 @@ from typing import Any
 from sqlalchemy import Connection, Select, exists, select
 
 from tunebase_server.storage import items
+from tunebase_server.storage.config_runs import has_any
 from tunebase_server.storage.filters import Condition, Filters
 from tunebase_server.storage.items import Page, page_of
 from tunebase_server.storage.listing import After
 from tunebase_server.storage.schema import (
+    config_runs,
     configs,
     environments,
     kernels,
@@ -86,9 +88,17 @@ class _Search:
     def _candidate_runs(self) -> Select[Any]:
         filters = self._filters
         of_runs = filters.of_runs()
+        on_problem = self._on_run_problems()
         if "run" in filters.named:
             query = select(runs.c.id).where(*of_runs)
-        elif on_problem := self._on_run_problems():
+        elif self._config_ids and not self._problem_ids and not filters.unusual:
+            run_id = config_runs.c.run_id
+            query = select(run_id).where(*has_any(self._config_ids)).distinct()
+            if on_problem:
+                query = query.where(exists().where(run_problems.c.run_id == run_id, *on_problem))
+            if of_runs:
+                query = query.where(exists().where(runs.c.id == run_id, *of_runs))
+        elif on_problem:
             query = select(run_problems.c.run_id).where(*on_problem).distinct()
             if of_runs:
                 query = query.where(runs.c.id == run_problems.c.run_id, *of_runs)

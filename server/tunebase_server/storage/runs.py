@@ -11,7 +11,7 @@ from tunebase_server.storage import bulk
 from tunebase_server.storage.identities import environment_of
 from tunebase_server.storage.interning import Interner
 from tunebase_server.storage.run_facts import merge, run_columns, stored_run
-from tunebase_server.storage.schema import changes, results, run_problems, runs
+from tunebase_server.storage.schema import changes, config_runs, results, run_problems, runs
 from tunebase_server.storage.submission import Submission
 
 _SUMMARIES = (
@@ -110,7 +110,8 @@ def delete_run(connection: Connection, uuid: str) -> int | None:
         return None
     _mark_changed(connection, run.id, run.environment_id)
     deleted = connection.execute(results.delete().filter_by(run_id=run.id)).rowcount
-    connection.execute(run_problems.delete().filter_by(run_id=run.id))
+    for summary in (run_problems, config_runs):
+        connection.execute(summary.delete().filter_by(run_id=run.id))
     connection.execute(runs.delete().filter_by(id=run.id))
     return deleted
 

@@ -127,7 +127,7 @@ runs = Table(
     Index("ix_runs_group", "run_group", "id"),
 )
 
-# The next three are written for every batch, and have no foreign keys: Postgres checks those row by row, at
+# The next four are written for every batch, and have no foreign keys: Postgres checks those row by row, at
 # several times the cost of the insert. What they point at is never deleted, but for runs, and both ingest
 # and deletion lock the run's row first.
 results = Table(
@@ -175,6 +175,18 @@ run_problems = Table(
     Column("last_received_us", BigInteger, nullable=False),
     Index("ix_run_problems_problem", "problem_id", "run_id"),
     Index("ix_run_problems_kernel", "kernel_id", "run_id"),
+    sqlite_with_rowid=False,
+)
+
+# Which runs tried which configs, so that a search for a rare config reads few runs. An index on the results
+# would do the same at a far higher cost to ingest. A row has a bit for each of `CONFIGS_A_BLOCK` ids.
+CONFIGS_A_BLOCK = 63
+config_runs = Table(
+    "config_runs",
+    metadata,
+    Column("block", BigInteger, primary_key=True),
+    Column("run_id", BigInteger, primary_key=True),
+    Column("bits", BigInteger, nullable=False),
     sqlite_with_rowid=False,
 )
 
