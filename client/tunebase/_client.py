@@ -14,6 +14,7 @@ from tunebase._destination import resolve
 from tunebase._encoding import plain
 from tunebase._errors import TunebaseError
 from tunebase._records import JsonObject, Receipt
+from tunebase._run_facts import given_facts
 
 _PAGE_SIZE = 2000
 _OBJECT_FILTERS = {"key": "key", "config": "config", "tags": "tag"}
@@ -68,6 +69,21 @@ class Client:
     def best(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
         """The winner of each problem and environment."""
         return self._items("/v1/best", limit, filters)
+
+    def standings(
+        self,
+        *,
+        kernel: str,
+        key: Mapping[str, Any],
+        kernel_hash: str | None = None,
+        device: str | Mapping[str, Any] | None = None,
+        versions: Mapping[str, str | None] | None = None,
+        timing: Mapping[str, str | None] | None = None,
+    ) -> JsonObject:
+        """How each config stands on exactly this problem, in the environment of a run with these facts."""
+        problem = plain({"kernel": kernel, "kernel_hash": kernel_hash, "key": key})
+        question = problem | given_facts(device=device, versions=versions, timing=timing)
+        return self._connection.post("/v1/standings", msgspec.json.encode(question), JsonObject)
 
     def sql(self, query: str) -> SqlAnswer:
         """Run one read-only statement against the views."""

@@ -71,6 +71,12 @@ class Run(Struct, omit_defaults=True, kw_only=True):
     algorithm: Name | None = None
     model: Name | None = None
     group: Annotated[Name, Meta(description="Shared by the runs that make up one job.")] | None = None
+    shard: (
+        Annotated[
+            Name, Meta(description="I/N, if this run has a part of the configs. Its finals confirm nothing.")
+        ]
+        | None
+    ) = None
     origin: (
         Annotated[Name, Meta(description="Shared by the runs read from one file, and so from one device.")]
         | None

@@ -13,7 +13,7 @@ from support.server import Server
 from tunebase._identity import canonical_config
 from tunebase._records import Result, Run
 from tunebase._storable import storable
-from tunebase_server.routes.batches import _brackets, _depth_exceeds, _nests_deeper
+from tunebase_server.routes.batches import _brackets, _nests_deeper, depth_exceeds
 
 quick = settings(
     max_examples=120, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -60,7 +60,7 @@ def test_any_value_in_any_member_is_stored_or_named(api, of_run, of_result):
 @quick
 @given(value=values, levels=st.integers(0, 4))
 def test_nesting_is_measured_right_without_parsing(value, levels):
-    assert _nests_deeper(_brackets(json.dumps(value).encode()), levels) == _depth_exceeds(value, levels)
+    assert _nests_deeper(_brackets(json.dumps(value).encode()), levels) == depth_exceeds(value, levels)
 
 
 def test_schemathesis(any_db, tmp_path):

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from support.records import H100, new_kernel, new_run, result
+from tunebase import Client
 from tunebase._identity import config_hash
 
 EARLY, LATE = {"measured_at": "2026-01-01T00:00:00Z"}, {"measured_at": "2026-01-02T00:00:00Z"}
@@ -124,3 +125,48 @@ def test_sql_sees_the_latest_winner_and_direct_readers_follow(api, kernel):
     while api.query(query) != [(1.0,)] and time.monotonic() < deadline:
         time.sleep(0.1)
     assert api.query(query) == [(1.0,)]
+
+
+def test_the_final_of_a_shard_confirms_nothing(api, kernel):
+    api.post(new_run(shard="0/2"), [result(0, kernel, **FINAL)])
+    assert not api.items("best", kernel=kernel)[0]["confirmed"]
+    api.post(new_run(), [result(0, kernel, **FINAL)])
+    assert api.items("best", kernel=kernel)[0]["confirmed"]
+
+
+def test_standings(api, kernel):
+    first = [(1, 1.0, FINAL), (2, 2.0, FINAL), (3, 3.0), (4, 1.0, {"stage": "copied"}), (5, "compile_error")]
+    second = [
+        (3, 2.0),
+        (5, "unfinished"),
+        (6, 0.5),
+        (6, "crashed"),
+        (7, "wrong_result"),
+        (8, "timeout"),
+        (8, 9.0),
+    ]
+    post_runs(api, kernel, [first, second])
+    api.post(new_run(versions={"triton": "3.7.0"}), [result(0, kernel, 9)])
+    question = {
+        "kernel": kernel,
+        "key": {"M": 512.0},
+        "device": H100.lower(),
+        "versions": {"triton": "3.6.9"},
+    }
+    with Client(api.url) as client:
+        answer = client.standings(**question)
+        for other in ({"kernel_hash": "edited"}, {"key": {}}, {"device": None}):
+            assert client.standings(**question | other) == {"winner": None, "confirmed": False, "configs": []}
+    assert (answer["winner"], answer["confirmed"]) == (config_hash({"BLOCK": 1}), False)
+    members = ("status", "latency_ms", "runs", "barred", "finalist", "led_a_run")
+    assert {c["config"]["BLOCK"]: tuple(c[name] for name in members) for c in answer["configs"]} == {
+        1: ("ok", 1.0, 1, False, True, True),
+        2: ("ok", 2.0, 1, False, True, False),
+        3: ("ok", 2.5, 2, False, False, True),
+        4: ("ok", None, 0, False, False, False),
+        5: ("compile_error", None, 0, False, False, False),
+        6: ("crashed", 0.5, 1, True, False, False),
+        7: ("wrong_result", None, 0, True, False, False),
+        8: ("ok", 9.0, 1, False, False, False),
+    }
+    assert [c["config"]["BLOCK"] for c in answer["configs"][:5]] == [6, 1, 2, 3, 8]

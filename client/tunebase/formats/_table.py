@@ -30,7 +30,7 @@ COLUMNS: dict[str, type] = {
     ),
     "seq": int,
     **dict.fromkeys(["host", "tuner", "algorithm", "model"], str),
-    **dict.fromkeys(["group", "origin", "started_at", "finished_at"], str),
+    **dict.fromkeys(["group", "shard", "origin", "started_at", "finished_at"], str),
     **dict.fromkeys(["gpu.", "versions.", "timing.", "tags.", "facts."], dict),
     # These are long, so only the first row of a run or kernel revision has them.
     **dict.fromkeys(["run_facts", "search_space"], object),
@@ -38,7 +38,17 @@ COLUMNS: dict[str, type] = {
 }
 # The objects whose members may be any JSON value.
 FREE_FORM = ("key.", "config.", "tags.", "facts.")
-_OF_THE_RUN = ("algorithm", "group", "origin", "started_at", "finished_at", "versions", "timing", "tags")
+_OF_THE_RUN = (
+    "algorithm",
+    "group",
+    "shard",
+    "origin",
+    "started_at",
+    "finished_at",
+    "versions",
+    "timing",
+    "tags",
+)
 _ROWS_AT_ONCE = 20_000
 _LARGEST_INT64 = 2**63 - 1
 

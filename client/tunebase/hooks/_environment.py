@@ -34,7 +34,8 @@ def environment(
     if kind == "cpu":
         versions = {name: version for name, version in versions.items() if name not in ("cuda", "rocm")}
         return Environment({"name": INTERPRETER if is_interpreted else _cpu_name()}, versions, timing)
-    return Environment(_accelerator(kind or "cuda", getattr(device, "index", None)), versions, timing)
+    index = None if isinstance(device, str) else getattr(device, "index", None)
+    return Environment(_accelerator(kind or "cuda", index), versions, timing)
 
 
 @functools.cache

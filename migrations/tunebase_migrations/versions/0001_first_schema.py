@@ -163,6 +163,7 @@ def _create_tables() -> None:
         sa.Column("algorithm", sa.Text()),
         sa.Column("model", sa.Text()),
         sa.Column("run_group", sa.Text()),
+        sa.Column("shard", sa.Text()),
         sa.Column("origin", sa.Text()),
         sa.Column("started_us", sa.BigInteger()),
         sa.Column("finished_us", sa.BigInteger()),
@@ -264,7 +265,8 @@ def _create_views(postgres: bool) -> None:
     op.execute(f"""
         CREATE VIEW v_runs AS SELECT
             u.uuid AS run_id, u.host, e.device, e.label AS environment, u.tuner, u.algorithm, u.model,
-            u.run_group, u.origin, {json("u.device")} AS gpu, {json("u.versions")} AS versions,
+            u.run_group, u.shard, u.origin,
+            {json("u.device")} AS gpu, {json("u.versions")} AS versions,
             {json("u.timing")} AS timing, {json("u.tags")} AS tags, {json("u.facts")} AS facts,
             {json("u.search_space")} AS search_space,
             {time("u.started_us")} AS started_at, {time("u.finished_us")} AS finished_at,

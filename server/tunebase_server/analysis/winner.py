@@ -8,7 +8,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby
+from itertools import filterfalse, groupby, islice
 from statistics import median, quantiles
 from typing import NamedTuple
 
@@ -44,6 +44,19 @@ class Winner(NamedTuple):
     confirmed: bool = False
 
 
+class Standing(NamedTuple):
+    config_id: int
+    status: str
+    latency_ms: float | None
+    spread_ms: float | None
+    samples: int | None
+    runs: int
+    hosts: int
+    checked: bool | None
+    barred: bool
+    finalist: bool
+
+
 class Contest:
     def __init__(self) -> None:
         # For each config, one latency from each run that timed it.
@@ -56,7 +69,7 @@ class Contest:
         self._finals: list[set[int]] = []
         self._rankings: list[array[int]] = []
 
-    def add_run(self, entries: Iterable[Entry]) -> None:
+    def add_run(self, entries: Iterable[Entry], is_shard: bool) -> None:
         screens: dict[int, list[float]] = defaultdict(list)
         finals: dict[int, list[float]] = defaultdict(list)
         for _, _, config, latency_ms, marks in entries:
@@ -80,37 +93,60 @@ class Contest:
             self._latencies[config].append(latency_ms)
         self._survivors.update(finals or screens)
         self._rankings.append(array("q", sorted(finals or screens, key=latencies.__getitem__)))
-        if finals:
+        if finals and not is_shard:
             self._finals.append(set(finals))
 
     def shortlist(self) -> set[int]:
-        """The configs whose details `winner` needs: the first place, and any that crashed or timed out."""
+        """The configs whose standings `winner` needs: the first place, and any that crashed or timed out."""
         return self._faulted | set(self._leaders(self._barred | self._faulted))
 
-    def winner(self, details: Mapping[int, Sequence[Detail]], hashes: Mapping[int, str]) -> Winner | None:
-        """`details` has the results of each shortlisted config, in the order of their run and seq."""
-        barred = self._barred | {config for config in self._faulted if _fault_stands(details[config])}
-        config = min(self._leaders(barred), key=hashes.__getitem__, default=None)
+    def standing(self, config: int, details: Sequence[Detail]) -> Standing:
+        """`details` are all the config's results, in the order of their run and seq."""
+        timings, latencies = _timings_that_count(details), self._latencies.get(config, ())
+        samples = [timing.samples for timing in timings if timing.samples is not None]
+        checks = [timing.checked for timing in timings if timing.checked is not None]
+        fault_stands = config in self._faulted and _fault_stands(details)
+        return Standing(
+            config_id=config,
+            status=_status(details, fault_stands),
+            latency_ms=self._medians.get(config),
+            spread_ms=_spread(timings, latencies),
+            samples=min(sum(samples), _LARGEST_COUNT) if samples and len(samples) == len(timings) else None,
+            runs=len(latencies),
+            hosts=len({timing.host for timing in timings} - {None}),
+            checked=any(checks) if checks else None,
+            barred=fault_stands or config in self._barred,
+            finalist=any(timing.stage == "final" for timing in timings),
+        )
+
+    def winner(self, standings: Mapping[int, Standing], hashes: Mapping[int, str]) -> Winner | None:
+        """`standings` must cover the shortlist."""
+        config = min(self._leaders(self._all_barred(standings)), key=hashes.__getitem__, default=None)
         if config is None:
             return None
         if config not in self._survivors:
             return Winner(config, configs=len(self._latencies))
-        timings, latencies = _timings_that_count(details[config]), self._latencies[config]
-        samples = [timing.samples for timing in timings if timing.samples is not None]
-        checks = [timing.checked for timing in timings if timing.checked is not None]
-        baselines = [self._medians[c] for c in self._baselines if c in self._latencies]
+        best = standings[config]
+        met = {rival for final in self._finals if config in final for rival in final}
         return Winner(
             config_id=config,
-            latency_ms=self._medians[config],
-            spread_ms=_spread(timings, latencies),
-            baseline_ms=min(baselines, default=None),
-            samples=min(sum(samples), _LARGEST_COUNT) if len(samples) == len(timings) else None,
-            runs=len(latencies),
-            hosts=len({timing.host for timing in timings} - {None}),
+            latency_ms=best.latency_ms,
+            spread_ms=best.spread_ms,
+            baseline_ms=min((self._medians[c] for c in self._baselines & self._medians.keys()), default=None),
+            samples=best.samples,
+            runs=best.runs,
+            hosts=best.hosts,
             configs=len(self._latencies),
-            checked=any(checks) if checks else None,
-            confirmed=self._met_every_rival(config, barred),
+            checked=best.checked,
+            confirmed=config in met and self.fastest_of_each_run(standings) <= met,
         )
+
+    def fastest_of_each_run(self, standings: Mapping[int, Standing]) -> set[int]:
+        barred = self._all_barred(standings)
+        return {c for ranking in self._rankings for c in islice(filterfalse(barred.__contains__, ranking), 1)}
+
+    def _all_barred(self, standings: Mapping[int, Standing]) -> set[int]:
+        return self._barred | {config for config in self._faulted if standings[config].barred}
 
     @cached_property
     def _medians(self) -> dict[int, float]:
@@ -121,12 +157,6 @@ class Contest:
         scores = timed or {config: -votes for config, votes in self._selected.items() if config not in barred}
         best = min(scores.values(), default=None)
         return [config for config, score in scores.items() if score == best]
-
-    def _met_every_rival(self, config: int, barred: set[int]) -> bool:
-        """Whether each run's own fastest config was in a final with this one."""
-        met = {rival for final in self._finals if config in final for rival in final}
-        fastest = {next((c for c in ranking if c not in barred), config) for ranking in self._rankings}
-        return config in met and fastest <= met
 
 
 def _median(values: Sequence[float]) -> float:
@@ -145,6 +175,13 @@ def _fault_stands(details: Sequence[Detail]) -> bool:
     """Whether no timing came after the last crash or timeout: by seq within a run, by time between runs."""
     last_words = [run[-1] for run in _by_run(d for d in details if _is_timing(d) or d.status in _FAULTS)]
     return max((word.at_us, word.status in _FAULTS) for word in last_words)[1]
+
+
+def _status(details: Sequence[Detail], fault_stands: bool) -> str:
+    statuses = {detail.status for detail in details}
+    decisive = {"wrong_result"} & statuses or (statuses & set(_FAULTS) if fault_stands else {"ok"} & statuses)
+    telling = decisive or statuses - {"unfinished", "skipped"} or statuses
+    return max((detail.at_us, detail.status) for detail in details if detail.status in telling)[1]
 
 
 def _timings_that_count(details: Sequence[Detail]) -> list[Detail]:

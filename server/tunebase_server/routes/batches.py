@@ -126,7 +126,7 @@ def _read_carefully(body: bytes) -> Batch[msgspec.Raw]:
 
 
 def _read_run(item: Any) -> Run | Fault:
-    if _depth_exceeds(item, MAX_NESTING + _ENVELOPE_LEVELS):
+    if depth_exceeds(item, MAX_NESTING + _ENVELOPE_LEVELS):
         return Fault(member="run", message=_TOO_DEEP)
     try:
         run = _decode_run(msgspec.json.encode(storable(item)))
@@ -140,7 +140,7 @@ def _read_result(item: Any) -> Result[msgspec.Raw] | Fault:
     if not isinstance(item, dict):
         return Fault(message="expected an object")
     for member, value in item.items():
-        if _depth_exceeds(value, MAX_NESTING):
+        if depth_exceeds(value, MAX_NESTING):
             return Fault(member=storable(member), message=_TOO_DEEP)
         if isinstance(value, float) and not math.isfinite(value) and member in Result.__struct_fields__:
             return Fault(member=member, message=f"expected a finite number, got {storable(value)}")
@@ -160,11 +160,11 @@ def _read_result(item: Any) -> Result[msgspec.Raw] | Fault:
     return _result_fault(result) or result
 
 
-def _depth_exceeds(value: Any, levels: int) -> bool:
+def depth_exceeds(value: Any, levels: int) -> bool:
     if not isinstance(value, dict | list):
         return False
     children = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(_depth_exceeds(child, levels - 1) for child in children)
+    return levels == 0 or any(depth_exceeds(child, levels - 1) for child in children)
 
 
 def _fault_from(error: msgspec.ValidationError) -> Fault:

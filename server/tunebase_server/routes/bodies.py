@@ -3,12 +3,19 @@
 import asyncio
 import zlib
 from collections.abc import AsyncIterator
+from typing import TypeVar
 
+import msgspec
 from fastapi import Request
 
-from tunebase._records import MAX_BODY_BYTES
+from tunebase._records import MAX_BODY_BYTES, MAX_NESTING
+from tunebase._storable import storable
 from tunebase_server.errors import Refused
+from tunebase_server.routes.batches import depth_exceeds
 
+T = TypeVar("T")
+
+_SMALL_BODY_BYTES = 2**20
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 _GZIP_STEP = 2**16
 # A host that dies in mid-upload never closes its connection, and would hold its share of memory for good.
@@ -34,6 +41,18 @@ async def body_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
         yield chunk
 
 
+async def small_body(request: Request, kind: type[T], *, escaped: bool = True) -> T:
+    """A question of up to 1 MiB, checked against its type. Its text is `escaped` as stored text is."""
+    body = b"".join([chunk async for chunk in body_chunks(request, _SMALL_BODY_BYTES)])
+    try:
+        document = msgspec.json.decode(gunzip(body, _SMALL_BODY_BYTES) if is_gzipped(request) else body)
+        if depth_exceeds(document, MAX_NESTING + 1):
+            raise ValueError(f"The limit is {MAX_NESTING} levels of nesting")
+        return msgspec.convert(storable(document) if escaped else document, kind)
+    except (msgspec.MsgspecError, RecursionError, ValueError) as error:
+        raise Refused(422, f"The body is not what this route takes. {error}.") from None
+
+
 def is_gzipped(request: Request) -> bool:
     encoding = request.headers.get("content-encoding", "identity").strip().lower()
     if encoding not in ("identity", "gzip", "x-gzip"):
@@ -41,9 +60,9 @@ def is_gzipped(request: Request) -> bool:
     return encoding != "identity"
 
 
-def gunzip(data: bytes) -> bytes:
+def gunzip(data: bytes, limit: int = MAX_BODY_BYTES) -> bytes:
     parts: list[bytes] = []
-    room = MAX_BODY_BYTES
+    room = limit
     inflater = zlib.decompressobj(_GZIP_WINDOW)
     try:
         # In steps, since each member of a gzip file makes zlib copy whatever input follows it.
@@ -55,7 +74,7 @@ def gunzip(data: bytes) -> bytes:
                 parts.append(inflater.decompress(pending, room + 1))
                 room -= len(parts[-1])
                 if room < 0:
-                    raise _too_large(MAX_BODY_BYTES)
+                    raise _too_large(limit)
                 pending = inflater.unused_data
     except zlib.error:
         raise Refused(400, "The body is not gzip, though its Content-Encoding says so.") from None

@@ -27,6 +27,14 @@ _FAILURE = {
 }
 
 BATCHES = {"A timing": {"run": _RUN, "results": [_RESULT]}, "A failure": {"run": _RUN, "results": [_FAILURE]}}
+QUESTIONS = {
+    "A matmul": {
+        "kernel": "matmul",
+        "key": _RESULT["key"],
+        "device": _RUN["device"],
+        "versions": _RUN["versions"],
+    }
+}
 QUERIES = {
     "Winners": {"sql": "select kernel, latency_ms from v_best"},
     "Outcomes": {"sql": "select status, count(*) as results from v_results group by status"},

@@ -4,21 +4,18 @@ import asyncio
 import re
 from typing import Annotated, Any
 
-import msgspec
 from fastapi import APIRouter, Request, Response
 from msgspec import Meta, Struct
 
 from tunebase_server.errors import Refused
 from tunebase_server.routes import examples
-from tunebase_server.routes.bodies import body_chunks
+from tunebase_server.routes.bodies import small_body
 from tunebase_server.routes.openapi import operation, schema_of
 from tunebase_server.routes.responses import json_response
 from tunebase_server.services import Services, admitted
 from tunebase_server.storage.user_sql import Answer, Limits, check_is_a_query
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
-
-_LARGEST_BODY_BYTES = 2**20
 
 
 class SqlQuery(Struct):
@@ -47,11 +44,7 @@ class SqlAnswer(Struct):
 async def run_sql(request: Request) -> Response:
     """Run one SELECT over the views `v_results`, `v_best`, `v_runs` and `v_kernels`."""
     services = await admitted(request, "read")
-    body = b"".join([chunk async for chunk in body_chunks(request, _LARGEST_BODY_BYTES)])
-    try:
-        query = msgspec.json.decode(body, type=SqlQuery)
-    except (msgspec.MsgspecError, RecursionError, ValueError) as error:
-        raise Refused(422, f'Expected {{"sql": "select ..."}}. {error}') from None
+    query = await small_body(request, SqlQuery, escaped=False)
     return json_response(SqlAnswer(*await answer_sql(services, query)))
 
 

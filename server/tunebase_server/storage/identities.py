@@ -57,6 +57,10 @@ def kernel_digest(name: str, revision: str | None) -> str:
     return text_hash(canonical_json([name, revision]))
 
 
+def problem_digest(of_kernel: str, key: Key) -> str:
+    return text_hash(of_kernel + key.digest)
+
+
 def _read_key(raw: bytes) -> Key:
     key = _decode_object(raw)
     return Key(text_hash(canonical_json(key)), json_text(key))

@@ -125,7 +125,7 @@ RUN: Members = {
     **_ENVIRONMENT,
     **_named(runs, "tuner algorithm model"),
     "group": runs.c.run_group,
-    "origin": runs.c.origin,
+    **_named(runs, "shard origin"),
     "gpu": runs.c.device,
     **_named(runs, "versions timing tags facts search_space"),
     "started_at": runs.c.started_us,

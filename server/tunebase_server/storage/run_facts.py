@@ -10,7 +10,7 @@ from tunebase._records import JsonObject, Run
 from tunebase_server.storage.identities import environment_of, json_text, member_lines
 from tunebase_server.storage.times import from_us, to_us
 
-_TEXT_COLUMNS = {name: name for name in ("host", "tuner", "algorithm", "model", "origin")} | {
+_TEXT_COLUMNS = {name: name for name in ("host", "tuner", "algorithm", "model", "shard", "origin")} | {
     "group": "run_group"
 }
 _TIME_COLUMNS = {"started_at": "started_us", "finished_at": "finished_us"}

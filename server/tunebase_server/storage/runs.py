@@ -93,7 +93,10 @@ def admit(
     for uuid, old in before.items():
         run_row, environment_id = locked[uuid], rows[uuid]["environment_id"]
         connection.execute(runs.update().filter_by(id=run_row.id).values(rows[uuid]))
-        if environment_id != run_row.environment_id or old.host != after[uuid].host:
+        if environment_id != run_row.environment_id or (old.host, old.shard) != (
+            after[uuid].host,
+            after[uuid].shard,
+        ):
             for affected in {run_row.environment_id, environment_id}:
                 _mark_changed(connection, run_row.id, affected)
             run_row.environment_id = environment_id

@@ -111,6 +111,7 @@ runs = Table(
     Column("algorithm", Text),
     Column("model", Text),
     Column("run_group", Text),
+    Column("shard", Text),
     Column("origin", Text),
     Column("started_us", BigInteger),
     Column("finished_us", BigInteger),

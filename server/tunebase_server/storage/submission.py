@@ -13,7 +13,15 @@ from tunebase._identity import text_hash
 from tunebase._records import MAX_SOURCE_BYTES, Batch, Result, Run, latency_fault
 from tunebase._storable import cut_error
 from tunebase_server.storage.bulk import has_values
-from tunebase_server.storage.identities import Config, Key, json_text, kernel_digest, read_config, read_key
+from tunebase_server.storage.identities import (
+    Config,
+    Key,
+    json_text,
+    kernel_digest,
+    problem_digest,
+    read_config,
+    read_key,
+)
 from tunebase_server.storage.times import to_us
 
 _STORED_AS_GIVEN = (
@@ -130,4 +138,4 @@ def _kernel(name: str, revision: str | None, path: str | None, source: str | Non
 
 
 def _problem(kernel: Kernel, key: Key) -> Problem:
-    return Problem(text_hash(kernel.digest + key.digest), kernel.digest, key)
+    return Problem(problem_digest(kernel.digest, key), kernel.digest, key)

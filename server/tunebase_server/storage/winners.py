@@ -12,7 +12,7 @@ from sqlalchemy import Connection, select, text
 from tunebase_server.analysis.winner import Winner
 from tunebase_server.errors import Unavailable
 from tunebase_server.storage import bulk
-from tunebase_server.storage.contests import decide
+from tunebase_server.storage.contests import outcomes
 from tunebase_server.storage.database import Database
 from tunebase_server.storage.filters import Filters
 from tunebase_server.storage.schema import changes, winners
@@ -83,7 +83,9 @@ class Refresher:
                 seen = connection.execute(pending).all()
                 if not seen:
                     return
-                decided = decide(connection, environment_id, list({row.problem_id for row in seen}))
+                changed = list({row.problem_id for row in seen})
+                settled = outcomes(connection, environment_id, changed, of_every_config=False)
+                decided = {problem_id: outcome.winner for problem_id, outcome in settled if outcome.winner}
             with self._database.writing() as connection:
                 _record(connection, environment_id, [row.id for row in seen], decided)
 

@@ -125,6 +125,7 @@ CREATE TABLE public.runs (
     algorithm text,
     model text,
     run_group text,
+    shard text,
     origin text,
     started_us bigint,
     finished_us bigint,
@@ -274,6 +275,7 @@ CREATE VIEW public.v_runs AS
     u.algorithm,
     u.model,
     u.run_group,
+    u.shard,
     u.origin,
     (u.device)::jsonb AS gpu,
     (u.versions)::jsonb AS versions,
@@ -332,21 +334,21 @@ INSERT INTO public.key_terms VALUES (-3715740222922012026, 1);
 INSERT INTO public.key_terms VALUES (-3715740222922012026, 2);
 INSERT INTO public.problems VALUES (1, '5cae97470e79ca4c5c69d52378c2d1d7', 2, '{"M":512}');
 INSERT INTO public.problems VALUES (2, '62aaf7f4e4d35adc866bc0b7400c2a8e', 1, '{"M":512}');
-INSERT INTO public.results VALUES (1, 0, 2, 2, 1798174412120205, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 1, 2, 1, 1798174412120205, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unfinished', 'screen', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 2, 2, 1, 1798174412120205, NULL, 0.30000000000000004, 0.01, 9, NULL, 64, NULL, NULL, NULL, NULL, true, 'ok', 'final', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 3, 2, 3, 1798174412120205, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'crashed', 'screen', NULL, NULL, 'é
+INSERT INTO public.results VALUES (1, 0, 2, 2, 1798174690068901, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 1, 2, 1, 1798174690068901, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unfinished', 'screen', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 2, 2, 1, 1798174690068901, NULL, 0.30000000000000004, 0.01, 9, NULL, 64, NULL, NULL, NULL, NULL, true, 'ok', 'final', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 3, 2, 3, 1798174690068901, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'crashed', 'screen', NULL, NULL, 'é
 ', '{"signal":11}');
-INSERT INTO public.results VALUES (1, 4, 1, 1, 1798174412120205, 1767225601500000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (2, 0, 2, 2, 1798174412244112, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
-INSERT INTO public.run_problems VALUES (1, 1, 2, 1, 1, 0, 1798174412120205);
-INSERT INTO public.run_problems VALUES (1, 2, 1, 3, 2, 1, 1798174412120205);
-INSERT INTO public.run_problems VALUES (2, 2, 1, 1, 1, 0, 1798174412244112);
-INSERT INTO public.runs VALUES (1, '00000000-0000-0000-0000-000000000001', 1, 1798174412120205, 'b54ef12f686b04647f7b431692b4a385', 'gpu-01', 'tunebase', 'exhaustive', 'llama', 'job', NULL, 1767225600000000, NULL, '
+INSERT INTO public.results VALUES (1, 4, 1, 1, 1798174690068901, 1767225601500000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (2, 0, 2, 2, 1798174690108463, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
+INSERT INTO public.run_problems VALUES (1, 1, 2, 1, 1, 0, 1798174690068901);
+INSERT INTO public.run_problems VALUES (1, 2, 1, 3, 2, 1, 1798174690068901);
+INSERT INTO public.run_problems VALUES (2, 2, 1, 1, 1, 0, 1798174690108463);
+INSERT INTO public.runs VALUES (1, '00000000-0000-0000-0000-000000000001', 1, 1798174690068901, 'b54ef12f686b04647f7b431692b4a385', 'gpu-01', 'tunebase', 'exhaustive', 'llama', 'job', NULL, NULL, 1767225600000000, NULL, '
 "team":"serving"
 ', '{"name":"NVIDIA H100 80GB HBM3"}', '{"triton":"3.6.0"}', '{"statistic":"median","cache":"flushed","launch":"eager"}', '{"team":"serving"}', NULL, '{"size":1180591620717411303424}');
-INSERT INTO public.runs VALUES (2, '00000000-0000-0000-0000-000000000002', 2, 1798174412244112, '0fc1afd1001f2d48be353479043c7008', 'gpu-01', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"triton":"3.6.0"}', NULL, NULL, NULL, NULL);
-INSERT INTO public.tokens VALUES (1, 'd6299aef1353571d90c2e89852a3159e5e94f46ce4af06e17cae563a397f0e55', 'write+read', 'write,read', 1798174413760255, NULL);
+INSERT INTO public.runs VALUES (2, '00000000-0000-0000-0000-000000000002', 2, 1798174690108463, '0fc1afd1001f2d48be353479043c7008', 'gpu-01', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"triton":"3.6.0"}', NULL, NULL, NULL, NULL);
+INSERT INTO public.tokens VALUES (1, '8cfaca4feb033947ed167a30dbb445dd8b607b470a1cfcbba458465cbcfb2845', 'write+read', 'write,read', 1798174691560744, NULL);
 INSERT INTO public.winners VALUES (1, 1, 1, 1, NULL, NULL, NULL, 1, 1, 1, NULL, false);
 INSERT INTO public.winners VALUES (2, 1, 1, 0.30000000000000004, 0.01, 2, 9, 1, 1, 2, true, true);
 INSERT INTO public.winners VALUES (2, 2, 2, 2, NULL, 2, NULL, 1, 1, 1, NULL, false);

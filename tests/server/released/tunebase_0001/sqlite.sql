@@ -115,13 +115,13 @@ CREATE TABLE results (
  WITHOUT ROWID
 
 ;
-INSERT INTO "results" VALUES(1,0,2,2,1798174412120205,NULL,2.0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'ok','screen','config',NULL,NULL,NULL);
-INSERT INTO "results" VALUES(1,1,2,1,1798174412120205,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'unfinished','screen',NULL,NULL,NULL,NULL);
-INSERT INTO "results" VALUES(1,2,2,1,1798174412120205,NULL,3.00000000000000044408e-01,0.01,9,NULL,64,NULL,NULL,NULL,NULL,1,'ok','final',NULL,NULL,NULL,NULL);
-INSERT INTO "results" VALUES(1,3,2,3,1798174412120205,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'crashed','screen',NULL,NULL,'é
+INSERT INTO "results" VALUES(1,0,2,2,1798174690068901,NULL,2.0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'ok','screen','config',NULL,NULL,NULL);
+INSERT INTO "results" VALUES(1,1,2,1,1798174690068901,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'unfinished','screen',NULL,NULL,NULL,NULL);
+INSERT INTO "results" VALUES(1,2,2,1,1798174690068901,NULL,3.00000000000000044408e-01,0.01,9,NULL,64,NULL,NULL,NULL,NULL,1,'ok','final',NULL,NULL,NULL,NULL);
+INSERT INTO "results" VALUES(1,3,2,3,1798174690068901,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'crashed','screen',NULL,NULL,'é
 ','{"signal":11}');
-INSERT INTO "results" VALUES(1,4,1,1,1798174412120205,1767225601500000,1.0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'ok','screen',NULL,NULL,NULL,NULL);
-INSERT INTO "results" VALUES(2,0,2,2,1798174412244112,NULL,2.0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'ok','screen','config',NULL,NULL,NULL);
+INSERT INTO "results" VALUES(1,4,1,1,1798174690068901,1767225601500000,1.0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'ok','screen',NULL,NULL,NULL,NULL);
+INSERT INTO "results" VALUES(2,0,2,2,1798174690108463,NULL,2.0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'ok','screen','config',NULL,NULL,NULL);
 CREATE TABLE run_problems (
 	run_id BIGINT NOT NULL, 
 	problem_id BIGINT NOT NULL, 
@@ -135,9 +135,9 @@ CREATE TABLE run_problems (
  WITHOUT ROWID
 
 ;
-INSERT INTO "run_problems" VALUES(1,1,2,1,1,0,1798174412120205);
-INSERT INTO "run_problems" VALUES(1,2,1,3,2,1,1798174412120205);
-INSERT INTO "run_problems" VALUES(2,2,1,1,1,0,1798174412244112);
+INSERT INTO "run_problems" VALUES(1,1,2,1,1,0,1798174690068901);
+INSERT INTO "run_problems" VALUES(1,2,1,3,2,1,1798174690068901);
+INSERT INTO "run_problems" VALUES(2,2,1,1,1,0,1798174690108463);
 CREATE TABLE runs (
 	id INTEGER NOT NULL, 
 	uuid TEXT NOT NULL, 
@@ -149,6 +149,7 @@ CREATE TABLE runs (
 	algorithm TEXT, 
 	model TEXT, 
 	run_group TEXT, 
+	shard TEXT, 
 	origin TEXT, 
 	started_us BIGINT, 
 	finished_us BIGINT, 
@@ -163,10 +164,10 @@ CREATE TABLE runs (
 	FOREIGN KEY(environment_id) REFERENCES environments (id), 
 	UNIQUE (uuid)
 );
-INSERT INTO "runs" VALUES(1,'00000000-0000-0000-0000-000000000001',1,1798174412120205,'b54ef12f686b04647f7b431692b4a385','gpu-01','tunebase','exhaustive','llama','job',NULL,1767225600000000,NULL,'
+INSERT INTO "runs" VALUES(1,'00000000-0000-0000-0000-000000000001',1,1798174690068901,'b54ef12f686b04647f7b431692b4a385','gpu-01','tunebase','exhaustive','llama','job',NULL,NULL,1767225600000000,NULL,'
 "team":"serving"
 ','{"name":"NVIDIA H100 80GB HBM3"}','{"triton":"3.6.0"}','{"statistic":"median","cache":"flushed","launch":"eager"}','{"team":"serving"}',NULL,'{"size":1180591620717411303424}');
-INSERT INTO "runs" VALUES(2,'00000000-0000-0000-0000-000000000002',2,1798174412244112,'0fc1afd1001f2d48be353479043c7008','gpu-01',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'{"triton":"3.6.0"}',NULL,NULL,NULL,NULL);
+INSERT INTO "runs" VALUES(2,'00000000-0000-0000-0000-000000000002',2,1798174690108463,'0fc1afd1001f2d48be353479043c7008','gpu-01',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'{"triton":"3.6.0"}',NULL,NULL,NULL,NULL);
 CREATE TABLE secrets (
 	name TEXT NOT NULL, 
 	value TEXT NOT NULL, 
@@ -182,7 +183,7 @@ CREATE TABLE tokens (
 	PRIMARY KEY (id), 
 	UNIQUE (digest)
 );
-INSERT INTO "tokens" VALUES(1,'d6299aef1353571d90c2e89852a3159e5e94f46ce4af06e17cae563a397f0e55','write+read','write,read',1798174413760255,NULL);
+INSERT INTO "tokens" VALUES(1,'8cfaca4feb033947ed167a30dbb445dd8b607b470a1cfcbba458465cbcfb2845','write+read','write,read',1798174691560744,NULL);
 CREATE TABLE winners (
 	problem_id BIGINT NOT NULL, 
 	environment_id BIGINT NOT NULL, 
@@ -251,7 +252,8 @@ CREATE VIEW v_best AS SELECT
         JOIN configs c ON c.id = w.config_id;
 CREATE VIEW v_runs AS SELECT
             u.uuid AS run_id, u.host, e.device, e.label AS environment, u.tuner, u.algorithm, u.model,
-            u.run_group, u.origin, u.device AS gpu, u.versions AS versions,
+            u.run_group, u.shard, u.origin,
+            u.device AS gpu, u.versions AS versions,
             u.timing AS timing, u.tags AS tags, u.facts AS facts,
             u.search_space AS search_space,
             strftime('%Y-%m-%dT%H:%M:%fZ', u.started_us / 1e6, 'unixepoch') AS started_at, strftime('%Y-%m-%dT%H:%M:%fZ', u.finished_us / 1e6, 'unixepoch') AS finished_at,

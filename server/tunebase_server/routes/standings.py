@@ -1,0 +1,101 @@
+"""The route that says what has been measured of one problem."""
+
+import asyncio
+import math
+import uuid
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+from msgspec import Struct
+from sqlalchemy import Connection, select
+
+from tunebase._records import Device, JsonObject, Name, Run, Timing
+from tunebase_server.routes import examples
+from tunebase_server.routes.bodies import small_body
+from tunebase_server.routes.openapi import operation, schema_of
+from tunebase_server.routes.responses import json_response
+from tunebase_server.services import admitted
+from tunebase_server.storage import bulk
+from tunebase_server.storage.contests import outcomes
+from tunebase_server.storage.identities import environment_of, kernel_digest, problem_digest, read_key
+from tunebase_server.storage.schema import configs, environments, problems
+
+router = APIRouter(prefix="/v1", tags=["Queries"])
+
+
+class Question(Struct):
+    """A problem, and the facts of a run that make its environment."""
+
+    kernel: Name
+    key: JsonObject
+    kernel_hash: Name | None = None
+    device: Device | None = None
+    versions: dict[Name, Name | None] | None = None
+    timing: Timing | None = None
+
+
+class ConfigStanding(Struct):
+    config: JsonObject
+    config_hash: str
+    status: str
+    latency_ms: float | None
+    spread_ms: float | None
+    samples: int | None
+    runs: int
+    hosts: int
+    checked: bool | None
+    barred: bool
+    finalist: bool
+    led_a_run: bool
+
+
+class Standings(Struct):
+    winner: str | None
+    confirmed: bool
+    configs: list[ConfigStanding]
+
+
+@router.post(
+    "/standings",
+    **operation(
+        "read",
+        schema_of(Standings),
+        {"winner": None, "confirmed": False, "configs": []},
+        body=(Question, examples.QUESTIONS),
+    ),
+)
+async def read_standings(request: Request) -> Response:
+    """How each config stands on exactly one problem in one environment, fastest first."""
+    services = await admitted(request, "read")
+    question = await small_body(request, Question)
+
+    def answer() -> Response:
+        with services.database.snapshot() as connection:
+            return json_response(_standings(connection, question))
+
+    return await asyncio.wrap_future(services.readers.submit(answer))
+
+
+def _standings(connection: Connection, question: Question) -> Standings:
+    run = Run(id=uuid.uuid4(), device=question.device, versions=question.versions, timing=question.timing)
+    key = read_key(msgspec.json.encode(question.key))
+    problem = problem_digest(kernel_digest(question.kernel, question.kernel_hash or None), key)
+    problem_ids = list(connection.scalars(select(problems.c.id).filter_by(digest=problem)))
+    environment_id = connection.scalar(select(environments.c.id).filter_by(digest=environment_of(run).digest))
+    for _, outcome in list(outcomes(connection, environment_id or 0, problem_ids, of_every_config=True)):
+        found = select(configs.c.id, configs.c.config).where(bulk.among(configs.c.id, outcome.standings))
+        listed = [
+            ConfigStanding(
+                msgspec.json.decode(text),
+                outcome.hashes[each],
+                *outcome.standings[each][1:],
+                each in outcome.led_a_run,
+            )
+            for each, text in connection.execute(found)
+        ]
+        listed.sort(key=lambda c: (math.inf if c.latency_ms is None else c.latency_ms, c.config_hash))
+        winner = outcome.winner
+        return Standings(
+            outcome.hashes[winner.config_id] if winner else None, bool(winner and winner.confirmed), listed
+        )
+    return Standings(None, False, [])
