@@ -67,6 +67,12 @@ def device_in_use() -> Device | None:
     )
 
 
+def visible_gpu_uuids() -> list[str]:
+    """The whole NVIDIA GPUs that this process could use; none if it is not certain which they are."""
+    gpus, is_exact = _visible_gpus(_nvidia_gpus())
+    return [gpu.uuid for gpu in gpus if is_exact and not gpu.is_partitioned]
+
+
 def _visible_device() -> Device | None:
     gpus, is_exact = _visible_gpus(_nvidia_gpus())
     # A MIG slice has a name and a speed of its own, which only CUDA can tell.

@@ -11,8 +11,10 @@ import triton
 from tunebase._detect import detect_versions, device_in_use
 from tunebase._errors import TunebaseError
 from tunebase.sweep._faults import error_text
+from tunebase.sweep._graphs import GraphEvents
+from tunebase.sweep._sensors import Sensors
 from tunebase.sweep._spec import Target
-from tunebase.sweep._timers import FlushedEvents, Timer, WallClock
+from tunebase.sweep._timers import FlushedEvents, Timer, WallClock, WarmEvents
 
 
 @dataclass(frozen=True)
@@ -20,23 +22,34 @@ class Device:
     torch_device: Any
     target: Target
     timer: Timer
+    sensors: Sensors
 
 
-def open_device() -> Device:
+def open_device(timing: str | None = None) -> Device:
+    """A CPU has the wall clock only, whatever `timing` asks for."""
     if triton.knobs.runtime.interpret:
         _mend_loop_bounds()
-        return Device(torch.device("cpu"), Target("interpreter"), WallClock())
+        return Device(torch.device("cpu"), Target("interpreter"), WallClock(), Sensors(None))
     try:
         driver = triton.runtime.driver.active
         found = driver.get_current_target()
         limits = driver.utils.get_device_properties(driver.get_current_device())
         device = driver.get_active_torch_device()
-        timer = WallClock() if device.type == "cpu" else FlushedEvents(device)
+        timer = WallClock() if device.type == "cpu" else _gpu_timer(timing, device)
     except Exception as error:
         raise TunebaseError(
             f"cannot use the GPU ({error_text(error)}); TRITON_INTERPRET=1 runs the sweep on the CPU"
         ) from None
-    return Device(device, Target(found.backend, found.arch, found.warp_size, limits["max_shared_mem"]), timer)
+    target = Target(found.backend, found.arch, found.warp_size, limits["max_shared_mem"])
+    gpu = device_in_use()
+    return Device(device, target, timer, Sensors(gpu.uuid if gpu else None))
+
+
+def _gpu_timer(timing: str | None, device: Any) -> Timer:
+    torch.cuda.init()
+    if timing == "graph":
+        return GraphEvents()
+    return WarmEvents() if timing == "warm" else FlushedEvents(device)
 
 
 def run_facts(device: Device) -> dict[str, Any]:

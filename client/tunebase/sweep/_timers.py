@@ -1,4 +1,4 @@
-"""Clocks for a sequence of calls: GPU events behind a flushed L2, or the wall clock on a CPU."""
+"""Clocks for a sequence of calls: GPU events behind a flushed or a warm L2, or the wall clock on a CPU."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -8,7 +8,9 @@ import torch
 
 # The size that Triton's do_bench clears, so that the two give comparable figures.
 _FLUSH_BYTES = 256 * 2**20
-# A call that waits for the GPU itself is never in time. Past this many flushes its host time counts.
+# About as long as that flush takes: a tenth of a millisecond.
+_SPIN_CYCLES = 200_000
+# A call that waits for the GPU itself is never in time. Past this many delays its host time counts.
 _MAX_LEAD = 16
 
 
@@ -44,20 +46,16 @@ class WallClock:
         pass
 
 
-class FlushedEvents:
+class _Events:
     """Queues all the calls and waits once.
 
-    The host queues a call while the GPU is still flushing, which keeps Python's launch overhead out of the
-    sample. If the GPU got there first the sample is taken again, behind more flushes.
+    The host queues a call while the GPU is still busy with a `delay`, which keeps Python's launch overhead
+    out of the sample. If the GPU got there first the sample is taken again, behind more delays.
     """
 
-    method: ClassVar[dict[str, str]] = {"statistic": "median", "cache": "flushed", "launch": "eager"}
-
-    def __init__(self, device: Any) -> None:
-        l2_bytes = getattr(torch.cuda.get_device_properties(device), "L2_cache_size", 0)
-        self._flush = torch.empty(
-            max(_FLUSH_BYTES, 2 * l2_bytes) // 4, dtype=torch.int32, device=device
-        ).zero_
+    def __init__(self, delay: Callable[[], object], *, rehearse: bool) -> None:
+        self._delay = delay
+        self._rehearse = rehearse
         self._events: list[tuple[Any, Any]] = []
 
     def time(self, calls: Sequence[Call]) -> list[float]:
@@ -66,12 +64,17 @@ class FlushedEvents:
         events = self._events[: len(calls)]
         stream = torch.cuda.current_stream()
         leads: dict[Call, int] = {}
-        self._flush()  # the queue is empty, so the first call needs a longer start
+        previous = None
+        self._delay()  # the queue is empty, so the first call needs a longer start
         for call, (start, end) in zip(calls, events, strict=True):
+            if self._rehearse and call != previous:
+                if call.reset:
+                    call.reset()
+                call.run()
             lead = leads.get(call, 1)
             while not self._queued_in_time(call, lead, start, end, stream) and lead < _MAX_LEAD:
                 lead = min(_MAX_LEAD, 2 * lead)
-            leads[call] = max(1, lead - 1)
+            leads[call], previous = max(1, lead - 1), call
         self.synchronize()
         return [start.elapsed_time(end) for start, end in events]
 
@@ -82,8 +85,26 @@ class FlushedEvents:
         if call.reset:
             call.reset()
         for _ in range(lead):
-            self._flush()
+            self._delay()
         start.record(stream)
         call.run()
         end.record(stream)
         return not start.query()
+
+
+class FlushedEvents(_Events):
+    method: ClassVar[dict[str, str]] = {"statistic": "median", "cache": "flushed", "launch": "eager"}
+
+    def __init__(self, device: Any) -> None:
+        l2_bytes = getattr(torch.cuda.get_device_properties(device), "L2_cache_size", 0)
+        filler = torch.empty(max(_FLUSH_BYTES, 2 * l2_bytes) // 4, dtype=torch.int32, device=device)
+        super().__init__(filler.zero_, rehearse=False)
+
+
+class WarmEvents(_Events):
+    """Each sample follows a call of the same config, and its delay touches no memory."""
+
+    method: ClassVar[dict[str, str]] = {"statistic": "median", "cache": "warm", "launch": "eager"}
+
+    def __init__(self) -> None:
+        super().__init__(lambda: torch.cuda._sleep(_SPIN_CYCLES), rehearse=True)
