@@ -97,7 +97,7 @@ def test_a_stopped_sweep_keeps_its_results_and_leaves_no_process(server, tmp_pat
         errors = process.communicate(timeout=60)[1]
     finally:
         process.kill()
-    assert len(family) == 3  # the nursery, the timing process and what that started
+    assert len(family) == 4  # the nursery, the timing process, what that started, and the spare
     wait_for(lambda: all(map(is_gone, family)))
     assert process.returncode == (-ending if ending == signal.SIGKILL else 128 + ending)
     assert "Traceback" not in errors

@@ -1,6 +1,8 @@
 """The timing process. It is the only one that runs a config, so it is the one that a bad config kills."""
 
 import functools
+import os
+import select
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -8,10 +10,13 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any
 
+import torch
+import triton
+
 from tunebase._errors import TunebaseError
 from tunebase.sweep import _effort
 from tunebase.sweep._device import open_device, run_facts
-from tunebase.sweep._faults import blaming_spec, error_text, exit_now, status_of
+from tunebase.sweep._faults import blaming_spec, error_text, exit_now, lacks_memory, status_of
 from tunebase.sweep._intercept import Interceptor, NotCompiledYet
 from tunebase.sweep._loading import SpecFile, load_sweep
 from tunebase.sweep._messages import (
@@ -20,6 +25,9 @@ from tunebase.sweep._messages import (
     Done,
     Dying,
     Final,
+    Halt,
+    Identify,
+    Identity,
     Introduce,
     Introduction,
     Outcome,
@@ -27,9 +35,11 @@ from tunebase.sweep._messages import (
     Resources,
     Screen,
 )
+from tunebase.sweep._nursery import gpu_variable
 from tunebase.sweep._plan import EXTRA_BASELINE, config_of, make_plan
 from tunebase.sweep._problem import Problem
 from tunebase.sweep._revision import RevisionFinder
+from tunebase.sweep._spec import Sweep
 from tunebase.sweep._statistics import Samples
 from tunebase.sweep._timers import Call
 
@@ -37,12 +47,18 @@ from tunebase.sweep._timers import Call
 _MAX_DEFERRALS = 8
 
 
-def main(connection: Connection, spec: SpecFile) -> None:
+def main(connection: Connection, spec: SpecFile, gpu: str | None, timing: str | None, is_spare: bool) -> None:
+    if gpu is not None:  # to the spec, this GPU is the only one
+        os.environ[gpu_variable()] = gpu
+    interceptor = Interceptor()
+    sweep = _warm_up(connection, spec) if is_spare else None
     bench = None
     while True:
         request = connection.recv()
+        if isinstance(request, Halt):  # too late: the screening has ended by itself
+            continue
         try:
-            bench = bench or _Bench(spec, connection.send)
+            bench = bench or _Bench(sweep or load_sweep(spec), interceptor, timing, connection)
             bench.serve(request)
         except TunebaseError as error:
             connection.send(Refused(str(error)))
@@ -50,18 +66,36 @@ def main(connection: Connection, spec: SpecFile) -> None:
         except Exception as error:
             usable = bench is not None and bench.device_works()
             status = status_of(error, "runtime_error") if usable else "crashed"
-            connection.send(Dying(status, error_text(error)))
+            connection.send(Dying(status, error_text(error), usable and lacks_memory(error)))
             exit_now(1)
         else:
             connection.send(Done())
 
 
+def _warm_up(connection: Connection, spec: SpecFile) -> Sweep | None:
+    """What a spare can do ahead without a GPU context, which would hold hundreds of megabytes."""
+    try:
+        sweep = load_sweep(spec)
+        if not triton.knobs.runtime.interpret and torch.cuda.is_available():
+            torch.cuda.init()
+    except Exception:  # the spec may load once the last process has freed what it holds
+        sweep = None
+    holds_memory = torch.cuda.is_initialized() and torch.cuda.memory_reserved(0) > 0
+    if (sweep is None or holds_memory) and not connection.poll():
+        exit_now(0)
+    return sweep
+
+
 class _Bench:
-    def __init__(self, spec: SpecFile, send: Callable[[object], None]) -> None:
-        self._send = send
-        self._interceptor = Interceptor()
-        self._sweep = load_sweep(spec)
-        self._device = open_device()
+    def __init__(
+        self, sweep: Sweep, interceptor: Interceptor, timing: str | None, connection: Connection
+    ) -> None:
+        self._send = connection.send
+        self._inbox = select.poll()
+        self._inbox.register(connection, select.POLLIN)
+        self._interceptor = interceptor
+        self._sweep = sweep
+        self._device = open_device(timing)
         self._revision = RevisionFinder(self._sweep.run, self._sweep.revision)
         self._key: int | None = None
         self._problem: Problem | None = None
@@ -69,12 +103,14 @@ class _Bench:
         self._call_ms: dict[int, float] = {}
         self._deferrals: Counter[int] = Counter()
 
-    def serve(self, request: Introduce | Screen | Final) -> None:
+    def serve(self, request: Introduce | Identify | Screen | Final) -> None:
         if isinstance(request, Introduce):
             target = self._device.target
             plan = make_plan(self._sweep, target)
             revision = self._revision.revision()
             self._send(Introduction(self._sweep.name, target, plan, revision, run_facts(self._device)))
+        elif isinstance(request, Identify):
+            self._send(Identity(run_facts(self._device)))
         elif isinstance(request, Screen):
             self._screen_all(request)
         else:
@@ -103,21 +139,28 @@ class _Bench:
         self._interceptor.compiled |= request.compiled
         best_ms = request.best_ms
         for candidate in request.candidates:
-            answer = self._screen(request.key, candidate, best_ms)
+            if self._inbox.poll(0):  # only a halt comes in the middle of a request
+                return
+            if candidate == request.retry:  # a deferral would let others run here first
+                self._load(request.key)
+                self._deferrals[candidate] = _MAX_DEFERRALS
+            answer = self._screen(request, candidate, best_ms)
             self._send(answer)
             if isinstance(answer, Outcome) and answer.latency_ms and not self._is_callable(candidate):
                 best_ms = min(best_ms, answer.latency_ms)
 
-    def _screen(self, key: int, candidate: int, best_ms: float) -> Outcome | Deferred:
-        problem = self._load(key)
+    def _screen(self, request: Screen, candidate: int, best_ms: float) -> Outcome | Deferred:
+        problem = self._load(request.key)
         try:
             mismatch, resources = self._check(problem, candidate)
             if mismatch and not problem.intact():
                 self._problem = None
-                problem = self._load(key)
+                problem = self._load(request.key)
                 mismatch, resources = self._check(problem, candidate)
             if mismatch:
                 return Outcome(candidate, "wrong_result", checked=True, error=mismatch, resources=resources)
+            if request.check_only:
+                return Outcome(candidate, "ok", checked=problem.has_reference, resources=resources)
             samples = _effort.screen(self._sample_blamed, candidate, self._call_ms[candidate], best_ms)
         except NotCompiledYet as stop:
             self._deferrals[candidate] += 1
@@ -125,6 +168,8 @@ class _Bench:
         except (Exception, SystemExit) as error:
             if self._problem is None or not self.device_works():
                 raise
+            if lacks_memory(error) and candidate != request.retry:
+                raise  # earlier configs may have leaked or fragmented the memory, so try a new process
             return Outcome(candidate, status_of(error, "runtime_error"), error=error_text(error))
         return replace(_timed(candidate, samples), checked=problem.has_reference, resources=resources)
 
@@ -185,7 +230,7 @@ class _Bench:
 
     def _final(self, request: Final) -> None:
         problem = self._load(request.key)
-        for candidate in [*request.contenders, *([] if request.baseline is None else [request.baseline])]:
+        for candidate in request.runners():
             if candidate not in self._calls:  # it was screened by a process since lost
                 self._deferrals[candidate] = _MAX_DEFERRALS
                 if mismatch := self._check(problem, candidate)[0]:
@@ -193,7 +238,8 @@ class _Bench:
                     return
         problem.restore()
         sample = self._sample_one_at_a_time if request.one_at_a_time else self._sample_together
-        for candidate, samples in _effort.final(sample, request.contenders, request.baseline).items():
+        standings = _effort.final(sample, request.contenders, request.baseline, request.required)
+        for candidate, samples in standings.items():
             self._send(replace(_timed(candidate, samples), checked=problem.has_reference))
 
 

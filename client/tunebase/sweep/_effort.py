@@ -61,13 +61,16 @@ def contenders(screened: Mapping[int, float]) -> list[int]:
     ]
 
 
-def final(sample: Sampler, field: list[int], baseline: int | None) -> dict[int, Samples]:
+def final(
+    sample: Sampler, field: list[int], baseline: int | None, required: Collection[int] = ()
+) -> dict[int, Samples]:
     """Time the best of the field against each other until they are told apart or tie.
 
     Nobody drops out of the final itself. All its medians come from the same rounds, so a drifting
     clock cannot favour one that stopped early.
     """
     finalists = field if len(field) <= _MIN_FINALISTS else _heat(sample, field)
+    finalists = list(dict.fromkeys([*finalists, *required]))
     race = _Race(sample, finalists if baseline is None or baseline in finalists else [*finalists, baseline])
     race.run(1)
     last_round = max(_FINAL_MIN_ROUNDS, min(_FINAL_MAX_ROUNDS, race.rounds_within(_FINAL_BUDGET_MS)))

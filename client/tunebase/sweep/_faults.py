@@ -16,17 +16,26 @@ from tunebase._records import Status
 # Matched by name, so that the command's own process needs neither Triton nor torch.
 _STATUS_BY_CLASS: dict[str, Status] = {
     "OutOfResources": "out_of_resources",
-    "OutOfMemoryError": "out_of_resources",
-    "MemoryError": "out_of_resources",
     "CompilationError": "compile_error",
     "PTXASError": "compile_error",
 }
+# From the CUDA and HIP drivers, cuBLAS and its kin, and torch's CPU allocator.
+_NO_MEMORY = ("out of memory", "_ALLOC_FAILED", "can't allocate memory")
 _NOT_THE_USERS = (str(Path(__file__).parents[1]) + "/", sysconfig.get_path("stdlib"), "<")
 
 
 def status_of(error: BaseException, default: Status) -> Status:
+    if lacks_memory(error):
+        return "out_of_resources"
     names = [ancestor.__name__ for ancestor in type(error).__mro__]
     return next((_STATUS_BY_CLASS[name] for name in names if name in _STATUS_BY_CLASS), default)
+
+
+def lacks_memory(error: BaseException) -> bool:
+    """Whether an allocation failed, which may be the doing of whatever ran in this process before."""
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    return isinstance(error, RuntimeError) and any(words in str(error) for words in _NO_MEMORY)
 
 
 def error_text(error: BaseException) -> str:

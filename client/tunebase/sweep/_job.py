@@ -66,5 +66,5 @@ def run_job(options: JobOptions, watcher: Watcher | None = None) -> JobReport:
                     watcher.key_done(report.keys[-1])
         finally:
             engine.close()
-            report.was_delivered = recording.recorder.close()
+            report.was_delivered = recording.close()
     return report

@@ -1,5 +1,6 @@
 """What the processes of a sweep say to each other. Nothing here may need torch or Triton to unpickle."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -44,6 +45,7 @@ class Outcome:
     checked: bool = False
     error: str | None = None
     resources: Resources = Resources()
+    copy_of: int | None = None  # the candidate whose timing this is
 
 
 # Requests to the timing process. It answers each with any number of messages, then `Done`.
@@ -55,13 +57,26 @@ class Introduce:
 
 
 @dataclass(frozen=True)
+class Identify:
+    """Answered by `Identity`."""
+
+
+@dataclass(frozen=True)
 class Screen:
     """Check and briefly time each candidate. Answered by an `Outcome` or a `Deferred` for each."""
 
     key: int
     candidates: list[int]
-    best_ms: float
-    compiled: frozenset[str]
+    best_ms: float = math.inf
+    compiled: frozenset[str] = frozenset()
+    baseline: int | None = None  # it gets a timing of its own
+    retry: int | None = None  # it ran out of memory in the last process, and is the first in this one
+    check_only: bool = False  # an outcome that is ok then has no latency
+
+
+@dataclass(frozen=True)
+class Halt:
+    """Ends a `Screen` after the candidate at hand. It has no answer of its own."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +87,11 @@ class Final:
     contenders: list[int]
     baseline: int | None
     one_at_a_time: bool
+    required: list[int]  # they skip the heat
+
+    def runners(self) -> list[int]:
+        baseline = [] if self.baseline is None else [self.baseline]
+        return list(dict.fromkeys([*self.contenders, *self.required, *baseline]))
 
 
 # From the timing process.
@@ -83,6 +103,13 @@ class Introduction:
     target: Target
     plan: Plan
     revision: Revision
+    run_facts: dict[str, Any]  # of the first GPU
+    gpus: tuple[dict[str, Any], ...] = ()  # the run facts of each GPU that the engine uses
+    other_models: tuple[str, ...] = ()  # the GPUs that it leaves alone
+
+
+@dataclass(frozen=True)
+class Identity:
     run_facts: dict[str, Any]
 
 
@@ -107,6 +134,7 @@ class Dying:
 
     status: Status
     error: str
+    lacked_memory: bool = False
 
 
 @dataclass(frozen=True)

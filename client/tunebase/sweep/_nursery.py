@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import IO, Any, Literal
 
 from tunebase._errors import TunebaseError
@@ -21,6 +22,12 @@ def _tail(output: IO[bytes]) -> str:
     size = os.fstat(output.fileno()).st_size
     text = os.pread(output.fileno(), _TAIL_BYTES, max(0, size - _TAIL_BYTES)).decode(errors="replace")
     return (text.partition("\n")[2] or text if size > _TAIL_BYTES else text).strip()
+
+
+def gpu_variable() -> str:
+    """ROCm reads its own variable if that is set, and CUDA's otherwise."""
+    is_rocm = "HIP_VISIBLE_DEVICES" in os.environ and Path("/dev/kfd").exists()
+    return "HIP_VISIBLE_DEVICES" if is_rocm else "CUDA_VISIBLE_DEVICES"
 
 
 def _output_file() -> IO[bytes]:
@@ -51,6 +58,14 @@ class Nursery:
         with theirs:
             pid = self._ask(("start", role, arguments), [theirs.fileno(), output.fileno()])
         return Child(self, pid, Connection(ours.detach()), output)
+
+    def visible_gpus(self) -> list[str]:
+        """As entries of the variable that selects them. None under Triton's interpreter."""
+        count = self._ask(("count",), [])
+        listed = os.environ.get(gpu_variable())
+        return (
+            [entry.strip() for entry in listed.split(",")][:count] if listed else list(map(str, range(count)))
+        )
 
     def end(self, pid: int) -> int:
         """Kill a child and whatever it started, and return its exit code."""

@@ -27,6 +27,7 @@ def main() -> NoReturn:
     requests = Connection(os.dup(control.fileno()))
     del sys.argv[1:]  # a spec file may read its arguments
     try:
+        gpus = _count_gpus()
         roles = _import_roles()
     except ImportError as error:
         sys.exit(f"{error}. A sweep needs torch and Triton: pip install 'tunebase[worker]'")
@@ -45,6 +46,8 @@ def main() -> NoReturn:
                     os.close(channel)
                     os.close(output)
                     requests.send(pid)
+                case ("count",):
+                    requests.send(gpus)
                 case ("end", pid):
                     children.remove(pid)
                     _kill(pid)
@@ -56,13 +59,18 @@ def main() -> NoReturn:
     os._exit(0)
 
 
-def _import_roles() -> dict[str, Callable[..., None]]:
+def _count_gpus() -> int:
+    """With none, this chooses Triton's interpreter, which must be done before Triton is imported."""
     import torch
 
-    # Triton reads this while it is imported.
-    if not os.environ.get("TRITON_INTERPRET") and not _holds_in_a_fork(torch.cuda.device_count):
+    chosen = os.environ.get("TRITON_INTERPRET", "").lower()
+    count = 0 if chosen in ("1", "true", "on", "yes", "y") else _count_in_a_fork(torch.cuda.device_count)
+    if not chosen and not count:
         os.environ["TRITON_INTERPRET"] = "1"
+    return count
 
+
+def _import_roles() -> dict[str, Callable[..., None]]:
     import triton
 
     from tunebase.sweep import _bench, _compiler
@@ -74,14 +82,14 @@ def _import_roles() -> dict[str, Callable[..., None]]:
     return {"bench": _bench.main, "compiler": _compiler.main}
 
 
-def _holds_in_a_fork(question: Callable[[], object]) -> bool:
+def _count_in_a_fork(count: Callable[[], int]) -> int:
     pid = os.fork()
     if pid == 0:
         try:
-            os._exit(0 if question() else 1)
+            os._exit(min(count(), 255))
         finally:
-            os._exit(1)
-    return os.waitpid(pid, 0)[1] == 0
+            os._exit(0)
+    return max(0, os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
 
 def _live(

@@ -73,6 +73,14 @@ class CompilePool:
             self._busy.append(_Assignment(child, job, time.monotonic() + self._deadlines.seconds("setup")))
         return done
 
+    def cancel(self) -> None:
+        """Drop the jobs that are not finished, so that the pool is idle. They may be submitted again."""
+        for assignment in self._busy:
+            assignment.child.end()
+        self._busy.clear()
+        self._queue.clear()
+        self._submitted = set(self.finished)
+
     def close(self) -> None:
         for child in self._idle + [assignment.child for assignment in self._busy]:
             child.abandon()

@@ -1,37 +1,45 @@
-"""Writes a sweep's rows to a `Recorder`."""
+"""Writes a sweep's rows to a `Recorder` for each of its GPUs."""
 
 import time
+import uuid
 from typing import Any
 
 from tunebase._recorder import Recorder
-from tunebase.sweep._engine import Row
+from tunebase.sweep._feed import Row
 from tunebase.sweep._messages import Introduction
 
 
 class SweepRecorder:
-    """One run. `options` are the recorder's own: its destination, tags and so on."""
+    """One run for each GPU, in one group. `options` are the recorders' own: destination, tags and so on."""
 
     def __init__(self, introduction: Introduction, **options: Any) -> None:
         self._kernel = introduction.kernel
         self._plan = introduction.plan
         self._started = time.monotonic()
-        self.recorder = Recorder(
-            tuner="tunebase",
-            algorithm="exhaustive",
-            search_space=self._plan.search_space,
-            **introduction.run_facts,
-            **options,
-        )
+        gpus = introduction.gpus or (introduction.run_facts,)
+        if len(gpus) > 1 and not options.get("group"):
+            options["group"] = str(uuid.uuid4())
+        defaults = {"tuner": "tunebase", "algorithm": "exhaustive", "search_space": self._plan.search_space}
+        self.recorders = [Recorder(**defaults | run_facts | options) for run_facts in gpus]
+        self.recorder = self.recorders[0]  # the finalists meet in this one's run
+
+    def close(self) -> bool:
+        """Returns whether every result was delivered."""
+        delivered = [recorder.close() for recorder in self.recorders]
+        return all(delivered)
 
     def record(self, row: Row) -> None:
         outcome, resources = row.outcome, row.outcome.resources
-        self.recorder.log(
+        facts: dict[str, Any] = {"launches": resources.launches} if resources.launches else {}
+        if row.copied_from is not None:
+            facts["copied_from"] = row.copied_from
+        self.recorders[row.gpu].log(
             kernel=self._kernel,
             kernel_hash=row.revision.hash,
             kernel_source=row.revision.source,
             kernel_path=row.revision.path,
             key=row.key.key,
-            config=self._plan.configs[outcome.candidate],
+            config=row.config,
             baseline=self._plan.baseline_kind if outcome.candidate == self._plan.baseline else None,
             stage=row.stage,
             status=outcome.status,
@@ -44,6 +52,7 @@ class SweepRecorder:
             registers=resources.registers,
             spills=resources.spills,
             shared_bytes=resources.shared_bytes,
+            generation=row.generation,
             elapsed_s=time.monotonic() - self._started,
-            facts={"launches": resources.launches} if resources.launches else None,
+            facts=facts or None,
         )

@@ -1,4 +1,4 @@
-"""Keeps a timing process at work: holds it to its deadlines, and replaces it after a fault."""
+"""Keeps a timing process at work: holds it to its deadlines, and replaces it with a spare after a fault."""
 
 import math
 import time
@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection
 
 from tunebase._records import Status
 from tunebase.sweep._loading import SpecFile
-from tunebase.sweep._messages import Began, Done, Dying, Phase, Refused
+from tunebase.sweep._messages import Began, Done, Dying, Halt, Phase, Refused, Screen
 from tunebase.sweep._nursery import Child, Nursery
 
 _MIN_SETUP_S = 600.0
@@ -34,25 +34,41 @@ class Lost:
     candidate: int | None
     status: Status
     error: str
+    lacked_memory: bool = False
 
 
 class TimingProcess:
     """Takes one request at a time. It never blocks: the caller waits on `connections`."""
 
-    def __init__(self, nursery: Nursery, spec: SpecFile, deadlines: Deadlines) -> None:
+    def __init__(
+        self, nursery: Nursery, spec: SpecFile, deadlines: Deadlines, gpu: str | None, timing: str | None
+    ) -> None:
         self.busy = False
-        self._start = partial(nursery.start, "bench", spec)
+        self._start = partial(nursery.start, "bench", spec, gpu, timing)
         self._deadlines = deadlines
         self._child: Child | None = None
+        self._spare: Child | None = None
+        self._wants_spare = False
         self._step = Began("setup")
         self._due = math.inf
 
     def ask(self, request: object) -> None:
         if self._child is None:
-            self._child = self._start()
+            self._child = self._take_spare() or self._start(False)
         self._child.send(request)
+        self._wants_spare = self._spare is None and isinstance(request, Screen)
         self.busy = True
         self._begin(Began("setup"))
+
+    def halt(self) -> None:
+        if self._child and self.busy:
+            self._child.send(Halt())
+
+    def stop(self) -> None:
+        """End the process now. The next request starts another."""
+        if self._child:
+            self._child.end()
+        self._child, self.busy = None, False
 
     def connections(self) -> list[Connection]:
         return [self._child.connection] if self._child and self.busy else []
@@ -68,11 +84,12 @@ class TimingProcess:
             message = self._child.receive()
             if isinstance(message, Began):
                 self._begin(message)
+                if self._wants_spare and message.candidate is not None:  # any sooner, it would slow the setup
+                    self._spare, self._wants_spare = self._start(True), False
             elif message is None or isinstance(message, Dying):
                 return self._mourn(self._child, message)
             elif isinstance(message, Refused):  # the spec's code may have spoilt the GPU context
-                self._child.end()
-                self._child, self.busy = None, False
+                self.stop()
                 return message
             else:
                 self.busy = not isinstance(message, Done)
@@ -81,8 +98,15 @@ class TimingProcess:
         return None
 
     def close(self) -> None:
-        if self._child:
-            self._child.abandon()
+        for child in filter(None, (self._child, self._spare)):
+            child.abandon()
+
+    def _take_spare(self) -> Child | None:
+        spare, self._spare = self._spare, None
+        if spare and spare.connection.poll():  # it has died, or could not wait
+            spare.end()
+            return None
+        return spare
 
     def _begin(self, step: Began) -> None:
         self._step = step
@@ -100,9 +124,10 @@ class TimingProcess:
             child.connection.poll(_LAST_WORDS_S)  # it flushes its output as it exits
         ending, printed = child.end()
         if last_words:
-            return self._lose(last_words.status, f"{last_words.error}\n{printed}".strip())
+            error = f"{last_words.error}\n{printed}".strip()
+            return self._lose(last_words.status, error, last_words.lacked_memory)
         return self._lose("crashed", f"the timing process {ending}\n{printed}".strip())
 
-    def _lose(self, status: Status, error: str) -> Lost:
+    def _lose(self, status: Status, error: str, lacked_memory: bool = False) -> Lost:
         self._child, self.busy = None, False
-        return Lost(self._step.candidate, status, error)
+        return Lost(self._step.candidate, status, error, lacked_memory)
