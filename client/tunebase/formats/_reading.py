@@ -39,6 +39,7 @@ class Search:
     algorithm: str | None = None
     model: str | None = None
     group: str | None = None
+    shard: str | None = None
     origin: str | None = None
     device: Device | None = None
     versions: dict[str, str | None] | None = None
