@@ -1,34 +1,34 @@
 """Measures `tunebase sweep` beside stock `triton.autotune` on one GPU, and exits 1 if a target is missed.
 
-    python benchmarks/sweep_speed.py --out FOLDER [--without-stock]
+    python benchmarks/sweep_speed.py --out FOLDER [--without-stock | --warm-stock] [--limit SECONDS]
 
 Each tuner starts in a new process with an empty compile cache. The sweep is the real command, with its
 isolation and checks, posting to a real server; its times and picks are read back from that server.
-Stock takes about ten minutes. SWEEP_SHAPES=N keeps to the first N shapes.
+Stock takes about ten minutes, or six with --warm-stock. SWEEP_SHAPES=N keeps to the first N shapes.
+A run that is cut short reports what it has, and `sweep_report.py FOLDER` prints that again.
 """
 
 import argparse
 import itertools
 import json
 import os
+import signal
 import socket
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
 import httpx
+from sweep_report import FILES, read_lines, report
 
 HERE = Path(__file__).parent
 TUNEBASE = [sys.executable, "-m", "tunebase"]
 STOCK = [sys.executable, str(HERE / "sweep_stock.py")]
-FIRST_SHAPE_SPEEDUP = 6
-FURTHER_SHAPE_SPEEDUP = 25
-PICK_SLOWDOWN = 1.01
+RETIMING_S = 40
 
 
 @contextmanager
@@ -68,14 +68,16 @@ def items(url, route):
             return
 
 
-def run(command, cache, scratch):
+def run(command, cache, scratch, timeout=None):
     """Returns when the process started and ended."""
     environment = os.environ | {
+        # A sweep would use every GPU, and stock only one.
+        "CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0],
         "TRITON_CACHE_DIR": str(scratch / cache),
         "TUNEBASE_SPOOL": str(scratch / "spool"),
     }
     started = time.time()
-    subprocess.run(command, env=environment, check=True, stdout=sys.stderr)
+    subprocess.run(command, env=environment, check=True, stdout=sys.stderr, timeout=timeout)
     return started, time.time()
 
 
@@ -95,9 +97,9 @@ def measure_sweep(scratch):
     }
     seconds = durations(started, finishes.values())
     seconds[0] += ended - max(finishes.values())  # the last upload and the exit count against the first shape
-    screened = [result for result in results if result["stage"] == "screen"]
+    screened = [result for result in results if result["stage"] != "final"]
     timed = [result for result in screened if result["status"] == "ok"]
-    if not all(result["checked"] for result in timed):
+    if not all(result["checked"] for result in timed if result["stage"] != "copied"):
         sys.exit("The sweep did not check every config.")
     return {
         "device": results[0]["device"],
@@ -105,6 +107,7 @@ def measure_sweep(scratch):
         "statuses": {
             name: [result["status"] for result in screened].count(name) for name in statuses(screened)
         },
+        "copied": [result["stage"] for result in screened].count("copied"),
         "working": [result["config"] for result in timed if shape(result) == shape(results[0])],
         "shapes": list(finishes),
         "seconds": seconds,
@@ -120,83 +123,69 @@ def shape(row):
     return "{M}x{N}x{K}".format_map(row["key"])
 
 
-def read_lines(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
+def measure_stock(out, scratch, is_warm, stop_at):
+    def seconds_left():
+        return None if stop_at is None else max(0, stop_at - time.time())
+
+    cache = "sweep" if is_warm else "stock"
+    if is_warm:
+        run([*STOCK, "fill", str(out / "fill.jsonl")], cache, scratch)
+    with suppress(subprocess.TimeoutExpired):
+        run([*STOCK, "tune", str(out / "stock.jsonl"), str(time.time())], cache, scratch, seconds_left())
 
 
-def measure_stock(out, scratch):
-    run([*STOCK, "tune", str(out / "stock.jsonl"), str(time.time())], "stock", scratch)
-    shapes = read_lines(out / "stock.jsonl")
-    return {
-        "seconds": [each["seconds"] for each in shapes],
-        "picks": [each["config"] for each in shapes],
-    }
-
-
-def retime(tuners, out, scratch):
-    shapes = range(len(tuners["sweep"]["shapes"]))
-    picks = [{name: tuner["picks"][number] for name, tuner in tuners.items()} for number in shapes]
-    (scratch / "picks.json").write_text(json.dumps({"working": tuners["sweep"]["working"], "picks": picks}))
+def retime(sweep, out, scratch):
+    picks = [{"sweep": pick} for pick in sweep["picks"]]
+    for picked, stock in zip(picks, read_lines(out / "stock.jsonl"), strict=False):
+        picked["stock"] = stock["config"]
+    (scratch / "picks.json").write_text(json.dumps({"working": sweep["working"], "picks": picks}))
     run([*STOCK, "retime", str(out / "retimed.jsonl"), str(scratch / "picks.json")], "sweep", scratch)
-    return read_lines(out / "retimed.jsonl")
 
 
-def report(tuners, retimed):
-    """Print the figures, and return whether every target that was measured is met."""
-    sweep, stock = tuners["sweep"], tuners.get("stock")
-    print(f"{sweep['device']}, {sweep['cores']} cores; results: {sweep['statuses']}")
-    print("shape            best ms" + "".join(f"  {name} s  slowdown" for name in tuners))
-    for number, (name, best) in enumerate(zip(sweep["shapes"], retimed, strict=True)):
-        cells = [
-            f"{each['seconds'][number]:9.2f}{best['slowdowns'][tuner]:10.4f}"
-            for tuner, each in tuners.items()
-        ]
-        print(f"{name:<16}{best['latency_ms']:8.4f}{''.join(cells)}")
-    slowdown = {
-        name: statistics.geometric_mean(best["slowdowns"][name] for best in retimed) for name in tuners
-    }
-    verdicts = {
-        f"pick's slowdown {slowdown['sweep']:.4f}, at most {PICK_SLOWDOWN}": slowdown["sweep"]
-        <= PICK_SLOWDOWN
-    }
-    if stock:
-        first, *further = (
-            theirs / ours for theirs, ours in zip(stock["seconds"], sweep["seconds"], strict=True)
-        )
-        verdicts[f"pick no worse than stock's {slowdown['stock']:.4f}"] = (
-            slowdown["sweep"] <= slowdown["stock"]
-        )
-        verdicts[f"first shape {first:.1f}x, at least {FIRST_SHAPE_SPEEDUP}x"] = first >= FIRST_SHAPE_SPEEDUP
-        if further:
-            span = f"further shapes {min(further):.1f}x to {max(further):.1f}x"
-            verdicts[f"{span}, each at least {FURTHER_SHAPE_SPEEDUP}x"] = (
-                min(further) >= FURTHER_SHAPE_SPEEDUP
-            )
-    for claim, holds in verdicts.items():
-        print(f"{'met' if holds else 'MISSED':<7}{claim}")
-    return all(verdicts.values())
-
-
-def main():
+def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
         "--out", type=Path, required=True, help="a folder for the figures, written as they come"
     )
-    parser.add_argument("--without-stock", action="store_true", help="measure the sweep and its picks only")
-    arguments = parser.parse_args()
-    arguments.out.mkdir(parents=True, exist_ok=True)
+    stock = parser.add_mutually_exclusive_group()
+    stock.add_argument("--without-stock", action="store_true", help="measure the sweep and its picks only")
+    stock.add_argument(
+        "--warm-stock",
+        action="store_true",
+        help="give stock a full compile cache, which leaves the first shape's ratio unmeasured",
+    )
+    parser.add_argument(
+        "--limit",
+        type=float,
+        metavar="SECONDS",
+        help=f"stop stock {RETIMING_S} s before this long has passed, and re-time the picks made by then",
+    )
+    return parser.parse_args()
+
+
+def main():
+    arguments = parse_arguments()
+    stop_stock_at = None if arguments.limit is None else time.time() + arguments.limit - RETIMING_S
+    out = arguments.out
+    out.mkdir(parents=True, exist_ok=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         # Neither tuner should pay for reading torch from a cold disk.
         warm_up = "import torch, triton; torch.ones(8, 8).cuda() @ torch.ones(8, 8).cuda()"
         if subprocess.run([sys.executable, "-c", warm_up], capture_output=True).returncode:
             sys.exit("This benchmark needs torch, Triton and a GPU.")
-        tuners = {"sweep": measure_sweep(scratch)}
-        (arguments.out / "sweep.json").write_text(json.dumps(tuners["sweep"]))
-        if not arguments.without_stock:
-            tuners["stock"] = measure_stock(arguments.out, scratch)
-            (arguments.out / "stock.json").write_text(json.dumps(tuners["stock"]))
-        sys.exit(0 if report(tuners, retime(tuners, arguments.out, scratch)) else 1)
+        for name in FILES:
+            (out / name).unlink(missing_ok=True)
+        sweep = measure_sweep(scratch)
+        (out / "sweep.json").write_text(json.dumps(sweep))
+        try:
+            if not arguments.without_stock:
+                measure_stock(out, scratch, arguments.warm_stock, stop_stock_at)
+            retime(sweep, out, scratch)
+        finally:
+            all_met = report(out)
+    sys.exit(0 if all_met else 1)
 
 
 if __name__ == "__main__":

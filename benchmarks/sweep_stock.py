@@ -1,17 +1,21 @@
-"""The two parts of sweep_speed.py that use Triton alone, each run in a process of its own.
+"""The parts of sweep_speed.py that use Triton alone, each run in a process of its own.
 
+    sweep_stock.py fill OUT          compile, on every core, what stock would and the cache lacks
     sweep_stock.py tune OUT STARTED  stock triton.autotune, with its defaults, on every shape
     sweep_stock.py retime OUT PICKS  the long, interleaved re-timing that picks are judged by
 
-Each writes a line of JSON to OUT as it finishes a shape.
+Each writes a line of JSON to OUT as it finishes a shape; `fill` writes one in all.
 """
 
 import itertools
 import json
+import multiprocessing
+import os
 import random
 import statistics
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -26,17 +30,38 @@ RIVALS = 16
 LONG_ROUNDS = 500
 
 
+def stock_config(config):
+    return triton.Config(
+        {name: value for name, value in config.items() if name.startswith("BLOCK")},
+        num_warps=config["num_warps"],
+        num_stages=config["num_stages"],
+    )
+
+
+def binaries():
+    return len(list(Path(triton.knobs.cache.dir).glob("*/matmul_kernel.json")))
+
+
+def fill():
+    """The sweep's entries serve stock, but it never finishes the kernels that are too large to run."""
+    before = binaries()
+    triton.runtime.cache.triton_key()  # slow, so the workers inherit it
+    slowest_first = sorted(CONFIGS, key=lambda config: -config["BLOCK_M"] * config["BLOCK_N"])
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0)), multiprocessing.get_context("fork")) as pool:
+        list(pool.map(compile_only, slowest_first))
+    yield {"reused": before, "compiled": binaries() - before}
+
+
+def compile_only(config):
+    """Every shape specialises as the first does, since all sizes are multiples of 16."""
+    key = sweep.keys[0]
+    arguments = [getattr(torch, key["dtype"])] * 3 + [key["M"], key["N"], key["K"]]
+    KERNEL.warmup(*arguments, grid=(1,), **stock_config(config).all_kwargs())
+
+
 def tune(started):
-    previous = float(started)
-    configs = [
-        triton.Config(
-            {name: value for name, value in config.items() if name.startswith("BLOCK")},
-            num_warps=config["num_warps"],
-            num_stages=config["num_stages"],
-        )
-        for config in CONFIGS
-    ]
-    tuned = triton.autotune(configs, key=["M", "N", "K"])(KERNEL)
+    previous, known = float(started), binaries()
+    tuned = triton.autotune([stock_config(config) for config in CONFIGS], key=["M", "N", "K"])(KERNEL)
     for key in sweep.keys:
         m, n, k = key["M"], key["N"], key["K"]
         a, b = sweep.inputs(key, "cuda")
@@ -44,8 +69,9 @@ def tune(started):
         torch.cuda.synchronize()
         best = tuned.best_config.all_kwargs()
         seconds = time.time() - previous
-        previous += seconds
-        yield {"seconds": seconds, "config": {name: best[name] for name in sweep.space}}
+        compiled = binaries() - known
+        yield {"seconds": seconds, "config": {name: best[name] for name in sweep.space}, "compiled": compiled}
+        previous, known = time.time(), known + compiled
 
 
 def grid(m, n, config):
@@ -92,5 +118,5 @@ def interleaved(numbers, inputs, rounds, flush):
 if __name__ == "__main__":
     part, out, *arguments = sys.argv[1:]
     with Path(out).open("w", buffering=1) as lines:
-        for figures in {"tune": tune, "retime": retime}[part](*arguments):
+        for figures in {"fill": fill, "tune": tune, "retime": retime}[part](*arguments):
             print(json.dumps(figures), file=lines)
