@@ -6,6 +6,10 @@ Two like processes take turns at the same searches, one bare and one under `tune
 are compiled beforehand, so tuning time is timing alone, which is the hardest case. The first search, in
 which the hook loads, counts too. Without a GPU, the kernel runs in Triton's interpreter for as long as
 Triton's benchmarker would run it.
+
+On a GPU, `do_bench` sizes its loop from five launches, so its duration varies by more than the target with
+no hook at all. Of each pair of searches, the second therefore makes as many launches as the first chose to.
+The two processes go first equally often.
 """
 
 import argparse
@@ -17,7 +21,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 TARGET = 1.02
@@ -35,8 +39,42 @@ def wall_clock(launch, quantiles):
     return [samples[int(quantile * len(samples))] for quantile in quantiles]
 
 
+def paced_do_bench(given, measured):
+    """Triton's own, which goes by the next estimate in `given` if there is one. Its own go to `measured`."""
+    import triton
+
+    event = triton.runtime.driver.active.get_device_interface().Event
+    elapsed_time = event.elapsed_time
+
+    def estimate(start, end):
+        event.elapsed_time = elapsed_time
+        measured.append(elapsed_time(start, end))
+        return given.pop(0) if given else measured[-1]
+
+    def benchmark(launch, quantiles):
+        event.elapsed_time = estimate
+        return triton.testing.do_bench(launch, quantiles=quantiles)
+
+    return benchmark
+
+
+def time_the_hook(seconds):
+    """The hook works inside its guard. In the bare process there is none."""
+    if hook := sys.modules.get("tunebase.hooks._triton"):
+        guard = hook.guard
+
+        @contextmanager
+        def timed_guard(tuner):
+            started = time.perf_counter()
+            with guard(tuner):
+                yield
+            seconds.append(time.perf_counter() - started)
+
+        hook.guard = timed_guard
+
+
 def work():
-    """Runs a search for each line of input, and answers with its seconds."""
+    """Runs a search for each line of input, which holds the estimates to go by, and reports on it."""
     import torch
 
     has_gpu = torch.cuda.is_available()
@@ -60,12 +98,17 @@ def work():
     if has_gpu:
         triton.testing.do_bench(x.sum)
     configs = [triton.Config({"BLOCK": block}) for block in BLOCKS]
-    tuned = triton.autotune(configs, key=["n", "turn"], do_bench=None if has_gpu else wall_clock)(double)
+    given, measured, in_hook = [], [], []
+    benchmark = paced_do_bench(given, measured) if has_gpu else wall_clock
+    tuned = triton.autotune(configs, key=["n", "turn"], do_bench=benchmark)(double)
+    time_the_hook(in_hook)
     print(json.dumps(torch.cuda.get_device_name() if has_gpu else "CPU (Triton interpreter)"), flush=True)
-    for turn, _ in enumerate(sys.stdin):
+    for turn, line in enumerate(sys.stdin):
+        given[:], measured[:], in_hook[:] = json.loads(line), [], []
         started = time.perf_counter()
         tuned[grid](*arguments, 3 + 2 * turn)  # Odd numbers share one compiled kernel.
-        print(time.perf_counter() - started, flush=True)
+        seconds = time.perf_counter() - started
+        print(json.dumps({"seconds": seconds, "hook_s": sum(in_hook), "estimates": measured}), flush=True)
 
 
 def answer(worker):
@@ -82,14 +125,17 @@ def take_turns(prefix, seconds):
         subprocess.Popen(command, **pipes) as bare,
         subprocess.Popen([*prefix, *command], **pipes) as captured,
     ):
-        times = {bare: [], captured: []}
-        device, _ = map(answer, times)
+        searches = {bare: [], captured: []}
+        device, _ = map(answer, searches)
         end = time.monotonic() + seconds
         while time.monotonic() < end:
-            for worker in bare, captured, captured, bare:
-                worker.stdin.write("\n")
-                times[worker].append(answer(worker))
-    return device, times[bare], times[captured]
+            for pair in (bare, captured), (captured, bare):
+                estimates = []
+                for worker in pair:
+                    print(json.dumps(estimates), file=worker.stdin)
+                    searches[worker].append(answer(worker))
+                    estimates = searches[worker][-1]["estimates"]
+    return device, searches[bare], searches[captured]
 
 
 def idle_cost_ms(prefix):
@@ -120,15 +166,26 @@ def main():
         with closing(sqlite3.connect(db)) as connection:
             (stored,) = connection.execute("SELECT count(*) FROM v_results WHERE status = 'ok'").fetchone()
         idle_ms = idle_cost_ms(prefix)
-    ratio = sum(captured) / sum(bare)
+    bare_s, captured_s = ([search["seconds"] for search in side] for side in (bare, captured))
+    extra_ms = [(ours - theirs) * 1e3 for theirs, ours in zip(bare_s, captured_s, strict=True)]
+    hook_ms = [search["hook_s"] * 1e3 for search in captured]
+    ratio = sum(captured_s) / sum(bare_s)
+    error = statistics.stdev(extra_ms) * len(extra_ms) ** 0.5 / 1e3 / sum(bare_s)
     timed = len(captured) * len(BLOCKS)
-    later_ratio = statistics.median(captured[1:]) / statistics.median(bare[1:])
     print(f"{device}: {len(bare)} searches of {len(BLOCKS)} configs each; {stored} of {timed} results stored")
-    print(f"tuning time: {sum(bare):.3f} s bare, {sum(captured):.3f} s captured")
-    print(f"ratio: {ratio:.4f} (target: under {TARGET})")
+    print(f"tuning time: {sum(bare_s):.3f} s bare, {sum(captured_s):.3f} s captured")
+    print(f"ratio: {ratio:.4f}, with a standard error of {error:.4f} (target: under {TARGET})")
+    print("each search, in ms more than bare:", *(f"{extra:+.0f}" for extra in extra_ms))
     print(
-        f"the first search: {(captured[0] - bare[0]) * 1e3:+.0f} ms; the median later one: {later_ratio:.4f}"
+        f"inside the hook: {sum(hook_ms) / 1e3 / sum(bare_s):.2%} of tuning time; {hook_ms[0]:.1f} ms in the "
+        f"first search, then {statistics.mean(hook_ms[1:]) / len(BLOCKS):.2f} ms a config"
     )
+    if bare[0]["estimates"]:
+        theirs, ours = (
+            sum(1 / estimate for search in side for estimate in search["estimates"])
+            for side in (bare, captured)
+        )
+        print(f"launches that do_bench would have chosen, captured over bare: {ours / theirs:.4f}")
     print(f"a Python that tunes nothing: {idle_ms:+.1f} ms")
     return ratio >= TARGET or stored != timed
 

@@ -1,6 +1,7 @@
 """`tunebase run`."""
 
 import os
+import shlex
 from contextlib import suppress
 from typing import Annotated
 
@@ -46,6 +47,6 @@ def run(
         with suppress(OSError):
             note(
                 f"tunebase: {failure} Results are kept in {settings.spool}. The next run sends them, or: "
-                f"tunebase sync {'--url' if destination.url else '--db'} {destination.label}"
+                f"tunebase sync {'--url' if destination.url else '--db'} {shlex.quote(destination.label)}"
             )
     end_like(status)
