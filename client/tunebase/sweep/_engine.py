@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from tunebase._errors import TunebaseError
+from tunebase.sweep._cautions import Cautions
 from tunebase.sweep._dispatch import KeyRefused, answers
 from tunebase.sweep._feed import Feed, FixedFeed, KeyReport, Listener, Row
 from tunebase.sweep._key_sweep import KeySweep, RevisionKeeper
@@ -42,6 +43,7 @@ class Engine:
         self._closing = ExitStack()
         self.nursery = Nursery()
         self._closing.callback(self.nursery.close)
+        self._cautions = Cautions(timing)
         self._processes: list[TimingProcess] = []
         self._last_latencies: dict[int, float] = {}
 
@@ -80,17 +82,20 @@ class Engine:
         shared_bytes = introduction.target.max_shared_bytes
         self._pool = CompilePool(self.nursery, self._spec, shared_bytes, self._compilers, self._deadlines)
         self._closing.callback(self._pool.close)
-        return replace(
+        introduction = replace(
             introduction,
             gpus=tuple(facts[place] for place in alike),
             other_models=tuple(str(gpus[place]) for place in others),
         )
+        self._cautions.meet(introduction)
+        return introduction
 
     def sweep(self, key: KeyPlan, listener: Listener, feed: Feed | None = None) -> KeyReport:
         """Without a feed, all the candidates that the plan has for the key."""
         if feed is None:
             feed = FixedFeed({each: self._plan.configs[each] for each in key.candidates})
         sweep = KeySweep(self._plan, key, self._processes, self._pool, self._revision, listener)
+        self._cautions.tell(listener, sweep.report)
         try:
             sweep.screen(feed, self._last_latencies)
             self._last_latencies = sweep.latencies
@@ -102,4 +107,5 @@ class Engine:
             for process in self._processes:
                 if process.busy:
                     process.stop()
+        self._cautions.tell(listener, sweep.report)
         return sweep.report

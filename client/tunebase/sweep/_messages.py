@@ -46,6 +46,7 @@ class Outcome:
     error: str | None = None
     resources: Resources = Resources()
     copy_of: int | None = None  # the candidate whose timing this is
+    conditions: dict[str, Any] = field(default_factory=dict)  # the GPU's clocks and so on, just afterwards
 
 
 # Requests to the timing process. It answers each with any number of messages, then `Done`.

@@ -31,6 +31,8 @@ class SweepRecorder:
     def record(self, row: Row) -> None:
         outcome, resources = row.outcome, row.outcome.resources
         facts: dict[str, Any] = {"launches": resources.launches} if resources.launches else {}
+        if outcome.conditions:
+            facts["gpu"] = outcome.conditions
         if row.copied_from is not None:
             facts["copied_from"] = row.copied_from
         self.recorders[row.gpu].log(

@@ -99,7 +99,3 @@ def _is_taken(nvml: Any, gpu: Any) -> bool:
     with suppress(nvml.NVMLError, AttributeError, TypeError):
         return bool(nvml.nvmlDeviceGetMemoryInfo(gpu, version=nvml.nvmlMemory_v2).used > _IDLE_BYTES)
     return False
-
-
-def sharing_warning(uuid: str | None) -> str:
-    return f"another process is using {uuid or 'the GPU'}, so timings there may be slow and noisy"
