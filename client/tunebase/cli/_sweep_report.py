@@ -1,30 +1,35 @@
 """What `tunebase sweep` prints: progress on standard error, and the winners on standard output."""
 
 import time
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 from rich import progress as bars
 from rich.console import Console
 
 from tunebase.cli._options import Format
 from tunebase.cli._output import Column, milliseconds, note, pairs, print_rows, text
-from tunebase.sweep._engine import KeyReport, Row
-from tunebase.sweep._messages import Introduction
+from tunebase.cli._sweep_space import counted, restrictions
+from tunebase.sweep._feed import KeyReport, Row
+from tunebase.sweep._job import JobReport, Watcher
+from tunebase.sweep._options import JobOptions
+from tunebase.sweep._plan import KeyPlan
+
+if TYPE_CHECKING:
+    from tunebase.sweep._history import Standing
 
 _REASON_CHARS = 200
 
 
-class Progress:
+class Progress(Watcher):
     """A bar on a terminal, and everywhere a line for each key and for the first failure of each kind."""
 
-    def __init__(self, introduction: Introduction, record: Callable[[Row], None]) -> None:
-        self._introduction = introduction
-        self._record = record
+    def __init__(self, options: JobOptions, *, verbose: bool = False) -> None:
+        self.reports: list[JobReport] = []
+        self._options, self._verbose = options, verbose
         self._explained = {"ok", "out_of_resources"}
         self._key_started = time.monotonic()
-        self._keys = [key for key in introduction.plan.keys if key.candidates]
-        self._done = 0
+        self._skipped: Sequence[Standing] = ()
         console = Console(stderr=True)
         self._bar = bars.Progress(
             bars.TextColumn("{task.description}", markup=False),
@@ -37,17 +42,9 @@ class Progress:
             refresh_per_second=5,
             disable=not console.is_terminal,
         )
-        total = sum(len(key.candidates) for key in self._keys)
-        self._task = self._bar.add_task(text(introduction.kernel), total=total)
+        self._task = self._bar.add_task("starting", total=None)
 
     def __enter__(self) -> Self:
-        plan = self._introduction.plan
-        configs = len({each for key in self._keys for each in key.candidates if plan.can_win(each)})
-        ruled_out = len(plan.keys) - len(self._keys)
-        note(
-            f"{_title(self._introduction)}: {_counted(configs, 'config')}, {_counted(len(self._keys), 'key')}"
-            + (f" (the rules leave no config for {ruled_out} more)" if ruled_out else "")
-        )
         if not self._bar.disable:
             self._bar.start()
         return self
@@ -56,55 +53,77 @@ class Progress:
         if not self._bar.disable:
             self._bar.stop()
 
+    def began(self, report: JobReport) -> None:
+        self.reports.append(report)
+        plan, shard = report.introduction.plan, self._options.shard
+        keys = [key for key in plan.keys if key.candidates]
+        configs = {each for key in keys for each in key.candidates if plan.can_win(each)}
+        size, ruled_out = plan.grid.size if plan.grid else len(configs), len(plan.keys) - len(keys)
+        note(
+            f"{_title(_names(report))}: {counted(size, 'config')}, {counted(len(keys), 'key')}"
+            + (f" (the rules leave no config for {ruled_out} more)" if ruled_out else "")
+            + (f", shard {shard}" if shard else "")
+        )
+        if self._verbose:
+            for line in restrictions(plan.search_space):
+                note(f"  {line}")
+
+    def key_began(self, key: KeyPlan, expected: int | None) -> None:
+        self._key_started, self._skipped = time.monotonic(), ()
+        self._bar.remove_task(self._task)
+        self._task = self._bar.add_task(pairs(key.key), total=expected)
+
     def row(self, row: Row) -> None:
-        self._record(row)
-        if row.stage == "screen":
+        if row.stage != "final":
             self._bar.advance(self._task)
         if row.outcome.status not in self._explained:
             self._explained.add(row.outcome.status)
-            config = self._introduction.plan.configs[row.outcome.candidate]
-            note(f"  first {row.outcome.status}, {pairs(config)}: {_gist(row.outcome.error or '')}")
+            note(f"  first {row.outcome.status}, {pairs(row.config)}: {_gist(row.outcome.error or '')}")
+
+    def skipped(self, known: Sequence["Standing"]) -> None:
+        self._skipped = known
+        for each in known if self._verbose else ():
+            if each.status != "ok":
+                note(f"  skipped, known as {text(each.status)}: {pairs(each.config)}")
+
+    def key_done(self, report: KeyReport) -> None:
+        parts = [f"{count} {status}" for status, count in report.statuses().most_common()]
+        parts += [f"{len(self._skipped)} known already"] if self._skipped else []
+        outcome = "could not be swept" if report.error else ", ".join(parts) or "nothing to time"
+        note(f"  {pairs(report.plan.key)}: {outcome} ({time.monotonic() - self._key_started:.1f} s)")
+
+    def tell(self, message: str) -> None:
+        note(message)
 
     def warn(self, message: str) -> None:
         note(f"Warning: {message}")
 
-    def key_done(self, report: KeyReport) -> None:
-        now = time.monotonic()
-        counts = ", ".join(f"{count} {status}" for status, count in report.statuses().most_common())
-        outcome = "could not be swept" if report.error else counts
-        note(f"  {pairs(report.plan.key)}: {outcome} ({now - self._key_started:.1f} s)")
-        self._key_started = now
-        self._done += len(report.plan.candidates)
-        self._bar.update(self._task, completed=self._done)
 
-
-def print_winners(introduction: Introduction, reports: list[KeyReport], output: Format) -> None:
-    rows = [_winner(introduction, report) for report in reports if report.winner]
+def print_winners(reports: Sequence[JobReport], output: Format) -> None:
+    rows = [_winner(job, report) for job in reports for report in job.keys if report.winner]
     columns = [
         Column("key", lambda row: pairs(row["key"]), wraps=True),
         Column("config", lambda row: pairs(row["config"]), wraps=True),
         Column("latency_ms", lambda row: milliseconds(row["latency_ms"]), is_numeric=True),
         Column("spread_ms", lambda row: milliseconds(row["spread_ms"]), is_numeric=True),
-        Column("samples", lambda row: str(row["samples"]), is_numeric=True),
+        Column("samples", lambda row: text(row["samples"]), is_numeric=True),
         Column(
             "vs baseline", lambda row: f"{row['speedup']:.3g}x" if row["speedup"] else "", is_numeric=True
         ),
         Column("checked", lambda row: "yes" if row["checked"] else "no"),
     ]
     if rows or output is not Format.table:
-        print_rows(rows, output, columns, title=lambda row: _title(introduction))
+        print_rows(rows, output, columns, title=_title)
 
 
-def _winner(introduction: Introduction, report: KeyReport) -> dict[str, Any]:
-    plan, winner = introduction.plan, report.winner
+def _winner(job: JobReport, report: KeyReport) -> dict[str, Any]:
+    plan, winner = job.introduction.plan, report.winner
     assert winner is not None
     baseline = None if plan.baseline is None else report.finals.get(plan.baseline)
     baseline_ms = baseline.latency_ms if baseline else None
-    return {
-        "kernel": introduction.kernel,
-        "device": introduction.run_facts["device"]["name"],
+    return _names(job) | {
         "key": report.plan.key,
-        "config": plan.configs[winner.candidate],
+        "config": report.configs[winner.candidate],
         "latency_ms": winner.latency_ms,
         "spread_ms": winner.spread_ms,
         "samples": winner.samples,
@@ -114,12 +133,12 @@ def _winner(introduction: Introduction, report: KeyReport) -> dict[str, Any]:
     }
 
 
-def _title(introduction: Introduction) -> str:
-    return text(f"{introduction.kernel} on {introduction.run_facts['device']['name']}")
+def _names(job: JobReport) -> dict[str, Any]:
+    return {"kernel": job.introduction.kernel, "device": job.introduction.run_facts["device"]["name"]}
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+def _title(row: Mapping[str, Any]) -> str:
+    return text(f"{row['kernel']} on {row['device']}")
 
 
 def _gist(error: str) -> str:

@@ -13,7 +13,7 @@ from typing import IO, Any, Literal
 
 from tunebase._errors import TunebaseError
 
-Role = Literal["bench", "compiler"]
+Role = Literal["bench", "compiler", "planner"]
 _TAIL_BYTES = 2000
 _CLOSE_S = 10
 

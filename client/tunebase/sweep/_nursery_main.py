@@ -73,13 +73,13 @@ def _count_gpus() -> int:
 def _import_roles() -> dict[str, Callable[..., None]]:
     import triton
 
-    from tunebase.sweep import _bench, _compiler
+    from tunebase.sweep import _bench, _compiler, _planner
 
     if not triton.knobs.runtime.interpret:
         # Triton hashes its own library, hundreds of megabytes, once in each process that compiles.
         triton.runtime.cache.triton_key()
     gc.freeze()  # the children's collections then leave these pages shared
-    return {"bench": _bench.main, "compiler": _compiler.main}
+    return {"bench": _bench.main, "compiler": _compiler.main, "planner": _planner.main}
 
 
 def _count_in_a_fork(count: Callable[[], int]) -> int:

@@ -1,11 +1,16 @@
 """All that decides what a sweep does. It pickles, so that another host can run the same sweep."""
 
+import math
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tunebase._errors import TunebaseError
 from tunebase.sweep._loading import SpecFile
 from tunebase.sweep._shards import Shard
 from tunebase.sweep._supervisor import Deadlines
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,16 @@ class Budget:
 
     configs: int | None = None
     seconds: float | None = None
+
+
+def parse_budget(text: str) -> Budget:
+    if re.fullmatch(r"\d{1,9}", text) and int(text):
+        return Budget(configs=int(text))
+    if (match := re.fullmatch(r"(\d*\.?\d+)([smh])", text)) and 0 < float(match[1]) < math.inf:
+        return Budget(seconds=float(match[1]) * _SECONDS[match[2]])
+    raise TunebaseError(
+        f"--budget takes a number of configs or a time above 0, such as 8, 30s or 5m, not {text!r}."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

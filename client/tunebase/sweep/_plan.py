@@ -1,18 +1,23 @@
-"""Which configs a sweep tries on which key: its space after the rewrite, duplicates and rules."""
+"""Which configs a sweep may try on which key: its space after the rewrite, duplicates and rules."""
 
-from collections import Counter
+import inspect
+import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from tunebase._errors import TunebaseError
 from tunebase._identity import canonical_config, canonical_json
 from tunebase.sweep._faults import blaming_spec
+from tunebase.sweep._grid import Grid
+from tunebase.sweep._ledger import Ledger
 from tunebase.sweep._space import Config, as_config, stored
 from tunebase.sweep._spec import Key, Sweep, Target
 
 # A candidate is a config's number in the space, or this for a baseline that is not in it.
 EXTRA_BASELINE = -1
-MAX_EXHAUSTIVE = 1_000_000
+MAX_ENUMERATED = 1_000_000
+_SAMPLE = 10_000
 
 
 @dataclass(frozen=True)
@@ -24,13 +29,18 @@ class KeyPlan:
 
 @dataclass(frozen=True)
 class Plan:
-    """Keys and configs are in stored form: the objects themselves stay in the timing process."""
+    """Keys and configs are in stored form: the objects themselves stay in the timing process.
+
+    A product too large to enumerate has a `grid`, and its configs and candidates are only a sample.
+    """
 
     configs: dict[int, Config]
     keys: list[KeyPlan]
     baseline: int | None
     baseline_kind: Literal["config", "callable"] | None
     search_space: dict[str, Any]
+    has_reference: bool = False
+    grid: Grid | None = None
 
     def can_win(self, candidate: int) -> bool:
         return not (candidate == self.baseline and self.baseline_kind == "callable")
@@ -46,62 +56,88 @@ def config_of(sweep: Sweep, candidate: int, target: Target) -> Config:
     return as_config(rewritten, "what rewrite returns")
 
 
+def allowed_configs(sweep: Sweep, candidates: Sequence[int], key: int, target: Target) -> dict[int, Config]:
+    """The stored configs of those candidates that the rules allow on one key."""
+    live = {candidate: config_of(sweep, candidate, target) for candidate in candidates}
+    return {each: stored(live[each]) for each in _apply_rules(sweep, live, sweep._keys[key], target)[0]}
+
+
 def make_plan(sweep: Sweep, target: Target) -> Plan:
-    size = sweep._space.size
-    if size > MAX_EXHAUSTIVE:
-        raise TunebaseError(f"space has {size:,} configs, and a sweep tries at most {MAX_EXHAUSTIVE:,}")
+    space = sweep._space
+    dimensions = space.dimensions()
+    grid = Grid(dimensions) if space.is_product and space.size > MAX_ENUMERATED else None
+    looked_at = _sample(space.size) if grid else range(space.size)
+    ledger = Ledger(dimensions, space.size, len(looked_at) if grid else None, map(str, sweep.rules or {}))
+
     live: dict[int, Config] = {}
+    configs: dict[int, Config] = {}
     by_identity: dict[str, int] = {}
-    rewritten = 0
-    for candidate in range(size):
+    for candidate in looked_at:
         config = config_of(sweep, candidate, target)
-        identity = canonical_config(stored(config))
-        if sweep.rewrite is not None:
-            rewritten += identity != canonical_config(stored(sweep._space[candidate]))
+        identity = canonical_config(after := stored(config))
+        if sweep.rewrite is not None and identity != canonical_config(before := stored(space[candidate])):
+            ledger.rewrote(before, after)
         if by_identity.setdefault(identity, candidate) == candidate:
-            live[candidate] = config
-    configs = {candidate: stored(config) for candidate, config in live.items()}
+            live[candidate], configs[candidate] = config, after
+    ledger.collapsed(len(looked_at) - len(live), configs.values())
 
     baseline: int | None = None
     kind: Literal["config", "callable"] | None = None
     if callable(sweep.baseline):
         baseline, kind = EXTRA_BASELINE, "callable"
-        configs[baseline] = {"callable": getattr(sweep.baseline, "__name__", type(sweep.baseline).__name__)}
+        configs[baseline] = {"callable": _name_of(sweep.baseline)}
     elif sweep.baseline is not None:
         config = stored(config_of(sweep, EXTRA_BASELINE, target))
         baseline, kind = by_identity.get(canonical_config(config), EXTRA_BASELINE), "config"
         configs.setdefault(baseline, config)
 
-    removed = Counter(dict.fromkeys(sweep.rules or {}, 0))
     keys: dict[str, KeyPlan] = {}
     for index, key in enumerate(sweep._keys):
         if (identity := canonical_json(stored(key))) not in keys:
-            candidates = _allowed(sweep, live, key, target, removed)
+            candidates, removed = _apply_rules(sweep, live, key, target)
+            ledger.ruled(
+                stored(key),
+                {reason: [configs[each] for each in gone] for reason, gone in removed.items()},
+                [configs[each] for each in candidates],
+            )
             if candidates and baseline is not None and baseline not in candidates:
                 candidates.append(baseline)
             keys[identity] = KeyPlan(index, stored(key), candidates)
+
+    search_space = ledger.search_space(_reason_of(sweep.rewrite))
     if not any(planned.candidates for planned in keys.values()):
-        reasons = ", ".join(repr(reason) for reason, count in removed.items() if count)
-        raise TunebaseError(f"the rules remove every config on every key: {reasons}")
-
-    search_space = {
-        "dimensions": sweep._space.dimensions(),
-        "size": size,
-        "rewritten": rewritten,
-        "duplicates": size - len(live),
-        "keys": len(keys),
-        "rules": [{"reason": str(reason), "removed": count} for reason, count in removed.items()],
-    }
-    return Plan(configs, list(keys.values()), baseline, kind, search_space)
+        reasons = ", ".join(repr(rule["reason"]) for rule in search_space["rules"] if rule["removed"])
+        which = f"all of {len(looked_at):,} sampled configs" if grid else "every config"
+        raise TunebaseError(f"the rules remove {which} on every key: {reasons}")
+    return Plan(configs, list(keys.values()), baseline, kind, search_space, sweep.reference is not None, grid)
 
 
-def _allowed(
-    sweep: Sweep, configs: dict[int, Config], key: Key, target: Target, removed: Counter[str]
-) -> list[int]:
-    candidates = list(configs)
+def _sample(size: int) -> Sequence[int]:
+    """The same in every process."""
+    draws = random.Random(0)
+    return list(dict.fromkeys(draws.randrange(size) for _ in range(_SAMPLE)))
+
+
+def _apply_rules(
+    sweep: Sweep, configs: dict[int, Config], key: Key, target: Target
+) -> tuple[list[int], dict[str, list[int]]]:
+    """The candidates that are left, and those that each rule was the first to remove."""
+    left = list(configs)
+    removed: dict[str, list[int]] = {}
     for reason, rule in (sweep.rules or {}).items():
         with blaming_spec(f"the rule {reason!r}"):
-            kept = [candidate for candidate in candidates if rule(configs[candidate], key, target)]
-        removed[reason] += len(candidates) - len(kept)
-        candidates = kept
-    return candidates
+            verdicts = {candidate: bool(rule(configs[candidate], key, target)) for candidate in left}
+        left = [candidate for candidate, is_allowed in verdicts.items() if is_allowed]
+        removed[str(reason)] = [candidate for candidate, is_allowed in verdicts.items() if not is_allowed]
+    return left, removed
+
+
+def _name_of(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _reason_of(rewrite: object) -> str:
+    """The first paragraph of its docstring, or else its name."""
+    paragraph = (inspect.getdoc(rewrite) or "").partition("\n\n")[0] if inspect.isroutine(rewrite) else ""
+    name = _name_of(rewrite)
+    return " ".join(paragraph.split()) or ("rewritten for the target" if name == "<lambda>" else name)

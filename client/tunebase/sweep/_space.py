@@ -1,12 +1,12 @@
 """The configs of a sweep, numbered, so that a product never has to be held in memory."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tunebase._errors import TunebaseError
 from tunebase._identity import canonical_json
 from tunebase._storable import storable
+from tunebase.sweep._grid import Grid
 
 Config = dict[str, Any]
 
@@ -38,42 +38,43 @@ class Space:
     """A product of dimensions, or a list of configs."""
 
     def __init__(self, given: Any) -> None:
-        self._dimensions: dict[str, list[Any]] = {}
-        self._listed: list[Config] = []
+        self._configs: Grid | list[Config]
         if isinstance(given, Mapping):
-            self._dimensions = {
-                name: _dimension(name, values) for name, values in as_config(given, "space").items()
-            }
-            self.size = math.prod(len(values) for values in self._dimensions.values())
+            dimensions = as_config(given, "space")
+            self._configs = Grid({name: _dimension(name, values) for name, values in dimensions.items()})
+            self.size = self._configs.size
         elif isinstance(given, Iterable) and not isinstance(given, str):
-            self._listed = [as_config(item, "each config of space") for item in given]
-            self.size = len(self._listed)
+            self._configs = [as_config(item, "each config of space") for item in given]
+            self.size = len(self._configs)
         else:
             raise TunebaseError(f"space must be a dict of lists or a list of configs, not {given!r:.60}")
         if not self.size:
             raise TunebaseError("space has no configs")
 
-    def __getitem__(self, index: int) -> Config:
-        if self._listed:
-            return dict(self._listed[index])
-        chosen = {}
-        for name, values in reversed(self._dimensions.items()):
-            index, position = divmod(index, len(values))
-            chosen[name] = values[position]
-        return {name: chosen[name] for name in self._dimensions}
+    @property
+    def is_product(self) -> bool:
+        return isinstance(self._configs, Grid)
 
-    def dimensions(self) -> dict[str, list[Any]]:
-        """The values that each member takes, in stored form."""
-        if not self._listed:
-            return stored(self._dimensions)
+    def __getitem__(self, index: int) -> Config:
+        return dict(self._configs[index])
+
+    def dimensions(self) -> dict[str, Sequence[Any]]:
+        """The values that each member takes, in stored form. A range stays one."""
+        if isinstance(self._configs, Grid):
+            return {
+                name: values if isinstance(values, range) else _stored_value(values)
+                for name, values in self._configs.axes.items()
+            }
         seen: dict[str, dict[str, Any]] = {}
-        for config in self._listed:
+        for config in self._configs:
             for name, value in stored(config).items():
                 seen.setdefault(name, {}).setdefault(canonical_json(value), value)
         return {name: list(values.values()) for name, values in seen.items()}
 
 
-def _dimension(name: str, values: Any) -> list[Any]:
+def _dimension(name: str, values: Any) -> Sequence[Any]:
+    if isinstance(values, range) and values:
+        return values
     listed = list(values) if isinstance(values, Iterable) and not isinstance(values, str | Mapping) else []
     if not listed:
         raise TunebaseError(f"space[{name!r}] must be a list of one or more values, not {values!r:.60}")

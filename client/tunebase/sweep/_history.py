@@ -1,0 +1,110 @@
+"""Asks the server what a kernel revision has in this environment. A sweep can do without the answer."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+import msgspec
+
+from tunebase._client import Client
+from tunebase._destination import resolve
+from tunebase._errors import TunebaseError
+from tunebase._spool.folder import segment_paths, spool_folder
+from tunebase.sweep._messages import Introduction
+from tunebase.sweep._options import JobOptions
+from tunebase.sweep._spec import Key
+
+_FIRST_ANSWER_S = 5.0
+
+AnswerT = TypeVar("AnswerT")
+
+
+class Standing(msgspec.Struct, kw_only=True):
+    config: dict[str, Any]
+    config_hash: str
+    status: str
+    latency_ms: float | None
+    spread_ms: float | None
+    samples: int | None
+    checked: bool | None
+    finalist: bool
+    led_a_run: bool
+
+    @property
+    def working_ms(self) -> float | None:
+        return self.latency_ms if self.status == "ok" else None
+
+
+class Standings(msgspec.Struct):
+    """Fastest first."""
+
+    winner: str | None = None
+    confirmed: bool = False
+    configs: list[Standing] = []
+
+
+class History:
+    """After its first failure, which `failure` then holds, it asks no more and knows nothing."""
+
+    def __init__(self, options: JobOptions, introduction: Introduction, warn: Callable[[str], None]) -> None:
+        self.kernel_hash = introduction.revision.hash
+        self.failure: str | None = None
+        self._kernel = introduction.kernel
+        self._environment = {name: introduction.run_facts[name] for name in ("device", "versions", "timing")}
+        self._destination = resolve(options.url, options.token, options.db)
+        self._client = Client(options.url, token=options.token, db=options.db)
+        self._warn = warn
+        self._has_answered = False
+
+    def close(self) -> None:
+        self._client.close()
+
+    def catch_up(self, flush: Callable[[], bool]) -> None:
+        """Deliver what earlier sweeps left in the spool, so that it counts as known."""
+        has_backlog = segment_paths(spool_folder(self._destination))
+        if has_backlog and self._ask(lambda: self._standings({})) and not flush():
+            self._warn("results that are still in the spool may be timed again")
+
+    def standings(self, key: Key) -> Standings:
+        if self.kernel_hash is None:  # nothing says that earlier results are of this code
+            return Standings()
+        return self._ask(lambda: self._standings(key)) or Standings()
+
+    def finished_shards(self, group: str) -> set[str]:
+        runs = self._ask(lambda: list(self._client.runs(group=group, kernel=self._kernel))) or []
+        return {run["shard"] for run in runs if run["shard"] and run["finished_at"]}
+
+    def _standings(self, key: Key) -> Standings:
+        question = {"kernel": self._kernel, "kernel_hash": self.kernel_hash, "key": key, **self._environment}
+        return msgspec.convert(self._client.standings(**question), Standings)
+
+    def _ask(self, request: Callable[[], AnswerT]) -> AnswerT | None:
+        if self.failure is not None:
+            return None
+        try:
+            if self._destination.url and not self._has_answered:
+                # A key that nobody has is answered at once, so this tells a dead server from a long answer.
+                _within(_FIRST_ANSWER_S, lambda: self._standings({"": None}))
+                self._has_answered = True
+            return request()
+        except TimeoutError:
+            self.failure = f"{self._destination.label} did not answer within {_FIRST_ANSWER_S:g} s."
+        except (TunebaseError, msgspec.ValidationError) as error:
+            self.failure = str(error)
+        self._warn(f"{self.failure} Going on without what was measured before.")
+        return None
+
+
+def _within(seconds: float, call: Callable[[], object]) -> None:
+    """A thread bounds the look-up of the host's name too, which a socket's timeout does not."""
+    answer: Future[object] = Future()
+
+    def run() -> None:
+        try:
+            answer.set_result(call())
+        except Exception as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    answer.result(seconds)
