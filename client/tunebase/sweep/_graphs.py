@@ -1,8 +1,9 @@
 """Times a call as a CUDA graph that repeats it, which is what it costs in a captured model."""
 
+import gc
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
@@ -101,7 +102,11 @@ class GraphEvents:
         if sibling is None:
             torch.cuda.empty_cache()  # the last key's pool, which cannot be freed during a capture
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.stream(self._stream), warnings.catch_warnings(record=True) as warned:
+        with (
+            _without_collection(),
+            torch.cuda.stream(self._stream),
+            warnings.catch_warnings(record=True) as warned,
+        ):
             warnings.simplefilter("always")
             graph.capture_begin(pool=None if sibling is None else sibling.pool())
             try:
@@ -119,3 +124,15 @@ class GraphEvents:
         if any("Graph is empty" in str(warning.message) for warning in warned):
             raise CaptureError("It queues nothing on the current stream.")
         return graph
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Destroying an old graph in the middle of a capture would fail the capture."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
