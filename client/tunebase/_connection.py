@@ -1,10 +1,11 @@
 """HTTP to a destination, with every failure turned into an error that says what to do."""
 
+import concurrent.futures.thread  # noqa: F401 (see `_loading`)
 import gzip
 import os
 import threading
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
@@ -27,6 +28,11 @@ AnswerT = TypeVar("AnswerT")
 # The embedded servers that are open, and the process of each. Holding them here also keeps a forked
 # child from finalising its parent's.
 _embedded: dict[ExitStack, int] = {}
+# Held while we import, and never for the network. A fork waits for it, since the child would hang on any
+# module that was half loaded. The fork handlers of logging and of thread pools take locks that an import may
+# need. Those registered earlier run later, so both modules are imported before ours is registered.
+_loading = threading.RLock()
+_LOADING_WAIT_S = 30
 
 
 class Fault(msgspec.Struct):
@@ -66,6 +72,12 @@ def inherited_a_database() -> bool:
     return any(pid != os.getpid() for pid in list(_embedded.values()))
 
 
+def load_server() -> None:
+    """Import the server's packages, or say which is missing."""
+    with _loading:
+        server()
+
+
 class Connection:
     """Opens on first use, and again after a fork or `close`. Threads may share it."""
 
@@ -85,14 +97,15 @@ class Connection:
                 if token:
                     headers["Authorization"] = f"Bearer {token}"
                 try:
-                    self._http = httpx.Client(
-                        base_url=url,
-                        headers=headers,
-                        timeout=_TIMEOUT,
-                        # Certificates load slowly, and with no redirects plain HTTP never needs them.
-                        verify=url.startswith("https:"),
-                        trust_env=url.startswith("https:") or httpx.URL(url).host not in _LOOPBACK,
-                    )
+                    with _loading:
+                        self._http = httpx.Client(
+                            base_url=url,
+                            headers=headers,
+                            timeout=_TIMEOUT,
+                            # Certificates load slowly, and with no redirects plain HTTP never needs them.
+                            verify=url.startswith("https:"),
+                            trust_env=url.startswith("https:") or httpx.URL(url).host not in _LOOPBACK,
+                        )
                 except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
                     raise TunebaseError(
                         f"Cannot set up a connection to {url} ({type(error).__name__}). "
@@ -146,7 +159,9 @@ class Connection:
         stack = ExitStack()
         _embedded[stack] = os.getpid()
         try:
-            url, token = stack.enter_context(server().embedded(self.destination.db))
+            with _loading:
+                embedded = server().embedded(self.destination.db)
+            url, token = stack.enter_context(embedded)
         except BaseException:
             del _embedded[stack]
             raise
@@ -207,3 +222,20 @@ def _seconds_from_now(retry_after: str) -> float | None:
     except ValueError:
         return None
     return max(0, (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
+
+
+def _resume_loading() -> None:
+    with suppress(RuntimeError):  # The wait had timed out.
+        _loading.release()
+
+
+def _replace_loading_lock() -> None:
+    global _loading
+    _loading = threading.RLock()
+
+
+os.register_at_fork(
+    before=lambda: _loading.acquire(timeout=_LOADING_WAIT_S),
+    after_in_parent=_resume_loading,
+    after_in_child=_replace_loading_lock,
+)

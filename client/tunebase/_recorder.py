@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 
 import msgspec
 
+from tunebase._connection import load_server
 from tunebase._delivery import logger
 from tunebase._destination import resolve
 from tunebase._detect import detect_device, detect_host, detect_versions, device_in_use
@@ -20,7 +21,6 @@ from tunebase._identity import text_hash
 from tunebase._records import MAX_SOURCE_BYTES, JsonObject, Result, Stage, Status
 from tunebase._run_facts import filled_in, given_facts
 from tunebase._sender import Sender
-from tunebase._server_seam import server
 from tunebase._spool.lines import RunLines
 from tunebase._storable import storable_text
 
@@ -74,7 +74,7 @@ class Recorder:
         checked_run(self._facts)
         self._detected = detect_device() if device is None else None
         if self._destination.db is not None:
-            server()  # Says at once if the server's packages are missing.
+            load_server()
         sender = Sender.acquire(self._destination)
         self._sender: Sender | None = sender
         if self._destination.is_file:
