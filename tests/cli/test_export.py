@@ -6,7 +6,7 @@ import json
 import pyarrow.parquet
 import pytest
 
-from support.commands import error_of, output_of
+from support.commands import error_of, output_of, tunebase
 from support.records import H100, new_kernel, new_run, result
 
 
@@ -70,6 +70,15 @@ def test_parquet_has_typed_columns(exported, tmp_path):
     first, *_, last = table.to_pylist()
     assert (table.num_rows, first["latency_ms"], last["config.BLOCK"]) == (2501, 0.1 + 0.2, str(2**70))
     assert last["measured_at"].isoformat() == "2026-01-02T03:04:05.678901+00:00"
+
+
+@pytest.mark.parametrize("to", ["helion-csv", "t4"])
+def test_what_a_format_cannot_hold_is_counted(shared_server, to):
+    kernel = new_kernel()
+    shared_server.post(new_run(), [result(0, kernel), result(1, kernel, status="selected", latency_ms=None)])
+    said = tunebase("export", "--to", to, "--url", shared_server.url, "--kernel", kernel).stderr
+    assert "Skipped 1 result: " in said
+    assert "Exported 1 result." in said
 
 
 def test_nothing_selected_gives_a_header(exported):

@@ -94,11 +94,13 @@ def test_real_t4_results_come_back_whole(one_server, real_data, tmp_path):
 
 def test_a_kernel_tuner_cache_as_t4(one_server, tmp_path):
     entry = {"b": 1, "time": 2.0, "times": [1.0, 3.0], "compile_time": 7.5, "strategy_time": 1, "GFLOP/s": 9}
+    entry["hot"] = True  # T4 has no booleans.
     (tmp_path / "cache.json").write_text(json.dumps({"tune_params_keys": ["b"], "cache": {"1": entry}}))
     (result,) = json.loads(round_trip(one_server, "t4", tmp_path / "cache.json"))["results"]
     times = {"compilation": 7.5, "compilation_time": 7.5, "search_algorithm": 1, "runtimes": [1.0, 3.0]}
     assert result["times"] == times
-    assert [(each["name"], each["value"]) for each in result["measurements"]] == [("time", 2), ("GFLOP/s", 9)]
+    measured = {each["name"]: each["value"] for each in result["measurements"]}
+    assert measured == {"time": 2, "GFLOP/s": 9, "hot": "true"}
 
 
 @pytest.mark.parametrize(("to", "failure"), [("helion-csv", "failed"), ("t4", "compile_error")])

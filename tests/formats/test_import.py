@@ -93,6 +93,7 @@ def test_other_flags_are_told_how_to_redo(server, table, other):
 def test_a_round_trip_keeps_everything(server, tmp_path, format):
     kernel = new_kernel()
     facts = {"facts": {"a": {"b": 1}}, "search_space": {"size": "9"}, "tags": {"n": 1}, "group": "g"}
+    facts["shard"] = "1/2"
     timed = {
         "started_at": "2026-01-02T03:04:05Z",
         "timing": {"statistic": "min"},
@@ -129,6 +130,21 @@ def test_a_round_trip_keeps_everything(server, tmp_path, format):
             client.delete_run(run["run_id"])
     assert counts(import_into(server, path)) == (3, 0, 0)
     assert stored() == before
+
+
+def test_a_latency_may_carry_its_columns_unit(server, table):
+    assert counts(import_into(server, table("a", [0.01, 2]))) == (2, 0, 0)
+    report = import_into(server, table("b", ["0.01 ms", "2ms", "3 us"]))
+    assert counts(report) == (0, 2, 1)
+    assert any("b:4: the latency '3 us' is not in its column's unit" in said for said in report.messages)
+
+
+@pytest.mark.parametrize("recased", [str.upper, str.title])
+def test_a_header_that_lost_its_case_is_refused(server, tmp_path, recased):
+    (path := tmp_path / "a.csv").write_text(recased("key.M,config.num_warps,latency_ms") + "\n1,4,0.5\n")
+    report = import_into(server, path)
+    assert counts(report) == (0, 0, 1)
+    assert "the header was capitalised" in report.messages[0]
 
 
 def test_the_command_takes_folders_and_standard_input(server, table, tmp_path):

@@ -43,7 +43,9 @@ def export(
     ):
         selection = Selection(client, filters, advance)
         write(selection, file)
-    note(f"Exported {selection.count:,} results{f' to {out}' if out else ''}.")
+    for reason, count in selection.skipped.most_common():
+        note(f"Skipped {count:,} result{'s' * (count != 1)}: {reason}.")
+    note(f"Exported {selection.count:,} result{'s' * (selection.count != 1)}{f' to {out}' if out else ''}.")
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -85,6 +86,7 @@ def import_files(
         plan.reverse()
         while plan:
             name, source = plan.pop()
+            source.stored_runs = partial(outlet.stored, "runs")
             runs += _import_one(source, name, FileImport(source, name, outlet, ids, advance))
     return Outcome(files, runs, passed_over)
 

@@ -43,8 +43,8 @@ def _rows(selection: Selection) -> Iterator[JsonObject]:
         is_helion = run.get("tuner") == helion.TUNER
         own_run_id = (run.get("facts") or {}).get("helion_run_id")
         for result in results:
-            # Helion's CSV has no row for the choice of a winner, nor for its own re-timings.
             if result["status"] == "selected" or (is_helion and result["stage"] == "final"):
+                selection.skip("Helion's CSV has no row for a chosen winner or a re-timing")
                 continue
             facts = (result["facts"] or {}) if is_helion else {}
             row = {

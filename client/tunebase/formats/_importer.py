@@ -17,6 +17,7 @@ from tunebase.formats._reading import Entry, Search
 from tunebase.formats._run_ids import FORMAT_FACT, Identified, RunIds, derived_id, has_full_head, rows_in_id
 from tunebase.formats._side_files import SharedRun
 from tunebase.formats._source import Source
+from tunebase.formats._stored_rows import StoredRows
 
 _BATCH_RESULTS = 2000
 _BATCH_BYTES = 8 * 2**20
@@ -34,6 +35,7 @@ class _Progress:
 
     identified: Identified | None = None
     shared: SharedRun | None = None
+    stored_rows: StoredRows | None = None
     has_sent: bool = False
     # It is stored as read with other flags, so that no more of it may be sent.
     is_refused: bool = False
@@ -92,6 +94,8 @@ class FileImport:
             progress.identified = self._identify(search, entries)
             self._origin = self._origin or f"import-{progress.identified.id.hex[:16]}"
             self.runs += 1
+            if search.has_passing_keys:
+                progress.stored_rows = StoredRows(self._outlet, self._source.flags.key)
         run_id, vouched, is_new, facts, stored_facts = progress.identified
         if search.has_side_files and progress.shared is None:
             progress.shared = SharedRun(run_id, stored_facts or {}, self._source, self._format)
@@ -152,6 +156,9 @@ class FileImport:
         self._report.already_there += receipt.duplicates
         conflicts = set(receipt.conflicts)
         others = [row for row in rows if row.seq in conflicts]
+        if progress.stored_rows:
+            others = [row for row in others if not progress.stored_rows.has(run.id, row.json)]
+            self._report.already_there += len(conflicts) - len(others)
         if overruled := sorted(_given_facts(self._source).intersection(receipt.ignored_facts)):
             self._refuse(run, progress, overruled, others)
             return

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from tunebase._records import JsonObject, Timing
 from tunebase._tuners import inductor
 from tunebase.formats._inductor_searches import (
+    CONSOLE,
     SHOWN_CHOICES,
     Logged,
     Timed,
@@ -95,7 +96,7 @@ def read(source: Source) -> Iterator[Entry]:
     for rank, table in _tables(source):
         if table.rows:
             with source.guard(table.rows[0].line):
-                yield from entries_of(source, __name__, _search(table, rank))
+                yield from entries_of(source, CONSOLE, _search(table, rank))
 
 
 def _tables(source: Source) -> Iterator[tuple[int | None, _Table]]:

@@ -10,7 +10,7 @@ from tunebase._records import JsonObject, Result, Timing
 from tunebase._spreadsheets import guarded, unguarded
 from tunebase._tuners import inductor, triton_text
 from tunebase.formats._csv_rows import Row
-from tunebase.formats._inductor_export import UNTIMED, counting_skips, logged_time
+from tunebase.formats._inductor_export import UNTIMED, logged_time
 from tunebase.formats._inductor_searches import milliseconds, outcome
 from tunebase.formats._reading import Entry, Search
 from tunebase.formats._selection import Selection
@@ -60,7 +60,9 @@ def read(source: Source) -> Iterator[Entry]:
 
 
 def _search_of(model: str) -> Search:
-    return Search(tuner=inductor.TUNER, model=model or None, timing=Timing(statistic="min"))
+    return Search(
+        tuner=inductor.TUNER, model=model or None, timing=Timing(statistic="min"), has_passing_keys=True
+    )
 
 
 def _time(row: Row) -> float:
@@ -72,15 +74,14 @@ def _time(row: Row) -> float:
 def write(selection: Selection, file: BinaryIO) -> None:
     writer = csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n")
     writer.writerow(_HEADER)
-    with counting_skips(selection) as skipped:
-        for _, results in selection.by_run():
-            for result in results:
-                if (time_ms := logged_time(result)) is None:
-                    skipped[UNTIMED] += 1
-                elif (cells := _text_cells(result)) is None:
-                    skipped["not a Triton config"] += 1
-                else:
-                    writer.writerow([*(guarded(str(cell or "")) for cell in cells), f"{time_ms:.6f}"])
+    for _, results in selection.by_run():
+        for result in results:
+            if (time_ms := logged_time(result)) is None:
+                selection.skip(UNTIMED)
+            elif (cells := _text_cells(result)) is None:
+                selection.skip("not a Triton config")
+            else:
+                writer.writerow([*(guarded(str(cell or "")) for cell in cells), f"{time_ms:.6f}"])
 
 
 def _text_cells(result: JsonObject) -> list[str | None] | None:

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 from tunebase._records import Device, JsonObject, Timing
 from tunebase._tuners import inductor
-from tunebase.formats._inductor_export import UNTIMED, counting_skips, logged_time
+from tunebase.formats._inductor_export import UNTIMED, logged_time
 from tunebase.formats._inductor_searches import (
     Logged,
     Timed,
@@ -43,7 +43,7 @@ def detect(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Entry]:
     for logged in _searches(source):
-        yield from entries_of(source, __name__, logged)
+        yield from entries_of(source, "inductor-jsonl", logged)
 
 
 def _searches(source: Source) -> Iterator[Logged]:
@@ -111,23 +111,22 @@ def _dimensions(value: Any) -> list[Any]:
 
 
 def write(selection: Selection, file: BinaryIO) -> None:
-    with counting_skips(selection) as skipped:
-        for run, results in selection.by_run():
-            of_the_run = run.get("facts") or {}
-            for result in results:
-                time_ms = logged_time(result)
-                if (info := (result["facts"] or {}).get(_INFO)) is not None and "input_nodes" in of_the_run:
-                    shared = {name: of_the_run[name] for name in _OF_THE_SEARCH if name in of_the_run}
-                    if "autotuning_time" in shared and (run.get("timing") or {}).get("statistic") == "min":
-                        shared.setdefault("prescreening_time", None)  # A null fact is not stored.
-                else:
-                    info, shared = _info_of(result), _shared_of(result, of_the_run)
-                if time_ms is None:
-                    skipped[UNTIMED] += 1
-                elif info is None or shared["input_nodes"] is None:
-                    skipped["neither a template choice nor a tiled matrix product"] += 1
-                else:
-                    file.write(f"{json.dumps(info | shared | {_TIME: time_ms})}\n".encode())
+    for run, results in selection.by_run():
+        of_the_run = run.get("facts") or {}
+        for result in results:
+            time_ms = logged_time(result)
+            if (info := (result["facts"] or {}).get(_INFO)) is not None and "input_nodes" in of_the_run:
+                shared = {name: of_the_run[name] for name in _OF_THE_SEARCH if name in of_the_run}
+                if "autotuning_time" in shared and (run.get("timing") or {}).get("statistic") == "min":
+                    shared.setdefault("prescreening_time", None)  # A null fact is not stored.
+            else:
+                info, shared = _info_of(result), _shared_of(result, of_the_run)
+            if time_ms is None:
+                selection.skip(UNTIMED)
+            elif info is None or shared["input_nodes"] is None:
+                selection.skip("neither a template choice nor a tiled matrix product")
+            else:
+                file.write(f"{json.dumps(info | shared | {_TIME: time_ms})}\n".encode())
 
 
 def _shared_of(result: JsonObject, of_the_run: JsonObject) -> JsonObject:

@@ -28,7 +28,7 @@ def read(source: Source) -> Iterator[Entry]:
             if not shapes and "invoke" not in item.value:
                 raise ValueError('the entry has no shape such as "(64, 32, 64)"')
             for shape in shapes:
-                yield from entries_of(source, __name__, _search(source, item, shape))
+                yield from entries_of(source, "inductor-mm", _search(source, item, shape))
 
 
 def _search(source: Source, item: Item, shape_text: str) -> Logged:

@@ -10,14 +10,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from tunebase._identity import canonical_json, text_hash
 from tunebase._records import JsonObject, Result
 from tunebase._storable import storable
-from tunebase._tuners.inductor import Choice, settle_search
+from tunebase._tuners.inductor import TUNER, Choice, settle_search
 from tunebase.formats._reading import Entry, Search
+from tunebase.formats._run_ids import FORMAT_FACT
 from tunebase.formats._source import Source
 
+CONSOLE = "inductor-console"
 REPLAYED = "timings that Inductor logged again from its cache"
 IN_SIDE_FILE = "another log holds the same search"
 # A console table shows this many choices, to four decimals.
@@ -25,6 +28,9 @@ SHOWN_CHOICES = 10
 
 _TILING = ("BLOCK_M", "BLOCK_K", "BLOCK_N", "num_stages", "num_warps")
 _REMEMBERED_SEARCHES = 100_000
+_REMEMBERED_PROBLEMS = 1000
+# Its name ends in the digest of a search's console table, and its value is the search's op and key.
+_TABLE_FACT = "import_table_"
 _INNER_COMMA = re.compile(r",(?![^()]*\))")
 
 
@@ -35,6 +41,13 @@ class Timed(NamedTuple):
     line: int
     choice: Choice
     time_ms: float
+
+
+class _Stored(NamedTuple):
+    id: UUID
+    log: str | None
+    op: str
+    key: JsonObject
 
 
 @dataclass
@@ -79,11 +92,14 @@ def outcome(time_ms: float) -> JsonObject:
 
 
 def entries_of(source: Source, log: str, logged: Logged) -> Iterator[Entry]:
-    """The entries of a search, unless this command has met it before. `log` names the format."""
+    """The entries of a search, unless it was met before. `log` names the format."""
     if not logged.timed:
         return
     key, choices = settle_search(logged.key, [timed.choice for timed in logged.timed])
-    seen = _seen_alike(source, logged)
+    by_time = sorted(logged.timed, key=lambda timed: timed.time_ms)
+    shown = [[_tiling(timed.choice), f"{timed.time_ms:.4f}"] for timed in by_time[:SHOWN_CHOICES]]
+    table = _digest([logged.shape, shown])
+    seen = _seen_alike(source, table)
     device = logged.search.device
     whole = _digest([device and device.name, logged.op, key, [repr(timed.time_ms) for timed in logged.timed]])
     if any(other != log for other, _, _ in seen):
@@ -95,12 +111,24 @@ def entries_of(source: Source, log: str, logged: Logged) -> Iterator[Entry]:
         return
     twins = len(seen)
     seen.append((log, whole, witness))
+    search, op, fact = logged.search, logged.op, _TABLE_FACT + table
+    stored = _stored_alike(source, key).get(fact, [])
+    places = {timed.place: timed.place for timed in by_time}
+    if log == CONSOLE and any(run.log != CONSOLE for run in stored):
+        source.skip(IN_SIDE_FILE, len(choices))
+        return
+    if log != CONSOLE and twins < len(stored) and all(run.log == CONSOLE for run in stored):
+        # The console's rows stand, in their order, and the slower choices join them.
+        search.id, _, op, key = stored[twins]
+        search.timing = None
+        places = {timed.place: rank for rank, timed in enumerate(by_time)}
+    search.facts = (search.facts or {}) | {fact: [op, key], FORMAT_FACT: log}
     for timed, choice in zip(logged.timed, choices, strict=True):
         # A choice's name ends in a counter of its process, so a replay may name it differently.
         facts = {name: value for name, value in choice.facts.items() if name != "choice"}
         result = Result(
-            seq=timed.place,
-            kernel=logged.op,
+            seq=places[timed.place],
+            kernel=op,
             key=key,
             config=choice.config,
             facts=facts or None,
@@ -111,14 +139,30 @@ def entries_of(source: Source, log: str, logged: Logged) -> Iterator[Entry]:
         yield Entry(logged.search, result, timed.line, content)
 
 
-def _seen_alike(source: Source, logged: Logged) -> list[tuple[str, str, Any]]:
+def _seen_alike(source: Source, table: str) -> list[tuple[str, str, Any]]:
     """The searches of this command that would print the same console table."""
-    fastest = sorted(logged.timed, key=lambda timed: timed.time_ms)[:SHOWN_CHOICES]
-    table = _digest([logged.shape, [[_tiling(timed.choice), f"{timed.time_ms:.4f}"] for timed in fastest]])
     seen: dict[str, list[tuple[str, str, Any]]] = source.memo.setdefault(__name__, {})
     if len(seen) >= _REMEMBERED_SEARCHES:
         del seen[next(iter(seen))]
     return seen.setdefault(table, [])
+
+
+def _stored_alike(source: Source, key: JsonObject) -> dict[str, list[_Stored]]:
+    """The imported searches of what may be this problem, by their table fact."""
+    member = "N" if "N" in key else "sizes"  # An older mm JSON names no op, and has only N right for a bmm.
+    filters = {"tuner": TUNER, f"key.{member}": canonical_json(key[member])}
+    problems: dict[str, dict[str, list[_Stored]]] = source.memo.setdefault(_TABLE_FACT, {})
+    if (problem := canonical_json(filters)) not in problems:
+        if len(problems) >= _REMEMBERED_PROBLEMS:
+            del problems[next(iter(problems))]
+        tables = problems[problem] = {}
+        for run in source.stored_runs(filters):
+            for name, value in (facts := run["facts"] or {}).items():
+                if name.startswith(_TABLE_FACT):
+                    tables.setdefault(name, []).append(
+                        _Stored(UUID(run["run_id"]), facts.get(FORMAT_FACT), *value)
+                    )
+    return problems[problem]
 
 
 def _tiling(choice: Choice) -> list[Any]:

@@ -5,7 +5,7 @@ answer, which keeps memory and disk flat, and lets the importer act on conflicts
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
@@ -23,6 +23,7 @@ from tunebase._spool.writer import SpoolWriter
 _PATIENCE_S = 30
 _PATIENCE_IF_NEVER_REACHED_S = 1
 _IDS_PER_REQUEST = 64
+_PAGE_SIZE = "1000"
 
 T = TypeVar("T")
 
@@ -34,6 +35,11 @@ class _StoredRun(msgspec.Struct):
 
 class _StoredRuns(msgspec.Struct):
     items: list[_StoredRun]
+
+
+class _Page(msgspec.Struct):
+    items: list[JsonObject]
+    next: str | None = None
 
 
 class Outlet:
@@ -50,17 +56,20 @@ class Outlet:
     def look_up(self, ids: Sequence[UUID]) -> dict[UUID, JsonObject] | None:
         found: dict[UUID, JsonObject] = {}
         for start in range(0, len(ids), _IDS_PER_REQUEST):
-            if self.failure or not self._may_read:
-                return None
-            query: Any = {"run": list(map(str, ids[start : start + _IDS_PER_REQUEST]))}
-            try:
-                runs = self._patiently(partial(self._connection.get, "/v1/runs", query, _StoredRuns))
-            except RequestError as error:
-                self._may_read = False
-                self.failure = error if error.is_transient else None
+            query = {"run": list(map(str, ids[start : start + _IDS_PER_REQUEST]))}
+            if (runs := self._get("/v1/runs", query, _StoredRuns)) is None:
                 return None
             found |= {run.run_id: run.facts or {} for run in runs.items}
         return found
+
+    def stored(self, route: str, filters: dict[str, str]) -> Iterator[JsonObject]:
+        """The items of a listing, or as many as the server can be asked for."""
+        query = filters | {"limit": _PAGE_SIZE}
+        while page := self._get(f"/v1/{route}", query, _Page):
+            yield from page.items
+            if page.next is None:
+                return
+            query["cursor"] = page.next
 
     def send(self, run: Run, results: list[bytes], *, can_be_read_again: bool) -> Receipt | None:
         """None if the batch was spooled. Raises RequestError if the server refuses it."""
@@ -83,6 +92,16 @@ class Outlet:
         self.spool.sync()
         self.spool.let_go()
         self._connection.close()
+
+    def _get(self, path: str, query: Any, answer: type[T]) -> T | None:
+        if self.failure or not self._may_read:
+            return None
+        try:
+            return self._patiently(partial(self._connection.get, path, query, answer))
+        except RequestError as error:
+            self._may_read = error.status == 422  # Only this filter is at fault.
+            self.failure = error if error.is_transient else None
+            return None
 
     def _patiently(self, request: Callable[[], T]) -> T:
         start, failures = time.monotonic(), 0

@@ -24,6 +24,7 @@ class Search:
     - `id` is the run's own id, where the file has it.
 
     `has_side_files` marks a search of one problem whose rows other formats hold too, with equal `content`.
+    `has_passing_keys` marks one whose keys and revisions come from files that a later import may not find.
     `telling_facts` names facts that set it apart from a stored run with the same rows and another value.
 
     A result whose `kernel` is empty takes `--kernel`, else `default_kernel`, else a name of this run's own.
@@ -32,6 +33,7 @@ class Search:
     identity: Any = None
     id: UUID | None = None
     has_side_files: bool = False
+    has_passing_keys: bool = False
     telling_facts: tuple[str, ...] = ()
     default_kernel: str | None = None
     host: str | None = None

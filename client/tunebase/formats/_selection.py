@@ -1,5 +1,6 @@
 """The results that an export is asked for."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 from operator import itemgetter
@@ -14,7 +15,13 @@ class Selection:
         self.client = client
         self.filters = filters
         self.count = 0
+        self.skipped: Counter[str] = Counter()
         self._on_results = on_results
+
+    def skip(self, reason: str) -> None:
+        """Count a result that the format cannot hold. The reason completes "Skipped 3 results: ..."."""
+        self.count -= 1
+        self.skipped[reason] += 1
 
     def by_run(self) -> Iterator[tuple[JsonObject, Iterator[JsonObject]]]:
         """Each run with its results in order, as the routes give them. Fetched as they are read."""
@@ -23,8 +30,8 @@ class Selection:
             yield next(self.client.runs(run=run_id), {}), results
 
     def _results(self) -> Iterator[JsonObject]:
-        for result in self.client.results(**self.filters):
+        for fetched, result in enumerate(self.client.results(**self.filters), 1):
             self.count += 1
-            if self.count % 1000 == 0:
+            if fetched % 1000 == 0:
                 self._on_results(1000)
             yield result

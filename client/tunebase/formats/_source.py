@@ -1,7 +1,7 @@
 """The one place that reads input: a file as clean lines, CSV rows, JSON lines or a JSON document."""
 
 import json
-from collections.abc import Container, Generator, Iterator
+from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
@@ -45,6 +45,7 @@ class Source:
     """Each way of reading starts at the top, streams, and may be used again.
 
     `path` is None for standard input. `memo` is shared by all files of one command, for readers' own use.
+    `stored_runs` takes the filters of `/v1/runs`, and gives nothing if the server cannot be asked.
     """
 
     def __init__(
@@ -55,6 +56,7 @@ class Source:
         self.flags = flags
         self.report = report
         self.memo = memo
+        self.stored_runs: Callable[[dict[str, str]], Iterable[JsonObject]] = lambda filters: ()
         self._file = file
 
     @property

@@ -1,6 +1,6 @@
 """Results in the T4 format."""
 
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -30,7 +30,8 @@ def write(selection: Selection, file: BinaryIO) -> None:
     for run, results in selection.by_run():
         own_metadata = (run.get("facts") or {}).get(METADATA_FACT)
         for result in results:
-            if result["status"] in ("unfinished", "selected"):  # T4 holds outcomes only.
+            if result["status"] in ("unfinished", "selected"):
+                selection.skip("T4 holds only timings and failures")
                 continue
             about = _about(run, result)
             members = _as_imported(result) if own_metadata is not None else _converted(run, result)
@@ -54,7 +55,14 @@ def _about(run: JsonObject, result: JsonObject) -> JsonObject:
 
 
 def _as_imported(result: JsonObject) -> JsonObject:
-    return {"configuration": result["config"], "invalidity": result["source_status"], **result["facts"]}
+    required = {"times": {}, "correctness": int(result["status"] == "ok")}
+    members = {"configuration": result["config"], "invalidity": result["source_status"]}
+    return members | required | (result["facts"] or {})
+
+
+def _measured(value: Any) -> Any:
+    """The schema allows only numbers, text and arrays."""
+    return value if type(value) in (int, float, str, list) else _encode(value).decode()
 
 
 def _converted(run: JsonObject, result: JsonObject) -> JsonObject:
@@ -66,7 +74,9 @@ def _converted(run: JsonObject, result: JsonObject) -> JsonObject:
         facts = dict(result["facts"] or {})
         timestamp = facts.pop("timestamp", timestamp)
         times |= {word: facts.pop(name) for name, word in _KERNEL_TUNER_TIMES.items() if name in facts}
-        measurements += [{"name": name, "value": value, "unit": ""} for name, value in facts.items()]
+        measurements += [
+            {"name": name, "value": _measured(value), "unit": ""} for name, value in facts.items()
+        ]
     if "compilation" in times:  # Kernel Tuner's name, which scripts read, and the schema's.
         times["compilation_time"] = times["compilation"]
     return ({"timestamp": timestamp} if timestamp else {}) | {

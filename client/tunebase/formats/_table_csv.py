@@ -13,11 +13,19 @@ from tunebase._spreadsheets import guarded, unguarded
 from tunebase._storable import storable
 from tunebase.formats._csv_rows import folded
 from tunebase.formats._numbers import Numbers
-from tunebase.formats._reading import Entry
+from tunebase.formats._reading import Columns, Entry
 from tunebase.formats._selection import Selection
 from tunebase.formats._source import Source
 from tunebase.formats._table import FREE_FORM, flat_rows, surveyed
-from tunebase.formats._table_reading import ABSENT, Role, TableReader, check_columns, is_table, roles_of
+from tunebase.formats._table_reading import (
+    ABSENT,
+    Role,
+    TableReader,
+    check_columns,
+    is_table,
+    roles_of,
+    without_unit,
+)
 
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 _NO_NUMBER = ("na", "n/a", "#n/a", "-", "null", "none")
@@ -42,7 +50,7 @@ def read(source: Source) -> Iterator[Entry]:
         roles = roles_of(row.header, columns)
         with source.guard(row):
             values = [
-                _value(cell, role, row.numbers) if cell else ABSENT
+                _value(cell, role, row.numbers, columns) if cell else ABSENT
                 for cell, role in zip(row.fitted(), roles, strict=True)
             ]
             yield table.entry(row.header, values, row.index, row.number)
@@ -52,9 +60,11 @@ def _is_untouched(source: Source, names: tuple[str, ...]) -> bool:
     return source.first_raw_line().rstrip("\r\n") == ",".join(names)
 
 
-def _value(cell: str, role: Role, numbers: Numbers) -> Any:
+def _value(cell: str, role: Role, numbers: Numbers, columns: Columns) -> Any:
     if role.kind is str:
         return unguarded(cell)
+    if role.group == "result" and role.member == "latency_ms":
+        cell = without_unit(cell, columns)
     value = _parsed_once(cell, numbers) if len(cell) <= 64 else _parsed(cell, numbers)
     if role.kind in (int, float):
         if folded(cell) in _NO_NUMBER:

@@ -31,6 +31,7 @@ _STATUS_WORDS = {status: status for status in STATUSES} | {
 }
 _FAILING = ("err", "fail", "invalid", "oom")
 _REMEMBERED_RUNS = 10_000
+_WITH_UNIT = re.compile(r"(.*\d)\s*([mnuµμ]?s)", re.I)
 
 
 class Role(NamedTuple):
@@ -59,6 +60,14 @@ def why_no_table(source: Source) -> str | None:
     return f"it has no column {wanted}. Its columns are: {', '.join(names)[:500] or 'none'}"
 
 
+def without_unit(cell: str, columns: Columns) -> str:
+    if not (found := _WITH_UNIT.fullmatch(cell)):
+        return cell
+    if re.sub("[µμ]", "u", found[2].lower()) != (unit := columns.unit or "ms"):
+        raise ValueError(f"the latency {cell[:80]!r} is not in its column's unit, which is {unit}")
+    return found[1]
+
+
 def flattened(members: JsonObject, within: str = "") -> JsonObject:
     """Nested members under dotted names. A member of a key or config stays whole."""
     flat: JsonObject = {}
@@ -79,10 +88,23 @@ def roles_of(header: tuple[str, ...], columns: Columns) -> tuple[Role, ...]:
     roles = tuple(
         _role(name, columns, "run_id" in map(folded, header) and not columns.latency) for name in header
     )
+    is_recased = (whole := " ".join(header)).isupper() or whole.istitle()
     for place, role in enumerate(roles):
+        if is_recased and _has_lost_its_case(header[place].strip()):
+            raise FormatError(
+                f"the header was capitalised, so it does not show whether {header[place]} is of "
+                f"{role.member} or {role.member.lower()}. Write {role.group}.NAME, "
+                "with NAME as the kernel spells it"
+            )
         if role.group and role in roles[:place]:
             raise FormatError(f"the columns {header[roles.index(role)]} and {header[place]} mean the same")
     return roles
+
+
+def _has_lost_its_case(name: str) -> bool:
+    group, _, member = name.partition(".")
+    is_upper = group in ("KEY", "CONFIG") and member.isupper()
+    return is_upper or (group in ("Key", "Config") and member.istitle() and not member.isupper())
 
 
 @lru_cache(maxsize=256)
@@ -170,7 +192,7 @@ class TableReader:
     def _settle_outcome(self, members: JsonObject) -> None:
         latency, word = members.pop("latency_ms", None), members.get("status")
         if isinstance(latency, str):
-            latency = _as_number(latency)
+            latency = _as_number(without_unit(latency, self._columns))
         if latency is not None and type(latency) not in (int, float):
             raise ValueError(f"the latency is not a number: {latency!r:.80}")
         is_timed = latency is not None and math.isfinite(latency)
