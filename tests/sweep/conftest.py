@@ -44,11 +44,11 @@ def specs():
 
 @pytest.fixture(scope="session")
 def run_engine():
-    def run(spec, deadlines=None, **environment):
+    def run(spec, deadlines=None, gpus=None, timing=None, **environment):
         with pytest.MonkeyPatch.context() as patch:
             for name, value in environment.items():
                 patch.setenv(name, str(value))
-            engine = Engine(find_spec_file(str(spec)), deadlines or Deadlines(), usable_cores())
+            engine = Engine(find_spec_file(str(spec)), deadlines or Deadlines(), usable_cores(), gpus, timing)
         with engine:
             swept = Swept(engine.introduce())
             for key in swept.introduction.plan.keys:

@@ -26,13 +26,18 @@ def run_stubbed(run_engine, specs, folder):
 
 @pytest.fixture(scope="module")
 def cold(run_stubbed):
-    return run_stubbed("cold.log", "plain,alike,two kernels,large,assert,abort,made on the spot")
+    return run_stubbed("cold.log", "plain,alike,two kernels,large,assert,abort,killed,made on the spot")
 
 
 def test_each_specialisation_compiles_once_across_configs_and_keys(cold, folder):
     # 128 and 256 specialise alike, and 129 does not. The pool cannot find a kernel that `run` makes.
     compiled = Counter((folder / "cold.log").read_text().splitlines())
-    assert compiled == {"square_kernel pool": 2, "clear_kernel pool": 1, "made_kernel timing": 1}
+    assert compiled == {
+        "square_kernel pool": 2,
+        "clear_kernel pool": 1,
+        "doomed_kernel pool": 1,
+        "made_kernel timing": 1,
+    }
     assert all(report.winner for report in cold.reports)
 
 
@@ -60,6 +65,10 @@ def test_a_failed_compilation_costs_one_row_a_key(cold, key, how, status, words)
     outcome = cold.by("how", key=key)[how].outcome
     assert outcome.status == status
     assert words in outcome.error
+
+
+def test_a_compiler_that_the_host_kills_is_given_a_second_try(cold):
+    assert cold.by("how")["killed"].outcome.status == "ok"
 
 
 def test_a_kernel_that_cannot_fit_is_not_assembled(cold, folder):

@@ -32,7 +32,6 @@ from tunebase.sweep._messages import (
     Introduction,
     Outcome,
     Refused,
-    Resources,
     Screen,
 )
 from tunebase.sweep._nursery import gpu_variable
@@ -42,6 +41,7 @@ from tunebase.sweep._revision import RevisionFinder
 from tunebase.sweep._spec import Sweep
 from tunebase.sweep._statistics import Samples
 from tunebase.sweep._timers import Call
+from tunebase.sweep._twins import Twins
 
 # Each deferral starts the call over. One that launches more distinct kernels compiles the rest itself.
 _MAX_DEFERRALS = 8
@@ -78,6 +78,7 @@ def _warm_up(connection: Connection, spec: SpecFile) -> Sweep | None:
         sweep = load_sweep(spec)
         if not triton.knobs.runtime.interpret and torch.cuda.is_available():
             torch.cuda.init()
+            triton.runtime.driver.active.get_current_target()
     except Exception:  # the spec may load once the last process has freed what it holds
         sweep = None
     holds_memory = torch.cuda.is_initialized() and torch.cuda.memory_reserved(0) > 0
@@ -102,6 +103,9 @@ class _Bench:
         self._calls: dict[int, Call] = {}
         self._call_ms: dict[int, float] = {}
         self._deferrals: Counter[int] = Counter()
+        self._twins = Twins()
+        self._visit = 0
+        self._screened: dict[int, Outcome] = {}
 
     def serve(self, request: Introduce | Identify | Screen | Final) -> None:
         if isinstance(request, Introduce):
@@ -130,6 +134,7 @@ class _Bench:
                 self._deferrals.clear()
             self._key, self._problem = key, None  # frees the last key's memory first
             self._calls.clear()
+            self._twins = Twins()
             self._problem = Problem(self._sweep, self._sweep._keys[key], self._device.torch_device)
             with blaming_spec("inputs or reference"):
                 self._device.timer.synchronize()
@@ -137,6 +142,8 @@ class _Bench:
 
     def _screen_all(self, request: Screen) -> None:
         self._interceptor.compiled |= request.compiled
+        if request.visit != self._visit:
+            self._visit, self._twins = request.visit, Twins()
         best_ms = request.best_ms
         for candidate in request.candidates:
             if self._inbox.poll(0):  # only a halt comes in the middle of a request
@@ -152,15 +159,24 @@ class _Bench:
     def _screen(self, request: Screen, candidate: int, best_ms: float) -> Outcome | Deferred:
         problem = self._load(request.key)
         try:
-            mismatch, resources = self._check(problem, candidate)
+            mismatch, binaries = self._check(problem, candidate)
             if mismatch and not problem.intact():
                 self._problem = None
                 problem = self._load(request.key)
-                mismatch, resources = self._check(problem, candidate)
+                mismatch, binaries = self._check(problem, candidate)
+            resources = self._interceptor.resources(binaries)
             if mismatch:
                 return Outcome(candidate, "wrong_result", checked=True, error=mismatch, resources=resources)
             if request.check_only:
                 return Outcome(candidate, "ok", checked=problem.has_reference, resources=resources)
+            run = self._calls[candidate].run
+            original = (
+                None if candidate == request.baseline else self._twins.original_of(candidate, binaries, run)
+            )
+            if original is not None:
+                return replace(
+                    self._screened[original], candidate=candidate, resources=resources, copy_of=original
+                )
             samples = _effort.screen(self._sample_blamed, candidate, self._call_ms[candidate], best_ms)
         except NotCompiledYet as stop:
             self._deferrals[candidate] += 1
@@ -171,9 +187,14 @@ class _Bench:
             if lacks_memory(error) and candidate != request.retry:
                 raise  # earlier configs may have leaked or fragmented the memory, so try a new process
             return Outcome(candidate, status_of(error, "runtime_error"), error=error_text(error))
-        return replace(_timed(candidate, samples), checked=problem.has_reference, resources=resources)
+        timed = _timed(candidate, samples, self._device.sensors.read())
+        outcome = replace(timed, checked=problem.has_reference, resources=resources)
+        if not self._is_callable(candidate):
+            self._screened[candidate] = outcome
+            self._twins.add(candidate, binaries, run)
+        return outcome
 
-    def _check(self, problem: Problem, candidate: int) -> tuple[str | None, Resources]:
+    def _check(self, problem: Problem, candidate: int) -> tuple[str | None, list[Any]]:
         """Make a candidate's first call, and leave it ready to be timed."""
         run = self._bind(problem, candidate)
         is_config = not self._is_callable(candidate)
@@ -201,7 +222,7 @@ class _Bench:
         mismatch = problem.check(first_call)
         changed = problem.changed_inputs()
         self._calls[candidate] = Call(run, functools.partial(problem.restore, changed) if changed else None)
-        return mismatch, self._interceptor.resources(binaries)
+        return mismatch, binaries
 
     def _is_callable(self, candidate: int) -> bool:
         return candidate == EXTRA_BASELINE and callable(self._sweep.baseline)
@@ -239,9 +260,10 @@ class _Bench:
         problem.restore()
         sample = self._sample_one_at_a_time if request.one_at_a_time else self._sample_together
         standings = _effort.final(sample, request.contenders, request.baseline, request.required)
+        conditions = self._device.sensors.read(fresh=True)
         for candidate, samples in standings.items():
-            self._send(replace(_timed(candidate, samples), checked=problem.has_reference))
+            self._send(replace(_timed(candidate, samples, conditions), checked=problem.has_reference))
 
 
-def _timed(candidate: int, samples: Samples) -> Outcome:
-    return Outcome(candidate, "ok", samples.median, samples.spread, samples.count)
+def _timed(candidate: int, samples: Samples, conditions: dict[str, Any]) -> Outcome:
+    return Outcome(candidate, "ok", samples.median, samples.spread, samples.count, conditions=conditions)

@@ -24,7 +24,7 @@ _MAX_FINALISTS = 6
 _FINAL_MIN_ROUNDS = 5
 _FINAL_SURE_ROUNDS = 48
 _FINAL_MAX_ROUNDS = 600
-_FINAL_BUDGET_MS = 300.0
+_FINAL_BUDGET_MS = 200.0
 _TIE = 1.002
 # What a sample costs beside the kernel, mostly the flush.
 _OVERHEAD_MS = 0.1

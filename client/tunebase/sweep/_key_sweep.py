@@ -18,6 +18,7 @@ from tunebase.sweep._supervisor import TimingProcess
 
 # GPUs of one model differ by a few percent, so whoever is this close on another GPU is a true rival.
 _RIVAL_REACH = 1.05
+_VISITS = itertools.count(1)
 
 
 class RevisionKeeper:
@@ -60,6 +61,7 @@ class KeySweep:
         self._pool = pool
         self._revision = revision
         self._listener = listener
+        self._visit = next(_VISITS)
         self._best_ms = math.inf
         self._generations: dict[int, int] = {}
         self._checked_on: dict[int, int] = {}
@@ -76,7 +78,7 @@ class KeySweep:
             self._generations.update(dict.fromkeys(fresh, generation))
             # The likely fastest go first: the sooner a good time is known, the less is spent on bad ones.
             fresh.sort(key=lambda each: expected_ms.get(each, math.inf))
-            request = Screen(self.report.plan.index, fresh, baseline=self._plan.baseline)
+            request = Screen(self.report.plan.index, fresh, visit=self._visit, baseline=self._plan.baseline)
             dispatch = Dispatch(self._processes, self._pool, request, lambda: self._best_ms)
             for gpu, news in dispatch:
                 if isinstance(news, Revision):

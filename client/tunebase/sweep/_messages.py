@@ -70,6 +70,7 @@ class Screen:
     candidates: list[int]
     best_ms: float = math.inf
     compiled: frozenset[str] = frozenset()
+    visit: int = 0  # timings are shared only within one sweep of the key
     baseline: int | None = None  # it gets a timing of its own
     retry: int | None = None  # it ran out of memory in the last process, and is the first in this one
     check_only: bool = False  # an outcome that is ok then has no latency

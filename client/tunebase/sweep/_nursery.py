@@ -14,6 +14,8 @@ from typing import IO, Any, Literal
 from tunebase._errors import TunebaseError
 
 Role = Literal["bench", "compiler", "planner"]
+# How a process ends when its host runs out of memory.
+KILLED = "was killed by SIGKILL"
 _TAIL_BYTES = 2000
 _CLOSE_S = 10
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tunebase.sweep._loading import SpecFile
 from tunebase.sweep._messages import Began, Compiled, Job
-from tunebase.sweep._nursery import Child, Nursery
+from tunebase.sweep._nursery import KILLED, Child, Nursery
 from tunebase.sweep._supervisor import Deadlines
 
 
@@ -43,6 +43,7 @@ class CompilePool:
         self._size = size
         self._deadlines = deadlines
         self._submitted: set[str] = set()
+        self._retried: set[str] = set()
         self._queue: list[tuple[float, str, Job]] = []
         self._idle: list[Child] = []
         self._busy: list[_Assignment] = []
@@ -109,4 +110,10 @@ class CompilePool:
             self._idle.append(child)
             return message
         ending, printed = child.end()
+        if ending == KILLED and job not in self._retried:  # the other compilers may have taken the memory
+            self._retried.add(job)
+            assignment.child = self._start()
+            assignment.child.send(assignment.job)
+            assignment.due = time.monotonic() + self._deadlines.seconds("setup")
+            return None
         return Compiled(job, failure="crashed", error=f"the compiler {ending}\n{printed}".strip())

@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from tunebase._records import Status
 from tunebase.sweep._loading import SpecFile
 from tunebase.sweep._messages import Began, Done, Dying, Halt, Phase, Refused, Screen
-from tunebase.sweep._nursery import Child, Nursery
+from tunebase.sweep._nursery import KILLED, Child, Nursery
 
 _MIN_SETUP_S = 600.0
 _LAST_WORDS_S = 2.0
@@ -126,7 +126,7 @@ class TimingProcess:
         if last_words:
             error = f"{last_words.error}\n{printed}".strip()
             return self._lose(last_words.status, error, last_words.lacked_memory)
-        return self._lose("crashed", f"the timing process {ending}\n{printed}".strip())
+        return self._lose("crashed", f"the timing process {ending}\n{printed}".strip(), ending == KILLED)
 
     def _lose(self, status: Status, error: str, lacked_memory: bool = False) -> Lost:
         self._child, self.busy = None, False

@@ -1,6 +1,8 @@
 """Faults that only a GPU has, between configs that work."""
 
+import os
 import time
+from pathlib import Path
 
 import torch
 import triton
@@ -17,8 +19,37 @@ def double_kernel(x, out, stride, HOW: tl.constexpr):
     tl.store(out + offsets.to(tl.int64) * stride, 2 * tl.load(x + offsets))
 
 
+def log(event):
+    with Path(os.environ["CALL_LOG"]).open("a") as events:
+        print(event, time.monotonic(), file=events)
+
+
+def take_most_memory(device):
+    try:
+        size = int(0.55 * torch.cuda.get_device_properties(device).total_memory)
+        return torch.empty(size, dtype=torch.uint8, device=device)
+    except torch.OutOfMemoryError:
+        log("starved")
+        raise
+
+
+first_call = []
+leaked = []
+
+
 def run(config, x):
     how = config["how"]
+    if not first_call:
+        first_call.append(time.monotonic())
+        log("ready")
+    if how in ("illegal", "assert"):
+        time.sleep(max(0, first_call[0] + 1 - time.monotonic()))  # the spare warms up meanwhile
+        log(how)
+    elif how == "leak":
+        leaked.append(take_most_memory(x.device))
+        raise ValueError("leaked")
+    elif how == "hungry":
+        take_most_memory(x.device)
     out = torch.empty_like(x)
     blocks = x.numel() // (512 if how == "half" else 256)
     if how == "slow host":
@@ -35,7 +66,7 @@ def run(config, x):
 sweep = tunebase.Sweep(
     name="double",
     keys=[{"n": 2**16}],
-    space={"how": ["good", "half", "illegal", "assert", "memory", "endless", "slow host"]},
+    space={"how": ["leak", "hungry", "good", "half", "illegal", "assert", "memory", "endless", "slow host"]},
     inputs=lambda key, device: (torch.randn(key["n"], device=device),),
     run=run,
     reference=lambda x: 2 * x,

@@ -1,6 +1,7 @@
 """Real Triton compiling for an H100 that is not there. Only the driver is a stand-in: it launches nothing."""
 
 import os
+import signal
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -40,6 +41,8 @@ def log_compilation(*, src, cache_hit, **facts):
     if not cache_hit:
         with Path(os.environ["COMPILE_LOG"]).open("a") as log:
             print(src.name, "pool" if os.nice(0) > NICENESS else "timing", file=log)
+        if src.name == "doomed_kernel":  # as by a host that has run out of memory
+            os.kill(os.getpid(), signal.SIGKILL)
 
 
 NICENESS = os.getpriority(os.PRIO_PROCESS, os.getppid())
@@ -70,6 +73,11 @@ def clear_kernel(x):
     tl.store(x, 0.0)
 
 
+@triton.jit
+def doomed_kernel(x):
+    tl.store(x, 2.0)
+
+
 def make_kernel():
     @triton.jit
     def made_kernel(x):
@@ -86,6 +94,9 @@ def run(config, x, n):
     if how == "made on the spot":
         made[:] = made or [make_kernel()]
         made[0][(1,)](x)
+        return
+    if how == "killed":
+        doomed_kernel[(1,)](x)
         return
     size = 128 if how == "large" else 16
     square_kernel[(1,)](
