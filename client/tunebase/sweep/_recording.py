@@ -19,7 +19,11 @@ class SweepRecorder:
         gpus = introduction.gpus or (introduction.run_facts,)
         if len(gpus) > 1 and not options.get("group"):
             options["group"] = str(uuid.uuid4())
-        defaults = {"tuner": "tunebase", "algorithm": "exhaustive", "search_space": self._plan.search_space}
+        defaults: dict[str, Any] = {
+            "tuner": "tunebase",
+            "algorithm": "exhaustive",
+            "search_space": self._plan.search_space,
+        }
         self.recorders = [Recorder(**defaults | run_facts | options) for run_facts in gpus]
         self.recorder = self.recorders[0]  # the finalists meet in this one's run
 
