@@ -4,8 +4,8 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
-from urllib.parse import quote
+from typing import Any, Literal, Self
+from urllib.parse import quote, urlencode
 
 import msgspec
 
@@ -84,6 +84,23 @@ class Client:
         problem = plain({"kernel": kernel, "kernel_hash": kernel_hash, "key": key})
         question = problem | given_facts(device=device, versions=versions, timing=timing)
         return self._connection.post("/v1/standings", msgspec.json.encode(question), JsonObject)
+
+    def rule(
+        self,
+        ruling: Literal["ban", "pin", "clear"],
+        *,
+        config_hash: str | None = None,
+        reason: str | None = None,
+        **filters: Any,
+    ) -> JsonObject:
+        """Ban, pin or clear a kernel's config, named by its hash or by `config`. Needs the admin scope."""
+        body = msgspec.json.encode(plain({"ruling": ruling, "config_hash": config_hash, "reason": reason}))
+        query = urlencode(_query(filters), doseq=True, errors="backslashreplace")
+        return self._connection.post(f"/v1/rulings?{query}", body, JsonObject)
+
+    def rulings(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
+        """The configs that people have banned, pinned or cleared."""
+        return self._items("/v1/rulings", limit, filters)
 
     def sql(self, query: str) -> SqlAnswer:
         """Run one read-only statement against the views."""

@@ -5,6 +5,7 @@ import io
 import json
 import subprocess
 import sys
+from unittest.mock import ANY
 
 import pytest
 
@@ -49,7 +50,8 @@ def test_best_lists_whole_winners_in_the_order_of_their_sizes(ask):
     title, _headings, _rule, small, large = ask("best", "--kernel", "matmul").stdout.splitlines()
     assert title.startswith("matmul on NVIDIA H100")
     config = [f"{name}={value}" for name, value in WINNER.items()]
-    assert small.split() == ["M=512", "dtype=fp16", "0.005120", "10.00x", "1", *config]
+    evidence = ["1", "run,", "1", "host", "unconfirmed"]
+    assert small.split() == ["M=512", "dtype=fp16", "0.005120", "10.00x", *evidence, ANY, *config]
     assert large.startswith("M=1024")
 
 
@@ -77,7 +79,13 @@ def test_a_table_says_when_it_stops_and_csv_has_everything(ask):
 
 
 def test_runs_have_their_counts(ask):
-    assert ask("runs", "--host", "gpu-07").stdout.splitlines()[-1].split()[-3:] == ["gpu-07", "7", "2"]
+    assert ask("runs", "--host", "gpu-07").stdout.splitlines()[-1].split()[-5:] == [
+        "gpu-07",
+        "2",
+        "kernels",
+        "7",
+        "2",
+    ]
 
 
 def test_sql(ask):

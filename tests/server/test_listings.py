@@ -103,6 +103,7 @@ def test_counts_and_filters_of_other_routes(api, fleet):
     newest = api.items("runs", group=kernels[0])[0]
     assert newest["run_id"] == rows[-1]["run_id"]
     assert [newest[name] for name in ("results", "ok", "failed", "problems")] == [24, 20, 4, 6]
+    assert (newest["kernels"], newest["kernel"]) == (2, None)
     (item,) = api.items("kernels", kernel=kernels[0], host="h1")
     assert [item[name] for name in ("ok", "failed", "problems", "runs")] == [50, 10, 3, 5]
     assert api.items("kernels", kernel=kernels[0], host="h9") == []

@@ -76,7 +76,7 @@ def test_the_evidence(api, kernel):
     (best,) = api.items("best", kernel=kernel)
     expected = {"latency_ms": 1.2, "samples": 30, "runs": 3, "hosts": 3, "configs": 2, "baseline_ms": 3.0}
     assert {name: best[name] for name in expected} == expected
-    assert best["spread_ms"] == pytest.approx(0.2)
+    assert (best["spread_ms"], best["speedup"]) == pytest.approx((0.2, 2.5))
     assert (best["checked"], best["confirmed"]) == (True, False)
 
 
@@ -170,3 +170,33 @@ def test_standings(api, kernel):
         8: ("ok", 9.0, 1, False, False, False),
     }
     assert [c["config"]["BLOCK"] for c in answer["configs"][:5]] == [6, 1, 2, 3, 8]
+
+
+@pytest.mark.parametrize(
+    ("runs", "ties"),
+    [
+        ([[(1, 1.0), (2, 1.005), (3, 1.02)]], [2]),
+        (
+            [[(b, ms, {"samples": 900, "spread_ms": 0.01}) for b, ms in ((1, 1.0), (2, 1.001), (3, 1.005))]],
+            [2],
+        ),
+        (
+            [
+                [
+                    (b, ms, {"samples": 9, "spread_ms": 0.1})
+                    for b, ms in ((1, 1.0), (3, 1.05), (2, 1.07), (4, 1.1))
+                ]
+            ],
+            [3, 2],
+        ),
+        ([[(1, 0.9), (2, 1.15)], [(1, 1.1), (2, 0.95)]], [2]),
+        ([[(1, 0.8), (1, 1.0), (1, 1.2), (2, 1.1)]], [2]),
+        ([[(1, 1.0), (2, 1.0), (2, "wrong_result")]], []),
+        ([[(1, 1.0, FINAL), (2, 1.0)]], []),
+    ],
+    ids=["no spread known", "sharp", "noisy", "hosts disagree", "repeats disagree", "barred", "screened out"],
+)
+def test_the_configs_that_cannot_be_told_from_the_winner(api, kernel, runs, ties):
+    post_runs(api, kernel, runs)
+    (best,) = api.items("best", kernel=kernel)
+    assert (best["config"]["BLOCK"], [tie["config"]["BLOCK"] for tie in best["ties"]]) == (1, ties)

@@ -9,7 +9,7 @@ import typer
 
 from tunebase._errors import TunebaseError
 from tunebase._version import __version__
-from tunebase.cli import _db, _demo, _export, _import, _query, _run, _serve, _sweep, _sync, _token
+from tunebase.cli import _db, _demo, _export, _import, _query, _rulings, _run, _serve, _sweep, _sync, _token
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -27,6 +27,8 @@ app.command()(_query.best)
 app.command()(_query.results)
 app.command()(_query.runs)
 app.command()(_query.sql)
+for _command in (_rulings.ban, _rulings.pin, _rulings.clear, _rulings.rulings):
+    app.command()(_command)
 app.command("import")(_import.import_)
 app.command()(_export.export)
 app.command()(_sync.sync)

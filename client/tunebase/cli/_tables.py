@@ -29,9 +29,20 @@ def _kernel_title(row: Row) -> str:
     return f"{text(row['kernel'])}{revision} on {_environment(row)}"
 
 
-def _speed_up(row: Row) -> str:
-    baseline_ms, latency_ms = row.get("baseline_ms"), row["latency_ms"]
-    return f"{baseline_ms / latency_ms:.2f}x" if baseline_ms and latency_ms else ""
+def _spread(row: Row) -> str:
+    spread_ms, latency_ms = row.get("spread_ms"), row["latency_ms"]
+    return f"{spread_ms / latency_ms:.1%}" if spread_ms is not None and latency_ms else ""
+
+
+def _evidence(row: Row) -> str:
+    counts = ((row.get(name), name) for name in ("samples", "runs", "hosts"))
+    return ", ".join(f"{count:,} {name[:-1] if count == 1 else name}" for count, name in counts if count)
+
+
+def _state(row: Row) -> str:
+    if row.get("pinned"):
+        return "pinned"
+    return "confirmed" if row.get("confirmed") else "untimed" if row["latency_ms"] is None else "unconfirmed"
 
 
 def _error_summary(row: Row) -> str:
@@ -55,17 +66,24 @@ def _natural_order(row: Row) -> list[tuple[str, bool, Any]]:
 
 _KEY = Column("key", lambda row: pairs(row["key"]), wraps=True)
 _CONFIG = Column("config", lambda row: pairs(row["config"]), wraps=True)
+_HASH = Column("hash", lambda row: text(row.get("config_hash"))[:8])
 _LATENCY = Column("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True)
 
 _BEST = (
     _KEY,
     _LATENCY,
-    Column("speed-up", _speed_up, is_numeric=True),
-    _member("runs", is_numeric=True),
+    Column("spread", _spread, is_numeric=True),
+    Column("speed-up", lambda row: f"{row['speedup']:.2f}x" if row.get("speedup") else "", is_numeric=True),
+    Column("ties", lambda row: text(len(row.get("ties") or ()) or None), is_numeric=True),
+    Column("evidence", _evidence, wraps=True),
+    Column("state", _state),
+    _HASH,
     _CONFIG,
 )
+_RULINGS = (_KEY, _member("ruling"), _HASH, _CONFIG, _member("reason", wraps=True))
 _RESULTS = (
     _KEY,
+    _HASH,
     _CONFIG,
     _LATENCY,
     _member("status"),
@@ -78,6 +96,7 @@ _RUNS = (
     _member("host"),
     _member("tuner"),
     _member("model"),
+    Column("kernel", lambda row: text(row.get("kernel") or f"{row.get('kernels', 0)} kernels")),
     _member("results", is_numeric=True),
     _member("failed", is_numeric=True),
 )
@@ -95,3 +114,7 @@ def print_results(rows: Iterable[Row], output: Format) -> None:
 
 def print_runs(rows: Iterable[Row], output: Format) -> None:
     print_rows(rows, output, _RUNS, title=_environment, if_empty="No runs found.")
+
+
+def print_rulings(rows: Iterable[Row], output: Format) -> None:
+    print_rows(rows, output, _RULINGS, title=_kernel_title, if_empty="No rulings found.")

@@ -191,6 +191,16 @@ def _create_tables() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "rulings",
+        sa.Column("problem_id", sa.BigInteger(), sa.ForeignKey("problems.id"), primary_key=True),
+        sa.Column("environment_id", sa.BigInteger(), sa.ForeignKey("environments.id"), primary_key=True),
+        sa.Column("config_id", sa.BigInteger(), sa.ForeignKey("configs.id"), primary_key=True),
+        sa.Column("ruling", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text()),
+        sa.Column("made_us", sa.BigInteger(), nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "winners",
         sa.Column("problem_id", sa.BigInteger(), nullable=False),
         sa.Column("environment_id", sa.BigInteger(), nullable=False),
@@ -204,6 +214,9 @@ def _create_tables() -> None:
         sa.Column("configs", sa.BigInteger(), nullable=False),
         sa.Column("checked", sa.Boolean()),
         sa.Column("confirmed", sa.Boolean(), nullable=False),
+        sa.Column("pinned", sa.Boolean(), nullable=False),
+        sa.Column("speedup", sa.Double()),
+        sa.Column("ties", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["config_id"], ["configs.id"]),
         sa.ForeignKeyConstraint(["environment_id"], ["environments.id"]),
         sa.ForeignKeyConstraint(["problem_id"], ["problems.id"]),
@@ -254,13 +267,14 @@ def _create_views(postgres: bool) -> None:
             e.device, e.label AS environment, {json("e.versions")} AS versions, {json("e.timing")} AS timing,
             {json("c.config")} AS config, c.digest AS config_hash,
             w.latency_ms, w.spread_ms, w.baseline_ms, w.samples, w.runs, w.hosts, w.configs,
-            w.checked, w.confirmed
+            w.checked, w.confirmed, w.pinned, w.speedup, {json("w.ties")} AS ties
         FROM winners w
         JOIN problems p ON p.id = w.problem_id
         JOIN kernels k ON k.id = p.kernel_id
         JOIN environments e ON e.id = w.environment_id
         JOIN configs c ON c.id = w.config_id
     """)
+    kernels_of_run = f"FROM run_problems c, kernels k WHERE {of_run} AND {of_kernel}"
     last_of_run = f"coalesce({over('max(c.last_received_us)', of_run)}, u.received_us)"
     op.execute(f"""
         CREATE VIEW v_runs AS SELECT
@@ -277,7 +291,9 @@ def _create_views(postgres: bool) -> None:
             ) AS results,
             {over("coalesce(sum(c.ok), 0)", of_run)} AS ok,
             {over("coalesce(sum(c.failed), 0)", of_run)} AS failed,
-            {over("count(*)", of_run)} AS problems
+            {over("count(*)", of_run)} AS problems,
+            (SELECT count(DISTINCT k.name) {kernels_of_run}) AS kernels,
+            (SELECT CASE WHEN min(k.name) = max(k.name) THEN min(k.name) END {kernels_of_run}) AS kernel
         FROM runs u
         JOIN environments e ON e.id = u.environment_id
     """)

@@ -14,6 +14,7 @@ from tunebase_server.routes.parameters import (
     PROBLEM_FILTERS,
     RESULT_FILTERS,
     RUN_FILTERS,
+    WINNER_FILTERS,
     cursor_text,
     read_query,
 )
@@ -21,20 +22,19 @@ from tunebase_server.routes.responses import json_response
 from tunebase_server.services import admitted
 from tunebase_server.storage import items
 from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.listing import After, best_page, kernels_page, runs_page
+from tunebase_server.storage.listing import After, best_page, kernels_page, rulings_page, runs_page
 from tunebase_server.storage.result_pages import results_page
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
 
-_OF_BEST = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | CONFIG_FILTERS
 _OF_RUNS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
 _OF_RESULTS = _OF_RUNS | CONFIG_FILTERS | RESULT_FILTERS
 
 
-@router.get("/best", **listing(items.BEST, _OF_BEST, ITEM))
+@router.get("/best", **listing(items.BEST, WINNER_FILTERS, ITEM))
 async def list_best(request: Request) -> Response:
     """The winning config of each problem in each environment, from every result committed so far."""
-    return await _page(request, best_page, _OF_BEST, cursor_parts=2, reads_winners=True)
+    return await _page(request, best_page, WINNER_FILTERS, cursor_parts=2, reads_winners=True)
 
 
 @router.get("/results", **listing(items.RESULT, _OF_RESULTS, ITEM))
@@ -53,6 +53,12 @@ async def list_runs(request: Request) -> Response:
 async def list_kernels(request: Request) -> Response:
     """Kernel revisions with their counts. Filter by `kernel` or `kernel_hash` to get the source too."""
     return await _page(request, kernels_page, _OF_RUNS, cursor_parts=1)
+
+
+@router.get("/rulings", **listing(items.RULING, WINNER_FILTERS, ITEM | {"ruling": "ban"}))
+async def list_rulings(request: Request) -> Response:
+    """The configs that people have banned, pinned or cleared."""
+    return await _page(request, rulings_page, WINNER_FILTERS, cursor_parts=3)
 
 
 async def _page(

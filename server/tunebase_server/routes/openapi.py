@@ -73,12 +73,16 @@ def listing(members: Members, filters: Mapping[str, str], example: Mapping[str, 
     }
     limit = {"type": "integer", "minimum": 1, "maximum": MAX_RESULTS, "default": DEFAULT_LIMIT}
     parameters = [
-        *(_filter(name, description) for name, description in filters.items()),
+        *filter_parameters(filters),
         _parameter("limit", "The most items a page.", limit),
         _parameter("cursor", "The `next` of the page before.", {"type": "string"}),
     ]
     shown = {name: value for name, value in example.items() if name in members}
     return operation("read", page, {"items": [shown], "next": None}, parameters=parameters)
+
+
+def filter_parameters(filters: Mapping[str, str]) -> list[Schema]:
+    return [_filter(name, description) for name, description in filters.items()]
 
 
 def document(app: FastAPI) -> Schema:
@@ -98,7 +102,7 @@ def _content(schema: Schema, **more: Any) -> Schema:
 
 def _member(name: str, members: Members) -> Schema:
     if name in OBJECT_MEMBERS:
-        return {"type": ["object", "null"]}
+        return {"type": ["array" if name == "ties" else "object", "null"]}
     if name.endswith("_at"):
         return {"type": ["string", "null"], "format": "date-time"}
     return {"type": [_JSON_TYPES[members[name].type.python_type], "null"]}

@@ -40,6 +40,7 @@ RUN_FILTERS = {
 }
 CONFIG_FILTERS = {"config.": "A member of the config, as in `config.num_warps=4`."}
 RESULT_FILTERS = {"status": "The outcome.", "stage": "The stage of the timing."}
+WINNER_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | CONFIG_FILTERS
 CHOICES = {"status": STATUSES, "stage": STAGES}
 
 

@@ -1,7 +1,6 @@
 """The route that says what has been measured of one problem."""
 
 import asyncio
-import math
 import uuid
 
 import msgspec
@@ -15,10 +14,9 @@ from tunebase_server.routes.bodies import small_body
 from tunebase_server.routes.openapi import operation, schema_of
 from tunebase_server.routes.responses import json_response
 from tunebase_server.services import admitted
-from tunebase_server.storage import bulk
-from tunebase_server.storage.contests import outcomes
 from tunebase_server.storage.identities import environment_of, kernel_digest, problem_digest, read_key
-from tunebase_server.storage.schema import configs, environments, problems
+from tunebase_server.storage.measurements import measured
+from tunebase_server.storage.schema import environments, problems
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
 
@@ -40,12 +38,14 @@ class ConfigStanding(Struct):
     status: str
     latency_ms: float | None
     spread_ms: float | None
+    margin_ms: float | None
     samples: int | None
     runs: int
     hosts: int
     checked: bool | None
     barred: bool
     finalist: bool
+    ruling: str | None
     led_a_run: bool
 
 
@@ -80,22 +80,17 @@ def _standings(connection: Connection, question: Question) -> Standings:
     run = Run(id=uuid.uuid4(), device=question.device, versions=question.versions, timing=question.timing)
     key = read_key(msgspec.json.encode(question.key))
     problem = problem_digest(kernel_digest(question.kernel, question.kernel_hash or None), key)
-    problem_ids = list(connection.scalars(select(problems.c.id).filter_by(digest=problem)))
+    problem_id = connection.scalar(select(problems.c.id).filter_by(digest=problem))
     environment_id = connection.scalar(select(environments.c.id).filter_by(digest=environment_of(run).digest))
-    for _, outcome in list(outcomes(connection, environment_id or 0, problem_ids, of_every_config=True)):
-        found = select(configs.c.id, configs.c.config).where(bulk.among(configs.c.id, outcome.standings))
-        listed = [
-            ConfigStanding(
-                msgspec.json.decode(text),
-                outcome.hashes[each],
-                *outcome.standings[each][1:],
-                each in outcome.led_a_run,
-            )
-            for each, text in connection.execute(found)
-        ]
-        listed.sort(key=lambda c: (math.inf if c.latency_ms is None else c.latency_ms, c.config_hash))
-        winner = outcome.winner
-        return Standings(
-            outcome.hashes[winner.config_id] if winner else None, bool(winner and winner.confirmed), listed
+    found = (
+        list(measured(connection, [(environment_id, problem_id)])) if problem_id and environment_id else []
+    )
+    if not found:
+        return Standings(None, False, [])
+    listed = [
+        ConfigStanding(
+            config=t.config, config_hash=t.config_hash, led_a_run=t.led_a_run, **t.standing._asdict()
         )
-    return Standings(None, False, [])
+        for t in found[0].configs
+    ]
+    return Standings(found[0].winner.config_hash if found[0].winner else None, found[0].confirmed, listed)

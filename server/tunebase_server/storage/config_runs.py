@@ -28,6 +28,8 @@ def noting(config_ids_by_run: dict[int, set[int]]) -> bulk.Insert:
 
 def has_any(config_ids: Iterable[int]) -> list[ColumnElement[bool]]:
     wanted = bits_by_block(config_ids)
-    masks = {block: literal_column(str(bits)) for block, bits in wanted.items()}
+    masks: dict[int, ColumnElement[int]] = {
+        block: literal_column(str(bits)) for block, bits in wanted.items()
+    }
     mask = case(masks, value=config_runs.c.block)
     return [bulk.among(config_runs.c.block, wanted), config_runs.c.bits.bitwise_and(mask) != 0]

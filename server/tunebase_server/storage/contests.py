@@ -1,7 +1,7 @@
 """Reads the results of problems into the rule that decides their winners."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, case, func, select
 from sqlalchemy import literal_column as sql
 
-from tunebase_server.analysis.winner import Contest, Detail, Standing, Winner
+from tunebase_server.analysis.standing import Detail, Ruling, Standing, standing_of
+from tunebase_server.analysis.winner import Contest, Winner
 from tunebase_server.storage import bulk
-from tunebase_server.storage.schema import configs, results, run_problems, runs
+from tunebase_server.storage.schema import configs, results, rulings, run_problems, runs
 
 # Contests are settled together, for fewer queries, until they hold this many results.
 _MOST_RESULTS_HELD = 100_000
@@ -29,8 +30,9 @@ _DETAILS = (
         *results.c["problem_id", "config_id"],
         select(configs.c.digest).where(configs.c.id == results.c.config_id).scalar_subquery(),
         results.c.run_id,
-        *results.c["status", "stage", "spread_ms", "samples", "checked"],
+        *results.c["status", "stage", "latency_ms", "spread_ms", "samples", "checked"],
         func.coalesce(results.c.measured_us, results.c.received_us),
+        results.c.received_us,
     )
 ).order_by(results.c.problem_id, results.c.config_id, results.c.run_id, results.c.seq)
 
@@ -42,17 +44,24 @@ class Outcome(NamedTuple):
     standings: dict[int, Standing]
     hashes: dict[int, str]
     led_a_run: set[int]
+    baselines: dict[int, str]
 
 
 def outcomes(
-    connection: Connection, environment_id: int, problem_ids: Sequence[int], *, of_every_config: bool
+    connection: Connection,
+    environment_id: int,
+    problem_ids: Sequence[int],
+    *,
+    of_every_config: bool,
+    run_ids: set[int] | None = None,
 ) -> Iterator[tuple[int, Outcome]]:
     """Settle problems, with standings for every config or only the few that decide the winner.
 
     The connection must hold one snapshot.
     """
     for chunk in _by_size(connection, problem_ids):
-        participants = _participants(connection, environment_id, chunk)
+        participants = _participants(connection, environment_id, chunk, run_ids)
+        ruled = _rulings(connection, environment_id, chunk)
         # Lists, not joins, which Postgres plans badly until it has statistics. `+ 0` keeps both planners on
         # the index by problem, which is already in the order wanted.
         chosen = (
@@ -65,7 +74,9 @@ def outcomes(
             contests[problem_id].add_run(of_run, is_shard=participants[run_id].shard is not None)
 
         query = _DETAILS.where(*chosen)
-        shortlists = {problem_id: contest.shortlist() for problem_id, contest in contests.items()}
+        shortlists = {
+            problem_id: contest.shortlist(ruled[problem_id]) for problem_id, contest in contests.items()
+        }
         if not of_every_config:
             query = query.where(bulk.among(results.c.config_id, set().union(*shortlists.values())))
         standings: dict[int, dict[int, Standing]] = defaultdict(dict)
@@ -75,14 +86,33 @@ def outcomes(
         ):
             if of_every_config or config_id in shortlists.get(problem_id, ()):
                 details = [Detail(row[3], participants[row[3]].host, *row[4:]) for row in rows]
-                standings[problem_id][config_id] = contests[problem_id].standing(config_id, details)
+                standing = standing_of(details, ruled[problem_id].get(config_id))
+                if config_id in contests[problem_id].callables:
+                    standing = standing._replace(barred=True)
+                standings[problem_id][config_id] = standing
                 hashes[config_id] = digest
         for problem_id, found in standings.items():
             contest = contests[problem_id]
-            yield (
-                problem_id,
-                Outcome(contest.winner(found, hashes), found, hashes, contest.fastest_of_each_run(found)),
-            )
+            baselines = {c: "callable" if c in contest.callables else "config" for c in contest.baselines}
+            winner = contest.winner(found, hashes)
+            yield problem_id, Outcome(winner, found, hashes, contest.fastest_of_each_run(found), baselines)
+
+
+def stored_configs(connection: Connection, config_ids: Iterable[int]) -> dict[int, str]:
+    query = select(configs.c.id, configs.c.config).where(bulk.among(configs.c.id, config_ids))
+    return {row.id: row.config for row in connection.execute(query)}
+
+
+def _rulings(
+    connection: Connection, environment_id: int, problem_ids: list[int]
+) -> dict[int, dict[int, Ruling]]:
+    ruled: dict[int, dict[int, Ruling]] = defaultdict(dict)
+    query = (
+        rulings.select().filter_by(environment_id=environment_id).where(rulings.c.problem_id.in_(problem_ids))
+    )
+    for row in connection.execute(query):
+        ruled[row.problem_id][row.config_id] = Ruling(row.ruling, row.made_us)
+    return ruled
 
 
 def _by_size(connection: Connection, problem_ids: Sequence[int]) -> Iterator[list[int]]:
@@ -102,9 +132,15 @@ def _by_size(connection: Connection, problem_ids: Sequence[int]) -> Iterator[lis
         yield chunk
 
 
-def _participants(connection: Connection, environment_id: int, problem_ids: list[int]) -> dict[int, Any]:
+def _participants(
+    connection: Connection, environment_id: int, problem_ids: list[int], only: set[int] | None
+) -> dict[int, Any]:
     """The runs that have results for these problems in this environment."""
     having = select(run_problems.c.run_id).where(run_problems.c.problem_id.in_(problem_ids))
     found = select(*runs.c["id", "host", "shard", "environment_id"])
     rows = connection.execute(found.where(bulk.among(runs.c.id, set(connection.scalars(having)))))
-    return {run.id: run for run in rows if run.environment_id == environment_id}
+    return {
+        run.id: run
+        for run in rows
+        if run.environment_id == environment_id and (only is None or run.id in only)
+    }

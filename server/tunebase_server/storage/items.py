@@ -11,6 +11,7 @@ from sqlalchemy import (
     FromClause,
     ScalarSelect,
     and_,
+    case,
     cast,
     exists,
     func,
@@ -25,6 +26,7 @@ from tunebase_server.storage.schema import (
     kernels,
     problems,
     results,
+    rulings,
     run_problems,
     runs,
     winners,
@@ -34,7 +36,9 @@ from tunebase_server.storage.times import from_us
 Item = dict[str, Any]
 Members = dict[str, ColumnElement[Any]]
 
-OBJECT_MEMBERS = frozenset({"key", "config", "facts", "gpu", "versions", "timing", "tags", "search_space"})
+OBJECT_MEMBERS = frozenset(
+    {"key", "config", "facts", "gpu", "versions", "timing", "tags", "search_space", "ties"}
+)
 
 
 @dataclass(frozen=True)
@@ -114,9 +118,22 @@ BEST: Members = {
     **_named(environments, "versions timing"),
     **_CONFIG,
     **_named(winners, "latency_ms spread_ms baseline_ms samples runs hosts configs checked confirmed"),
+    **_named(winners, "pinned speedup ties"),
+}
+
+RULING: Members = {
+    **_KERNEL,
+    "key": problems.c.key,
+    **_ENVIRONMENT,
+    **_CONFIG,
+    **_named(rulings, "ruling reason"),
+    "made_at": rulings.c.made_us,
 }
 
 _of_run = run_problems.c.run_id == runs.c.id
+_kernel_name = kernels.c.name
+_with_kernel = (_of_run, kernels.c.id == run_problems.c.kernel_id)
+_is_one_name = func.min(_kernel_name) == func.max(_kernel_name)
 _unfinished = select(func.count()).where(results.c.run_id == runs.c.id, _is_unfinished, _has_no_outcome)
 
 RUN: Members = {
@@ -137,6 +154,8 @@ RUN: Members = {
     "ok": _total(run_problems.c.ok, _of_run),
     "failed": _total(run_problems.c.failed, _of_run),
     "problems": select(func.count()).where(_of_run).scalar_subquery(),
+    "kernels": select(func.count(_kernel_name.distinct())).where(*_with_kernel).scalar_subquery(),
+    "kernel": select(case((_is_one_name, func.min(_kernel_name)))).where(*_with_kernel).scalar_subquery(),
 }
 
 OF_KERNEL = run_problems.c.kernel_id == kernels.c.id

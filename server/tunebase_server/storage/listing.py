@@ -1,6 +1,6 @@
 """Pages of winners, runs and kernels. Each starts after a sort key, so the last costs what the first does."""
 
-from sqlalchemy import Connection, exists, literal, select, tuple_
+from sqlalchemy import Connection, Table, exists, literal, select, tuple_
 
 from tunebase_server.storage import items
 from tunebase_server.storage.filters import Filters
@@ -10,6 +10,7 @@ from tunebase_server.storage.schema import (
     environments,
     kernels,
     problems,
+    rulings,
     run_problems,
     runs,
     winners,
@@ -19,19 +20,29 @@ After = tuple[int, ...] | None
 
 
 def best_page(connection: Connection, filters: Filters, after: After, limit: int) -> Page:
-    order = (winners.c.problem_id, winners.c.environment_id)
+    return _page_by_problem(winners, items.BEST, connection, filters, after, limit)
+
+
+def rulings_page(connection: Connection, filters: Filters, after: After, limit: int) -> Page:
+    return _page_by_problem(rulings, items.RULING, connection, filters, after, limit)
+
+
+def _page_by_problem(
+    table: Table, members: items.Members, connection: Connection, filters: Filters, after: After, limit: int
+) -> Page:
+    order = tuple(table.primary_key)
     query = (
-        select(*items.BEST.values(), *order)
-        .select_from(winners.join(problems).join(kernels).join(environments).join(configs))
+        select(*members.values(), *order)
+        .select_from(table.join(problems).join(kernels).join(environments).join(configs))
         .where(
-            *filters.on_problem(winners.c.problem_id),
-            *filters.on_environment(winners.c.environment_id),
+            *filters.on_problem(table.c.problem_id),
+            *filters.on_environment(table.c.environment_id),
             *filters.of_configs(),
         )
     )
     if after:
         query = query.where(tuple_(*order) > tuple_(*map(literal, after)))
-    return page_of(items.BEST, connection.execute(query.order_by(*order).limit(limit + 1)).all(), limit)
+    return page_of(members, connection.execute(query.order_by(*order).limit(limit + 1)).all(), limit)
 
 
 def runs_page(connection: Connection, filters: Filters, after: After, limit: int) -> Page:

@@ -217,6 +217,21 @@ winners = Table(
     Column("configs", BigInteger, nullable=False),
     Column("checked", Boolean),
     Column("confirmed", Boolean, nullable=False),
+    Column("pinned", Boolean, nullable=False),
+    Column("speedup", Double),
+    Column("ties", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+rulings = Table(
+    "rulings",
+    metadata,
+    _reference("problem_id", "problems", primary_key=True),
+    _reference("environment_id", "environments", primary_key=True),
+    _reference("config_id", "configs", primary_key=True),
+    Column("ruling", Text, nullable=False),
+    Column("reason", Text),
+    Column("made_us", BigInteger, nullable=False),
     sqlite_with_rowid=False,
 )
 

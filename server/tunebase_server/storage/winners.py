@@ -1,20 +1,23 @@
 """Keeps the table of winners up to date with the results."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
+from msgspec import Raw
 from sqlalchemy import Connection, select, text
 
-from tunebase_server.analysis.winner import Winner
 from tunebase_server.errors import Unavailable
 from tunebase_server.storage import bulk
-from tunebase_server.storage.contests import outcomes
+from tunebase_server.storage.contests import Outcome, outcomes, stored_configs
 from tunebase_server.storage.database import Database
 from tunebase_server.storage.filters import Filters
+from tunebase_server.storage.identities import json_text
 from tunebase_server.storage.schema import changes, winners
 
 log = logging.getLogger(__name__)
@@ -23,6 +26,9 @@ _PROBLEMS_AT_ONCE = 200
 _IDLE_WAIT_S = 1.0
 # The background pass rests this many times as long as it worked, which leaves ingest most of the process.
 _REST_FACTOR = 9
+_OF_THE_STANDING = ("latency_ms", "spread_ms", "samples", "runs", "hosts", "checked")
+
+Row = dict[str, Any]
 
 
 class Refresher:
@@ -85,12 +91,38 @@ class Refresher:
                     return
                 changed = list({row.problem_id for row in seen})
                 settled = outcomes(connection, environment_id, changed, of_every_config=False)
-                decided = {problem_id: outcome.winner for problem_id, outcome in settled if outcome.winner}
+                decided = _rows(connection, dict(settled))
             with self._database.writing() as connection:
                 _record(connection, environment_id, [row.id for row in seen], decided)
 
 
-def _record(connection: Connection, environment_id: int, seen: list[int], decided: dict[int, Winner]) -> None:
+def _rows(connection: Connection, settled: dict[int, Outcome]) -> dict[int, Row]:
+    won = {problem_id: (outcome, outcome.winner) for problem_id, outcome in settled.items() if outcome.winner}
+    texts = stored_configs(connection, {tie for _, winner in won.values() for tie in winner.ties})
+    rows = {}
+    for problem_id, (outcome, winner) in won.items():
+        best = outcome.standings[winner.config_id]
+        ties = [
+            {
+                "config": Raw(texts[c]),
+                "config_hash": outcome.hashes[c],
+                "latency_ms": outcome.standings[c].latency_ms,
+            }
+            for c in winner.ties
+        ]
+        speedup = winner.baseline_ms / best.latency_ms if winner.baseline_ms and best.latency_ms else math.inf
+        rows[problem_id] = {
+            "problem_id": problem_id,
+            **winner._asdict(),
+            **{name: getattr(best, name) for name in _OF_THE_STANDING},
+            "speedup": speedup if math.isfinite(speedup) else None,
+            "pinned": best.ruling == "pin",
+            "ties": json_text(ties),
+        }
+    return rows
+
+
+def _record(connection: Connection, environment_id: int, seen: list[int], decided: dict[int, Row]) -> None:
     """Write the winners of the changes that this process gets to delete.
 
     The work was done with no lock held, so another process may have overtaken it. That one has then deleted
@@ -105,5 +137,5 @@ def _record(connection: Connection, environment_id: int, seen: list[int], decide
     connection.execute(
         winners.delete().where(winners.c.environment_id == environment_id, winners.c.problem_id.in_(ours))
     )
-    rows = [(problem_id, environment_id, *decided[problem_id]) for problem_id in ours & decided.keys()]
-    bulk.insert(connection, winners, bulk.to_columns(("problem_id", "environment_id", *Winner._fields), rows))
+    if rows := [decided[each] | {"environment_id": environment_id} for each in ours & decided.keys()]:
+        bulk.insert(connection, winners, {name: [row[name] for row in rows] for name in rows[0]})

@@ -59,6 +59,6 @@ def _decode_objects(columns: list[str], rows: list[list[object]]) -> None:
     """SQLite has no JSON type. Give the views' JSON columns as objects, as Postgres does."""
     for index in (index for index, name in enumerate(columns) if name in OBJECT_MEMBERS):
         for row in rows:
-            if isinstance(value := row[index], str) and value.startswith("{"):
+            if isinstance(value := row[index], str) and value.startswith(("{", "[")):
                 with suppress(ValueError, RecursionError):
                     row[index] = storable(json.loads(value))

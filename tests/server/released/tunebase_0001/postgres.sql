@@ -105,6 +105,14 @@ CREATE TABLE public.results (
     facts text,
     CONSTRAINT only_ok_has_a_latency CHECK (((status = 'ok'::text) = (latency_ms IS NOT NULL)))
 );
+CREATE TABLE public.rulings (
+    problem_id bigint NOT NULL,
+    environment_id bigint NOT NULL,
+    config_id bigint NOT NULL,
+    ruling text NOT NULL,
+    reason text,
+    made_us bigint NOT NULL
+);
 CREATE TABLE public.run_problems (
     run_id bigint NOT NULL,
     problem_id bigint NOT NULL,
@@ -175,7 +183,10 @@ CREATE TABLE public.winners (
     hosts bigint NOT NULL,
     configs bigint NOT NULL,
     checked boolean,
-    confirmed boolean NOT NULL
+    confirmed boolean NOT NULL,
+    pinned boolean NOT NULL,
+    speedup double precision,
+    ties text NOT NULL
 );
 CREATE VIEW public.v_best AS
  SELECT k.name AS kernel,
@@ -195,7 +206,10 @@ CREATE VIEW public.v_best AS
     w.hosts,
     w.configs,
     w.checked,
-    w.confirmed
+    w.confirmed,
+    w.pinned,
+    w.speedup,
+    (w.ties)::jsonb AS ties
    FROM ((((public.winners w
      JOIN public.problems p ON ((p.id = w.problem_id)))
      JOIN public.kernels k ON ((k.id = p.kernel_id)))
@@ -303,7 +317,19 @@ CREATE VIEW public.v_runs AS
           WHERE (c.run_id = u.id)) AS failed,
     ( SELECT count(*) AS count
            FROM public.run_problems c
-          WHERE (c.run_id = u.id)) AS problems
+          WHERE (c.run_id = u.id)) AS problems,
+    ( SELECT count(DISTINCT k.name) AS count
+           FROM public.run_problems c,
+            public.kernels k
+          WHERE ((c.run_id = u.id) AND (c.kernel_id = k.id))) AS kernels,
+    ( SELECT
+                CASE
+                    WHEN (min(k.name) = max(k.name)) THEN min(k.name)
+                    ELSE NULL::text
+                END AS "case"
+           FROM public.run_problems c,
+            public.kernels k
+          WHERE ((c.run_id = u.id) AND (c.kernel_id = k.id))) AS kernel
    FROM (public.runs u
      JOIN public.environments e ON ((e.id = u.environment_id)));
 ALTER TABLE ONLY public.changes ALTER COLUMN id SET DEFAULT nextval('public.changes_id_seq'::regclass);
@@ -334,24 +360,24 @@ INSERT INTO public.key_terms VALUES (-3715740222922012026, 1);
 INSERT INTO public.key_terms VALUES (-3715740222922012026, 2);
 INSERT INTO public.problems VALUES (1, '5cae97470e79ca4c5c69d52378c2d1d7', 2, '{"M":512}');
 INSERT INTO public.problems VALUES (2, '62aaf7f4e4d35adc866bc0b7400c2a8e', 1, '{"M":512}');
-INSERT INTO public.results VALUES (1, 0, 2, 2, 1798174690068901, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 1, 2, 1, 1798174690068901, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unfinished', 'screen', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 2, 2, 1, 1798174690068901, NULL, 0.30000000000000004, 0.01, 9, NULL, 64, NULL, NULL, NULL, NULL, true, 'ok', 'final', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 3, 2, 3, 1798174690068901, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'crashed', 'screen', NULL, NULL, 'é
+INSERT INTO public.results VALUES (1, 0, 2, 2, 1798175386409039, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 1, 2, 1, 1798175386409039, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unfinished', 'screen', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 2, 2, 1, 1798175386409039, NULL, 0.30000000000000004, 0.01, 9, NULL, 64, NULL, NULL, NULL, NULL, true, 'ok', 'final', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 3, 2, 3, 1798175386409039, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'crashed', 'screen', NULL, NULL, 'é
 ', '{"signal":11}');
-INSERT INTO public.results VALUES (1, 4, 1, 1, 1798174690068901, 1767225601500000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (2, 0, 2, 2, 1798174690108463, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
-INSERT INTO public.run_problems VALUES (1, 1, 2, 1, 1, 0, 1798174690068901);
-INSERT INTO public.run_problems VALUES (1, 2, 1, 3, 2, 1, 1798174690068901);
-INSERT INTO public.run_problems VALUES (2, 2, 1, 1, 1, 0, 1798174690108463);
-INSERT INTO public.runs VALUES (1, '00000000-0000-0000-0000-000000000001', 1, 1798174690068901, 'b54ef12f686b04647f7b431692b4a385', 'gpu-01', 'tunebase', 'exhaustive', 'llama', 'job', NULL, NULL, 1767225600000000, NULL, '
+INSERT INTO public.results VALUES (1, 4, 1, 1, 1798175386409039, 1767225601500000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (2, 0, 2, 2, 1798175386450510, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
+INSERT INTO public.run_problems VALUES (1, 1, 2, 1, 1, 0, 1798175386409039);
+INSERT INTO public.run_problems VALUES (1, 2, 1, 3, 2, 1, 1798175386409039);
+INSERT INTO public.run_problems VALUES (2, 2, 1, 1, 1, 0, 1798175386450510);
+INSERT INTO public.runs VALUES (1, '00000000-0000-0000-0000-000000000001', 1, 1798175386409039, 'b54ef12f686b04647f7b431692b4a385', 'gpu-01', 'tunebase', 'exhaustive', 'llama', 'job', NULL, NULL, 1767225600000000, NULL, '
 "team":"serving"
 ', '{"name":"NVIDIA H100 80GB HBM3"}', '{"triton":"3.6.0"}', '{"statistic":"median","cache":"flushed","launch":"eager"}', '{"team":"serving"}', NULL, '{"size":1180591620717411303424}');
-INSERT INTO public.runs VALUES (2, '00000000-0000-0000-0000-000000000002', 2, 1798174690108463, '0fc1afd1001f2d48be353479043c7008', 'gpu-01', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"triton":"3.6.0"}', NULL, NULL, NULL, NULL);
-INSERT INTO public.tokens VALUES (1, '8cfaca4feb033947ed167a30dbb445dd8b607b470a1cfcbba458465cbcfb2845', 'write+read', 'write,read', 1798174691560744, NULL);
-INSERT INTO public.winners VALUES (1, 1, 1, 1, NULL, NULL, NULL, 1, 1, 1, NULL, false);
-INSERT INTO public.winners VALUES (2, 1, 1, 0.30000000000000004, 0.01, 2, 9, 1, 1, 2, true, true);
-INSERT INTO public.winners VALUES (2, 2, 2, 2, NULL, 2, NULL, 1, 1, 1, NULL, false);
+INSERT INTO public.runs VALUES (2, '00000000-0000-0000-0000-000000000002', 2, 1798175386450510, '0fc1afd1001f2d48be353479043c7008', 'gpu-01', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"triton":"3.6.0"}', NULL, NULL, NULL, NULL);
+INSERT INTO public.tokens VALUES (1, '43958675b4fd1314d6211d6dbdd5017fb499e1d1c305f8fa3d8354c0c7b8cee6', 'write+read', 'write,read', 1798175388513804, NULL);
+INSERT INTO public.winners VALUES (1, 1, 1, 1, NULL, NULL, NULL, 1, 1, 1, NULL, false, false, NULL, '[]');
+INSERT INTO public.winners VALUES (2, 1, 1, 0.30000000000000004, 0.01, 2, 9, 1, 1, 2, true, true, false, 6.666666666666666, '[]');
+INSERT INTO public.winners VALUES (2, 2, 2, 2, NULL, 2, NULL, 1, 1, 1, NULL, false, false, 1, '[]');
 SELECT pg_catalog.setval('public.changes_id_seq', 1, false);
 SELECT pg_catalog.setval('public.configs_id_seq', 3, true);
 SELECT pg_catalog.setval('public.environments_id_seq', 2, true);
@@ -385,6 +411,8 @@ ALTER TABLE ONLY public.problems
     ADD CONSTRAINT problems_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.results
     ADD CONSTRAINT results_pkey PRIMARY KEY (run_id, seq);
+ALTER TABLE ONLY public.rulings
+    ADD CONSTRAINT rulings_pkey PRIMARY KEY (problem_id, environment_id, config_id);
 ALTER TABLE ONLY public.run_problems
     ADD CONSTRAINT run_problems_pkey PRIMARY KEY (run_id, problem_id);
 ALTER TABLE ONLY public.runs
@@ -416,6 +444,12 @@ ALTER TABLE ONLY public.key_terms
     ADD CONSTRAINT key_terms_problem_id_fkey FOREIGN KEY (problem_id) REFERENCES public.problems(id);
 ALTER TABLE ONLY public.problems
     ADD CONSTRAINT problems_kernel_id_fkey FOREIGN KEY (kernel_id) REFERENCES public.kernels(id);
+ALTER TABLE ONLY public.rulings
+    ADD CONSTRAINT rulings_config_id_fkey FOREIGN KEY (config_id) REFERENCES public.configs(id);
+ALTER TABLE ONLY public.rulings
+    ADD CONSTRAINT rulings_environment_id_fkey FOREIGN KEY (environment_id) REFERENCES public.environments(id);
+ALTER TABLE ONLY public.rulings
+    ADD CONSTRAINT rulings_problem_id_fkey FOREIGN KEY (problem_id) REFERENCES public.problems(id);
 ALTER TABLE ONLY public.runs
     ADD CONSTRAINT runs_environment_id_fkey FOREIGN KEY (environment_id) REFERENCES public.environments(id);
 ALTER TABLE ONLY public.winners

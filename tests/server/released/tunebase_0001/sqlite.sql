@@ -115,13 +115,28 @@ CREATE TABLE results (
  WITHOUT ROWID
 
 ;
-INSERT INTO "results" VALUES(1,0,2,2,1798174690068901,NULL,2.0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'ok','screen','config',NULL,NULL,NULL);
-INSERT INTO "results" VALUES(1,1,2,1,1798174690068901,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'unfinished','screen',NULL,NULL,NULL,NULL);
-INSERT INTO "results" VALUES(1,2,2,1,1798174690068901,NULL,3.00000000000000044408e-01,0.01,9,NULL,64,NULL,NULL,NULL,NULL,1,'ok','final',NULL,NULL,NULL,NULL);
-INSERT INTO "results" VALUES(1,3,2,3,1798174690068901,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'crashed','screen',NULL,NULL,'é
+INSERT INTO "results" VALUES(1,0,2,2,1798175386409039,NULL,2.0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'ok','screen','config',NULL,NULL,NULL);
+INSERT INTO "results" VALUES(1,1,2,1,1798175386409039,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'unfinished','screen',NULL,NULL,NULL,NULL);
+INSERT INTO "results" VALUES(1,2,2,1,1798175386409039,NULL,3.00000000000000044408e-01,0.01,9,NULL,64,NULL,NULL,NULL,NULL,1,'ok','final',NULL,NULL,NULL,NULL);
+INSERT INTO "results" VALUES(1,3,2,3,1798175386409039,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'crashed','screen',NULL,NULL,'é
 ','{"signal":11}');
-INSERT INTO "results" VALUES(1,4,1,1,1798174690068901,1767225601500000,1.0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'ok','screen',NULL,NULL,NULL,NULL);
-INSERT INTO "results" VALUES(2,0,2,2,1798174690108463,NULL,2.0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'ok','screen','config',NULL,NULL,NULL);
+INSERT INTO "results" VALUES(1,4,1,1,1798175386409039,1767225601500000,1.0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'ok','screen',NULL,NULL,NULL,NULL);
+INSERT INTO "results" VALUES(2,0,2,2,1798175386450510,NULL,2.0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'ok','screen','config',NULL,NULL,NULL);
+CREATE TABLE rulings (
+	problem_id BIGINT NOT NULL, 
+	environment_id BIGINT NOT NULL, 
+	config_id BIGINT NOT NULL, 
+	ruling TEXT NOT NULL, 
+	reason TEXT, 
+	made_us BIGINT NOT NULL, 
+	PRIMARY KEY (problem_id, environment_id, config_id), 
+	FOREIGN KEY(problem_id) REFERENCES problems (id), 
+	FOREIGN KEY(environment_id) REFERENCES environments (id), 
+	FOREIGN KEY(config_id) REFERENCES configs (id)
+)
+ WITHOUT ROWID
+
+;
 CREATE TABLE run_problems (
 	run_id BIGINT NOT NULL, 
 	problem_id BIGINT NOT NULL, 
@@ -135,9 +150,9 @@ CREATE TABLE run_problems (
  WITHOUT ROWID
 
 ;
-INSERT INTO "run_problems" VALUES(1,1,2,1,1,0,1798174690068901);
-INSERT INTO "run_problems" VALUES(1,2,1,3,2,1,1798174690068901);
-INSERT INTO "run_problems" VALUES(2,2,1,1,1,0,1798174690108463);
+INSERT INTO "run_problems" VALUES(1,1,2,1,1,0,1798175386409039);
+INSERT INTO "run_problems" VALUES(1,2,1,3,2,1,1798175386409039);
+INSERT INTO "run_problems" VALUES(2,2,1,1,1,0,1798175386450510);
 CREATE TABLE runs (
 	id INTEGER NOT NULL, 
 	uuid TEXT NOT NULL, 
@@ -164,10 +179,10 @@ CREATE TABLE runs (
 	FOREIGN KEY(environment_id) REFERENCES environments (id), 
 	UNIQUE (uuid)
 );
-INSERT INTO "runs" VALUES(1,'00000000-0000-0000-0000-000000000001',1,1798174690068901,'b54ef12f686b04647f7b431692b4a385','gpu-01','tunebase','exhaustive','llama','job',NULL,NULL,1767225600000000,NULL,'
+INSERT INTO "runs" VALUES(1,'00000000-0000-0000-0000-000000000001',1,1798175386409039,'b54ef12f686b04647f7b431692b4a385','gpu-01','tunebase','exhaustive','llama','job',NULL,NULL,1767225600000000,NULL,'
 "team":"serving"
 ','{"name":"NVIDIA H100 80GB HBM3"}','{"triton":"3.6.0"}','{"statistic":"median","cache":"flushed","launch":"eager"}','{"team":"serving"}',NULL,'{"size":1180591620717411303424}');
-INSERT INTO "runs" VALUES(2,'00000000-0000-0000-0000-000000000002',2,1798174690108463,'0fc1afd1001f2d48be353479043c7008','gpu-01',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'{"triton":"3.6.0"}',NULL,NULL,NULL,NULL);
+INSERT INTO "runs" VALUES(2,'00000000-0000-0000-0000-000000000002',2,1798175386450510,'0fc1afd1001f2d48be353479043c7008','gpu-01',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'{"triton":"3.6.0"}',NULL,NULL,NULL,NULL);
 CREATE TABLE secrets (
 	name TEXT NOT NULL, 
 	value TEXT NOT NULL, 
@@ -183,7 +198,7 @@ CREATE TABLE tokens (
 	PRIMARY KEY (id), 
 	UNIQUE (digest)
 );
-INSERT INTO "tokens" VALUES(1,'8cfaca4feb033947ed167a30dbb445dd8b607b470a1cfcbba458465cbcfb2845','write+read','write,read',1798174691560744,NULL);
+INSERT INTO "tokens" VALUES(1,'43958675b4fd1314d6211d6dbdd5017fb499e1d1c305f8fa3d8354c0c7b8cee6','write+read','write,read',1798175388513804,NULL);
 CREATE TABLE winners (
 	problem_id BIGINT NOT NULL, 
 	environment_id BIGINT NOT NULL, 
@@ -197,6 +212,9 @@ CREATE TABLE winners (
 	configs BIGINT NOT NULL, 
 	checked BOOLEAN, 
 	confirmed BOOLEAN NOT NULL, 
+	pinned BOOLEAN NOT NULL, 
+	speedup DOUBLE, 
+	ties TEXT NOT NULL, 
 	PRIMARY KEY (problem_id, environment_id), 
 	FOREIGN KEY(config_id) REFERENCES configs (id), 
 	FOREIGN KEY(environment_id) REFERENCES environments (id), 
@@ -205,9 +223,9 @@ CREATE TABLE winners (
  WITHOUT ROWID
 
 ;
-INSERT INTO "winners" VALUES(1,1,1,1.0,NULL,NULL,NULL,1,1,1,NULL,0);
-INSERT INTO "winners" VALUES(2,1,1,3.00000000000000044408e-01,0.01,2.0,9,1,1,2,1,1);
-INSERT INTO "winners" VALUES(2,2,2,2.0,NULL,2.0,NULL,1,1,1,NULL,0);
+INSERT INTO "winners" VALUES(1,1,1,1.0,NULL,NULL,NULL,1,1,1,NULL,0,0,NULL,'[]');
+INSERT INTO "winners" VALUES(2,1,1,3.00000000000000044408e-01,0.01,2.0,9,1,1,2,1,1,0,6.66666666666666607454e+00,'[]');
+INSERT INTO "winners" VALUES(2,2,2,2.0,NULL,2.0,NULL,1,1,1,NULL,0,0,1.0,'[]');
 CREATE INDEX ix_changes_problem ON changes (problem_id, environment_id);
 CREATE INDEX ix_kernels_hash ON kernels (hash);
 CREATE INDEX ix_kernels_name ON kernels (name);
@@ -244,7 +262,7 @@ CREATE VIEW v_best AS SELECT
             e.device, e.label AS environment, e.versions AS versions, e.timing AS timing,
             c.config AS config, c.digest AS config_hash,
             w.latency_ms, w.spread_ms, w.baseline_ms, w.samples, w.runs, w.hosts, w.configs,
-            w.checked, w.confirmed
+            w.checked, w.confirmed, w.pinned, w.speedup, w.ties AS ties
         FROM winners w
         JOIN problems p ON p.id = w.problem_id
         JOIN kernels k ON k.id = p.kernel_id
@@ -267,7 +285,9 @@ CREATE VIEW v_runs AS SELECT
             ) AS results,
             (SELECT CAST(coalesce(sum(c.ok), 0) AS bigint) FROM run_problems c WHERE c.run_id = u.id) AS ok,
             (SELECT CAST(coalesce(sum(c.failed), 0) AS bigint) FROM run_problems c WHERE c.run_id = u.id) AS failed,
-            (SELECT CAST(count(*) AS bigint) FROM run_problems c WHERE c.run_id = u.id) AS problems
+            (SELECT CAST(count(*) AS bigint) FROM run_problems c WHERE c.run_id = u.id) AS problems,
+            (SELECT count(DISTINCT k.name) FROM run_problems c, kernels k WHERE c.run_id = u.id AND c.kernel_id = k.id) AS kernels,
+            (SELECT CASE WHEN min(k.name) = max(k.name) THEN min(k.name) END FROM run_problems c, kernels k WHERE c.run_id = u.id AND c.kernel_id = k.id) AS kernel
         FROM runs u
         JOIN environments e ON e.id = u.environment_id;
 CREATE VIEW v_kernels AS SELECT

@@ -1,0 +1,131 @@
+"""What all runs together say of one config on one problem in one environment."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from statistics import median, quantiles
+from typing import Literal, NamedTuple
+
+FAULTS = ("crashed", "timeout")
+BARS = ("wrong_result", *FAULTS)
+
+_LARGEST_COUNT = 2**63 - 1
+# Half the 95% interval of a median of n values is about this many interquartile ranges, over the root of n.
+_RANGES_AT_95 = 1.82
+# Closer than this, two configs tie whatever their samples say; and where no spread is known, than the second.
+_LEAST_GAP = 0.002
+_LEAST_GAP_UNMEASURED = 0.01
+
+
+class Detail(NamedTuple):
+    run_id: int
+    host: str | None
+    status: str
+    stage: str
+    latency_ms: float
+    spread_ms: float | None
+    samples: int | None
+    checked: bool | None
+    at_us: int
+    received_us: int
+
+
+class Ruling(NamedTuple):
+    """A person's word on a config. A pin or a clearing lifts the bars of results received before it."""
+
+    kind: Literal["ban", "pin", "clear"]
+    at_us: int
+
+
+class Standing(NamedTuple):
+    status: str
+    latency_ms: float | None
+    spread_ms: float | None
+    # How far the latency may be off, at 95%.
+    margin_ms: float | None
+    samples: int | None
+    runs: int
+    hosts: int
+    checked: bool | None
+    barred: bool
+    finalist: bool
+    ruling: str | None
+
+
+def standing_of(details: Sequence[Detail], ruling: Ruling | None) -> Standing:
+    """`details` are all the config's results, in the order of their run and seq."""
+    lifted_us = ruling.at_us if ruling and ruling.kind != "ban" else -1
+    in_force = [d for d in details if d.status not in BARS or d.received_us > lifted_us]
+    bars = {"wrong_result"} & {d.status for d in in_force} or (
+        set(FAULTS) if _fault_stands(in_force) else set()
+    )
+
+    runs = [[t for t in run if t.stage == "final"] or run for run in _by_run(filter(_is_timing, details))]
+    timings = [timing for run in runs for timing in run]
+    latencies = [median(timing.latency_ms for timing in run) for run in runs]
+    samples = [timing.samples for timing in timings if timing.samples is not None]
+    checks = [timing.checked for timing in timings if timing.checked is not None]
+    noises = _noises(runs, latencies)
+    return Standing(
+        status=_status(in_force, bars),
+        latency_ms=median(latencies) if latencies else None,
+        spread_ms=max((spread for spread, _ in noises), default=None),
+        margin_ms=max((_RANGES_AT_95 * spread / math.sqrt(count) for spread, count in noises), default=None),
+        samples=min(sum(samples), _LARGEST_COUNT) if samples and len(samples) == len(timings) else None,
+        runs=len(runs),
+        hosts=len({timing.host for timing in timings} - {None}),
+        checked=any(checks) if checks else None,
+        barred=bool(bars) or (ruling is not None and ruling.kind == "ban"),
+        finalist=any(timing.stage == "final" for timing in timings),
+        ruling=ruling.kind if ruling else None,
+    )
+
+
+def noise_ms(one: Standing, other: Standing) -> float:
+    """The largest gap between two latencies that noise could explain."""
+    least_gap = _LEAST_GAP_UNMEASURED if None in (one.margin_ms, other.margin_ms) else _LEAST_GAP
+    faster_ms = min(one.latency_ms or 0, other.latency_ms or 0)
+    return max(math.hypot(one.margin_ms or 0, other.margin_ms or 0), least_gap * faster_ms)
+
+
+def _by_run(details: Iterable[Detail]) -> list[list[Detail]]:
+    return [list(of_run) for _, of_run in groupby(details, lambda detail: detail.run_id)]
+
+
+def _is_timing(detail: Detail) -> bool:
+    return detail.status == "ok" and detail.stage != "copied"
+
+
+def _fault_stands(details: Sequence[Detail]) -> bool:
+    """Whether no timing came after the last crash or timeout: by seq within a run, by time between runs."""
+    last_words = [run[-1] for run in _by_run(d for d in details if _is_timing(d) or d.status in FAULTS)]
+    return max(((word.at_us, word.status in FAULTS) for word in last_words), default=(0, False))[1]
+
+
+def _status(details: Sequence[Detail], bars: set[str]) -> str:
+    statuses = {detail.status for detail in details}
+    telling = bars or {"ok"} & statuses or statuses - {"unfinished", "skipped"} or statuses
+    # With its bars lifted and nothing else known, a config is as good as untried.
+    return max(((d.at_us, d.status) for d in details if d.status in telling), default=(0, "unfinished"))[1]
+
+
+def _noises(runs: Sequence[Sequence[Detail]], latencies: Sequence[float]) -> list[tuple[float, int]]:
+    """Interquartile ranges, each with its count of values: of samples, of a run's repeats, and of runs."""
+    sampled = [
+        (t.spread_ms, t.samples or 1)
+        for run in runs
+        for t in run
+        if t.spread_ms is not None and t.samples != 1
+    ]
+    repeated = [(_range([t.latency_ms for t in run]), len(run)) for run in runs if len(run) > 1]
+    between = [(_range(latencies), len(latencies))] if len(latencies) > 1 else []
+    return [
+        (median(spread for spread, _ in level), sum(count for _, count in level))
+        for level in (sampled, repeated, between)
+        if level
+    ]
+
+
+def _range(values: Sequence[float]) -> float:
+    low, _, high = quantiles(values, n=4, method="inclusive")
+    return high - low
