@@ -43,7 +43,7 @@ class Captured:
 
 
 @pytest.fixture(scope="session")
-def capture_job(tmp_path_factory):
+def capture_job(tmp_path_factory, fleet):
     """Runs a script of jobs/ under `tunebase run`, with empty caches. Its last line is a JSON report."""
 
     def run(script, *arguments, **variables):
@@ -52,10 +52,20 @@ def capture_job(tmp_path_factory):
         caches = ("TUNEBASE_HOME", "TRITON_CACHE_DIR", "HELION_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
         search_path = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
         variables["PYTHONPATH"] = os.pathsep.join(str(Path(entry).absolute()) for entry in search_path)
-        db = folder / "results.db"
         job = [sys.executable, Path(__file__).with_name("jobs") / script, *arguments]
         done = subprocess.run(
-            [*TUNEBASE, "run", "--db", db, "--model", "tiny", "--", *job],
+            [
+                *TUNEBASE,
+                "run",
+                "--url",
+                fleet.url,
+                "--model",
+                "tiny",
+                "--tag",
+                f"job={folder.name}",
+                "--",
+                *job,
+            ],
             env=os.environ | {name: str(folder / name) for name in caches} | variables,
             cwd=folder / "cwd",
             capture_output=True,
@@ -65,9 +75,10 @@ def capture_job(tmp_path_factory):
         print(done.stdout, done.stderr, sep="\n")
         assert done.returncode == 0
         assert "tunebase:" not in done.stderr
-        with Client(db=db) as client:
-            runs = sorted(client.runs(), key=itemgetter("started_at"))
-            results = list(client.results())
+        with Client(fleet.url) as client:
+            runs = sorted(client.runs(tags={"job": folder.name}), key=itemgetter("started_at"))
+            ours = {run["run_id"] for run in runs}
+            results = [result for result in client.results(model="tiny") if result["run_id"] in ours]
             sources = dict(client.sql("SELECT kernel, kernel_source FROM v_kernels").rows)
         for item in (*runs, *results):
             print(str(item)[:1500])

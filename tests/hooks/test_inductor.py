@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from support.server import Server
 from tunebase._tuners.inductor import inputs_key, read_generated_kernel, template_choice
 from tunebase._tuners.triton_text import parse_config
 
@@ -24,22 +23,22 @@ class Job:
         assert self.done.returncode == 0, self.done.stderr[-4000:]
         self.server = server
         self.said = json.loads((folder / "report.json").read_text())
-        self._results = sorted(server.items("results"), key=lambda result: result["measured_at"])
+        self._results = sorted(
+            server.items("results", tuner="inductor"), key=lambda result: result["measured_at"]
+        )
 
     def results(self, step):
         assert self.said[step]["swallowed"] == []
         return [result for result in self._results if result["model"] == step]
 
     def run(self, step):
-        (run,) = [run for run in self.server.items("runs") if run["model"] == step]
+        (run,) = self.server.items("runs", model=step)
         return run
 
 
 @pytest.fixture(scope="module")
-def job(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("inductor")
-    with Server(folder / "server.db") as server:
-        yield Job(server, folder)
+def job(tmp_path_factory, fleet):
+    return Job(fleet, tmp_path_factory.mktemp("inductor"))
 
 
 def members(results, *names):

@@ -46,7 +46,8 @@ def run(
     if failure is not None:
         with suppress(OSError):
             note(
-                f"tunebase: {failure} Results are kept in {settings.spool}. The next run sends them, or: "
+                f"tunebase: {failure.rstrip('.')}. Results are kept in {settings.spool}. "
+                "The next run sends them, or: "
                 f"tunebase sync {'--url' if destination.url else '--db'} {shlex.quote(destination.label)}"
             )
     end_like(status)

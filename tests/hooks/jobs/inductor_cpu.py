@@ -3,6 +3,7 @@
 import json
 import pickle
 import sys
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
@@ -47,8 +48,18 @@ def step(name, work, is_captured=True):
 
 
 def bmm():
+    """The C++ choice is made to lose, since a winner is compiled once more."""
+    request = autotune_process.CppBenchmarkRequest
+    make_run_fn = request.make_run_fn
+
+    def make_slow_run_fn(*args, **kwargs):
+        run = make_run_fn(*args, **kwargs)
+        return lambda: (run(), time.sleep(0.02))
+
     a, b = torch.randn(2, 16, 32), torch.randn(2, 32, 16)
-    return torch.allclose(torch.compile(torch.bmm, mode="max-autotune-no-cudagraphs")(a, b), a @ b, atol=1e-4)
+    with mock.patch.object(request, "make_run_fn", make_slow_run_fn):
+        product = torch.compile(torch.bmm, mode="max-autotune-no-cudagraphs")(a, b)
+    return torch.allclose(product, a @ b, atol=1e-4)
 
 
 def compiled(function, *shape, **options):
