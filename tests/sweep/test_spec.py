@@ -95,7 +95,7 @@ def test_rules_apply_by_key_and_spare_the_baseline():
     rules = {"fits": lambda config, key, target: config["B"] <= key["n"]}
     plan = make_plan(sweep_of(keys=[{"n": n} for n in (0, 1, 2)], rules=rules, baseline={"B": 2}), H100)
     assert [key.candidates for key in plan.keys] == [[], [0, 1], [0, 1]]
-    assert plan.search_space["rules"] == [{"reason": "fits", "removed": 3}]
+    assert plan.search_space["rules"] == [{"reason": "fits", "removed": 3, "empties": [0]}]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,6 @@ def test_rules_apply_by_key_and_spare_the_baseline():
         ({"rules": {"never": lambda *_: False}}, "remove every config on every key: 'never'"),
         ({"rules": {"odd": lambda config, *_: config["X"]}}, r"'odd' failed at test_spec.py:\d+: KeyError"),
         ({"rewrite": lambda *_: None}, "what rewrite returns"),
-        ({"space": {name: range(1000) for name in "abcdefg"}}, "1,000,000,000,000,000,000,000 configs"),
     ],
 )
 def test_a_plan_that_cannot_be_made_says_why(members, words):

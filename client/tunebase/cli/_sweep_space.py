@@ -36,7 +36,7 @@ def print_dry_run(options: JobOptions, target_name: str | None, output: Format) 
 
 def restrictions(space: JsonObject) -> Iterator[str]:
     """One line for each, in the order in which they apply."""
-    looked_at = space.get("sampled", space["size"])
+    looked_at: int = space.get("sampled") or space["size"]
     if "sampled" in space:
         yield f"The counts are of a random sample of {counted(looked_at, 'config')}."
     if space["rewritten"]:

@@ -90,6 +90,9 @@ class Campaign:
                 untried = None if self._plan.grid else len(domain.configs) - len(tried)
                 limit = min((each for each in (untried, budget.configs) if each is not None), default=None)
                 self._sweep(key, feed, known, limit)
+                is_open = not known.is_confirmed and known.can_be_confirmed()
+                if is_open and shard is None and key.index not in self._changed_keys:
+                    self._watcher.tell("  Its winner has not met every run's fastest. --confirm does that.")
 
     def _confirm(self) -> None:
         with self._run("confirm"):

@@ -60,7 +60,8 @@ class SearchFeed:
                 unknown.append(candidate)
                 continue
             self.skipped.append(standing)
-            if candidate != self._known.baseline:
+            is_copy = standing.status == "ok" and standing.latency_ms is None
+            if candidate != self._known.baseline and not is_copy:
                 self._latencies[candidate] = standing.working_ms
         return unknown
 

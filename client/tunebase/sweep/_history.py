@@ -62,7 +62,7 @@ class History:
 
     def catch_up(self, flush: Callable[[], bool]) -> None:
         """Deliver what earlier sweeps left in the spool, so that it counts as known."""
-        has_backlog = segment_paths(spool_folder(self._destination))
+        has_backlog = bool(segment_paths(spool_folder(self._destination)))
         if has_backlog and self._ask(lambda: self._standings({})) and not flush():
             self._warn("results that are still in the spool may be timed again")
 

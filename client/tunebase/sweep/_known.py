@@ -71,9 +71,11 @@ class Known:
         )
 
     def lacks_a_final(self) -> bool:
+        """As after a sweep that was stopped, or once the finalists have been taken out of the space."""
         timed = self._timed().values()
-        has_finalist = any(each.finalist for each in timed)
-        return bool(timed) and (not has_finalist or (not self.is_confirmed and self.can_be_confirmed()))
+        return any(not each.finalist for each in timed if each.led_a_run) or (
+            bool(timed) and not any(each.finalist for each in timed)
+        )
 
     def completed(self, report: KeyReport) -> KeyReport:
         """A report of a key that held no final takes its winner and baseline from the standings."""

@@ -72,8 +72,9 @@ class Ledger:
         for value in {each for tally in tallies.values() for each in tally} - survivors.keys():
             if self._sampled and sum(tally[value] for tally in tallies.values()) * survival < _CONVINCING:
                 continue
-            for reason in (reason for reason, tally in tallies.items() if value in tally):
-                self._excluded.setdefault((reason, value), []).append(place)
+            # An earlier rule may have removed some configs with this value for another cause altogether.
+            last = next(reason for reason in reversed(tallies) if value in tallies[reason])
+            self._excluded.setdefault((last, value), []).append(place)
 
     def search_space(self, rewrite_reason: str) -> JsonObject:
         ranges = {

@@ -27,7 +27,7 @@ class Terms:
 
 class Search(Protocol):
     def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
-        """The next generation, or none. `latencies` covers all proposed so far, with None for a failure.
+        """The next generation, or none. `latencies` are of those proposed so far, with None for a failure.
 
         No candidate may be proposed twice. The caller cuts the generation that passes the budget.
         """
@@ -87,7 +87,7 @@ class Tpe:
             return self._known + drawn
         for candidate in sorted(latencies.keys() - self._told):
             self._tell(candidate, latencies[candidate])
-        generation = []
+        generation: list[int] = []
         while len(generation) < self._generation and (suggested := self._suggest()) is not None:
             self._taken.add(suggested)
             generation.append(suggested)
