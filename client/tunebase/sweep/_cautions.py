@@ -20,7 +20,7 @@ class Cautions:
         method = introduction.run_facts["timing"]
         if self._timing not in (None, method["cache"], method["launch"]):
             self._pending.append(
-                f"--timing {self._timing} needs a GPU; on a CPU the wall clock times eager calls with a warm cache"
+                f"--timing {self._timing} needs a GPU; here a wall clock times eager calls, with a warm cache"
             )
         ours = [facts["device"].get("uuid") for facts in introduction.gpus]
         if shared := [uuid for uuid in ours if uuid in self._taken]:
