@@ -62,8 +62,10 @@ class History:
 
     def catch_up(self, flush: Callable[[], bool]) -> None:
         """Deliver what earlier sweeps left in the spool, so that it counts as known."""
-        has_backlog = bool(segment_paths(spool_folder(self._destination)))
-        if has_backlog and self._ask(lambda: self._standings({})) and not flush():
+        if not segment_paths(spool_folder(self._destination)):
+            return
+        self._ask(lambda: self._standings({}))  # a flush would wait long for a server that is down
+        if self.failure is None and not flush():
             self._warn("results that are still in the spool may be timed again")
 
     def standings(self, key: Key) -> Standings:
