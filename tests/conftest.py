@@ -21,6 +21,8 @@ def pytest_runtest_setup(item):
 def _no_settings_from_outside():
     for name in [name for name in os.environ if name.startswith("TUNEBASE_")]:
         del os.environ[name]
+    # The tests start hundreds of processes, each of which would compile the project again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(autouse=True)
