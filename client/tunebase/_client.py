@@ -85,6 +85,18 @@ class Client:
         question = problem | given_facts(device=device, versions=versions, timing=timing)
         return self._connection.post("/v1/standings", msgspec.json.encode(question), JsonObject)
 
+    def winners(
+        self,
+        *,
+        kernel: str,
+        key: Mapping[str, Any],
+        kernel_hash: str | None = None,
+        device: str | None = None,
+    ) -> list[JsonObject]:
+        """The stored winners of exactly this problem, one for each environment."""
+        question = plain({"kernel": kernel, "kernel_hash": kernel_hash, "key": key, "device": device})
+        return self._connection.post("/v1/winners", msgspec.json.encode(question), _Page).items
+
     def rule(
         self,
         ruling: Literal["ban", "pin", "clear"],

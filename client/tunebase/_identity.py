@@ -9,6 +9,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+_ENVIRONMENT_PACKAGES = ("triton", "torch", "cuda", "rocm", "helion")
+
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False).encode
 
 
@@ -45,6 +47,17 @@ def text_hash(text: str) -> str:
 
 def config_hash(config: Mapping[str, Any]) -> str:
     return text_hash(canonical_config(config))
+
+
+def minor_version(version: str) -> str:
+    match = re.match(r"\s*v?(\d+\.\d+)", version)
+    return match[1] if match else version.strip()
+
+
+def environment_versions(versions: Mapping[str, str | None]) -> dict[str, str]:
+    """Of a run's versions, what is part of its environment."""
+    given = {name.lower(): version for name, version in versions.items() if version}
+    return {name: minor_version(given[name]) for name in _ENVIRONMENT_PACKAGES if name in given}
 
 
 def device_identity(name: str) -> str:

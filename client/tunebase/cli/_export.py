@@ -44,8 +44,9 @@ def export(
         selection = Selection(client, filters, advance)
         write(selection, file)
     for reason, count in selection.skipped.most_common():
-        note(f"Skipped {count:,} result{'s' * (count != 1)}: {reason}.")
-    note(f"Exported {selection.count:,} result{'s' * (selection.count != 1)}{f' to {out}' if out else ''}.")
+        note(f"Skipped {count:,} {selection.noun}{'s' * (count != 1)}: {reason}.")
+    exported = f"{selection.count:,} {selection.noun}{'s' * (selection.count != 1)}"
+    note(f"Exported {exported}{f' to {out}' if out else ''}.")
 
 
 @contextmanager

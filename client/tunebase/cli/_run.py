@@ -3,6 +3,7 @@
 import os
 import shlex
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,19 +24,30 @@ def run(
     tag: Annotated[
         list[str] | None, typer.Option("--tag", metavar="NAME=VALUE", help="Tag the runs; repeatable.")
     ] = None,
+    reuse: Annotated[
+        bool, typer.Option("--reuse", help="Take the fleet's winners, and tune only what has none.")
+    ] = False,
+    bundle: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Reuse this bundle's winners, and ask no server for any."),
+    ] = None,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
     """Run a command, and record every config that Triton, Inductor and Helion time in it."""
     from tunebase.hooks._child import Child, end_like
     from tunebase.hooks._collector import Collector
+    from tunebase.hooks._reuse_job import ReusingJob
     from tunebase.hooks._settings import Settings
 
     destination = resolve(url, db=db)
     settings = Settings.of_new_job(destination, model, parse_pairs("--tag", tag), is_supervised=True)
+    job = ReusingJob(settings, bundle) if reuse or bundle else None
     try:
-        child = Child(command, os.environ | settings.variables())
+        child = Child(command, os.environ | (job.settings if job else settings).variables())
     except OSError as error:
+        if job:
+            job.discard()
         note(f"Error: Cannot run {command[0]}: {error.strerror}.")
         raise typer.Exit(127 if isinstance(error, FileNotFoundError) else 126) from None  # as a shell does
     collector = Collector(settings)
@@ -50,4 +62,6 @@ def run(
                 "The next run sends them, or: "
                 f"tunebase sync {'--url' if destination.url else '--db'} {shlex.quote(destination.label)}"
             )
+    if job:
+        job.end()
     end_like(status)

@@ -39,6 +39,7 @@ WRITABLE = {
     "inductor-jsonl": "_inductor_jsonl",
     "helion-csv": "_helion_export",
     "t4": "_t4_export",
+    "bundle": "_bundle",
 }
 
 

@@ -7,7 +7,10 @@ from operator import itemgetter
 from typing import Any
 
 from tunebase._client import Client
+from tunebase._errors import TunebaseError
 from tunebase._records import JsonObject
+
+_OF_WINNERS = {"kernel", "kernel_hash", "device", "environment", "key", "config"}
 
 
 class Selection:
@@ -15,6 +18,7 @@ class Selection:
         self.client = client
         self.filters = filters
         self.count = 0
+        self.noun = "result"
         self.skipped: Counter[str] = Counter()
         self._on_results = on_results
 
@@ -28,6 +32,18 @@ class Selection:
         for run_id, results in groupby(self._results(), itemgetter("run_id")):
             # A run that was deleted a moment ago has no facts any more.
             yield next(self.client.runs(run=run_id), {}), results
+
+    def winners(self) -> Iterator[JsonObject]:
+        """For a format that holds winners instead of results."""
+        if others := self.filters.keys() - _OF_WINNERS:
+            flag = min(others).replace("tags", "tag")
+            raise TunebaseError(
+                f"This format holds winners, which all runs decide, so --{flag} does not apply."
+            )
+        self.noun = "winner"
+        for winner in self.client.best(**self.filters):
+            self.count += 1
+            yield winner
 
     def _results(self) -> Iterator[JsonObject]:
         for fetched, result in enumerate(self.client.results(**self.filters), 1):

@@ -12,10 +12,12 @@ from typing import Any, Self
 import msgspec
 
 from tunebase._destination import resolve
+from tunebase._errors import TunebaseError
 from tunebase._spool.folder import segment_paths
 from tunebase._spool.segment import Segment
 from tunebase.hooks import _session
 from tunebase.hooks._guard import guard
+from tunebase.hooks._reuse_job import ReusingJob, bundle_path, is_snapshot
 from tunebase.hooks._settings import STARTUP_FOLDER, Settings
 
 _DELIVERY_LIMIT_S = 30
@@ -24,8 +26,9 @@ _DELIVERY_LIMIT_S = 30
 class Capture:
     """Recording that goes on until `close`, the end of its `with` block or the end of the process."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, job: ReusingJob | None = None) -> None:
         self._settings = settings
+        self._job = job
         self._is_open = True
         os.environ.update(settings.variables())
         self._session = _session.begin(settings.encode())
@@ -42,7 +45,7 @@ class Capture:
         with guard("captured"):
             if runs := self._session.used_runs:
                 runs.close()
-        self._deliver_leftovers()
+        self._end()
 
     def __enter__(self) -> Self:
         return self
@@ -53,7 +56,12 @@ class Capture:
     def _at_exit(self) -> None:
         if runs := self._session.used_runs:
             runs.hand_over()
+        self._end()
+
+    def _end(self) -> None:
         self._deliver_leftovers()
+        if self._job:
+            self._job.end()
 
     def _deliver_leftovers(self) -> None:
         """All that is for a database, and what killed workers left. A new process works even at exit."""
@@ -86,12 +94,19 @@ def capture(
     db: str | os.PathLike[str] | None = None,
     model: str | None = None,
     tags: Mapping[str, Any] | None = None,
+    reuse: bool | None = None,
+    bundle: str | os.PathLike[str] | None = None,
 ) -> Capture:
     """Record every config that Triton, Inductor and Helion time, here and in processes started from now on.
 
     Call it, or use it in a `with` statement, before or after those are imported. Inside another capture or
     `tunebase run`, what is not given here is taken from there.
+
+    With `reuse`, tuners take the fleet's winners and time only what has none. A `bundle` implies that, and
+    is then the only source of winners.
     """
+    if not isinstance(reuse, bool | None):
+        raise TunebaseError("`reuse` is True or False. Name a file of winners with `bundle`.")
     session = _session.current()
     outer = None if session is None else Settings.decode(session.settings)
     if outer is not None:
@@ -101,8 +116,16 @@ def capture(
     destination = outer.destination if outer and not is_named else resolve(url, token, db)
     settings = Settings.of_new_job(destination, model, tags, is_supervised=False)
     if outer and outer.destination == destination:  # as in a spawned worker, which repeats the script's call
-        return Capture(msgspec.structs.replace(outer, model=settings.model, tags=settings.tags))
-    return Capture(settings)
+        settings = msgspec.structs.replace(outer, model=settings.model, tags=settings.tags)
+    elif outer and outer.reuse_folder and reuse is not False:
+        reuse, bundle = True, outer.bundle if bundle is None and not is_snapshot(outer) else bundle
+    if reuse is False:
+        return Capture(msgspec.structs.replace(settings, reuse_folder=None, bundle=None))
+    is_provided = settings.reuse_folder and (bundle is None or str(bundle_path(bundle)) == settings.bundle)
+    if is_provided or (not reuse and bundle is None):
+        return Capture(settings)
+    job = ReusingJob(settings, bundle)
+    return Capture(job.settings, job)
 
 
 def _has_leftovers(folder: Path) -> bool:

@@ -35,6 +35,9 @@ class Settings(msgspec.Struct, kw_only=True):
     group: str
     model: str | None
     tags: JsonObject | None
+    # Set if the job reuses winners, which come from the bundle if there is one, and else from the server.
+    reuse_folder: str | None = None
+    bundle: str | None = None
 
     @classmethod
     def of_new_job(

@@ -1,16 +1,21 @@
 """What makes a kernel, key, config or environment one and the same, in the form that is stored."""
 
-import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 
-from tunebase._identity import canonical_json, config_hash, counts_as_absent, device_identity, text_hash
+from tunebase._identity import (
+    canonical_json,
+    config_hash,
+    counts_as_absent,
+    device_identity,
+    environment_versions,
+    text_hash,
+)
 from tunebase._records import JsonObject, Run, Timing
 
-_ENVIRONMENT_PACKAGES = ("triton", "torch", "cuda", "rocm", "helion")
 _LARGEST_CACHED_BYTES = 2048
 
 _decode_object = msgspec.json.Decoder(JsonObject).decode
@@ -84,15 +89,9 @@ def read_config(raw: bytes) -> Config:
     return (_cached_config if len(raw) <= _LARGEST_CACHED_BYTES else _read_config)(raw)
 
 
-def minor_version(version: str) -> str:
-    match = re.match(r"\s*v?(\d+\.\d+)", version)
-    return match[1] if match else version.strip()
-
-
 def environment_of(run: Run) -> Environment:
     """The GPU model, the versions that change generated code, and the timing method."""
-    given = {name.lower(): version for name, version in (run.versions or {}).items() if version}
-    versions = {name: minor_version(given[name]) for name in _ENVIRONMENT_PACKAGES if name in given}
+    versions = environment_versions(run.versions or {})
     timing = msgspec.to_builtins(run.timing or Timing())
     device = (run.device.name or "").strip() if run.device else ""
     identity = device_identity(device)

@@ -52,6 +52,13 @@ class Refresher:
         for environment_id, problem_ids in self._stale(filters or Filters()):
             self._refresh_problems(environment_id, problem_ids)
 
+    def refresh_problem(self, problem_id: int) -> None:
+        stale = select(changes.c.environment_id).distinct().filter_by(problem_id=problem_id)
+        with self._database.reading() as connection:
+            environment_ids = connection.scalars(stale).all()
+        for environment_id in environment_ids:
+            self._refresh_problems(environment_id, [problem_id])
+
     def _work(self) -> None:
         wait_s = _IDLE_WAIT_S
         while not self._stopping.wait(wait_s):

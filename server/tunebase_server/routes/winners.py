@@ -1,0 +1,59 @@
+"""The route that tuners ask before they time anything."""
+
+import asyncio
+
+from fastapi import APIRouter, Request, Response
+from msgspec import Struct
+
+from tunebase._records import JsonObject, Name
+from tunebase._winners import Winners
+from tunebase_server.routes.bodies import small_body
+from tunebase_server.routes.openapi import operation, schema_of
+from tunebase_server.routes.responses import json_response
+from tunebase_server.services import admitted
+from tunebase_server.storage.lookup import is_quick_to_refresh, problem_id_of, stored_winners
+
+router = APIRouter(prefix="/v1", tags=["Queries"])
+
+_PROBLEM = {"kernel": "matmul", "key": {"M": 512, "N": 512, "K": 512}, "device": "NVIDIA H100 80GB HBM3"}
+
+
+class Lookup(Struct):
+    """A problem, and perhaps a GPU model."""
+
+    kernel: Name
+    key: JsonObject
+    kernel_hash: Name | None = None
+    device: Name | None = None
+
+
+@router.post(
+    "/winners",
+    **operation(
+        "read",
+        schema_of(Winners),
+        {"items": [_PROBLEM | {"versions": {"triton": "3.6"}, "config": {"BLOCK_M": 64, "num_warps": 4}}]},
+        body=(Lookup, {"A matmul": _PROBLEM}),
+    ),
+)
+async def look_up_winners(request: Request) -> Response:
+    """The stored winners of exactly one problem, one for each environment.
+
+    A problem with more than 20,000 results is not refreshed first, so its winner may lag as `v_best` does.
+    """
+    services = await admitted(request, "read")
+    asked = await small_body(request, Lookup)
+
+    def answer() -> Response:
+        with services.database.reading() as connection:
+            problem_id = problem_id_of(connection, asked.kernel, asked.kernel_hash, asked.key)
+            if problem_id is None:
+                return json_response(Winners([]))
+            is_quick = is_quick_to_refresh(connection, problem_id)
+        if is_quick:
+            services.refresher.refresh_problem(problem_id)
+        problem = {"kernel": asked.kernel, "kernel_hash": asked.kernel_hash or None, "key": asked.key}
+        with services.database.snapshot() as connection:
+            return json_response(Winners(stored_winners(connection, problem_id, problem, asked.device)))
+
+    return await asyncio.wrap_future(services.readers.submit(answer))
