@@ -114,6 +114,10 @@ class Client:
         """The configs that people have banned, pinned or cleared."""
         return self._items("/v1/rulings", limit, filters)
 
+    def explain(self, *, value: str | None = None, **filters: Any) -> JsonObject:
+        """How each value of a kernel's parameters fared, with a verdict on `value`, given as NAME=VALUE."""
+        return self._connection.get("/v1/explain", _query({"value": value, **filters}), JsonObject)
+
     def sql(self, query: str) -> SqlAnswer:
         """Run one read-only statement against the views."""
         body = json.dumps({"sql": query}).encode()

@@ -9,7 +9,20 @@ import typer
 
 from tunebase._errors import TunebaseError
 from tunebase._version import __version__
-from tunebase.cli import _db, _demo, _export, _import, _query, _rulings, _run, _serve, _sweep, _sync, _token
+from tunebase.cli import (
+    _db,
+    _demo,
+    _explain,
+    _export,
+    _import,
+    _query,
+    _rulings,
+    _run,
+    _serve,
+    _sweep,
+    _sync,
+    _token,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -24,6 +37,7 @@ app.command()(_serve.serve)
 app.command()(_sweep.sweep)
 app.command(context_settings=_run.CONTEXT)(_run.run)
 app.command()(_query.best)
+app.command()(_explain.explain)
 app.command()(_query.results)
 app.command()(_query.runs)
 app.command()(_query.sql)

@@ -29,7 +29,7 @@ def demo(
     from tunebase._client import Client
     from tunebase._destination import default_db, resolve
     from tunebase._local_server import local_server
-    from tunebase.cli._tables import print_best
+    from tunebase.cli._best_table import print_best
 
     if missing := [name for name in ("fastapi", "torch", "triton") if find_spec(name) is None]:
         raise TunebaseError(

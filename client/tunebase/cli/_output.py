@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -16,6 +17,7 @@ from tunebase.cli._options import Format
 Row = Mapping[str, Any]
 
 _GAP = "  "
+_PIPED_WIDTH = 100
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -97,13 +99,38 @@ def print_csv(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     writer.writerows(map(_csv_cell, row) for row in chain([names], rows))
 
 
-def print_table(rows: Sequence[Row], columns: Sequence[Column]) -> None:
+def page_width() -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
+
+
+def print_wrapped(line: str, *, label: str = "", indent: int = 2) -> None:
+    """Fold at spaces only. Later lines start under the end of `label`, or else at `indent`."""
+    folded = textwrap.fill(
+        line,
+        page_width(),
+        initial_indent=label,
+        subsequent_indent=" " * (len(label) or indent),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    print(folded)
+
+
+def table_width(rows: Sequence[Row], columns: Sequence[Column]) -> int:
+    """With nothing folded."""
+    from rich.cells import cell_len
+
+    widths = (max(map(cell_len, (column.heading, *map(column.cell, rows)))) for column in columns)
+    return sum(widths) + len(_GAP) * (len(columns) - 1)
+
+
+def print_table(rows: Sequence[Row], columns: Sequence[Column], *, folds_when_piped: bool = False) -> None:
     """Piped, each row is one line. On a terminal, columns that wrap are folded to its width."""
     from rich.cells import cell_len
 
     lines = [[column.heading for column in columns], *([c.cell(row) for c in columns] for row in rows)]
     widths = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]
-    if sys.stdout.isatty():
+    if folds_when_piped or sys.stdout.isatty():
         widths = _fitted(widths, columns, lines)
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
@@ -126,7 +153,7 @@ def _fitted(widths: list[int], columns: Sequence[Column], lines: list[list[str]]
         for index, column in enumerate(columns)
         if column.wraps
     }
-    for _ in range(sum(widths) + len(_GAP) * (len(widths) - 1) - shutil.get_terminal_size().columns):
+    for _ in range(sum(widths) + len(_GAP) * (len(widths) - 1) - page_width()):
         narrowable = [index for index, floor in floors.items() if widths[index] > floor]
         if not narrowable:
             break

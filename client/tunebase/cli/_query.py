@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Annotated, Any
 
@@ -25,16 +26,19 @@ LimitOption = Annotated[
 @with_filters(*OF_WINNERS)
 def best(
     filters: Filters,
+    ties: Annotated[
+        bool, typer.Option("--ties", help="List the configs that tie with each winner, under it.")
+    ] = False,
     limit: LimitOption = None,
     output: options.FormatOption = Format.table,
     url: options.UrlOption = None,
     db: options.DbOption = None,
 ) -> None:
     """Show the winning config of each problem and environment."""
-    from tunebase.cli._tables import print_best
+    from tunebase.cli._best_table import print_best
 
     with open_for_reading(url, db) as client:
-        _show(client.best, filters, limit, output, print_best)
+        _show(client.best, filters, limit, output, partial(print_best, with_ties=ties))
 
 
 @with_filters(*OF_RESULTS)
