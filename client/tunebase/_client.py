@@ -118,6 +118,12 @@ class Client:
         """How each value of a kernel's parameters fared, with a verdict on `value`, given as NAME=VALUE."""
         return self._connection.get("/v1/explain", _query({"value": value, **filters}), JsonObject)
 
+    def compare(
+        self, what: Literal["runs", "backends", "models", "environments", "hosts"], **query: Any
+    ) -> JsonObject:
+        """A comparison. It takes the filters of `runs`, and its route's `old`, `new` and `threshold`."""
+        return self._connection.get(f"/v1/compare/{quote(what, safe='')}", _query(query), JsonObject)
+
     def sql(self, query: str) -> SqlAnswer:
         """Run one read-only statement against the views."""
         body = json.dumps({"sql": query}).encode()

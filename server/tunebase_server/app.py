@@ -11,6 +11,7 @@ from tunebase import __version__
 from tunebase_server.errors import Refusal, Refused, Unavailable
 from tunebase_server.middleware import Observer
 from tunebase_server.routes import (
+    compare,
     explain,
     listings,
     openapi,
@@ -52,7 +53,7 @@ def create_app(database: Database, settings: Settings) -> FastAPI:
     # The same route again, ahead of FastAPI's own handling, which it does not need and which costs more than
     # storing one result does.
     app.add_route("/v1/results", results.post_results, ["POST"], include_in_schema=False)
-    for module in (results, rulings, listings, standings, explain, winners, sql, operations):
+    for module in (results, rulings, listings, standings, compare, explain, winners, sql, operations):
         app.include_router(module.router)
     app.add_exception_handler(Refused, _refuse)
     app.add_middleware(Observer)

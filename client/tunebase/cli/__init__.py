@@ -10,6 +10,7 @@ import typer
 from tunebase._errors import TunebaseError
 from tunebase._version import __version__
 from tunebase.cli import (
+    _compare,
     _db,
     _demo,
     _explain,
@@ -46,6 +47,7 @@ for _command in (_rulings.ban, _rulings.pin, _rulings.clear, _rulings.rulings):
 app.command("import")(_import.import_)
 app.command()(_export.export)
 app.command()(_sync.sync)
+app.add_typer(_compare.app, name="compare")
 app.add_typer(_token.app, name="token")
 app.add_typer(_db.app, name="db")
 

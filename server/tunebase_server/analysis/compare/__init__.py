@@ -1,0 +1,1 @@
+"""The rules of the comparisons: searches, backends, models, environments and hosts."""

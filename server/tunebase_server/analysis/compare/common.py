@@ -1,0 +1,46 @@
+"""What the comparisons share."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from tunebase._records import JsonObject
+from tunebase_server.analysis.measured import Measured, Tried
+from tunebase_server.analysis.standing import noise_ms
+
+DEFAULT_THRESHOLD = 0.05
+_WILDEST_RATIO = 1e12
+
+
+class OnProblem(Struct, kw_only=True):
+    kernel: str
+    kernel_hash: str | None
+    key: JsonObject
+    environment: str
+
+
+def ratio(over: float | None, under: float | None) -> float | None:
+    """None where either is unknown or as good as zero, so that a ratio always has a logarithm."""
+    if not over or not under or not 1 / _WILDEST_RATIO < over / under < _WILDEST_RATIO:
+        return None
+    return over / under
+
+
+def pace(one: Tried, other: Tried, threshold: float = 0) -> Literal["slower", "faster", "same"]:
+    """How one timed config stands to another. A difference must pass both the noise and the threshold."""
+    one_ms, other_ms = one.standing.latency_ms or 0, other.standing.latency_ms or 0
+    if abs(one_ms - other_ms) <= max(noise_ms(one.standing, other.standing), threshold * other_ms):
+        return "same"
+    return "slower" if one_ms > other_ms else "faster"
+
+
+def usable(problem: Measured) -> list[Tried]:
+    """What was timed and could be run, fastest first. A callable is barred only from winning."""
+    return [
+        tried
+        for tried in problem.configs
+        if tried.standing.latency_ms
+        and tried.standing.status == "ok"
+        and tried.standing.ruling != "ban"
+        and (tried.baseline == "callable" or not tried.standing.barred)
+    ]

@@ -1,0 +1,198 @@
+"""How fast a search closed in on the best known config, and the same for all runs of an algorithm."""
+
+import math
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from statistics import median, median_low
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta, Struct, field
+
+from tunebase_server.analysis.compare.common import OnProblem, ratio
+
+MOST_POINTS = 64
+
+
+class Trial(NamedTuple):
+    config_id: int
+    stage: str
+    latency_ms: float | None
+    # Since the search began on this problem.
+    seconds: float | None
+    # None where an earlier result paid for the same binary.
+    compile_s: float | None
+
+
+class Point(Struct):
+    configs: int
+    seconds: float | None
+    latency_ms: float
+
+
+class Search(OnProblem, kw_only=True):
+    """One run on one problem."""
+
+    run_id: str
+    host: str | None
+    tuner: str | None
+    algorithm: str | None
+    shard: str | None
+    best_known_ms: float | None
+    best_ms: float | None = None
+    slowdown: float | None = None
+    configs: int = 0
+    seconds: float | None = None
+    configs_to_5pct: int | None = None
+    seconds_to_5pct: float | None = None
+    configs_to_1pct: int | None = None
+    seconds_to_1pct: float | None = None
+    compile_s: float | None = None
+    compile_share: Annotated[
+        float | None, Meta(description="Compiler seconds over wall seconds. Parallel compiling can pass 1.")
+    ] = None
+    curve: Annotated[list[Point], Meta(description="Best so far; empty if the order is unknown.")] = field(
+        default_factory=list
+    )
+
+
+class Band(Struct):
+    """The best so far of several runs. One that has no timing yet counts as slowest, and gives null."""
+
+    at: float
+    low_ms: float
+    median_ms: float | None
+    high_ms: float | None
+
+
+class Algorithm(OnProblem, kw_only=True):
+    """Medians over its runs on one problem. A run that never got there counts as taking forever."""
+
+    algorithm: str | None
+    tuner: str | None
+    runs: int
+    best_known_ms: float | None
+    slowdown: float | None
+    least_slowdown: float | None
+    most_slowdown: float | None
+    configs: float | None
+    seconds: float | None
+    runs_within_5pct: int
+    configs_to_5pct: float | None
+    seconds_to_5pct: float | None
+    runs_within_1pct: int
+    configs_to_1pct: float | None
+    seconds_to_1pct: float | None
+    compile_share: float | None
+    by_configs: list[Band]
+    by_seconds: list[Band]
+
+
+def trace(search: Search, trials: Sequence[Trial], barred: Collection[int], is_in_order: bool) -> None:
+    """Fill in a search from its trials, in the order they were recorded."""
+    latencies = _settled_latencies(trial for trial in trials if trial.config_id not in barred)
+    tried: set[int] = set()
+    steps: list[Point] = []
+    for trial in trials:
+        tried.add(trial.config_id)
+        if trial.seconds is not None:
+            search.seconds = max(search.seconds or 0, trial.seconds)
+        latency_ms = latencies.get(trial.config_id) if trial.latency_ms is not None else None
+        if latency_ms is not None and (not steps or latency_ms < steps[-1].latency_ms):
+            steps.append(Point(len(tried), search.seconds, latency_ms))
+    compiles = [trial.compile_s for trial in trials if trial.compile_s is not None]
+    search.configs = len(tried)
+    search.compile_s = math.fsum(compiles) if compiles else None
+    search.compile_share = ratio(search.compile_s, search.seconds)
+    search.best_ms = steps[-1].latency_ms if steps else None
+    search.slowdown = ratio(search.best_ms, search.best_known_ms)
+    if steps and is_in_order:
+        search.configs_to_5pct, search.seconds_to_5pct = _reached(steps, search.best_known_ms, 1.05)
+        search.configs_to_1pct, search.seconds_to_1pct = _reached(steps, search.best_known_ms, 1.01)
+        end = Point(search.configs, search.seconds, steps[-1].latency_ms)
+        search.curve = [steps[index] for index in _thinned(len(steps), MOST_POINTS - 1)]
+        search.curve += [end] if end != steps[-1] else []
+
+
+def summarise(searches: Sequence[Search]) -> list[Algorithm]:
+    """Of one problem in one environment. A shard is a part of a search, not a repeat of it."""
+    groups: dict[tuple[str, str], list[Search]] = defaultdict(list)
+    for search in searches:
+        if search.shard is None:
+            groups[search.algorithm or "", search.tuner or ""].append(search)
+    return [_algorithm(group) for _, group in sorted(groups.items())]
+
+
+def _settled_latencies(trials: Iterable[Trial]) -> dict[int, float]:
+    """A lucky short timing is no discovery: a final replaces it, and caps those that it left out."""
+    stages: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for trial in trials:
+        if trial.latency_ms is not None:
+            stages[trial.stage][trial.config_id].append(trial.latency_ms)
+    finals = {config: median(found) for config, found in stages["final"].items()}
+    floor = min(finals.values(), default=0)
+    return {config: max(median(found), floor) for config, found in stages["screen"].items()} | finals
+
+
+def _reached(steps: list[Point], best_ms: float | None, factor: float) -> tuple[int | None, float | None]:
+    within = (step for step in steps if best_ms is not None and step.latency_ms <= best_ms * factor)
+    return next(((step.configs, step.seconds) for step in within), (None, None))
+
+
+def _thinned(count: int, most: int) -> Sequence[int]:
+    """Evenly spaced indices, with the first and the last."""
+    return range(count) if count <= most else [step * (count - 1) // (most - 1) for step in range(most)]
+
+
+def _algorithm(runs: list[Search]) -> Algorithm:
+    first = runs[0]
+    slowdowns = [run.slowdown for run in runs if run.slowdown]
+    ordered = [run for run in runs if run.curve or run.best_ms is None]
+    clocked = [run for run in ordered if run.seconds is not None]
+    return Algorithm(
+        **{name: getattr(first, name) for name in OnProblem.__struct_fields__},
+        algorithm=first.algorithm,
+        tuner=first.tuner,
+        runs=len(runs),
+        best_known_ms=first.best_known_ms,
+        slowdown=_median_or_never(run.slowdown for run in runs),
+        least_slowdown=min(slowdowns, default=None),
+        most_slowdown=max(slowdowns, default=None),
+        configs=_median_of_known(run.configs for run in runs),
+        seconds=_median_of_known(run.seconds for run in runs),
+        runs_within_5pct=sum(slowdown <= 1.05 for slowdown in slowdowns),
+        configs_to_5pct=_median_or_never(run.configs_to_5pct for run in ordered),
+        seconds_to_5pct=_median_or_never(run.seconds_to_5pct for run in clocked),
+        runs_within_1pct=sum(slowdown <= 1.01 for slowdown in slowdowns),
+        configs_to_1pct=_median_or_never(run.configs_to_1pct for run in ordered),
+        seconds_to_1pct=_median_or_never(run.seconds_to_1pct for run in clocked),
+        compile_share=_median_of_known(run.compile_share for run in runs),
+        by_configs=_bands([[(p.configs, p.latency_ms) for p in run.curve] for run in ordered]),
+        by_seconds=_bands(
+            [[(p.seconds, p.latency_ms) for p in run.curve if p.seconds is not None] for run in clocked]
+        ),
+    )
+
+
+def _median_of_known(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return median(known) if known else None
+
+
+def _median_or_never(values: Iterable[float | None]) -> float | None:
+    ranked = [math.inf if value is None else value for value in values] or [math.inf]
+    return _finite(median(ranked)) or _finite(median_low(ranked))
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _bands(curves: Sequence[Sequence[tuple[float, float]]]) -> list[Band]:
+    places = sorted({at for curve in curves for at, _ in curve})
+    bands = []
+    for at in (places[index] for index in _thinned(len(places), MOST_POINTS)):
+        passed = [(curve, bisect_right(curve, (at, math.inf))) for curve in curves]
+        bests = [curve[count - 1][1] if count else math.inf for curve, count in passed]
+        bands.append(Band(at, min(bests), _finite(median(bests)), _finite(max(bests))))
+    return bands

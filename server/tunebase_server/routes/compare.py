@@ -1,0 +1,112 @@
+"""The routes that compare runs, backends, models, environments and hosts."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from starlette.datastructures import QueryParams
+
+from tunebase._storable import storable_text
+from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
+from tunebase_server.errors import Refused
+from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
+from tunebase_server.routes.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
+from tunebase_server.routes.responses import json_response
+from tunebase_server.services import admitted
+from tunebase_server.storage.compare.hosts import HostComparison, compare_hosts
+from tunebase_server.storage.compare.searches import RunComparison, compare_runs
+from tunebase_server.storage.compare.sides import EnvironmentComparison, compare_environments
+from tunebase_server.storage.compare.slices import Answer
+from tunebase_server.storage.compare.tuning import (
+    BackendComparison,
+    ModelComparison,
+    compare_backends,
+    compare_models,
+)
+
+router = APIRouter(prefix="/v1/compare", tags=["Comparisons"])
+
+_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
+_MOST_THRESHOLD = 100
+_SIDE = {
+    "description": "Versions, as in `triton=3.6,torch=2.11`; a GPU model; or an environment's label.",
+    "required": True,
+    "schema": {"type": "string", "minLength": 1},
+}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "old": _SIDE | {"example": "triton=3.5"},
+    "new": _SIDE | {"example": "triton=3.6"},
+    "threshold": {
+        "description": "The least slowdown that counts, as a fraction.",
+        "schema": {"type": "number", "minimum": 0, "maximum": _MOST_THRESHOLD, "default": DEFAULT_THRESHOLD},
+    },
+}
+
+
+def _described(answer: type[Answer], *options: str, **example: Any) -> dict[str, Any]:
+    parameters = [{"name": name, "in": "query", **_OPTIONS[name]} for name in options]
+    example |= {"items": [], "truncated": False, "notes": []}
+    return operation("read", schema_of(answer), example, parameters=parameters + filter_parameters(_FILTERS))
+
+
+@router.get("/runs", **_described(RunComparison, algorithms=[]))
+async def runs(request: Request) -> Response:
+    """How fast each run, and each algorithm over its runs, closed in on the best known config."""
+    return await _answer(request, compare_runs)
+
+
+@router.get("/backends", **_described(BackendComparison, ops=[]))
+async def backends(request: Request) -> Response:
+    """Triton against each library that competed with it, by problem and by op."""
+    return await _answer(request, compare_backends)
+
+
+@router.get("/models", **_described(ModelComparison))
+async def models(request: Request) -> Response:
+    """What tuning gained on each kernel of each model."""
+    return await _answer(request, compare_models)
+
+
+@router.get(
+    "/environments",
+    **_described(EnvironmentComparison, "old", "new", "threshold", outcome="inconclusive", counts={}),
+)
+async def environments(request: Request) -> Response:
+    """Between two versions or GPUs: what got slower, what the old winner costs, and what to tune again."""
+    return await _answer(request, compare_environments, "old", "new", "threshold")
+
+
+@router.get("/hosts", **_described(HostComparison, "threshold"))
+async def hosts(request: Request) -> Response:
+    """Which GPUs are slow against their peers on the same configs."""
+    return await _answer(request, compare_hosts, "threshold")
+
+
+async def _answer(request: Request, compare: Callable[..., Answer], *options: str) -> Response:
+    services = await admitted(request, "read")
+    given = request.query_params
+    rest = QueryParams([(name, value) for name, value in given.multi_items() if name not in options])
+    filters = read_query(rest, _FILTERS, cursor_parts=0).filters
+    arguments = {name: _threshold(given) if name == "threshold" else _side(given, name) for name in options}
+
+    def answer() -> Response:
+        with services.database.snapshot() as connection:
+            return json_response(compare(connection, filters, **arguments))
+
+    return await asyncio.wrap_future(services.readers.submit(answer))
+
+
+def _side(given: Mapping[str, str], name: str) -> str:
+    if not (side := storable_text(given.get(name, "")).strip()):
+        raise Refused(422, f"Give {name}: a version such as triton=3.6, a GPU model or an environment.")
+    return side
+
+
+def _threshold(given: Mapping[str, str]) -> float:
+    try:
+        if 0 <= (threshold := float(given.get("threshold", DEFAULT_THRESHOLD))) <= _MOST_THRESHOLD:
+            return threshold
+    except ValueError:
+        pass
+    raise Refused(422, f"threshold is a fraction from 0 to {_MOST_THRESHOLD}, such as 0.05.")

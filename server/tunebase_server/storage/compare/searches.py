@@ -1,0 +1,143 @@
+"""Runs and algorithms against the best that is known."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, func, select
+
+from tunebase_server.analysis.compare.searches import Algorithm, Search, Trial, summarise, trace
+from tunebase_server.storage import bulk
+from tunebase_server.storage.compare.slices import MOST_RESULTS_A_PROBLEM, Answer, Pair, Reading, by_pair
+from tunebase_server.storage.contests import outcomes
+from tunebase_server.storage.filters import Filters
+from tunebase_server.storage.schema import environments, kernels, problems, results, run_problems, runs
+
+MOST_SEARCHES = 1000
+# These start their clock anew for each search, though one run may hold many.
+_RESTART_THE_CLOCK = ("inductor", "triton", "helion")
+# These repeat a binary's compile time, to the last bit, on every result that used it.
+_SHARE_BINARIES = ("tunebase", "inductor")
+_COLUMNS = ("seq", "config_id", "stage", "latency_ms", "elapsed_s", "measured_us", "compile_s", "baseline")
+
+
+class RunComparison(Answer, kw_only=True):
+    items: list[Search]
+    algorithms: list[Algorithm]
+
+
+def compare_runs(connection: Connection, filters: Filters) -> RunComparison:
+    """The best known is that of all runs in the environment, whichever the filters choose."""
+    reading = Reading(connection)
+    chosen = reading.slices(filters, most=MOST_SEARCHES)
+    described = select(*runs.c["id", "uuid", "host", "tuner", "algorithm", "shard"])
+    found = connection.execute(described.where(bulk.among(runs.c.id, {each.run_id for each in chosen})))
+    run_rows = {run.id: run for run in found}
+    trials = _Trials(connection)
+    answer = RunComparison(items=[], algorithms=[])
+    for pair, group in by_pair(chosen).items():
+        others = reading.slices(Filters(), *_exactly(pair))
+        known = {each.run_id for each in reading.afford(dict.fromkeys([*group, *others]))}
+        if not (run_ids := sorted(known & {each.run_id for each in group})):
+            continue
+        best_known_ms, barred = _best_known(connection, pair, known)
+        problem = _described(connection, pair)
+        searches = []
+        for run in map(run_rows.__getitem__, run_ids):
+            facts = {name: getattr(run, name) for name in ("host", "tuner", "algorithm", "shard")}
+            search = Search(**problem, **facts, run_id=run.uuid, best_known_ms=best_known_ms)
+            if tried := trials.of(run, pair[1]):
+                # Inductor's logs list a search's choices by speed, and give no times.
+                is_in_order = run.tuner != "inductor" or any(trial.seconds is not None for trial in tried)
+                trace(search, tried, barred, is_in_order)
+                searches.append(search)
+        answer.items += searches
+        answer.algorithms += summarise(searches)
+    answer.truncated = reading.truncated
+    if any(search.best_ms is not None and not search.curve for search in answer.items):
+        answer.notes.append("Inductor's logs do not say in which order configs were tried.")
+    if any((search.compile_share or 0) > 1 for search in answer.items):
+        answer.notes.append("A compile share above 100% means that configs were compiled in parallel.")
+    if any(search.shard for search in answer.items):
+        answer.notes.append("Shards are left out of their algorithm's summary.")
+    return answer
+
+
+def _exactly(pair: Pair) -> tuple[Any, Any]:
+    return runs.c.environment_id + 0 == pair[0], run_problems.c.problem_id == pair[1]
+
+
+def _best_known(connection: Connection, pair: Pair, run_ids: set[int]) -> tuple[float | None, set[int]]:
+    """The winner's latency, or the fastest where a pin decides; and the configs that are barred."""
+    for _, outcome in outcomes(connection, pair[0], [pair[1]], of_every_config=False, run_ids=run_ids):
+        standings = outcome.standings
+        barred = {config for config, standing in standings.items() if standing.barred}
+        if outcome.winner and standings[outcome.winner.config_id].ruling != "pin":
+            return standings[outcome.winner.config_id].latency_ms, barred
+        timed = [each.latency_ms for each in standings.values() if each.latency_ms and not each.barred]
+        return min(timed, default=None), barred
+    return None, set()
+
+
+def _described(connection: Connection, pair: Pair) -> dict[str, Any]:
+    label = select(environments.c.label).filter_by(id=pair[0]).scalar_subquery()
+    query = select(kernels.c.name, kernels.c.hash, problems.c.key, label).join_from(problems, kernels)
+    name, revision, key, environment = connection.execute(query.where(problems.c.id == pair[1])).one()
+    key = msgspec.json.decode(key)
+    return {"kernel": name, "kernel_hash": revision, "key": key, "environment": environment}
+
+
+class _Trials:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._earlier_left = 10 * MOST_RESULTS_A_PROBLEM
+        self._first_uses: dict[int, dict[float, int]] = {}
+
+    def of(self, run: Any, problem_id: int) -> list[Trial]:
+        query = select(*results.c[_COLUMNS]).filter_by(run_id=run.id, problem_id=problem_id)
+        query = query.where(results.c.status.not_in(("unfinished", "skipped", "selected")))
+        rows = sorted(self._connection.execute(query), key=lambda row: row.seq)
+        if not (rows := [row for row in rows if row.baseline != "callable"]):
+            return []
+        shares = run.tuner in _SHARE_BINARIES
+        first_uses = self._first_uses_in(run.id) if shares and any(row.compile_s for row in rows) else {}
+        paid: set[float] = set()
+        trials = []
+        for row, seconds in zip(rows, self._clock(run, rows), strict=True):
+            binary = row.compile_s if shares else row.config_id
+            pays = row.compile_s is not None and row.stage != "copied" and binary not in paid
+            if pays:
+                paid.add(binary)
+            pays = pays and first_uses.get(row.compile_s, row.seq) >= rows[0].seq
+            trials.append(
+                Trial(row.config_id, row.stage, row.latency_ms, seconds, row.compile_s if pays else None)
+            )
+        return trials
+
+    def _clock(self, run: Any, rows: Sequence[Any]) -> list[float | None]:
+        if elapsed := [row.elapsed_s for row in rows if row.elapsed_s is not None]:
+            before = select(results.c.elapsed_s, results.c.status).filter_by(run_id=run.id)
+            before = before.where(results.c.seq < rows[0].seq).order_by(results.c.seq.desc()).limit(1)
+            last = None if run.tuner in _RESTART_THE_CLOCK else self._connection.execute(before).first()
+            # A sweep's clock runs on from key to key.
+            start = last.elapsed_s or 0 if last and last.status != "unfinished" else 0
+            start = start if start <= min(elapsed) else 0
+            return [None if row.elapsed_s is None else row.elapsed_s - start for row in rows]
+        moments = {row.measured_us for row in rows} - {None}
+        start = min(moments, default=0)
+        return [
+            None if row.measured_us is None or len(moments) < 2 else (row.measured_us - start) / 1e6
+            for row in rows
+        ]
+
+    def _first_uses_in(self, run_id: int) -> dict[float, int]:
+        """For each compile time of a run, the first seq that has it, on whatever key."""
+        if run_id not in self._first_uses:
+            most = min(MOST_RESULTS_A_PROBLEM, self._earlier_left)
+            start = select(*results.c["compile_s", "seq"]).filter_by(run_id=run_id)
+            rows = start.order_by(results.c.seq).limit(most).subquery()
+            query = select(rows.c.compile_s, func.min(rows.c.seq), func.count()).group_by(rows.c.compile_s)
+            found = self._connection.execute(query).all()
+            self._earlier_left -= sum(count for *_, count in found)
+            self._first_uses[run_id] = {seconds: seq for seconds, seq, _ in found}
+        return self._first_uses[run_id]
