@@ -124,6 +124,27 @@ class Client:
         """A comparison. It takes the filters of `runs`, and its route's `old`, `new` and `threshold`."""
         return self._connection.get(f"/v1/compare/{quote(what, safe='')}", _query(query), JsonObject)
 
+    def heuristic(self, *, kernel: str, **options: Any) -> JsonObject:
+        """Fit and score ways to pick a config with no timing. `options` are the route's parameters."""
+        params = _query({"kernel": kernel, **options})
+        return self._connection.get("/v1/heuristic", params, JsonObject, is_timed_by_server=True)
+
+    def suggest(
+        self,
+        *,
+        kernel: str,
+        key: Mapping[str, Any],
+        n: int = 8,
+        versions: Mapping[str, str | None] | None = None,
+        timing: Mapping[str, str | None] | None = None,
+        **target: str | None,
+    ) -> JsonObject:
+        """The best bets as `items`, with `notes`. `target` is device, kernel_hash or environment."""
+        facts = {f"version.{name}": value for name, value in (versions or {}).items()}
+        facts |= {f"timing.{name}": value for name, value in (timing or {}).items()}
+        params = _query({"kernel": kernel, "key": key, "n": n, **facts, **target})
+        return self._connection.get("/v1/suggest", params, JsonObject)
+
     def sql(self, query: str) -> SqlAnswer:
         """Run one read-only statement against the views."""
         body = json.dumps({"sql": query}).encode()

@@ -20,6 +20,7 @@ from tunebase._server_seam import server
 from tunebase._version import __version__
 
 _TIMEOUT = httpx.Timeout(60, connect=5)
+_UNTIMED_READ = httpx.Timeout(**_TIMEOUT.as_dict() | {"read": None})
 _GZIP_FROM_BYTES = 4096
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -123,13 +124,21 @@ class Connection:
                 del _embedded[self._server]
             self._http = self._server = None
 
-    def get(self, path: str, params: Mapping[str, str | list[str]], answer: type[AnswerT]) -> AnswerT:
-        return self._request("GET", path, answer, params=params)
+    def get(
+        self,
+        path: str,
+        params: Mapping[str, str | list[str]],
+        answer: type[AnswerT],
+        *,
+        is_timed_by_server: bool = False,
+    ) -> AnswerT:
+        timeout = _UNTIMED_READ if is_timed_by_server else _TIMEOUT
+        return self._request("GET", path, answer, params=params, timeout=timeout)
 
     def post(
         self, path: str, body: bytes, answer: type[AnswerT], *, is_timed_by_server: bool = False
     ) -> AnswerT:
-        timeout = httpx.Timeout(**_TIMEOUT.as_dict() | {"read": None}) if is_timed_by_server else _TIMEOUT
+        timeout = _UNTIMED_READ if is_timed_by_server else _TIMEOUT
         headers = {"Content-Type": "application/json"}
         if len(body) >= _GZIP_FROM_BYTES and self.destination.url:
             body = gzip.compress(body, compresslevel=1)

@@ -13,6 +13,7 @@ from tunebase_server.middleware import Observer
 from tunebase_server.routes import (
     compare,
     explain,
+    heuristic,
     listings,
     openapi,
     operations,
@@ -20,6 +21,7 @@ from tunebase_server.routes import (
     rulings,
     sql,
     standings,
+    suggest,
     winners,
 )
 from tunebase_server.routes.responses import json_response
@@ -53,7 +55,19 @@ def create_app(database: Database, settings: Settings) -> FastAPI:
     # The same route again, ahead of FastAPI's own handling, which it does not need and which costs more than
     # storing one result does.
     app.add_route("/v1/results", results.post_results, ["POST"], include_in_schema=False)
-    for module in (results, rulings, listings, standings, compare, explain, winners, sql, operations):
+    for module in (
+        results,
+        rulings,
+        listings,
+        standings,
+        compare,
+        explain,
+        winners,
+        heuristic,
+        suggest,
+        sql,
+        operations,
+    ):
         app.include_router(module.router)
     app.add_exception_handler(Refused, _refuse)
     app.add_middleware(Observer)

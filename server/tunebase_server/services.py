@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from fastapi import Request
 
 from tunebase_server.auth import Gate
+from tunebase_server.rankers import Rankers
 from tunebase_server.routes.intake import Intake
 from tunebase_server.settings import Settings
 from tunebase_server.storage.database import Database
@@ -15,6 +16,7 @@ from tunebase_server.storage.winners import Refresher
 from tunebase_server.storage.writer import Writer
 
 _READERS = 6
+_SUGGESTERS = 3
 SQL_QUERIES_AT_ONCE = 4
 
 
@@ -30,13 +32,16 @@ class Services:
         # Pools of their own, so that slow reads never hold the threads or connections that ingest needs.
         self.readers = ThreadPoolExecutor(_READERS, "tunebase-read")
         self.sql_runners = ThreadPoolExecutor(SQL_QUERIES_AT_ONCE, "tunebase-sql")
+        self.suggesters = ThreadPoolExecutor(_SUGGESTERS, "tunebase-suggest")
+        self.fitter = ThreadPoolExecutor(1, "tunebase-fit")
+        self.rankers = Rankers(database)
         self.sql_slots = asyncio.Semaphore(SQL_QUERIES_AT_ONCE)
         self.refresher.start()
 
     def close(self) -> None:
         self.writer.close()
         self.refresher.close()
-        for pool in (self.readers, self.sql_runners):
+        for pool in (self.readers, self.suggesters, self.fitter, self.sql_runners):
             pool.shutdown(wait=False, cancel_futures=True)
 
 

@@ -15,11 +15,13 @@ from tunebase.cli import (
     _demo,
     _explain,
     _export,
+    _heuristic,
     _import,
     _query,
     _rulings,
     _run,
     _serve,
+    _suggest,
     _sweep,
     _sync,
     _token,
@@ -44,6 +46,8 @@ app.command()(_query.runs)
 app.command()(_query.sql)
 for _command in (_rulings.ban, _rulings.pin, _rulings.clear, _rulings.rulings):
     app.command()(_command)
+app.command()(_heuristic.heuristic)
+app.command()(_suggest.suggest)
 app.command("import")(_import.import_)
 app.command()(_export.export)
 app.command()(_sync.sync)

@@ -1,0 +1,1 @@
+"""Learns from timed shapes which config to use on others. Import its modules late: they load NumPy."""

@@ -1,0 +1,52 @@
+"""Ranks the configs of one history for a key."""
+
+from typing import NamedTuple
+
+from tunebase._picker import Picker
+from tunebase._records import JsonObject
+from tunebase_server.analysis.measured import Measured
+from tunebase_server.analysis.picking.rules import learned_rule, slowdown_of
+from tunebase_server.analysis.picking.table import Table, slowdowns_of
+
+_MOST_CANDIDATES = 1000
+
+
+class Ranked(NamedTuple):
+    config: JsonObject
+    config_hash: str
+    slowdown: float
+    latency_ms: float | None = None
+
+
+class Ranker:
+    def __init__(self, table: Table) -> None:
+        self.barred = table.barred
+        self.members = {name for key in table.keys for name in key}
+        self._picker: Picker | None = None
+        self.usual_members: set[str] = set()
+        if table.keys:
+            nearest = table.costs.min(axis=0)
+            kept = set(sorted(table.working, key=nearest.__getitem__)[:_MOST_CANDIDATES])
+            columns = [column for column in table.working if column in kept]
+            self._candidates = [(table.configs[column], table.hashes[column]) for column in columns]
+            self._picker = Picker(learned_rule(table, columns))
+            self.usual_members = {name for name in self.members if all(name in key for key in table.keys)}
+
+    def rank(self, key: JsonObject, seen: Measured | None) -> list[Ranked]:
+        """What was measured on the key replaces what is predicted, and its winner leads."""
+        predicted = self._picker.rank(key) if self._picker else []
+        ranked = [
+            (risk, Ranked(*self._candidates[place], slowdown_of(cost))) for risk, cost, place in predicted
+        ]
+        if seen is None:
+            return [each for _, each in ranked]
+        slowdowns = slowdowns_of(seen)
+        ranked = [(risk, each) for risk, each in ranked if each.config_hash not in slowdowns]
+        ranked += [
+            (0, Ranked(each.config, each.config_hash, slowdowns[each.config_hash], each.standing.latency_ms))
+            for each in seen.configs
+            if each.config_hash in slowdowns
+        ]
+        winner = seen.winner.config_hash if seen.winner else None
+        ranked.sort(key=lambda each: (each[1].config_hash != winner, each[0], each[1].slowdown))
+        return [each for _, each in ranked]

@@ -1,0 +1,129 @@
+"""Fits the rules that `tunebase._picker` applies. A rule is plain JSON."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
+
+from tunebase._pick_file import FORMAT, VERSION
+from tunebase._picker import feature_values, leaves, term_values
+from tunebase._records import JsonObject
+from tunebase_server.analysis.picking.features import features_of
+from tunebase_server.analysis.picking.table import Floats, Table
+
+# The cost is 1 - slowdown ** -_FOCUS. It levels off, so the model spends itself on the configs that may win.
+_FOCUS = 2
+_TREES = 300
+_FEWEST_TREES = 60
+_MOST_ROWS = 30_000
+# So many configs that come nearest to winning are learned in full, and the others from a sample.
+_CONFIGS_IN_FULL = 160
+_SHARE_OF_THE_OTHERS = 0.15
+_LEAST_COST_SAVED = 0.01
+
+
+def slowdown_of(cost: float) -> float:
+    return float(min(1.0, max(1e-2, 1 - cost)) ** (-1 / _FOCUS))
+
+
+def learned_rule(table: Table, columns: list[int]) -> JsonObject:
+    """Boosted trees that predict the cost of any config on any key, to choose among `columns`."""
+    rule = _rule("learned", table, columns)
+    of_keys = [term_values(rule["key_terms"], leaves(key)) for key in table.keys]
+    of_configs = [term_values(rule["config_terms"], leaves(config)) for config in table.configs]
+    cells = _cells_to_learn(table)
+    features = np.array([feature_values(rule, of_keys[row], of_configs[column]) for row, column in cells])
+    costs = 1 - table.slowdowns[cells[:, 0], cells[:, 1]] ** -_FOCUS
+    return rule | {"trees": _boosted(features, costs) if rule["config_terms"] else []}
+
+
+def tree_rule(table: Table, columns: list[int], depth: int) -> JsonObject:
+    """One tree on the key alone, each of whose splits saves the most slowdown. Depth 0 is a single config."""
+    rule = _rule("tree", table, columns)
+    values = np.array([term_values(rule["key_terms"], leaves(key)) for key in table.keys])
+    return rule | {"trees": [_grown(values, table.costs[:, columns], depth)]}
+
+
+def _rule(kind: str, table: Table, columns: list[int]) -> JsonObject:
+    features = features_of(table.keys, [table.configs[column] for column in table.working])
+    present = [{name for name, value in key.items() if value is not None} for key in table.keys]
+    names = sorted(set().union(*present))
+    layouts = sorted({tuple(sorted(each)) for each in present})
+    layout_of = np.array([layouts.index(tuple(sorted(each))) for each in present])
+    candidates = []
+    for column in columns:
+        failed, worked = (
+            np.flatnonzero(test(table.slowdowns[:, column])) for test in (np.isinf, np.isfinite)
+        )
+        candidates.append(
+            {
+                "config": table.configs[column],
+                "layouts": np.unique(layout_of[worked]).tolist(),
+                "failed": failed.tolist(),
+                "worked": worked.tolist() if len(failed) else [],
+            }
+        )
+    has_failures = any(each["failed"] for each in candidates)
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "kind": kind,
+        "key_members": names,
+        "layouts": [list(each) for each in layouts],
+        **features,
+        "candidates": candidates,
+        "shapes": [term_values(features["key_terms"], leaves(key)) for key in table.keys if has_failures],
+    }
+
+
+def _cells_to_learn(table: Table) -> Any:
+    """Rows and columns of timings. Failures are left to the picker, which knows where they happened."""
+    draws = np.random.default_rng(0)
+    nearness = np.sort(table.costs, axis=0)[:2].mean(axis=0)
+    is_wanted = draws.random(table.slowdowns.shape) < _SHARE_OF_THE_OTHERS
+    is_wanted[:, np.argsort(nearness, kind="stable")[:_CONFIGS_IN_FULL]] = True
+    is_timed = np.isfinite(table.slowdowns)
+    is_scarce = is_timed.sum() <= _MOST_ROWS / 5
+    cells = np.argwhere(is_timed & (is_wanted | is_scarce | (table.slowdowns < 1.05)))
+    return draws.permutation(cells)[:_MOST_ROWS]
+
+
+def _boosted(features: Floats, costs: Floats) -> list[Any]:
+    model = HistGradientBoostingRegressor(
+        max_iter=min(_TREES, max(_FEWEST_TREES, len(costs) // 10)),
+        max_depth=12,
+        min_samples_leaf=min(20, max(1, len(costs) // 100)),
+        max_features=0.3,
+        early_stopping=False,
+        random_state=0,
+    )
+    with threadpool_limits(1, user_api="openmp"):  # The other cores are for ingest.
+        model.fit(features, costs)
+    # scikit-learn has no public way to these trees. A test holds the copy to what they predict.
+    trees = [_nested(tree.nodes, 0) for (tree,) in model._predictors]
+    return [round(float(costs.mean()), 5), *trees]
+
+
+def _nested(nodes: Any, place: int) -> Any:
+    node = nodes[place]
+    if node["is_leaf"]:
+        return round(float(node["value"]), 5)
+    # Rounded up, so that a value that lies on the threshold stays on its side.
+    threshold = float(np.ceil(node["num_threshold"] * 1e4) / 1e4)
+    return [int(node["feature_idx"]), threshold, _nested(nodes, node["left"]), _nested(nodes, node["right"])]
+
+
+def _grown(values: Floats, costs: Floats, depth: int) -> Any:
+    totals = costs.sum(axis=0)
+    least, split = totals.min() - _LEAST_COST_SAVED, None
+    for term in range(values.shape[1] if depth else 0):
+        order = np.argsort(values[:, term], kind="stable")
+        ordered, below = values[order, term], costs[order].cumsum(axis=0)
+        for last in np.flatnonzero(np.diff(ordered) > 1e-9):
+            if (cost := below[last].min() + (totals - below[last]).min()) < least:
+                least, split = cost, (term, float(ordered[last : last + 2].mean()))
+    if split is None:
+        return int(totals.argmin())
+    is_low = values[:, split[0]] <= split[1]
+    return [*split, *(_grown(values[side], costs[side], depth - 1) for side in (is_low, ~is_low))]

@@ -1,0 +1,49 @@
+"""Small sets of configs that leave no problem far from its best."""
+
+import numpy as np
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from tunebase_server.analysis.picking.table import Table
+
+_MOST_NODES = 200
+
+
+def best_set(table: Table, size: int) -> list[int]:
+    """At most `size` columns, for a low mean cost of each problem's fastest: greedy, then by swaps."""
+    costs = table.costs[:, table.working]
+
+    def best_beside(others: list[int]) -> int:
+        reached = costs[:, others].min(axis=1, initial=np.inf, keepdims=True)
+        return int(np.minimum(costs, reached).mean(axis=0).argmin())
+
+    chosen: list[int] = []
+    while len(chosen) < size and (place := best_beside(chosen)) not in chosen:
+        chosen.append(place)
+    for slot in range(len(chosen)):
+        chosen[slot] = best_beside(chosen[:slot] + chosen[slot + 1 :])
+    return [table.working[place] for place in sorted(set(chosen))]
+
+
+def contenders(table: Table, within: float, most: int) -> list[int]:
+    """The columns that come close to the best somewhere and the best on average, or a set of `most`."""
+    is_close = (table.slowdowns <= within).any(axis=0)
+    close = [column for column in table.working if is_close[column] or column == table.working[0]]
+    return close if len(close) <= most else best_set(table, most)
+
+
+def smallest_set(table: Table, goal: float) -> list[int]:
+    """The fewest columns that bring every problem within `goal`, or as near to it as it can come."""
+    slowdowns = np.nan_to_num(table.slowdowns[:, table.working], nan=np.inf, posinf=np.inf)
+    covers = slowdowns <= np.maximum(goal, slowdowns.min(axis=1, keepdims=True))
+    # Of configs that cover the same problems, only the best on average can matter.
+    places = np.sort(np.unique(covers, axis=1, return_index=True)[1])
+    covers = covers[:, places]
+    solved = milp(
+        np.ones(len(places)),
+        constraints=LinearConstraint(covers, lb=1),
+        integrality=1,
+        bounds=Bounds(0, 1),
+        options={"node_limit": _MOST_NODES},
+    )
+    chosen = covers.argmax(axis=1) if solved.x is None else np.flatnonzero(solved.x > 0.5)
+    return [table.working[place] for place in places[np.unique(chosen)]]

@@ -1,0 +1,95 @@
+"""Slowdowns of configs on problems. Each problem is measured against its own best, so kernels can mix."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tunebase._identity import canonical_json
+from tunebase._records import JsonObject
+from tunebase_server.analysis.measured import Measured, Tried
+
+Floats = NDArray[np.float64]
+
+MOST_CONFIGS = 2000
+_SAY_NOTHING = ("ok", "skipped", "unfinished", "selected")
+_WORST_SLOWDOWN = 1e3
+_FAILURE_SLOWDOWN = 1e6
+_LEAST_UNTRIED_SLOWDOWN = 1.5
+_SHORTEST_MS = 1e-9
+
+
+@dataclass(frozen=True)
+class Table:
+    keys: list[JsonObject]
+    configs: list[JsonObject]
+    hashes: list[str]
+    # A row for each key: NaN where a config was not tried, and infinite where it failed.
+    slowdowns: Floats
+    # The hashes of configs that are barred on some problem. Those have no column.
+    barred: frozenset[str] = frozenset()
+    configs_left_out: int = 0
+
+    def rows(self, chosen: Iterable[int]) -> Self:
+        chosen = list(chosen)
+        return replace(self, keys=[self.keys[row] for row in chosen], slowdowns=self.slowdowns[chosen])
+
+    @cached_property
+    def costs(self) -> Floats:
+        """Log slowdowns with no gaps: an untried config counts as a middling one, and a failure as dire."""
+        filled = np.where(np.isinf(self.slowdowns), _FAILURE_SLOWDOWN, self.slowdowns)
+        for row, known in zip(filled, self.slowdowns, strict=True):
+            row[np.isnan(row)] = max(_LEAST_UNTRIED_SLOWDOWN, float(np.median(known[np.isfinite(known)])))
+        return np.log(filled)
+
+    @cached_property
+    def working(self) -> list[int]:
+        """The columns of configs that worked somewhere, the best on average first."""
+        has_worked = np.isfinite(self.slowdowns).any(axis=0)
+        return [int(each) for each in np.argsort(self.costs.mean(axis=0), kind="stable") if has_worked[each]]
+
+
+def has_failed(tried: Tried) -> bool:
+    return tried.standing.status not in _SAY_NOTHING
+
+
+def slowdowns_of(problem: Measured) -> dict[str, float]:
+    """By config hash, for those that have a timing and are not barred."""
+    latencies = {
+        each.config_hash: max(each.standing.latency_ms, _SHORTEST_MS)
+        for each in problem.configs
+        if each.standing.latency_ms is not None and not each.standing.barred
+    }
+    best = min(latencies.values(), default=1)
+    return {identity: min(latency / best, _WORST_SLOWDOWN) for identity, latency in latencies.items()}
+
+
+def table_of(problems: Iterable[Measured]) -> Table:
+    """The same whatever the order of the problems. One where nothing usable worked has no row."""
+    configs: dict[str, JsonObject] = {}
+    barred: set[str] = set()
+    read = []
+    for problem in problems:
+        configs.update((each.config_hash, each.config) for each in problem.configs)
+        barred.update(each.config_hash for each in problem.configs if each.standing.barred)
+        row = {each.config_hash: np.inf for each in problem.configs if has_failed(each)}
+        order = canonical_json([problem.key, problem.kernel, problem.kernel_hash])
+        read.append((order, problem.key, row | slowdowns_of(problem)))
+    read.sort(key=lambda each: each[0])
+
+    best: dict[str, float] = {}
+    for _, _, row in read:
+        for identity, slowdown in row.items():
+            if slowdown < best.get(identity, np.inf) and identity not in barred:
+                best[identity] = slowdown
+    hashes = sorted(sorted(best, key=lambda identity: (best[identity], identity))[:MOST_CONFIGS])
+    slowdowns = np.array([[row.get(each, np.nan) for each in hashes] for _, _, row in read], dtype=float)
+    slowdowns = slowdowns.reshape(len(read), len(hashes))
+    kept = [configs[each] for each in hashes]
+    table = Table(
+        [key for _, key, _ in read], kept, hashes, slowdowns, frozenset(barred), len(best) - len(kept)
+    )
+    return table.rows(map(int, np.flatnonzero(np.isfinite(slowdowns).any(axis=1))))

@@ -1,0 +1,156 @@
+"""The route that ranks configs for a shape."""
+
+import asyncio
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+
+from fastapi import APIRouter, Request, Response
+from starlette.datastructures import QueryParams
+
+from tunebase._identity import minor_version
+from tunebase._records import JsonObject
+from tunebase_server.analysis.borrowing import Source, Suggestion, Suggestions, Target, lenders, listed
+from tunebase_server.errors import Refused
+from tunebase_server.rankers import Fitted, Rankers
+from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
+from tunebase_server.routes.parameters import read_query
+from tunebase_server.routes.responses import json_response
+from tunebase_server.routes.single_values import one_of_each, whole_number
+from tunebase_server.services import admitted
+from tunebase_server.storage.database import Database
+from tunebase_server.storage.filters import Filters
+from tunebase_server.storage.histories import kernel_ids, last_ruling_us, measured_on, sources_of
+
+router = APIRouter(prefix="/v1", tags=["Analysis"])
+
+_PACKAGES = ("triton", "torch", "cuda", "rocm", "helion")
+_MOST_SUGGESTIONS = 1000
+_PARAMETERS = {
+    "kernel": "The kernel's name. Required.",
+    "key.": "A member of the key to suggest for, as in `key.M=512`.",
+    "kernel_hash": "The revision to suggest for. By default the one measured last.",
+    "device": "The GPU model to suggest for. Required if there are results of several.",
+    "environment": "An environment's whole label, in place of device, versions and timing.",
+    "version.": "A version to suggest for, as in `version.triton=3.6`.",
+    "timing.": "A part of the timing method to suggest for, as a run's `timing` has it.",
+    "n": f"How many configs, up to {_MOST_SUGGESTIONS:,}. By default 8.",
+}
+_EXAMPLE = {
+    "config": {"BLOCK_M": 64, "num_warps": 4},
+    "config_hash": "5d1b0c7e9a3f4e62b8c0d2a47f19e3b5",
+    "basis": "predicted",
+    "slowdown": 1.02,
+    "latency_ms": None,
+    "borrowed": ["versions"],
+    "environment": "NVIDIA H100 80GB HBM3, triton 3.6",
+    "kernel_hash": None,
+}
+
+
+@router.get(
+    "/suggest",
+    **operation(
+        "read",
+        schema_of(Suggestions),
+        {"items": [_EXAMPLE], "notes": [], "next": None},
+        parameters=filter_parameters(_PARAMETERS),
+    ),
+)
+async def read_suggestions(request: Request) -> Response:
+    """Configs for a key, the most promising first. The first request for a kernel waits for a model's fit."""
+    services = await admitted(request, "read")
+    given = one_of_each(request.query_params, _PARAMETERS)
+    of_key = QueryParams([(name, text) for name, text in given.items() if name.startswith("key.")])
+    key = {name: readings[0] for name, readings in read_query(of_key, ["key."], 1).filters.key.items()}
+    versions = {name.lower(): minor_version(text) for name, text in _members(given, "version.").items()}
+    target = Target(
+        kernel_hash=given.get("kernel_hash"),
+        device=given.get("device"),
+        versions={name: versions[name] for name in _PACKAGES if name in versions},
+        timing=_members(given, "timing."),
+    )
+    count = whole_number(given, "n", _MOST_SUGGESTIONS) or 8
+    arguments = (services.database, services.rankers, given["kernel"], key, target, count)
+    answer = services.suggesters.submit(suggestions, *arguments, given.get("environment"))
+    return json_response(await asyncio.wrap_future(answer))
+
+
+def suggestions(
+    database: Database,
+    rankers: Rankers,
+    kernel: str,
+    key: JsonObject,
+    target: Target,
+    count: int,
+    environment: str | None = None,
+) -> Suggestions:
+    with database.snapshot() as connection:
+        sources = sources_of(connection, kernel_ids(connection, kernel), Filters())
+        if not sources:
+            return Suggestions([], [f"There are no timings of a kernel named {kernel[:200]!r}."])
+        if environment is not None:
+            target = _in_environment(target, environment, sources)
+        chosen = lenders(target, sources)
+        # The key's own results are read anew, so that they count however old a model is.
+        facts = [(measured_on(connection, each, key), last_ruling_us(connection, each)) for each, _ in chosen]
+
+    from tunebase_server.analysis.picking.table import has_failed
+
+    rankings: list[list[Suggestion]] = []
+    notes: list[str] = []
+    excluded: set[str] = set()
+    for (source, borrowed), (seen, ruled_us) in zip(chosen, facts, strict=True):
+        fitted = rankers.of(source, ruled_us)
+        excluded |= {
+            t.config_hash for t in (seen.configs if seen else ()) if t.standing.barred or has_failed(t)
+        }
+        origin = (borrowed, source.environment.label, source.kernel_hash)
+        rankings.append(
+            [
+                Suggestion(config, identity, "predicted" if ms is None else "measured", slowdown, ms, *origin)
+                for config, identity, slowdown, ms in fitted.ranker.rank(key, seen)
+                if identity not in excluded
+            ]
+        )
+        excluded |= fitted.ranker.barred
+        notes += _notes(fitted, source, borrowed, key, is_seen=seen is not None)
+    if len(sources) > 1 and not chosen[0][1] and not (target.kernel_hash and target.versions):
+        notes.append(f"Of several revisions or environments, this is for {_named(chosen[0][0])}.")
+    # Two histories take turns, since their timings cannot be ranked together.
+    items: dict[str, Suggestion] = {}
+    for each in filter(None, chain.from_iterable(zip_longest(*rankings))):
+        items.setdefault(each.config_hash, each)
+    if not items:
+        notes.append("Every config that was timed is barred, or failed on this key.")
+    return Suggestions(list(items.values())[:count], list(dict.fromkeys(notes)))
+
+
+def _members(given: dict[str, str], prefix: str) -> dict[str, str]:
+    return {name.removeprefix(prefix): text for name, text in given.items() if name.startswith(prefix)}
+
+
+def _in_environment(target: Target, label: str, sources: list[Source]) -> Target:
+    known = {each.environment.label: each.environment for each in sources}
+    if label not in known:
+        raise Refused(422, f"The kernel has no timings in that environment. It has in: {listed(list(known))}")
+    found = known[label]
+    return Target(target.kernel_hash, found.device or label, found.versions, found.timing)
+
+
+def _named(source: Source) -> str:
+    return source.environment.label + (f", revision {source.kernel_hash[:12]}" if source.kernel_hash else "")
+
+
+def _notes(
+    fitted: Fitted, source: Source, borrowed: list[str], key: JsonObject, is_seen: bool
+) -> Iterator[str]:
+    if borrowed:
+        yield f"Borrowed from {_named(source)}, which differs in {' and '.join(borrowed)}."
+    if fitted.problems_read < fitted.source.problems:
+        yield f"Fitted on the latest {fitted.problems_read:,} of {fitted.source.problems:,} problems."
+    if is_seen or not fitted.ranker.members:
+        return
+    if unknown := key.keys() - fitted.ranker.members:
+        yield f"No earlier key has these members, so they are ignored: {listed(list(unknown))}."
+    if missing := fitted.ranker.usual_members - key.keys():
+        yield f"The key lacks these members, so typical values are assumed: {listed(list(missing))}."
