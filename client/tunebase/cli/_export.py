@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, BinaryIO, cast
+from typing import TYPE_CHECKING, Annotated, BinaryIO, cast
 
 import typer
 
@@ -16,6 +16,9 @@ from tunebase.cli._output import note
 from tunebase.cli._progress import counting
 from tunebase.formats._registry import WRITABLE, writer_for
 
+if TYPE_CHECKING:
+    from tunebase.formats._selection import Selection
+
 
 @with_filters(*OF_RESULTS)
 def export(
@@ -24,29 +27,51 @@ def export(
     out: Annotated[
         Path | None,
         typer.Option(
-            "--out", "-o", metavar="FILE", help="Gzipped if it ends in .gz. Default: standard output."
+            "--out",
+            "-o",
+            metavar="FILE",
+            help="Gzipped if it ends in .gz; a folder for vllm-moe. Default: standard output.",
         ),
     ] = None,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Stream results into a file, for DuckDB, pandas or another tool."""
+    """Write results for DuckDB, pandas or another tool, or winners for reuse or vLLM."""
     from tunebase.formats._selection import Selection
 
     write = writer_for(to)
     if to == "parquet" and out is None and sys.stdout.isatty():
         raise TunebaseError("Parquet is not text. Name a file with --out.")
-    with (
-        open_for_reading(url, db) as client,
-        _opened(out) as file,
-        counting("Exporting", "results") as advance,
-    ):
+    with open_for_reading(url, db) as client, counting("Exporting", "results") as advance:
         selection = Selection(client, filters, advance)
-        write(selection, file)
+        if to == "vllm-moe" and out is not None and _names_a_folder(out):
+            _write_moe_files(selection, out)
+        else:
+            with _opened(out) as file:
+                write(selection, file)
     for reason, count in selection.skipped.most_common():
         note(f"Skipped {count:,} {selection.noun}{'s' * (count != 1)}: {reason}.")
     exported = f"{selection.count:,} {selection.noun}{'s' * (selection.count != 1)}"
     note(f"Exported {exported}{f' to {out}' if out else ''}.")
+
+
+def _names_a_folder(path: Path) -> bool:
+    return path.is_dir() or not (path.exists() or path.suffix in (".json", ".gz") or str(path) == "-")
+
+
+def _write_moe_files(selection: "Selection", folder: Path) -> None:
+    from tunebase.formats._moe_export import files
+
+    found = files(selection)
+    if not all(name for name, _ in found):
+        raise TunebaseError(
+            "vLLM names a file after the device, E and N, which some of these winners do not tell. "
+            "Choose one layer with the filters, and name its .json file with --out."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in found:
+        with _opened(folder / str(name)) as file:
+            file.write(content)
 
 
 @contextmanager

@@ -40,6 +40,7 @@ WRITABLE = {
     "helion-csv": "_helion_export",
     "t4": "_t4_export",
     "bundle": "_bundle",
+    "vllm-moe": "_moe_export",
 }
 
 

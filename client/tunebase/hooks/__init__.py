@@ -5,6 +5,7 @@
     _registry             installs each hook once, when its tuner is imported
     _guard                keeps a hook's errors from the host
     _session, _runs       what is being recorded, and the recorders for it
+    _reuse*               the fleet's winners, for hooks to hand to their tuners
     _environment          the device and versions of a run
 
 A hook is a module with `install(module)`. Its wrappers stay for good, and only call through while

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from tunebase.hooks import _session
+from tunebase.hooks import _helion_reuse, _session
 from tunebase.hooks._guard import guard
 from tunebase.hooks._registry import require, wrap
 
@@ -38,6 +38,7 @@ def install(base_search: ModuleType) -> None:
     for owner, methods in wrappers.items():
         for name, wrapper in methods.items():
             wrap(getattr(base_search, owner), name, wrapper)
+    _helion_reuse.install(base_search)
 
 
 def _tell(holder: Any, event: str, /, *args: Any, **kwargs: Any) -> None:

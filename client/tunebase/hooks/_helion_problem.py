@@ -10,6 +10,7 @@ from tunebase._records import JsonObject
 from tunebase._tuners import helion
 from tunebase._tuners.helion_space import search_space
 from tunebase.hooks._environment import Environment, environment
+from tunebase.hooks._helion_specialization import specialization_of
 from tunebase.sweep._revision import RevisionFinder
 
 
@@ -43,6 +44,10 @@ def environment_of(tuner: Any) -> Environment:
     if not tuner._kernel_metadata.kernel_name:  # For a plain function, that is CUDA even where there is none.
         devices = [value.device for value in tuner.args if hasattr(value, "data_ptr")]
         device = next((each for each in devices if each.type != "cpu"), devices[0] if devices else device)
+    return environment_on(device)
+
+
+def environment_on(device: Any) -> Environment:
     timing = {"statistic": helion.STATISTIC}
     if _is_on("HELION_BENCHMARK_CUDAGRAPH"):
         timing["launch"] = "graph"
@@ -54,6 +59,7 @@ def cache_facts(tuner: Any) -> JsonObject:
     return {
         "cache_key": import_module("helion.autotuner.local_cache").stable_autotune_hash(tuner),
         "specialization_key": tuner._get_current_hardware_and_specialization()[1],
+        "specialization": specialization_of(tuner),
     }
 
 

@@ -29,6 +29,7 @@ HOOKS = {
     ),
     "torch._inductor.select_algorithm": Hook("inductor", "tunebase.hooks._inductor_templates", (2, 11)),
     "helion.autotuner.base_search": Hook("helion", "tunebase.hooks._helion", (1, 5)),
+    "helion.autotuner.base_cache": Hook("helion", "tunebase.hooks._helion_reuse", (1, 5)),
 }
 
 _claimed: set[str] = set()

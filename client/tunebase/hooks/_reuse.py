@@ -51,6 +51,7 @@ class Offer:
 
 class Reuse:
     def __init__(self, source: BundleSource | ServerSource, folder: Path) -> None:
+        self.is_from_a_bundle = isinstance(source, BundleSource)
         self._source = source
         self._tally = folder / TALLY
         self._own_counts: Counter[str] = Counter()
@@ -65,10 +66,11 @@ class Reuse:
         environment: Environment,
         *,
         specialization: str | None = None,
+        is_early: bool = False,
     ) -> Offer | None:
         """The winner on this GPU model with these versions, by this timing method if there is one.
 
-        None is counted as a miss.
+        None is counted as a miss, unless it `is_early`: not yet known that the kernel would be tuned.
         """
         device = (environment.device or {}).get("name")
         versions, timing = environment_versions(environment.versions), environment.timing or {}
@@ -80,7 +82,8 @@ class Reuse:
             and (specialization is None or specialization in winner.specializations)
         ]
         if not fitting:
-            self.count("missed")
+            if not is_early:
+                self.count("missed")
             return None
         # Latencies of different methods are not ranked together, so the evidence decides among those.
         best = min(

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from tunebase.hooks import _session
+from tunebase.hooks import _session, _triton_reuse
 from tunebase.hooks._guard import guard
 from tunebase.hooks._registry import require, wrap
 
@@ -34,6 +34,7 @@ def install(autotuner: ModuleType) -> None:
     require(autotuner.Autotuner, "_bench", "prune_configs")
     wrap(autotuner.Autotuner, "prune_configs", _prune_configs)
     wrap(autotuner.Autotuner, "_bench", _bench)
+    _triton_reuse.install(autotuner.Autotuner)
 
 
 def _prune_configs(original: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:

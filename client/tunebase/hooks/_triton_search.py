@@ -122,7 +122,7 @@ class Trial:
         self._stop_watching()
         result, timing = self._outcome()
         self._search.record(
-            {"config": _values(self._config), **self._facts, **result}, timing, is_last=self._ends_search
+            {"config": values_of(self._config), **self._facts, **result}, timing, is_last=self._ends_search
         )
 
     def _first_launch(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -187,7 +187,7 @@ def _first(timings: Any) -> Any:
 def _search_space(configs: list[Any], candidates: list[Any] | None) -> JsonObject:
     dimensions: dict[str, list[Any]] = {}
     for config in configs:
-        for name, value in _values(config).items():
+        for name, value in values_of(config).items():
             if value not in dimensions.setdefault(name, []):
                 dimensions[name].append(value)
     removed = 0 if candidates is None else len(configs) - len(candidates)
@@ -195,5 +195,5 @@ def _search_space(configs: list[Any], candidates: list[Any] | None) -> JsonObjec
     return {"dimensions": dimensions, "size": len(configs), "rules": rules}
 
 
-def _values(config: Any) -> JsonObject:
+def values_of(config: Any) -> JsonObject:
     return without_defaults({name: described(value) for name, value in config.all_kwargs().items()})

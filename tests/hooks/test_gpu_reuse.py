@@ -1,0 +1,48 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.commands import tunebase
+from tunebase import Client
+
+pytestmark = pytest.mark.gpu
+
+CACHES = ("TRITON_CACHE_DIR", "HELION_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
+
+
+def run_with_empty_caches(script, server, folder):
+    job = sys.executable, Path(__file__).with_name("jobs") / script
+    variables = {name: str(folder / name) for name in CACHES} | {"TRITON_INTERPRET": "0"}
+    done = tunebase("run", "--reuse", "--url", server.url, "--", *job, env=variables)
+    print(f"--- {folder.name} process", done.stdout, done.stderr, sep="\n")
+    with Client(server.url) as client:
+        results = list(client.results())
+        for run in client.runs():
+            print(run["environment"], run["facts"])
+        for best in client.best():
+            print(client.winners(kernel=best["kernel"], kernel_hash=best["kernel_hash"], key=best["key"]))
+    for result in results:
+        print(*(result[member] for member in ("status", "stage", "latency_ms", "config", "error")))
+    assert done.returncode == 0
+    said = [line for line in done.stderr.splitlines() if line.startswith("tunebase:")]
+    return json.loads(done.stdout.splitlines()[-1]), said, results
+
+
+@pytest.mark.parametrize("tuner", ["triton", "helion"])
+def test_a_second_process_times_nothing(tuner, server, tmp_path):
+    first, first_said, results = run_with_empty_caches(f"reuse_{tuner}.py", server, tmp_path / "first")
+    second, second_said, later = run_with_empty_caches(f"reuse_{tuner}.py", server, tmp_path / "second")
+    print(
+        f"{tuner}: {first['timings']} timings in {first['seconds']:.2f} s, then {second['timings']} in "
+        f"{second['seconds']:.2f} s: {first['seconds'] - second['seconds']:.2f} s saved"
+    )
+    assert first_said == ["tunebase: reused 0 winners, missed 1."]
+    assert second_said == ["tunebase: reused 1 winner, missed 0."]
+    assert first["timings"] > 1
+    assert second["timings"] == 0
+    assert later == results
+    assert first["is_right"]
+    assert second["is_right"]
+    assert second["output"] == first["output"]

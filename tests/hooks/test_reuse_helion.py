@@ -1,0 +1,46 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def report(fleet, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("helion")
+    caches = {name: str(folder / name) for name in ("TUNEBASE_HOME", "TORCHINDUCTOR_CACHE_DIR")}
+    done = subprocess.run(
+        [sys.executable, Path(__file__).with_name("jobs") / "reuse_helion.py", fleet.url],
+        env=os.environ | caches | {"TRITON_INTERPRET": "1"},
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+@pytest.mark.parametrize(
+    "step", ["again", "through a cache", "given again", "from a bundle", "that constant again"]
+)
+def test_a_winner_is_taken_with_no_timing_and_the_output_is_right(report, step):
+    assert (report[step]["timings"], report[step]["is_right"]) == (0, True)
+
+
+@pytest.mark.parametrize("step", ["first", "given", "another constant", "failing"])
+def test_a_miss_or_a_failing_winner_means_a_search(report, step):
+    assert report[step]["timings"] > 1
+    assert report[step]["is_right"]
+
+
+def test_strides_and_settings_set_searches_apart_but_a_seed_does_not(report):
+    found = report["specializations"]
+    assert found["seed"] == found["plain"]
+    assert len(set(found.values())) == 3
+
+
+def test_a_config_must_lie_in_the_kernels_space(report):
+    assert report["accepted"] == ["none", "in range"]
