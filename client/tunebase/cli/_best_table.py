@@ -43,7 +43,7 @@ def _print_group(winners: Sequence[Row], with_ties: bool) -> None:
     facts = [column for column in _FACTS if any(map(column.cell, rows))]
     alike = [c for c in (_EVIDENCE, _STATE) if len(winners) > 1 and len(set(map(c.cell, winners))) == 1]
     if said := "; ".join(filter(None, (column.cell(winners[0]) for column in alike))):
-        print_wrapped(said, label="  each:       ")
+        print_wrapped(said, label="  each:        ")
     facts = [column for column in facts if column not in alike]
     by_member = [*_members("key", keys, rows), *facts, *_members("config", configs, rows)]
     if table_width(rows, by_member) <= page_width():
@@ -73,7 +73,7 @@ def _say_shared(part: str, rows: Sequence[Row], *, is_one_problem: bool) -> list
     varied = [name for name in names if len({canonical_json(row[part].get(name)) for row in rows}) > 1]
     if shared := {name: rows[0][part].get(name) for name in names if name not in varied}:
         label = f"{part}:" if is_one_problem else f"all {part}s:"
-        print_wrapped(pairs(shared), label=f"  {label:<11} ")
+        print_wrapped(pairs(shared), label=f"  {label:<12} ")
     return varied
 
 

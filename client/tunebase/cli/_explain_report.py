@@ -21,8 +21,8 @@ _SUBJECT = ("kernel", "kernel_hash", "device", "environment")
 _MOST_NAMES = 4
 _LEGEND = (
     "matters: the share of the variance in log latency, within a problem, that the parameter alone explains. "
-    "tried, failed: trials. won, tied: problems. best, mean, worst: the slowdown of the fastest config with "
-    "the value against the winner, over the problems."
+    "tried, failed: trials, each a config on a problem. won, tied: problems. best, mean, worst: the "
+    "slowdown of the fastest config with the value against the winner, over the problems."
 )
 
 
@@ -56,7 +56,7 @@ def _print_overview(item: Row) -> None:
     print_wrapped(_size(space), label="  space    ")
     print_wrapped(_covered(item), label="  covered  ")
     if failures := sum(item["failed"].values()):
-        print_wrapped(f"{failures:,} of {item['tried']:,} trials: {_causes(item)}", label="  failed   ")
+        print_wrapped(f"{failures / item['tried']:.1%} of trials: {_causes(item)}", label="  failed   ")
     for rule in space["rules"]:
         print_wrapped(_rule(rule), label=f"  {text(rule['by']):<9}")
     fixed = {
@@ -119,7 +119,7 @@ def _merged(values: Sequence[Row]) -> list[Row]:
 def _note(value: Row) -> str:
     finding, exclusions = value["finding"], value["exclusions"]
     if finding == "ruled_out":
-        return f"ruled out by {'a' if exclusions[0]['by'] == 'rule' else 'the'} {text(exclusions[0]['by'])}"
+        return f"ruled out ({text(exclusions[0]['by'])})"
     causes = _causes(value) if len(value["failed"]) > 1 else "".join(value["failed"])
     notes = [
         {"never_sampled": "never sampled", "untimed": "no timing"}.get(finding),

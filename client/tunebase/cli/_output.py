@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 import sys
-import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -104,16 +103,18 @@ def page_width() -> int:
 
 
 def print_wrapped(line: str, *, label: str = "", indent: int = 2) -> None:
-    """Fold at spaces only. Later lines start under the end of `label`, or else at `indent`."""
-    folded = textwrap.fill(
-        line,
-        page_width(),
-        initial_indent=label,
-        subsequent_indent=" " * (len(label) or indent),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    print(folded)
+    """Fold at spaces, and an overlong list at its commas. Later lines start under the label's end."""
+    margin = " " * (len(label) or indent)
+    width = page_width() - len(margin)
+    lines = [""]
+    for word in line.split(" "):
+        for number, piece in enumerate(re.split("(?<=,)", word) if len(word) > width else [word]):
+            joined = lines[-1] + " " * (not number and bool(lines[-1])) + piece
+            if len(joined) <= width or not lines[-1]:
+                lines[-1] = joined
+            else:
+                lines.append(piece)
+    print(label + f"\n{margin}".join(lines))
 
 
 def table_width(rows: Sequence[Row], columns: Sequence[Column]) -> int:

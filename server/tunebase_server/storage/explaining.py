@@ -1,10 +1,8 @@
 """Chooses and reads what `explain` needs, within bounds."""
 
-import difflib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, exists, func, select
@@ -17,7 +15,7 @@ from tunebase_server.analysis.explainer import MOST_PARAMETERS, Explainer
 from tunebase_server.analysis.explanation import Explanation, Explanations
 from tunebase_server.analysis.verdict import by_count
 from tunebase_server.errors import Refused
-from tunebase_server.storage import bulk
+from tunebase_server.storage import bulk, misses
 from tunebase_server.storage.filters import Filters
 from tunebase_server.storage.measurements import measured
 from tunebase_server.storage.schema import (
@@ -37,7 +35,6 @@ MOST_ITEMS = 50
 _MOST_RUN_PROBLEMS = 100_000
 _MOST_SPACE_CHARS = 4 * 2**20
 _MOST_REPORTS = 1_000
-_MOST_NAMES = 40
 _ERROR_CHARS = 300
 
 
@@ -90,11 +87,11 @@ def explain(connection: Connection, filters: Filters, asked: Setting | None = No
     if not subjects and notes:
         raise Refused(422, " ".join(sorted(notes)))
     if not subjects:
-        raise Refused(404, _nothing_matches(connection, filters))
+        raise Refused(404, misses.nothing_matches(connection, filters))
     if not {"kernel", "kernel_hash", "run", "group"} & filters.named.keys():
-        names = _kernel_names(connection, filters)
+        names = misses.kernel_names(connection, filters)
         if len(names) > 1:
-            raise Refused(422, f"Name a kernel or a run. The kernels are: {_listed(names)}.")
+            raise Refused(422, f"Name a kernel or a run. The kernels are: {misses.listed(names)}.")
     spaces = _Spaces(connection, notes)
     items, parameters = [], set()
     for subject in subjects:
@@ -107,8 +104,14 @@ def explain(connection: Connection, filters: Filters, asked: Setting | None = No
         else:
             notes.add(f"Kernels or environments that have no parameter {asked.name} were left out.")
     if asked and not items:
-        raise Refused(404, _no_such("parameter", asked.name, sorted(parameters)))
+        raise Refused(404, misses.no_such("parameter", asked.name, _offered(parameters, asked)))
     return Explanations(items, sorted(notes))
+
+
+def _offered(names: set[str], asked: Setting) -> list[str]:
+    """The parameters, with the items of only the one that was asked for."""
+    members = {name: Setting.of(name, None).member for name in names}
+    return sorted({name if member == asked.member else member for name, member in members.items()})
 
 
 def _with_results(connection: Connection, filters: Filters, notes: set[str]) -> list[_Subject]:
@@ -144,9 +147,9 @@ def _with_results(connection: Connection, filters: Filters, notes: set[str]) -> 
         held, problem_count = held + size, problem_count + is_new
     if left_out or rows == _MOST_RUN_PROBLEMS:
         notes.add(
-            f"At least {left_out:,} results were left out, the oldest first. One request reads {MOST_RESULTS:,} "
-            f"results ({MOST_RESULTS_AT_ONCE:,} of one problem), {MOST_PROBLEMS:,} problems, and {MOST_ITEMS} "
-            "pairs of kernel revision and environment. Narrow the filters."
+            f"At least {left_out:,} results were left out; newer runs are read first. One request reads "
+            f"{MOST_RESULTS:,} results ({MOST_RESULTS_AT_ONCE:,} of one problem), {MOST_PROBLEMS:,} problems "
+            f"and {MOST_ITEMS} pairs of kernel revision and environment. Narrow the filters."
         )
     return list(subjects.values())
 
@@ -191,7 +194,7 @@ def _read(
 
 
 def _chunks(subject: _Subject) -> Iterator[tuple[list[int], set[int]]]:
-    """Problems to read together, with their runs. Each has either all of those that it is in, or its own chunk."""
+    """Problems that have the same runs and are few enough to be read together, with those runs."""
     chunk: list[int] = []
     held = 0
     for problem_id, size in sorted(subject.sizes.items()):
@@ -261,40 +264,3 @@ def _explanation(connection: Connection, subject: _Subject, explainer: Explainer
         parameters=explainer.parameters(),
         verdict=explainer.verdict(_errors(connection, subject, explainer.failed_with_setting)),
     )
-
-
-def _kernel_names(connection: Connection, filters: Filters) -> list[str]:
-    query = select(kernels.c.name).where(
-        exists()
-        .where(run_problems.c.kernel_id == kernels.c.id, runs.c.id == run_problems.c.run_id)
-        .where(*filters.of_runs(), *filters.on_problem(run_problems.c.problem_id))
-    )
-    return sorted(connection.scalars(query.distinct().limit(5_000)))
-
-
-def _nothing_matches(connection: Connection, filters: Filters) -> str:
-    names = _kernel_names(connection, Filters())
-    wanted: Any = filters.named.get("kernel", ())
-    if not names:
-        return "There are no results yet."
-    if wanted and not set(wanted) & set(names):
-        return _no_such("kernel", wanted[0], names)
-    if "run" in filters.named and not connection.scalar(
-        select(runs.c.id).where(runs.c.uuid.in_(filters.named["run"]))
-    ):
-        return f"There is no run {filters.named['run'][0]}. `tunebase runs` lists them."
-    of_kernel = replace(Filters(), named={"kernel": wanted} if wanted else {})
-    having = select(run_problems.c.run_id).where(*of_kernel.on_kernel(run_problems.c.kernel_id))
-    labels = select(environments.c.label).join(runs).where(runs.c.id.in_(having)).distinct().limit(1_000)
-    return f"No results match the filters. There are some on: {_listed(sorted(connection.scalars(labels)), '; ')}."
-
-
-def _no_such(kind: str, name: str, names: list[str]) -> str:
-    close = difflib.get_close_matches(name.lower()[:100], {each.lower(): each for each in names}, n=1)
-    meant = next((f" Did you mean {each}?" for each in names if [each.lower()] == close), "")
-    return f"There is no {kind} {name[:100]!r}.{meant} There are: {_listed(names) or 'none'}."
-
-
-def _listed(names: list[str], separator: str = ", ") -> str:
-    more = len(names) - _MOST_NAMES
-    return separator.join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
