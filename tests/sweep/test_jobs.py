@@ -5,17 +5,21 @@ import os
 import shutil
 import socket
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from support.commands import output_of
 from support.server import Server
-from tunebase import TunebaseError, _sender
+from tunebase import Client, Recorder, TunebaseError, _sender
 from tunebase._destination import resolve
 from tunebase._spool.folder import spool_folder
 from tunebase.cli import app
+from tunebase.sweep._job import run_job
+from tunebase.sweep._loading import find_spec_file
 from tunebase.sweep._nursery import Nursery
+from tunebase.sweep._options import JobOptions
 
 BLOCKS = [16, 32, 64, 128, 256]
 HUGE = {"B": list(range(1, 11))} | {name: list(range(100)) for name in "abcdefghij"}
@@ -111,6 +115,60 @@ def test_a_rerun_leaves_an_unconfirmed_winner_to_confirm(kernel):
     assert "--confirm does that" in kernel.err
     assert sizes(kernel.sweep("--confirm"), "final") == [1, 2]
     assert kernel.stored("best")[0]["confirmed"]
+
+
+def test_the_table_follows_bans_and_pins(kernel, server):
+    kernel.set(space={"B": [1, 2, 3]})
+    kernel.sweep()
+    with Client(server.url) as client:
+        client.rule("ban", kernel=kernel.name, config={"B": 2})
+        assert kernel.sweep() == []
+        kernel.set(space={"B": [1, 2, 3, 4]})
+        assert 2 not in sizes(kernel.sweep(), "final")
+        assert kernel.winners[0]["config"] == kernel.stored("best")[0]["config"] != {"B": 2}
+
+        client.rule("pin", kernel=kernel.name, config={"B": 3})
+    kernel.set(space={"B": [1, 2, 3, 4, 5]}, fastest=5)
+    assert sizes(kernel.sweep()) == [5]
+    assert kernel.winners[0]["config"] == {"B": 3}
+    assert kernel.sweep() == []
+
+
+def test_several_gpus_end_with_the_servers_winner_and_a_rerun_adds_nothing(kernel, monkeypatch):
+    monkeypatch.setattr(Nursery, "visible_gpus", lambda _: ["0", "1"])
+    kernel.set(space={"B": list(range(20, 32))}, baseline={"B": 1})
+    kernel.sweep()
+    assert len(kernel.stored("runs")) >= 2
+    assert kernel.winners[0]["config"] == kernel.stored("best")[0]["config"]
+    assert kernel.winners[0]["baseline_ms"]
+    assert kernel.sweep() == []
+
+
+def test_a_copy_is_known_until_no_timing_is_left_in_the_space(kernel, server):
+    kernel.set(space={"B": [1]})
+    timed = kernel.sweep()[0]
+    (run,) = kernel.stored("runs")
+    environment = {name: run[name] for name in ("versions", "timing")} | {"device": {"name": timed["device"]}}
+    with Recorder(url=server.url, **environment) as recorder:
+        facts = {name: timed[name] for name in ("kernel", "kernel_hash", "key", "latency_ms")}
+        recorder.log(**facts, config={"B": 3}, stage="copied")
+    kernel.set(space={"B": [1, 3]})
+    assert kernel.sweep() == []
+    kernel.set(space={"B": [3]})
+    assert sizes(kernel.sweep()) == [3]
+    assert kernel.sweep() == []
+
+
+def test_a_meeting_that_can_confirm_nothing_is_held_only_after_news(kernel, server):
+    kernel.set(space={"B": [2]})
+    kernel.sweep()
+    kernel.set(space={"B": [1, 3]})
+    kernel.sweep("--shard", "0/2")
+    options = JobOptions(spec=find_spec_file(str(kernel.spec)), url=server.url, meeting="only")
+    assert run_job(replace(options, changed_keys=frozenset({0}))).run_id
+    again = run_job(options)
+    assert again.run_id is None
+    assert again.keys[0].winner
 
 
 def test_timings_that_were_never_checked_do_not_stand_once_there_is_a_reference(kernel):

@@ -76,6 +76,15 @@ def test_a_slow_driver_is_asked_seldom(gpu):
     sensors.read()
     gpu.temperature = 80
     time.sleep(0.15)
+    assert sensors.read()["temperature_c"] == sensors.read(fresh=True)["temperature_c"] == 61
+
+
+def test_a_prompt_driver_gives_a_final_its_own_reading(gpu, monkeypatch):
+    monkeypatch.setattr(_sensors, "_PROMPT_S", 60)
+    monkeypatch.setattr(_sensors, "_MIN_INTERVAL_S", 60)
+    sensors = Sensors(UUID)
+    sensors.read()
+    gpu.temperature = 80
     assert sensors.read()["temperature_c"] == 61
     assert sensors.read(fresh=True)["temperature_c"] == 80
 

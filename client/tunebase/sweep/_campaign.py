@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from tunebase._errors import TunebaseError
@@ -40,7 +41,8 @@ class Campaign:
         self._budget = _DEFAULT_BUDGET if is_open_ended else options.budget
         self._recording: SweepRecorder
         self._feed: Feed | None = None
-        self._changed_keys: set[int] = set()
+        self._changed_keys = set(options.changed_keys)
+        self._contested_keys: set[int] = set()  # on which more than one run has a say
 
     def close(self) -> None:
         self._planner.close()
@@ -53,12 +55,14 @@ class Campaign:
             self._confirm()
             self._meet(self._keys)
         elif options.meeting == "only":
-            self._changed_keys = {key.index for key in self._keys}
             self._meet(self._keys)
         else:
             self._search()
             if options.shard and options.meeting == "if_last":
                 self._meet_if_last(options.shard)
+            elif not options.shard and len(self._report.introduction.gpus) > 1 and not options.remeasure:
+                self._settle_between_gpus()
+        self._agree_with_server()
 
     def row(self, row: Row) -> None:
         self._recording.record(row)
@@ -85,11 +89,16 @@ class Campaign:
                 domain = self._domain(key, shard)
                 known = Known(standings, self._plan, domain, self._baseline(shard))
                 tried = [each for each in known.by_candidate if each != known.baseline]
-                search = SEARCHES[options.search](Terms(domain, options.seed, budget.configs, tried))
+                suggested = partial(self._history.suggested, key.key, domain)
+                search = SEARCHES[options.search](
+                    Terms(domain, options.seed, budget.configs, tried, suggested)
+                )
                 feed = SearchFeed(search, known, budget, is_shard=shard is not None)
                 untried = None if self._plan.grid else len(domain.configs) - len(tried)
                 limit = min((each for each in (untried, budget.configs) if each is not None), default=None)
                 self._sweep(key, feed, known, limit)
+                if shard is None and standings.configs:
+                    self._contested_keys.add(key.index)
                 is_open = not known.is_confirmed and known.can_be_confirmed()
                 if is_open and shard is None and key.index not in self._changed_keys:
                     self._watcher.tell("  Its winner has not met every run's fastest. --confirm does that.")
@@ -107,6 +116,20 @@ class Campaign:
             raise TunebaseError(
                 "There is nothing to confirm: this revision has no finalist in this environment."
             )
+
+    def _settle_between_gpus(self) -> None:
+        """By its median over the GPUs' runs, a config can win that was not in the first GPU's final."""
+        if self._report.was_delivered:
+            self._meet([key for key in self._keys if key.index in self._changed_keys])
+
+    def _agree_with_server(self) -> None:
+        """A final knows nothing of other runs, bans or pins, but the table must say what `best` does."""
+        due = self._contested_keys & self._changed_keys if self._report.was_delivered else set()
+        for report in list(self._report.keys):
+            if report.winner and report.plan.index in due:
+                known = self._known_by_all(report.plan)
+                if known.overrules(report.winner.candidate):
+                    self._keep(known.completed(replace(report, winner=None)))
 
     def _meet_if_last(self, shard: Shard) -> None:
         if self._report.was_delivered:
@@ -158,6 +181,8 @@ class Campaign:
 
     def _sweep(self, key: KeyPlan, feed: Feed, known: Known, expected: int | None) -> bool:
         self._feed = feed
+        if isinstance(feed, FinalistsFeed):
+            self._contested_keys.add(key.index)
         self._watcher.key_began(key, expected)
         report = self._engine.sweep(key, self, feed)
         self._keep(known.completed(report))

@@ -60,8 +60,7 @@ class SearchFeed:
                 unknown.append(candidate)
                 continue
             self.skipped.append(standing)
-            is_copy = standing.status == "ok" and standing.latency_ms is None
-            if candidate != self._known.baseline and not is_copy:
+            if candidate != self._known.baseline and not standing.is_copy:
                 self._latencies[candidate] = standing.working_ms
         return unknown
 

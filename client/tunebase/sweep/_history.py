@@ -11,11 +11,13 @@ from tunebase._client import Client
 from tunebase._destination import resolve
 from tunebase._errors import TunebaseError
 from tunebase._spool.folder import segment_paths, spool_folder
+from tunebase.sweep._domain import Domain
 from tunebase.sweep._messages import Introduction
 from tunebase.sweep._options import JobOptions
 from tunebase.sweep._spec import Key
 
 _FIRST_ANSWER_S = 5.0
+_MOST_SUGGESTIONS = 1000
 
 AnswerT = TypeVar("AnswerT")
 
@@ -30,10 +32,16 @@ class Standing(msgspec.Struct, kw_only=True):
     checked: bool | None
     finalist: bool
     led_a_run: bool
+    barred: bool = False  # by a failure, or by a person's ban
 
     @property
     def working_ms(self) -> float | None:
-        return self.latency_ms if self.status == "ok" else None
+        return self.latency_ms if self.status == "ok" and not self.barred else None
+
+    @property
+    def is_copy(self) -> bool:
+        """It shared another config's timing, and has none of its own."""
+        return self.status == "ok" and self.latency_ms is None
 
 
 class Standings(msgspec.Struct):
@@ -42,6 +50,15 @@ class Standings(msgspec.Struct):
     winner: str | None = None
     confirmed: bool = False
     configs: list[Standing] = []
+
+
+class _Suggestion(msgspec.Struct):
+    config: dict[str, Any]
+
+
+class _Suggestions(msgspec.Struct):
+    items: list[_Suggestion] = []
+    notes: list[str] = []
 
 
 class History:
@@ -56,6 +73,7 @@ class History:
         self._client = Client(options.url, token=options.token, db=options.db)
         self._warn = warn
         self._has_answered = False
+        self._warned: set[str] = set()
 
     def close(self) -> None:
         self._client.close()
@@ -73,6 +91,19 @@ class History:
             return Standings()
         return self._ask(lambda: self._standings(key)) or Standings()
 
+    def suggested(self, key: Key, domain: Domain) -> list[dict[str, Any]]:
+        """Many more than a budget, since the space and its rules may leave few of them."""
+        answer = self._ask(lambda: self._suggestions(key)) or _Suggestions()
+        configs = [each.config for each in answer.items]
+        warnings = answer.notes
+        if all(each is None for each in domain.find(configs)):
+            warnings = [*warnings, "History has no config of this space to suggest, so the search is random."]
+        for warning in warnings:
+            if warning not in self._warned:
+                self._warned.add(warning)
+                self._warn(warning)
+        return configs
+
     def finished_shards(self, group: str) -> set[str]:
         runs = self._ask(lambda: list(self._client.runs(group=group, kernel=self._kernel))) or []
         return {run["shard"] for run in runs if run["shard"] and run["finished_at"]}
@@ -80,6 +111,14 @@ class History:
     def _standings(self, key: Key) -> Standings:
         question = {"kernel": self._kernel, "kernel_hash": self.kernel_hash, "key": key, **self._environment}
         return msgspec.convert(self._client.standings(**question), Standings)
+
+    def _suggestions(self, key: Key) -> _Suggestions:
+        facts = msgspec.to_builtins(self._environment)
+        facts["device"] = (facts["device"] or {}).get("name")
+        answer = self._client.suggest(
+            kernel=self._kernel, kernel_hash=self.kernel_hash, key=key, n=_MOST_SUGGESTIONS, **facts
+        )
+        return msgspec.convert(answer, _Suggestions)
 
     def _ask(self, request: Callable[[], AnswerT]) -> AnswerT | None:
         if self.failure is not None:

@@ -35,6 +35,8 @@ class Known:
         self.by_candidate = {candidate: each for candidate, each in found if candidate is not None}
         if baseline is not None:
             self.of(baseline)
+        if not any(each.latency_ms is not None for each in self.by_candidate.values()):
+            self._forget_copies()
 
     def config(self, candidate: int) -> Config:
         return (
@@ -77,6 +79,13 @@ class Known:
             bool(timed) and not any(each.finalist for each in timed)
         )
 
+    def overrules(self, candidate: int) -> bool:
+        """Whether the server lets another config of this space win in its place."""
+        timed = self._timed()
+        winner = next((each for each in timed if timed[each].config_hash == self._standings.winner), None)
+        is_barred = candidate in self.by_candidate and self.by_candidate[candidate].barred
+        return is_barred or winner not in (None, candidate)
+
     def completed(self, report: KeyReport) -> KeyReport:
         """A report of a key that held no final takes its winner and baseline from the standings."""
         failed = {
@@ -98,6 +107,11 @@ class Known:
         }
         configs = report.configs | {candidate: self.config(candidate) for candidate in finals}
         return replace(report, configs=configs, finals=report.finals | finals, winner=finals[best])
+
+    def _forget_copies(self) -> None:
+        """Their originals have left the space, so they need timings of their own."""
+        self._by_hash = {identity: each for identity, each in self._by_hash.items() if not each.is_copy}
+        self.by_candidate = {number: each for number, each in self.by_candidate.items() if not each.is_copy}
 
     def _timed(self) -> dict[int, Standing]:
         """Those that can win, the fastest first."""

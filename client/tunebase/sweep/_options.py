@@ -44,6 +44,7 @@ class JobOptions:
     # When the finalists of all shards are timed on this job's GPU: if its shard finds that no other has work
     # left, never, or at once and with no sweep, for a caller that has waited for the shards itself.
     meeting: Literal["if_last", "never", "only"] = "if_last"
+    changed_keys: frozenset[int] = frozenset()  # for "only": the keys to which the shards added results
     search: str = "exhaustive"
     seed: int = 0
     budget: Budget = field(default_factory=Budget)

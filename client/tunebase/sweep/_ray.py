@@ -51,7 +51,8 @@ def run_on_ray(address: str, options: JobOptions, note: Callable[[str], None]) -
             note(
                 "Warning: the nodes differ in GPU, versions or kernel, so not all of their finalists can meet"
             )
-        return reports + fleet.run([replace(options, meeting="only")])
+        changed = frozenset(key.plan.index for report in reports for key in report.keys if key.screened)
+        return reports + fleet.run([replace(options, meeting="only", changed_keys=changed)])
 
 
 def _identity(report: JobReport) -> tuple[object, ...]:

@@ -11,6 +11,8 @@ from tunebase._detect import visible_gpu_uuids
 _MIN_INTERVAL_S = 0.1
 # However slow the driver is to answer, reading takes at most this share of a sweep.
 _MAX_SHARE = 0.005
+# A driver that takes longer is not asked out of turn: a key may take only half a second in all.
+_PROMPT_S = 0.004
 # Less than a CUDA context takes, and more than an idle GPU shows.
 _IDLE_BYTES = 200 * 2**20
 # NVML's bits, less those for an idle GPU and for clocks that someone chose.
@@ -44,13 +46,16 @@ class Sensors:
         self._opened = _open(uuid)
         self._reading: dict[str, Any] = {}
         self._due = 0.0
+        self._is_prompt = True
 
     def read(self, *, fresh: bool = False) -> dict[str, Any]:
         """Whatever is answered. Configs timed in quick succession share a reading."""
         started = time.monotonic()
-        if self._opened and (fresh or started >= self._due):
+        if self._opened and ((fresh and self._is_prompt) or started >= self._due):
             self._reading = _ask(*self._opened)
-            self._due = started + max(_MIN_INTERVAL_S, (time.monotonic() - started) / _MAX_SHARE)
+            took_s = time.monotonic() - started
+            self._is_prompt = took_s <= _PROMPT_S
+            self._due = started + max(_MIN_INTERVAL_S, took_s / _MAX_SHARE)
         return self._reading
 
 
