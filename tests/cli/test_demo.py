@@ -13,7 +13,7 @@ def test_the_demo_prints_winners_and_commands_that_work(tmp_path):
 
     stored = json.loads(subprocess.check_output(f"{best} --format json", shell=True))
     assert stored
-    assert all(f"BLOCK_M={winner['config']['BLOCK_M']}" in winners for winner in stored)
+    assert all(winner["config_hash"][:8] in winners for winner in stored)
     assert "\nok " in subprocess.check_output(sql, shell=True, text=True)
     assert spooled_files() == []
 

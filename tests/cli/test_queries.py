@@ -47,12 +47,17 @@ def ask(filled_url):
 
 
 def test_best_lists_whole_winners_in_the_order_of_their_sizes(ask):
-    title, _headings, _rule, small, large = ask("best", "--kernel", "matmul").stdout.splitlines()
+    title, *shared, headings, _rule, small, large = ask("best", "--kernel", "matmul").stdout.splitlines()
     assert title.startswith("matmul on NVIDIA H100")
-    config = [f"{name}={value}" for name, value in WINNER.items()]
-    evidence = ["1", "run,", "1", "host", "unconfirmed"]
-    assert small.split() == ["M=512", "dtype=fp16", "0.005120", "10.00x", *evidence, ANY, *config]
-    assert large.startswith("M=1024")
+    config = " ".join(f"{name}={value}" for name, value in WINNER.items())
+    assert [" ".join(line.split()) for line in shared] == [
+        "all keys: dtype=fp16",
+        f"all configs: {config}",
+        "each: 1 run, 1 host; unconfirmed",
+    ]
+    assert headings.split() == ["M", "ms", "speed-up", "hash"]
+    assert small.split() == ["512", "0.005120", "10.00x", ANY]
+    assert large.startswith("1024")
 
 
 def test_filters_and_json(ask):
