@@ -5,12 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
+from tunebase._errors import TunebaseError
 from tunebase.cli._filters import OF_RUNS, Filters, with_filters
 from tunebase.cli._options import DbOption, Format, FormatOption, UrlOption, open_for_reading
 from tunebase.cli._output import note, text
 
 REGRESSED = 3
 INCONCLUSIVE = 4
+_UUID_DIGITS = 32
+_RUNS_SEARCHED = 4000
 
 app = typer.Typer(no_args_is_help=True, help="Compare runs, algorithms, backends, models, versions or GPUs.")
 
@@ -28,7 +31,9 @@ Threshold = Annotated[
     float | None,
     typer.Option(parser=_fraction, metavar="N%", help="The least slowdown that counts. Default: 5%."),
 ]
-RunIds = Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", help="Only the runs with these ids.")]
+RunIds = Annotated[
+    list[str] | None, typer.Argument(metavar="[RUN]...", help="Only these runs: ids, or their starts.")
+]
 
 
 def _show(route: Any, table: str, output: Format, url: str | None, db: str | None, **query: Any) -> Any:
@@ -54,7 +59,23 @@ def runs(
     db: DbOption = None,
 ) -> None:
     """How fast each run closed in on the best known config."""
-    _show("runs", "runs", output, url, db, run=run or None, **filters)
+    _show("runs", "runs", output, url, db, run=_whole_ids(run, url, db, filters) if run else None, **filters)
+
+
+def _whole_ids(starts: list[str], url: str | None, db: str | None, filters: Filters) -> list[str]:
+    if all(len(start) >= _UUID_DIGITS for start in starts):
+        return starts
+    with open_for_reading(url, db) as client:
+        newest = [run["run_id"] for run in client.runs(limit=_RUNS_SEARCHED, **filters)]
+    whole = []
+    for start in starts:
+        found = [start] if len(start) >= _UUID_DIGITS else [i for i in newest if i.startswith(start.lower())]
+        if len(found) != 1:
+            raise TunebaseError(
+                f"{len(found)} recent runs have an id that starts with {start!r}. Give it whole."
+            )
+        whole += found
+    return whole
 
 
 @app.command()

@@ -34,6 +34,8 @@ def compare_backends(connection: Connection, filters: Filters) -> BackendCompari
         notes.append("aten is PyTorch's own call: on NVIDIA, cuBLAS for products and cuDNN for convolutions.")
     if alone := fought.count([]):
         notes.append(f"Left out: {alone:,} problem(s) with timings of fewer than two backends.")
+        if any(duel.rival == ATEN for duel in items):
+            notes.append("Inductor's console lists its ten fastest choices, which can hide a clear loser.")
     return BackendComparison(items=items, ops=by_op(items), truncated=reading.truncated, notes=notes)
 
 
