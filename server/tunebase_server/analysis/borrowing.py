@@ -14,7 +14,7 @@ _VENDORS = ("nvidia", "amdinstinct", "amd")
 # The gravest first.
 _DIFFERENCES = ("device", "revision", "versions", "timing")
 _ENOUGH_PROBLEMS = 8
-_ENOUGH_RESULTS = 500
+_ENOUGH_TIMINGS = 500
 _TIMES_RICHER = 2
 _MOST_LISTED = 10
 
@@ -29,6 +29,7 @@ class Source(NamedTuple):
     environment: Environment
     problems: int
     results: int
+    timings: int
     last_received_us: int
 
 
@@ -90,7 +91,7 @@ def lenders(target: Target, sources: Sequence[Source]) -> list[tuple[Source, lis
     closest, *others = sorted(sources, key=distance)
     chosen = [(closest, differences(target, closest))]
     if _is_thin(closest):
-        richer = [s for s in others if s.problems > 1 and s.results >= _TIMES_RICHER * closest.results]
+        richer = [s for s in others if s.timings > _TIMES_RICHER * closest.timings]
         if richer:
             second = min(richer, key=_is_thin)
             # What the request left open is settled by the closest, so the second always has a label.
@@ -116,7 +117,7 @@ def _apart(one: Source, other: Source, target: Target) -> list[str]:
 
 
 def _is_thin(source: Source) -> bool:
-    return source.problems < _ENOUGH_PROBLEMS or source.results < _ENOUGH_RESULTS
+    return source.problems < _ENOUGH_PROBLEMS or source.timings < _ENOUGH_TIMINGS
 
 
 def _model(device: str) -> str:

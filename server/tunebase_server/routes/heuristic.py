@@ -60,6 +60,7 @@ async def read_heuristic(request: Request) -> Response:
 def heuristic(database: Database, kernel: str, filters: Filters, wishes: Wishes) -> Heuristic:
     with database.snapshot() as connection:
         sources = sources_of(connection, kernel_ids(connection, kernel, or_pattern=True), filters)
+        sources = [each for each in sources if each.timings]
         _check_one_environment(kernel, sources)
 
         from tunebase_server.analysis.picking.scoring import scored, shapes_of

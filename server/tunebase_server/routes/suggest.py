@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import QueryParams
 
-from tunebase._identity import minor_version
+from tunebase._identity import environment_versions
 from tunebase._records import JsonObject
 from tunebase_server.analysis.borrowing import Source, Suggestion, Suggestions, Target, lenders, listed
 from tunebase_server.errors import Refused
@@ -23,7 +23,6 @@ from tunebase_server.storage.histories import kernel_ids, last_ruling_us, measur
 
 router = APIRouter(prefix="/v1", tags=["Analysis"])
 
-_PACKAGES = ("triton", "torch", "cuda", "rocm", "helion")
 _MOST_SUGGESTIONS = 1000
 _PARAMETERS = {
     "kernel": "The kernel's name. Required.",
@@ -62,11 +61,10 @@ async def read_suggestions(request: Request) -> Response:
     given = one_of_each(request.query_params, _PARAMETERS)
     of_key = QueryParams([(name, text) for name, text in given.items() if name.startswith("key.")])
     key = {name: readings[0] for name, readings in read_query(of_key, ["key."], 1).filters.key.items()}
-    versions = {name.lower(): minor_version(text) for name, text in _members(given, "version.").items()}
     target = Target(
         kernel_hash=given.get("kernel_hash"),
         device=given.get("device"),
-        versions={name: versions[name] for name in _PACKAGES if name in versions},
+        versions=environment_versions(_members(given, "version.")),
         timing=_members(given, "timing."),
     )
     count = whole_number(given, "n", _MOST_SUGGESTIONS) or 8
@@ -86,7 +84,7 @@ def suggestions(
 ) -> Suggestions:
     with database.snapshot() as connection:
         sources = sources_of(connection, kernel_ids(connection, kernel), Filters())
-        if not sources:
+        if not any(each.timings for each in sources):
             return Suggestions([], [f"There are no timings of a kernel named {kernel[:200]!r}."])
         if environment is not None:
             target = _in_environment(target, environment, sources)
@@ -112,7 +110,7 @@ def suggestions(
                 if identity not in excluded
             ]
         )
-        excluded |= fitted.ranker.barred
+        excluded |= fitted.ranker.unusable
         notes += _notes(fitted, source, borrowed, key, is_seen=seen is not None)
     if len(sources) > 1 and not chosen[0][1] and not (target.kernel_hash and target.versions):
         notes.append(f"Of several revisions or environments, this is for {_named(chosen[0][0])}.")

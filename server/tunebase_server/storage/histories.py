@@ -37,6 +37,7 @@ def sources_of(connection: Connection, of_kernels: Sequence[int], filters: Filte
             run_problems.c.kernel_id,
             func.count(run_problems.c.problem_id.distinct()).label("problems"),
             func.sum(run_problems.c.outcomes).label("results"),
+            func.sum(run_problems.c.ok).label("timings"),
             func.max(run_problems.c.last_received_us).label("last_us"),
         )
         .where(
@@ -46,7 +47,6 @@ def sources_of(connection: Connection, of_kernels: Sequence[int], filters: Filte
             *filters.on_problem(run_problems.c.problem_id),
         )
         .group_by(runs.c.environment_id, run_problems.c.kernel_id)
-        .having(func.sum(run_problems.c.ok) > 0)
         .subquery()
     )
     query = select(
@@ -62,6 +62,7 @@ def sources_of(connection: Connection, of_kernels: Sequence[int], filters: Filte
             environment=Environment(row.label, row.device, decode(row.versions), decode(row.timing)),
             problems=row.problems,
             results=int(row.results),
+            timings=int(row.timings),
             last_received_us=row.last_us,
         )
         for row in connection.execute(query.order_by(counted.c.environment_id, counted.c.kernel_id))

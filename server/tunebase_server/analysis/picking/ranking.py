@@ -20,7 +20,7 @@ class Ranked(NamedTuple):
 
 class Ranker:
     def __init__(self, table: Table) -> None:
-        self.barred = table.barred
+        self.unusable = table.barred | table.never_worked
         self.members = {name for key in table.keys for name in key}
         self._picker: Picker | None = None
         self.usual_members: set[str] = set()

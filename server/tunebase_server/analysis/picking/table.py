@@ -29,8 +29,9 @@ class Table:
     hashes: list[str]
     # A row for each key: NaN where a config was not tried, and infinite where it failed.
     slowdowns: Floats
-    # The hashes of configs that are barred on some problem. Those have no column.
+    # The hashes of configs that have no column: those barred on some problem, and those that only failed.
     barred: frozenset[str] = frozenset()
+    never_worked: frozenset[str] = frozenset()
     configs_left_out: int = 0
 
     def rows(self, chosen: Iterable[int]) -> Self:
@@ -88,8 +89,15 @@ def table_of(problems: Iterable[Measured]) -> Table:
     hashes = sorted(sorted(best, key=lambda identity: (best[identity], identity))[:MOST_CONFIGS])
     slowdowns = np.array([[row.get(each, np.nan) for each in hashes] for _, _, row in read], dtype=float)
     slowdowns = slowdowns.reshape(len(read), len(hashes))
+    never_worked = frozenset(each for _, _, row in read for each in row if each not in best)
     kept = [configs[each] for each in hashes]
     table = Table(
-        [key for _, key, _ in read], kept, hashes, slowdowns, frozenset(barred), len(best) - len(kept)
+        [key for _, key, _ in read],
+        kept,
+        hashes,
+        slowdowns,
+        frozenset(barred),
+        never_worked,
+        len(best) - len(kept),
     )
     return table.rows(map(int, np.flatnonzero(np.isfinite(slowdowns).any(axis=1))))
