@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import output_of
+from support.records import new_run, result
 from support.server import Server
 from tunebase import Client, Recorder, TunebaseError, _sender
 from tunebase._destination import resolve
@@ -214,6 +215,26 @@ def test_with_the_server_down_it_spools_and_the_spool_then_counts_as_known(kerne
     shutil.copytree(spool_folder(resolve(url)), spool_folder(resolve(server.url)))
     assert sizes(kernel.sweep()) == [1, 2]
     assert "2 known already" in kernel.err
+
+
+def test_a_history_search_keeps_to_its_space_and_says_that_it_borrows(kernel, server):
+    kernel.set(space={"B": list(range(1, 13))})
+    assert len(sizes(kernel.sweep("--search", "history", "--budget", 1))) == 1
+    assert "so the search is random" in kernel.err
+
+    kernel.name += "_with_history"
+    kernel.set(name=kernel.name)
+    # The rules remove 7, and the space lacks 99.
+    latencies = {7: 1.0, 99: 1.0, 11: 1.1, 4: 1.2} | dict.fromkeys((1, 2, 3, 5, 6), 3.0)
+    timed = [(n, size) for n in (2, 4, 8) for size in latencies]
+    rows = [
+        result(seq, kernel.name, key={"n": n}, config={"B": size}, latency_ms=latencies[size])
+        for seq, (n, size) in enumerate(timed)
+    ]
+    server.post(new_run(), rows)
+    assert sizes(kernel.sweep("--search", "history", "--budget", 2)) == [4, 11]
+    assert "Borrowed from NVIDIA H100" in kernel.err
+    assert kernel.sweep("--search", "history", "--budget", 2) == []
 
 
 def test_a_silent_server_is_waited_for_once(kernel, dead_port, monkeypatch):

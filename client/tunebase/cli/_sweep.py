@@ -42,13 +42,13 @@ def sweep(
     ],
     url: UrlOption = None,
     db: DbOption = None,
-    search: Annotated[str, _text("--search", "NAME", "exhaustive, random or tpe.")] = "exhaustive",
+    search: Annotated[str, _text("--search", "NAME", "exhaustive, random, tpe or history.")] = "exhaustive",
     budget: Annotated[
         str | None,
         _text(
             "--budget",
             "N|TIME",
-            "For each key: configs (8) or time (30s, 5m). Default for random and tpe: 100.",
+            "For each key: configs (8) or time (30s, 5m). Default, unless exhaustive: 100.",
         ),
     ] = None,
     seed: Annotated[

@@ -5,14 +5,16 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Protocol
 
 from tunebase._errors import TunebaseError
 from tunebase.sweep._domain import Domain
+from tunebase.sweep._space import Config
 
 # Against the clock, small generations keep the compile pool from choosing what is reached.
 _TIMED_GENERATION = 32
+_TIMED_HISTORY_GENERATION = 8
 _TPE_FIRST_GENERATION = 16
 _TPE_GENERATION = 8
 
@@ -23,6 +25,7 @@ class Terms:
     seed: int
     budget: int | None  # in configs
     known: list[int]  # candidates that have a result already, which cost no time to propose
+    suggested: Callable[[], list[Config]] = list  # asks the server, the most promising first
 
 
 class Search(Protocol):
@@ -110,7 +113,25 @@ class Tpe:
         return next(self._random, None) if candidate is None else candidate
 
 
-SEARCHES: dict[str, Callable[[Terms], Search]] = {"exhaustive": Exhaustive, "random": Random, "tpe": Tpe}
+class FromHistory:
+    """All that is known, then the suggested configs that the domain has, then the others at random."""
+
+    def __init__(self, terms: Terms) -> None:
+        suggested = [each for each in terms.domain.find(terms.suggested()) if each is not None]
+        first = dict.fromkeys(terms.known + suggested)
+        self._order = chain(first, (each for each in terms.domain.shuffled(terms.seed) if each not in first))
+        self._generation = terms.budget or _TIMED_HISTORY_GENERATION
+
+    def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
+        return list(islice(self._order, self._generation))
+
+
+SEARCHES: dict[str, Callable[[Terms], Search]] = {
+    "exhaustive": Exhaustive,
+    "random": Random,
+    "tpe": Tpe,
+    "history": FromHistory,
+}
 
 
 def check_search(name: str) -> None:
