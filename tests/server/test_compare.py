@@ -44,7 +44,7 @@ def clocked(*latencies):
     return [(10 * ms, ms, {"elapsed_s": 10.0 * n}) for n, ms in enumerate(latencies, 1)]
 
 
-def test_runs_and_their_algorithms_are_held_against_the_best_of_all_runs(post, compare):
+def test_runs_and_their_algorithms_are_held_against_the_best_of_all_runs(api, kernel, post, compare):
     post((1, 1.0), algorithm="exhaustive")
     post((2, 0.1), device={"name": "another"}, algorithm="exhaustive")
     for latencies in ((3, 1.04, 2, 1.005), (1.04, 1.005), (3, 2)):
@@ -59,12 +59,17 @@ def test_runs_and_their_algorithms_are_held_against_the_best_of_all_runs(post, c
     (summary,) = answer["algorithms"]
     assert members(summary, f"runs runs_within_1pct slowdown {goals}") == [3, 2, 1.005, 2, 20, 4, 40]
     assert summary["by_seconds"][1] == {"at": 20, "low_ms": 1.005, "median_ms": 1.04, "high_ms": 2}
+    api.items("best", kernel=kernel)  # From here on, the stored winner is used until it is out of date.
+    assert compare("runs", algorithm="random") == answer
+    post((3, 0.5))
+    assert compare("runs", algorithm="random")["items"][0]["best_known_ms"] == 0.5
 
 
-def test_a_lucky_wrong_or_library_timing_is_no_discovery(post, compare):
+def test_a_lucky_wrong_or_library_timing_is_no_discovery(api, kernel, post, compare):
     final = {"stage": "final"}
     library = (9, 0.1, {"baseline": "callable"})
     post(library, (1, 0.5), (2, 0.2), (3, 1.1), (2, "wrong_result"), (1, 2.0, final), (3, 1.0, final))
+    api.items("best", kernel=kernel)
     (search,) = compare("runs")["items"]
     assert [(point["configs"], point["latency_ms"]) for point in search["curve"]] == [(1, 2.0), (3, 1.0)]
 

@@ -36,11 +36,13 @@ def compare_hosts(
     everyone = replace(filters, named={name: v for name, v in filters.named.items() if name != "host"})
     slices = reading.slices(everyone)
     gpus = _gpus(connection, {each.run_id for each in slices})
+    # In a large fleet, reaching every GPU on a few problems matters more than repeats.
+    repeats = min(_RUNS_A_GPU_AND_PROBLEM, _MOST_SLICES // (4 * len(set(gpus.values())) or 1)) or 1
     meetings = []
     for group in by_pair(each for each in slices if each.run_id in gpus).values():
         meeting: _Meeting = defaultdict(list)
         for each in group:
-            if len(newest := meeting[gpus[each.run_id]]) < _RUNS_A_GPU_AND_PROBLEM:
+            if len(newest := meeting[gpus[each.run_id]]) < repeats:
                 newest.append(each)
         if len(meeting) >= FEWEST_GPUS:
             meetings.append(meeting)
@@ -68,7 +70,8 @@ def _gpus(connection: Connection, run_ids: set[int]) -> dict[int, Gpu]:
 
 def _sample(meetings: list[_Meeting]) -> list[_Meeting]:
     """Newest first, and in rounds, so that busy GPUs do not crowd the others out."""
-    chosen, room = [], _MOST_SLICES
+    chosen: list[_Meeting] = []
+    room = _MOST_SLICES
     seen: Counter[Gpu] = Counter()
     for quota in range(1, _PROBLEMS_A_GPU + 1):
         waiting = []

@@ -4,14 +4,25 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, literal_column, select, union
 
 from tunebase_server.analysis.compare.searches import Algorithm, Search, Trial, summarise, trace
+from tunebase_server.analysis.standing import BARS
 from tunebase_server.storage import bulk
 from tunebase_server.storage.compare.slices import MOST_RESULTS_A_PROBLEM, Answer, Pair, Reading, by_pair
 from tunebase_server.storage.contests import outcomes
 from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.schema import environments, kernels, problems, results, run_problems, runs
+from tunebase_server.storage.schema import (
+    changes,
+    environments,
+    kernels,
+    problems,
+    results,
+    rulings,
+    run_problems,
+    runs,
+    winners,
+)
 
 MOST_SEARCHES = 1000
 # These start their clock anew for each search, though one run may hold many.
@@ -35,12 +46,15 @@ def compare_runs(connection: Connection, filters: Filters) -> RunComparison:
     run_rows = {run.id: run for run in found}
     trials = _Trials(connection)
     answer = RunComparison(items=[], algorithms=[])
+    settled = _stored_winners(connection, {each.problem_id for each in chosen})
     for pair, group in by_pair(chosen).items():
-        others = reading.slices(Filters(), *_exactly(pair))
+        others = [] if pair in settled else reading.slices(Filters(), *_exactly(pair))
         known = {each.run_id for each in reading.afford(dict.fromkeys([*group, *others]))}
         if not (run_ids := sorted(known & {each.run_id for each in group})):
             continue
-        best_known_ms, barred = _best_known(connection, pair, known)
+        best_known_ms, barred = (
+            (settled[pair], set()) if pair in settled else _best_known(connection, pair, known)
+        )
         problem = _described(connection, pair)
         searches = []
         for run in map(run_rows.__getitem__, run_ids):
@@ -61,6 +75,23 @@ def compare_runs(connection: Connection, filters: Filters) -> RunComparison:
     if any(search.shard for search in answer.items):
         answer.notes.append("Shards are left out of their algorithm's summary.")
     return answer
+
+
+def _stored_winners(connection: Connection, problem_ids: set[int]) -> dict[Pair, float | None]:
+    """Where the winner is up to date and no config can be barred, other runs' results need no reading."""
+    # Spelled so that the small index of failures is used.
+    bars = select(results.c.problem_id).where(
+        results.c.status.in_(BARS),
+        results.c.status != literal_column("'ok'"),
+        bulk.among(results.c.problem_id + literal_column("0"), problem_ids),
+    )
+    pending = (
+        select(t.c.problem_id).where(bulk.among(t.c.problem_id, problem_ids)) for t in (changes, rulings)
+    )
+    in_doubt = set(connection.scalars(union(bars, *pending)))
+    query = select(*winners.c["environment_id", "problem_id", "latency_ms"])
+    rows = connection.execute(query.where(bulk.among(winners.c.problem_id, problem_ids - in_doubt)))
+    return {(row.environment_id, row.problem_id): row.latency_ms for row in rows}
 
 
 def _exactly(pair: Pair) -> tuple[Any, Any]:
