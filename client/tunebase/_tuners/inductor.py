@@ -63,13 +63,13 @@ def read_generated_kernel(name: str, module_path: str) -> GeneratedKernel:
     path = Path(module_path)
     try:
         if path.suffix == ".py" and path.is_file() and path.stat().st_size <= MAX_SOURCE_BYTES:
-            return _kernel_in_module(name, path.read_text(encoding="utf-8"))
+            return kernel_in_module(name, path.read_text(encoding="utf-8"))
     except (OSError, ValueError, SyntaxError, LookupError, TypeError, RecursionError, MemoryError):
         pass
     return GeneratedKernel(kernel_name(name), PureWindowsPath(module_path).stem or None, {})
 
 
-def _kernel_in_module(name: str, module: str) -> GeneratedKernel:
+def kernel_in_module(name: str, module: str) -> GeneratedKernel:
     with warnings.catch_warnings(action="ignore"):
         body = ast.parse(module).body
     function = {node.name: node for node in body if isinstance(node, ast.FunctionDef)}[name]

@@ -28,8 +28,12 @@ def problem_of(tuner: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
 
 
 def environment_of(tuner: Any) -> Environment:
+    return environment_on(tuner.device_props.type)
+
+
+def environment_on(device_type: str) -> Environment:
     # With no index, as Inductor times on the current device.
-    device = torch.device(tuner.device_props.type.replace("hip", "cuda"))
+    device = torch.device(device_type.replace("hip", "cuda"))
     return environment(device, timing_on(device))
 
 

@@ -11,7 +11,7 @@ from functools import partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from tunebase.hooks import _session
+from tunebase.hooks import _inductor_kernel_reuse, _session
 from tunebase.hooks._guard import guard
 from tunebase.hooks._registry import require, wrap
 
@@ -53,6 +53,7 @@ def install(heuristics: ModuleType) -> None:
     wrap(tuner, "prepare_for_caching", _prepare_for_caching)
     wrap(heuristics.TritonCompileResult, "make_launcher", _load)
     wrap(heuristics.StaticTritonCompileResult, "make_launcher", _load)
+    _inductor_kernel_reuse.install(heuristics)
 
 
 def resources_of(launcher: Any) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from tunebase._identity import text_hash
 from tunebase._records import MAX_SOURCE_BYTES, JsonObject
 from tunebase._tuners.inductor import TUNER, Choice, inputs_key, settle_search, template_choice
 from tunebase.hooks._environment import Environment, Facts, environment
@@ -36,6 +37,15 @@ def key_of(op: str, nodes: Sequence[Any], hint_override: int | None = None) -> J
     )
 
 
+def revision_of(op: str) -> str | None:
+    """Flex attention takes in the user's `score_mod` and `mask_mod`. It is tuned while it is lowered."""
+    if not op.startswith("flex_"):
+        return None
+    graph = _selection().V.graph
+    inputs = [graph.env[node] for node in graph.current_node.all_input_nodes if node.op == "get_attr"]
+    return text_hash("".join(each.graph_module.code for each in inputs if hasattr(each, "graph_module")))
+
+
 def settled(op: str, key: JsonObject, choices: Sequence[Any]) -> tuple[JsonObject, list[Choice]]:
     """The whole key, and each choice's config. It takes no timing to know them."""
     described = []
@@ -63,6 +73,7 @@ class TemplateSearch:
         self._session = session
         self._op: str = given["name"]
         self._key = key_of(self._op, given["input_nodes"], given.get("hint_override"))
+        self._revision = revision_of(self._op)
         self._precompile = given.get("precompile_fn")
         self._choices = list(dict.fromkeys(choices))
         self._device = device
@@ -117,7 +128,7 @@ class TemplateSearch:
         for where, results in by_environment.values():
             with self._session.runs.shared(TUNER, where, algorithm="exhaustive") as recorder:
                 for members in results:
-                    recorder.log(kernel=self._op, key=key, **members)
+                    recorder.log(kernel=self._op, kernel_hash=self._revision, key=key, **members)
 
     def _add(self, choice: Any, timing: Facts | None, result: JsonObject, on_any_gpu: bool = False) -> None:
         where = environment(self._device, timing)

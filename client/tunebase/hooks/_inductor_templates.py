@@ -13,7 +13,7 @@ from functools import partial
 from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from tunebase.hooks import _session
+from tunebase.hooks import _inductor_template_reuse, _session
 from tunebase.hooks._guard import guard
 from tunebase.hooks._registry import require, wrap
 
@@ -53,6 +53,7 @@ def install(selection: ModuleType) -> None:
     wrap(processes.TuningProcess, "get", _answer_of_subprocess)
     _wrap_unbound(processes.AsyncAutotuner, "get_results", _pipelined_timings)
     _wrap_unbound(selector, "log_results", _end_pipelined_search)
+    _inductor_template_reuse.install(selection)
 
 
 def _wrap_unbound(owner: type, name: str, wrapper: Callable[..., Any]) -> None:

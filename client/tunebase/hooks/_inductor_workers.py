@@ -8,13 +8,14 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from tunebase.hooks import _session
+from tunebase.hooks import _inductor_kernel_reuse, _session
 from tunebase.hooks._guard import guard
 from tunebase.hooks._registry import wrap
 
 
 def install(pool: ModuleType) -> None:
     wrap(pool, "python_subprocess_env", _variables)
+    _inductor_kernel_reuse.install_in_pool(pool)
 
 
 def _variables(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -1,0 +1,96 @@
+"""One process does all the compiling, since starting Inductor takes longer than any step."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+JOB = Path(__file__).parent / "jobs" / "inductor_reuse.py"
+REUSED = "reused 1 winner, missed 0."
+REFUSED = "reused 0 winners, missed 1 (1 with a winner that did not fit)."
+
+
+@pytest.fixture(scope="module")
+def said(tmp_path_factory, fleet):
+    folder = tmp_path_factory.mktemp("reuse")
+    own = {"TORCHINDUCTOR_CACHE_DIR": str(folder / "cache"), "TUNEBASE_HOME": str(folder / "home")}
+    own["TRITON_CACHE_DIR"] = str(folder / "triton")
+    command = [sys.executable, JOB, fleet.url, folder]
+    done = subprocess.run(command, env=os.environ | own, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-4000:]
+    report = json.loads((folder / "report.json").read_text())
+    assert [error for step in report.values() if "swallowed" in step for error in step["swallowed"]] == []
+    return report
+
+
+def launched(step, prefix):
+    return [config for name, config in step["launched"] if name.startswith(prefix)]
+
+
+def winner(said, prefix):
+    (config,) = [config for name, config in said["winners"].items() if name.startswith(prefix)]
+    return config
+
+
+def test_empty_caches_time_nothing_and_add_no_samples(said, fleet):
+    assert said["first"]["timings"] > 8
+    assert said["second"]["timings"] == 0
+    assert said["second"]["tally"] == "reused 4 winners, missed 0."
+    assert fleet.items("results", model="reuse: second") == []
+
+
+@pytest.mark.parametrize("kernel", ["triton_poi", "triton_red", "fill"])
+def test_the_winner_is_launched(said, kernel):
+    assert launched(said["second"], kernel) == [winner(said, kernel)]
+
+
+@pytest.mark.parametrize(
+    ("step", "kernel"), [("second", "triton_poi"), ("second", "triton_red"), ("worker", "triton_red")]
+)
+def test_the_losers_are_not_compiled(said, step, kernel):
+    assert sum(name.startswith(kernel) for name in said["first"]["compiled"]) > 1
+    assert sum(name.startswith(kernel) for name in said[step]["compiled"]) == 1
+
+
+def test_a_compile_worker_is_given_the_winner(said):
+    assert (said["worker"]["timings"], said["worker"]["tally"]) == (0, REUSED)
+    assert launched(said["worker"], "triton_red") == [winner(said, "triton_red")]
+
+
+def test_the_winner_overrides_the_hosts_own_cache(said):
+    step = said["over a warm cache"]
+    assert (step["timings"], step["tally"]) == (0, REUSED)
+    assert launched(step, "triton_poi") == [{"XBLOCK": 64, "num_warps": 2, "num_stages": 1}]
+
+
+def test_a_miss_is_tuned_and_recorded(said, fleet):
+    assert said["other key"]["tally"] == "reused 0 winners, missed 1."
+    assert len(fleet.items("results", model="reuse: other key")) == said["other key"]["timings"] == 2
+
+
+@pytest.mark.parametrize(
+    "step", ["unlisted", "code", "uncompilable", "unloadable", "not a choice", "uncompilable choice"]
+)
+def test_a_winner_that_does_not_fit_means_ordinary_tuning(said, step):
+    assert said[step]["tally"] == REFUSED
+    assert said[step]["timings"] > 0
+
+
+def test_epilogues_are_fused_into_a_template_untimed(said):
+    step = said["epilogues"]
+    assert (step["timings"], step["tally"]) == (0, REUSED)
+    ((name, _),) = step["launched"]
+    assert name.startswith("triton_tem_fused_add_mm_relu")
+
+
+def test_a_library_that_has_won_needs_no_compiling(said):
+    step = said["library"]
+    assert (step["timings"], step["compiled"], step["tally"]) == (0, [], REUSED)
+
+
+def test_flex_attention_has_a_revision_for_each_score_mod(said):
+    double, triple, double_again = said["flex revisions"]
+    assert double == double_again != triple
