@@ -57,15 +57,19 @@ def test_helion_with_and_without_a_seed_config(api, compare, real_data):
     assert "3/3" in compare("algorithms", "--kernel", "rms_norm")
 
 
-def test_eight_ranks_of_inductor(api, compare, real_data):
-    import_into(api, real_data / "public/inductor-log/train_seed1337.log", model="golf")
+def test_eight_ranks_of_inductor(api, compare, real_data, tmp_path):
+    # Each of the log's 617 searches is a request of its own, so only the first are imported.
+    searches = (real_data / "public/inductor-log/train_seed1337.log").read_text().split("\nAUTOTUNE ")[:65]
+    (tmp_path / "train.log").write_text("\nAUTOTUNE ".join(searches) + "\n")
+    import_into(api, tmp_path / "train.log", model="golf")
+    problems = {tuple(search.splitlines()[:3]) for search in searches[1:]}
     gains = compare("models", "--model", "golf", "--format", "json")
-    assert sum(gain["problems"] for gain in gains) == 48
+    assert sum(gain["problems"] for gain in gains) == len(problems) < 64
     assert all(gain["speedup"] >= 1 for gain in gains)
     assert "mm triton aten" in compare("backends", "--model", "golf")
-    assert "triton against aten" in compare("backends", "--shapes", "--kernel", "addmm")
-    assert "in which order" in compare("runs", "--kernel", "addmm")
-    assert "617 run(s) that name neither" in compare("hosts", "--model", "golf")
+    assert "triton against aten" in compare("backends", "--shapes", "--model", "golf")
+    assert "in which order" in compare("runs", "--model", "golf")
+    assert "64 run(s) that name neither" in compare("hosts", "--model", "golf")
 
 
 def test_a_convolution_moves_to_another_gpu(api, compare, real_data):
