@@ -1,4 +1,4 @@
-"""Winners as vLLM's fused MoE config files: one for each layer and GPU, with a config for each token count."""
+"""Winners as vLLM's fused MoE files: one for each layer and GPU, with a config for each token count."""
 
 import json
 import re

@@ -71,9 +71,10 @@ def _ask(connection: "Connection", question: bytes) -> list[Winner]:
     thread.join(TIMEOUT_S)
     if not outcome:
         raise TunebaseError(f"{connection.destination.label} did not answer in {TIMEOUT_S:g} s.")
-    if isinstance(outcome[0], Exception):
-        raise TunebaseError(repr(outcome[0])) if not isinstance(outcome[0], TunebaseError) else outcome[0]
-    return outcome[0].items
+    answer = outcome[0]
+    if isinstance(answer, Exception):
+        raise answer if isinstance(answer, TunebaseError) else TunebaseError(f"{answer!r}.")
+    return answer.items
 
 
 def _give_up(reason: str) -> None:

@@ -60,13 +60,17 @@ class EmptyCache(helion.autotuner.base_cache.AutotuneCacheBase):
     get = put = _get_cache_key = _list_cache_entries = lambda *arguments: None
 
 
+def use_wall_clock():
+    clock = helion_search.wall_clock
+    helion_search.benchmark_provider.do_bench = helion_search.base_search.do_bench = clock
+    helion_search.base_search.interleaved_bench = lambda launches, **_: [clock(each) for each in launches]
+
+
 def on_cpu(url):
     from tunebase._winners import Winner, encode_bundle
     from tunebase.hooks._guard import swallowed
 
-    clock = helion_search.wall_clock
-    helion_search.benchmark_provider.do_bench = helion_search.base_search.do_bench = clock
-    helion_search.base_search.interleaved_bench = lambda launches, **_: [clock(each) for each in launches]
+    use_wall_clock()
     x = torch.arange(64, dtype=torch.float32)
     given = {"configs": [helion.Config(block_sizes=[size]) for size in (16, 32)]}
     report = {}
@@ -144,9 +148,7 @@ if __name__ == "__main__":
     else:
         has_gpu = torch.cuda.is_available()
         if not has_gpu:
-            helion_search.benchmark_provider.do_bench = helion_search.base_search.do_bench = (
-                helion_search.wall_clock
-            )
+            use_wall_clock()
         x = torch.arange(2**22 if has_gpu else 64, dtype=torch.float32, device="cuda" if has_gpu else "cpu")
         print(
             json.dumps(

@@ -1,4 +1,4 @@
-"""Launches one autotuned kernel on a GPU, and reports what that took."""
+"""Launches one autotuned kernel on a GPU, or with a driver that launches nothing, and reports on it."""
 
 import hashlib
 import json
