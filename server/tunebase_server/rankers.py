@@ -8,8 +8,7 @@ from tunebase_server.analysis.borrowing import Source
 from tunebase_server.errors import Unavailable
 from tunebase_server.storage.database import Database
 from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.histories import newest_pairs
-from tunebase_server.storage.measurements import measured
+from tunebase_server.storage.histories import few_at_a_time, newest_pairs
 
 if TYPE_CHECKING:
     from tunebase_server.analysis.picking.ranking import Ranker
@@ -84,7 +83,7 @@ class Rankers:
         started = time.monotonic()
         with self._database.snapshot() as connection:
             pairs = newest_pairs(connection, [source], Filters())
-            table = table_of(measured(connection, pairs))
+            table = table_of(few_at_a_time(connection, pairs))
         ranker = Ranker(table)
         now = time.monotonic()
         fresh_until = now + max(_LEAST_AGE_S, _TIMES_ITS_FIT * (now - started))

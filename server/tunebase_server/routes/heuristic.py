@@ -16,8 +16,7 @@ from tunebase_server.routes.single_values import one_of_each, whole_number
 from tunebase_server.services import admitted
 from tunebase_server.storage.database import Database
 from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.histories import kernel_ids, newest_pairs, sources_of
-from tunebase_server.storage.measurements import measured
+from tunebase_server.storage.histories import few_at_a_time, kernel_ids, newest_pairs, sources_of
 
 router = APIRouter(prefix="/v1", tags=["Analysis"])
 
@@ -67,7 +66,7 @@ def heuristic(database: Database, kernel: str, filters: Filters, wishes: Wishes)
         from tunebase_server.analysis.picking.table import table_of
 
         pairs = newest_pairs(connection, sources, filters)
-        table = table_of(measured(connection, pairs))
+        table = table_of(few_at_a_time(connection, pairs))
     if (shapes := len(shapes_of(table))) < _FEWEST_SHAPES:
         raise Refused(
             422,

@@ -1,7 +1,7 @@
 """Finds the results that a rule for picking configs can learn from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 import msgspec
@@ -19,6 +19,7 @@ from tunebase_server.storage.schema import environments, kernels, problems, ruli
 _MOST_PROBLEMS = 500
 _MOST_RESULTS = 150_000
 _FEWEST_PROBLEMS = 3
+_PROBLEMS_AT_ONCE = 10
 
 
 def kernel_ids(connection: Connection, name: str, *, or_pattern: bool = False) -> list[int]:
@@ -95,12 +96,19 @@ def newest_pairs(
     return sorted(pairs)
 
 
+def few_at_a_time(connection: Connection, pairs: Sequence[tuple[int, int]]) -> Iterator[Measured]:
+    """Like `measured`, but it holds less, which leaves room for the libraries that a fit loads."""
+    for chunk in bulk.chunks(pairs, _PROBLEMS_AT_ONCE):
+        yield from measured(connection, chunk)
+
+
 def last_ruling_us(connection: Connection, source: Source) -> int | None:
     of_kernel = select(problems.c.id).filter_by(kernel_id=source.kernel_id)
     query = select(func.max(rulings.c.made_us)).where(
         rulings.c.environment_id == source.environment_id, rulings.c.problem_id.in_(of_kernel)
     )
-    return connection.scalar(query)
+    made_us: int | None = connection.scalar(query)
+    return made_us
 
 
 def measured_on(connection: Connection, source: Source, key: JsonObject) -> Measured | None:

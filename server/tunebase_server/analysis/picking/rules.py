@@ -1,5 +1,6 @@
 """Fits the rules that `tunebase._picker` applies. A rule is plain JSON."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,8 @@ def learned_rule(table: Table, columns: list[int]) -> JsonObject:
     of_keys = [term_values(rule["key_terms"], leaves(key)) for key in table.keys]
     of_configs = [term_values(rule["config_terms"], leaves(config)) for config in table.configs]
     cells = _cells_to_learn(table)
-    features = np.array([feature_values(rule, of_keys[row], of_configs[column]) for row, column in cells])
+    values = (feature_values(rule, of_keys[row], of_configs[column]) for row, column in cells)
+    features = np.fromiter(chain.from_iterable(values), float).reshape(len(cells), -1)
     costs = 1 - table.slowdowns[cells[:, 0], cells[:, 1]] ** -_FOCUS
     return rule | {"trees": _boosted(features, costs) if rule["config_terms"] else []}
 

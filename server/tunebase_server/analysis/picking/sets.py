@@ -26,7 +26,7 @@ def best_set(table: Table, size: int) -> list[int]:
 
 def contenders(table: Table, within: float, most: int) -> list[int]:
     """The columns that come close to the best somewhere and the best on average, or a set of `most`."""
-    is_close = (table.slowdowns <= within).any(axis=0)
+    is_close = (table.slowdowns <= within).sum(axis=0)
     close = [column for column in table.working if is_close[column] or column == table.working[0]]
     return close if len(close) <= most else best_set(table, most)
 

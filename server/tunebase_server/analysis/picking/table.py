@@ -49,7 +49,7 @@ class Table:
     @cached_property
     def working(self) -> list[int]:
         """The columns of configs that worked somewhere, the best on average first."""
-        has_worked = np.isfinite(self.slowdowns).any(axis=0)
+        has_worked = np.isfinite(self.slowdowns).sum(axis=0)
         return [int(each) for each in np.argsort(self.costs.mean(axis=0), kind="stable") if has_worked[each]]
 
 
