@@ -26,7 +26,7 @@ class Services:
         self.database = database
         self.gate = Gate(database, settings)
         self.writer = Writer(database)
-        self.intake = Intake(self.writer)
+        self.intake = Intake(self.gate, self.writer)
         self.refresher = Refresher(database)
         self.sql = SqliteReader(database) if database.is_sqlite else PostgresReader(database, settings.sql_db)
         # Pools of their own, so that slow reads never hold the threads or connections that ingest needs.

@@ -24,6 +24,7 @@ from tunebase_server.app import create_app
 from tunebase_server.auth import Gate, is_loopback
 from tunebase_server.logs import configure_logging
 from tunebase_server.metrics import WORKERS_FOLDER_VARIABLE
+from tunebase_server.pacing import PacedProtocol
 from tunebase_server.settings import Settings, load_settings
 from tunebase_server.storage import tokens
 from tunebase_server.storage.database import Database, database_url
@@ -65,6 +66,7 @@ def serve(settings: Settings) -> None:
         config = uvicorn.Config(
             f"{__name__}:worker_app",
             factory=True,
+            http=PacedProtocol,
             workers=settings.workers,
             ssl_certfile=settings.tls_cert,
             ssl_keyfile=settings.tls_key,

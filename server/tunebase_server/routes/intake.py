@@ -5,6 +5,7 @@ import asyncio
 from fastapi import Request
 
 from tunebase._records import MAX_BODY_BYTES, Receipt
+from tunebase_server.auth import Gate
 from tunebase_server.errors import Refused
 from tunebase_server.routes.batches import read_batch
 from tunebase_server.routes.bodies import body_chunks, gunzip, is_gzipped
@@ -12,6 +13,7 @@ from tunebase_server.storage.submission import Submission
 from tunebase_server.storage.writer import Writer
 
 _MOST_RECEIVED_BYTES = 48 * 2**20
+_MOST_CLAIMED_AHEAD = 2**20
 _MOST_PARSED_BYTES = 8 * 2**20
 _SMALL_BYTES = 2**14
 # Up to this size, parsing holds up the event loop for less time than a thread would add.
@@ -19,7 +21,8 @@ _PARSED_IN_PLACE_BYTES = 2**19
 
 
 class Intake:
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, gate: Gate, writer: Writer) -> None:
+        self._gate = gate
         self._writer = writer
         self._received_bytes = 0
         self._parsed_bytes = 0
@@ -27,36 +30,43 @@ class Intake:
         self._drained = asyncio.Event()
 
     async def take(self, request: Request) -> Receipt:
-        gzipped = is_gzipped(request)
-        body = bytearray()
-        received = parsed = 0
+        chunks: list[bytes] = []
+        received = held = parsed = 0
         try:
+            # Room is claimed first: bodies pile up unread while their requests wait for the gate.
+            held += self._claim(min(int(request.headers.get("content-length", 0)), _MOST_CLAIMED_AHEAD))
+            await self._gate.check(request, "write")
+            gzipped = is_gzipped(request)
             async for chunk in body_chunks(request, MAX_BODY_BYTES):
-                if self._received_bytes + len(chunk) > _MOST_RECEIVED_BYTES:
-                    raise Refused(429, "The server has all the batches it can hold. Try again shortly.")
-                body += chunk
                 received += len(chunk)
-                self._received_bytes += len(chunk)
+                held += self._claim(max(0, received - held))
+                chunks.append(chunk)
             if received < _SMALL_BYTES and not gzipped:
-                submission = read_batch(bytes(body))
+                submission = read_batch(b"".join(chunks))
             else:
                 # A parsed batch is far larger than its gzip, so batches wait for the writer unparsed.
                 async with self._turn:
                     while self._parsed_bytes > _MOST_PARSED_BYTES:
                         self._drained.clear()
                         await self._drained.wait()
-                    submission, parsed = await _parse(body, gzipped)
+                    submission, parsed = await _parse(chunks, gzipped)
                     self._parsed_bytes += parsed
             return await asyncio.wrap_future(self._writer.submit(submission))
         finally:
-            self._received_bytes -= received
+            self._received_bytes -= held
             self._parsed_bytes -= parsed
             self._drained.set()
 
+    def _claim(self, size: int) -> int:
+        if self._received_bytes + size > _MOST_RECEIVED_BYTES:
+            raise Refused(429, "The server has all the batches it can hold. Try again shortly.")
+        self._received_bytes += size
+        return size
 
-async def _parse(body: bytearray, gzipped: bool) -> tuple[Submission, int]:
-    text = bytes(body)
-    body.clear()
+
+async def _parse(chunks: list[bytes], gzipped: bool) -> tuple[Submission, int]:
+    text = b"".join(chunks)
+    chunks.clear()
     if gzipped:
         text = await asyncio.to_thread(gunzip, text)
     is_large = len(text) > _PARSED_IN_PLACE_BYTES

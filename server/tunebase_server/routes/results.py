@@ -11,7 +11,7 @@ from tunebase_server.errors import Refused
 from tunebase_server.routes import examples, parameters
 from tunebase_server.routes.openapi import operation, schema_of
 from tunebase_server.routes.responses import json_response
-from tunebase_server.services import admitted
+from tunebase_server.services import Services, admitted
 from tunebase_server.storage import runs
 
 router = APIRouter(prefix="/v1", tags=["Results"])
@@ -36,7 +36,7 @@ async def post_results(request: Request) -> Response:
     `(run.id, seq)` names a result, so sending a batch again changes nothing. A 422 stores nothing, and names
     each bad result.
     """
-    services = await admitted(request, "write")
+    services: Services = request.app.state.services
     receipt = await services.intake.take(request)
     metrics.count_results(receipt)
     return json_response(receipt)

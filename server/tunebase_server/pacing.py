@@ -1,0 +1,41 @@
+"""Keeps a burst from a whole fleet in the kernel's socket buffers, and out of this process.
+
+The event loop reads every ready connection before it runs any request. With a thousand hosts posting at once,
+that is hundreds of megabytes held before the first can be taken or refused.
+"""
+
+from typing import Any
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_MOST_BYTES_IN_ONE_GO = 4 * 2**20
+
+
+class PacedProtocol(HttpToolsProtocol):
+    _bytes_since_pause = 0
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        PacedProtocol._bytes_since_pause += len(data)
+        if PacedProtocol._bytes_since_pause > _MOST_BYTES_IN_ONE_GO:
+            PacedProtocol._bytes_since_pause = 0
+            paused: list[Any] = [each for each in self.connections if _is_reading(each)]
+            for connection in paused:
+                connection.transport.pause_reading()
+            # By then, the requests that have been read have had their turn.
+            self.loop.call_soon(_resume, paused)
+
+    def on_response_complete(self) -> None:
+        # What was read of a refused body would be kept until the connection's next request.
+        if self.cycle.response_complete:
+            self.cycle.body = self.cycle.body[:0]
+        super().on_response_complete()
+
+
+def _is_reading(connection: Any) -> bool:
+    return not connection.transport.is_closing() and not connection.flow.read_paused
+
+
+def _resume(connections: list[Any]) -> None:
+    for connection in filter(_is_reading, connections):
+        connection.transport.resume_reading()
