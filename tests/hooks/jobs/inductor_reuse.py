@@ -157,7 +157,7 @@ def flex_revisions():
         for score_mod in (lambda s, *_: s * 2, lambda s, *_: s * 3, lambda score, *_: score * 2):
             torch._dynamo.reset()
             with suppress(torch._inductor.exc.InductorError):
-                torch.compile(flex_attention)(x, x, x, score_mod)
+                torch.compile(flex_attention)(x, x + 1, x + 2, score_mod)
     return revisions
 
 
