@@ -1,0 +1,7 @@
+"""Draws Vega-Lite specs. It is in the client so that `tunebase plot --url` needs no server package."""
+
+from importlib.resources import files
+
+
+def asset(name: str) -> str:
+    return (files(__name__) / name).read_text(encoding="utf-8")
