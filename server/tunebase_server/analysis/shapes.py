@@ -1,0 +1,39 @@
+"""Keys as people read and order them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tunebase._records import JsonObject
+from tunebase_server.analysis.config_values import spelled, token
+
+
+def shape_order(key: JsonObject) -> list[tuple[str, Any]]:
+    """Member by member, with 64 before 512, in lists too."""
+    return [(name, _value_order(value)) for name, value in key.items()]
+
+
+def members_text(members: JsonObject) -> str:
+    return " ".join(f"{name}={spelled(value)}" for name, value in members.items())
+
+
+def shared_members(objects: Sequence[JsonObject]) -> JsonObject:
+    """What several keys or configs all have alike."""
+    if len(objects) < 2:
+        return {}
+    return {
+        name: value
+        for name, value in objects[0].items()
+        if all(name in other and token(other[name]) == token(value) for other in objects)
+    }
+
+
+def telling_texts(objects: Sequence[JsonObject]) -> list[str]:
+    """Each without the members that they all have alike."""
+    shared = shared_members(objects)
+    return [members_text({n: v for n, v in each.items() if n not in shared}) or "{}" for each in objects]
+
+
+def _value_order(value: Any) -> tuple[int, Any]:
+    if isinstance(value, list):
+        return 2, [_value_order(item) for item in value]
+    return (0, value) if isinstance(value, int | float) else (1, spelled(value))
