@@ -28,6 +28,7 @@ from tunebase_server.routes.responses import json_response
 from tunebase_server.services import Services
 from tunebase_server.settings import Settings
 from tunebase_server.storage.database import Database
+from tunebase_server.web import site
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,8 @@ def create_app(database: Database, settings: Settings) -> FastAPI:
         version=__version__,
         description="Collects GPU-kernel autotuning results, and says which config wins.",
         lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
         # Inside a user's process, OTEL_* variables are meant for that user's own service.
         telemetry={"auto_configure": False},
     )
@@ -69,6 +72,7 @@ def create_app(database: Database, settings: Settings) -> FastAPI:
         operations,
     ):
         app.include_router(module.router)
+    site.add_pages(app)
     app.add_exception_handler(Refused, _refuse)
     app.add_middleware(Observer)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
@@ -79,4 +83,6 @@ async def _refuse(request: Request, error: Exception) -> Response:
     assert isinstance(error, Refused)
     if isinstance(error, Unavailable):
         log.warning("unavailable", extra={"reason": str(error)})
+    if site.is_page(request.scope):
+        return site.refusal_page(request, error)
     return json_response(Refusal(str(error), error.faults), error.status, _HEADERS.get(error.status))

@@ -39,17 +39,30 @@ class Gate:
 
     async def check(self, request: Request, scope: str) -> None:
         """Raise unless the request may act with this scope."""
-        if (arrived := time.monotonic()) > self._trusted_until:
-            await self._reload_for(arrived)
-        if not self.has_tokens and (self._on_loopback or self._no_auth):
-            self._check_not_from_another_site(request)
+        if await self.is_open_to(request):
             return
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise Refused(
                 401, "This server needs a token. Set TUNEBASE_TOKEN, or send `Authorization: Bearer`."
             )
-        granted = self._scopes.get(tokens.digest_of(secret.strip().encode("latin-1")))
+        self.check_token(tokens.digest_of(secret.strip().encode("latin-1")), scope)
+
+    async def is_open_to(self, request: Request) -> bool:
+        """Whether no token is needed. An open server refuses other sites instead."""
+        if (arrived := time.monotonic()) > self._trusted_until:
+            await self._reload_for(arrived)
+        if self.has_tokens or not (self._on_loopback or self._no_auth):
+            return False
+        self._check_not_from_another_site(request)
+        return True
+
+    def readers(self) -> list[str]:
+        """The digests of the live tokens that may read."""
+        return [digest for digest, granted in self._scopes.items() if granted & {"read", "admin"}]
+
+    def check_token(self, digest: str, scope: str) -> None:
+        granted = self._scopes.get(digest)
         if granted is None:
             raise Refused(401, "The token is unknown or revoked.")
         if scope not in granted and "admin" not in granted:

@@ -1,0 +1,82 @@
+"""Adds the pages to the application, with their headers and their errors."""
+
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler
+from fastapi.responses import RedirectResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tunebase_server.errors import Refused
+from tunebase_server.web import sign_in
+from tunebase_server.web.links import url
+from tunebase_server.web.pages import render
+
+_ROUTERS = [
+    sign_in.router,
+]
+
+# Styles may be inline, since the chart library and the API docs write their own. Scripts never may.
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Permissions-Policy": "camera=(), microphone=(), geolocation=()",
+}
+_NOT_PAGES = ("/v1/", "/healthz", "/metrics", "/openapi.json")
+
+
+def add_pages(app: FastAPI) -> None:
+    for router in _ROUTERS:
+        app.include_router(router, include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    app.add_exception_handler(HTTPException, _no_such_route)
+    app.add_middleware(_PageHeaders)
+
+
+def is_page(scope: Scope) -> bool:
+    return not scope["path"].startswith(_NOT_PAGES)
+
+
+def refusal_page(request: Request, error: Refused) -> Response:
+    if error.status == 401:
+        path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+        return RedirectResponse(url("/sign-in", next=f"{path}?{query}" if query else path), 303)
+    return render(request, "error.html", {"status": error.status, "message": str(error)}, error.status)
+
+
+async def _no_such_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    if error.status_code == 404 and is_page(request.scope):
+        return refusal_page(request, Refused(404, "There is no such page."))
+    return await http_exception_handler(request, error)
+
+
+class _PageHeaders:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or not is_page(scope):
+            await self._app(scope, receive, send)
+            return
+        caching = "no-cache" if scope["path"].startswith("/static/") else "no-store"
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                headers.setdefault("Cache-Control", caching)
+            await send(message)
+
+        await self._app(scope, receive, send_with_headers)

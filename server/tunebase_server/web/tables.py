@@ -1,0 +1,99 @@
+"""Tables that sort and page through the URL, for the `table` macro."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from fastapi import Request
+
+from tunebase_server.errors import Refused
+from tunebase_server.web.links import here
+
+TABLE_PARAMETERS = ("sort.", "page.")
+
+
+@dataclass(frozen=True)
+class Column:
+    """It sorts by the rows' item or attribute `name`, unless it has a `key`."""
+
+    name: str
+    title: str
+    numeric: bool = False
+    sortable: bool = True
+    key: Callable[[Any], Any] | None = None
+    hint: str = ""
+
+    def value(self, row: Any) -> Any:
+        if self.key:
+            return self.key(row)
+        return row[self.name] if isinstance(row, Mapping) else getattr(row, self.name)
+
+
+@dataclass(frozen=True)
+class Table:
+    request: Request
+    name: str
+    columns: Sequence[Column]
+    rows: Sequence[Any]
+    sort: str
+    page: int
+    pages: int
+    first: int
+    total: int
+
+    def direction(self, column: Column) -> str | None:
+        return {column.name: "ascending", f"-{column.name}": "descending"}.get(self.sort)
+
+    def sort_url(self, column: Column) -> str:
+        sort = f"-{column.name}" if self.sort == column.name else column.name
+        return self._url({f"sort.{self.name}": sort, f"page.{self.name}": None})
+
+    def page_url(self, page: int) -> str:
+        return self._url({f"page.{self.name}": page if page > 1 else None})
+
+    def _url(self, changes: Mapping[str, Any]) -> str:
+        # Only the query, so that a table in a section that loads by itself links to the page that holds it.
+        return f"?{here(self.request, changes).partition('?')[2]}#{self.name}"
+
+
+def paged(
+    request: Request,
+    name: str,
+    rows: Iterable[Any],
+    columns: Sequence[Column],
+    sort: str = "",
+    size: int = 50,
+) -> Table:
+    """The rows that `sort.NAME=[-]COLUMN` and `page.NAME=N` ask for. Unknown values come last either way."""
+    ordered = list(rows)
+    if sort := request.query_params.get(f"sort.{name}") or sort:
+        sortable = {column.name: column for column in columns if column.sortable}
+        if not (column := sortable.get(sort.removeprefix("-"))):
+            raise Refused(422, f"sort.{name} is one of: {', '.join(sortable)}. A leading - reverses it.")
+        known = [row for row in ordered if column.value(row) is not None]
+        known.sort(key=lambda row: _order(column.value(row)), reverse=sort.startswith("-"))
+        ordered = known + [row for row in ordered if column.value(row) is None]
+    asked = request.query_params.get(f"page.{name}") or "1"
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", asked):
+        raise Refused(422, f"page.{name} is a whole number from 1.")
+    pages = max(1, math.ceil(len(ordered) / size))
+    page = min(int(asked), pages)
+    start = (page - 1) * size
+    return Table(
+        request, name, columns, ordered[start : start + size], sort, page, pages, start + 1, len(ordered)
+    )
+
+
+def _order(value: Any) -> tuple[int, Any]:
+    """Any two values compare, and numbers in text count as numbers: gpu-9 comes before gpu-10."""
+    if isinstance(value, int | float):
+        return 0, value
+    if isinstance(value, datetime):
+        return 0, value.timestamp()
+    if isinstance(value, tuple | list):
+        return 2, [_order(each) for each in value]
+    parts = re.split(r"([0-9]{1,18})", str(value).casefold(), maxsplit=32)
+    return 1, [int(part) if place % 2 else part for place, part in enumerate(parts)]
