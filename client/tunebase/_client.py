@@ -58,6 +58,18 @@ class Client:
         """Timings and failures."""
         return self._items("/v1/results", limit, filters)
 
+    def results_table(self, *, limit: int | None = None, **filters: Any) -> Any:
+        """Results as a `pyarrow.Table`, with the columns that `tunebase export` writes."""
+        from tunebase.formats._frames import arrow_table
+
+        return arrow_table(self, {**filters, "limit": limit})
+
+    def results_frame(self, *, limit: int | None = None, **filters: Any) -> Any:
+        """Results as a `pandas.DataFrame`, with the columns that `tunebase export` writes."""
+        from tunebase.formats._frames import pandas_frame
+
+        return pandas_frame(self, {**filters, "limit": limit})
+
     def runs(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
         """Searches and sweeps, with their counts."""
         return self._items("/v1/runs", limit, filters)
@@ -123,6 +135,12 @@ class Client:
     ) -> JsonObject:
         """A comparison. It takes the filters of `runs`, and its route's `old`, `new` and `threshold`."""
         return self._connection.get(f"/v1/compare/{quote(what, safe='')}", _query(query), JsonObject)
+
+    def plot(
+        self, figure: Literal["convergence", "compile", "heatmap", "params"], **query: Any
+    ) -> JsonObject:
+        """A figure as a Vega-Lite spec. It takes the filters of `runs`, and its route's `by` and `x`."""
+        return self._connection.get(f"/v1/plots/{quote(figure, safe='')}", _query(query), JsonObject)
 
     def heuristic(self, *, kernel: str, **options: Any) -> JsonObject:
         """Fit and score ways to pick a config with no timing. `options` are the route's parameters."""
