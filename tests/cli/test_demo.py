@@ -3,13 +3,16 @@ import subprocess
 
 from support.client_side import spooled_files
 from support.commands import run_command
+from tunebase_server.settings import load_settings
 
 
 def test_the_demo_prints_winners_and_commands_that_work(tmp_path):
     # A fleet's settings must not draw the demo's results to the fleet's server.
     printed = run_command("demo", "--db", tmp_path / "my demo.db", env={"TUNEBASE_URL": "wrong"}).stdout
     winners, _, advice = printed.partition("Ask for more:")
-    best, _results, _runs, sql, _serve = advice.strip().splitlines()
+    best, _results, _runs, sql, pages, serve = filter(None, advice.splitlines())
+    assert pages.endswith(f"open http://127.0.0.1:{load_settings().port}/")
+    assert " serve --db " in serve
 
     stored = json.loads(subprocess.check_output(f"{best} --format json", shell=True))
     assert stored

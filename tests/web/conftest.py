@@ -1,6 +1,7 @@
 """One browser and two servers for all tests of the pages."""
 
 import os
+import shlex
 import shutil
 
 import pytest
@@ -9,6 +10,11 @@ from support.browser import Watch
 from support.commands import output_of
 from support.server import Server
 
+_PUBLIC = ("helion-csv", "t4", "kernel-tuner", "dejavu", "inductor-log")
+_MOE_OPTIONS = (
+    "--kernel fused_moe --device 'NVIDIA H100 80GB HBM3' --latency-column kernel_time --latency-unit us "
+    "--key-column num_tokens --config-column config"
+)
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -24,7 +30,10 @@ def real_site(real_data, tmp_path_factory):
     """An open server that holds the real files. Tests only read it."""
     folder = tmp_path_factory.mktemp("real")
     with Server(folder / "real.db") as running:
-        output_of("import", real_data, "--url", running.url, env={"TUNEBASE_HOME": str(folder)})
+        moe_log = real_data / "public" / "vllm-moe" / "tune_log_g4small.txt.gz"
+        paths = [real_data / "logs", real_data / "sweeps", *(real_data / "public" / name for name in _PUBLIC)]
+        for arguments in paths, [moe_log, *shlex.split(_MOE_OPTIONS)]:
+            output_of("import", *arguments, "--url", running.url, env={"TUNEBASE_HOME": str(folder)})
         yield running
 
 

@@ -16,6 +16,7 @@ from tunebase.cli._options import Format
 from tunebase.cli._output import note
 
 _EXAMPLE = "example:matmul"
+_PAGES = "http://127.0.0.1:8750/"
 _QUERY = "select status, count(*) as results, min(latency_ms) as best_ms from v_results group by status"
 
 
@@ -56,8 +57,10 @@ def demo(
             print_best(client.best(), Format.table)
 
     print("\nThe server has stopped, and the results are kept. Ask for more:\n")
-    for arguments in ["best"], ["results", "--limit", "10"], ["runs"], ["sql", _QUERY], ["serve"]:
+    for arguments in ["best"], ["results", "--limit", "10"], ["runs"], ["sql", _QUERY]:
         print(f"  {shlex.join([*_program(), *arguments, '--db', path])}")
+    print(f"\nTo see them as pages and plots, run this and open {_PAGES}\n")
+    print(f"  {shlex.join([*_program(), 'serve', '--db', path])}")
 
 
 def _program() -> list[str]:

@@ -45,16 +45,18 @@ def _page_by_problem(
     return page_of(members, connection.execute(query.order_by(*order).limit(limit + 1)).all(), limit)
 
 
-def runs_page(connection: Connection, filters: Filters, after: After, limit: int) -> Page:
+def runs_page(
+    connection: Connection, filters: Filters, after: After, limit: int, members: items.Members = items.RUN
+) -> Page:
     """Newest first."""
-    query = select(*items.RUN.values(), runs.c.id).join_from(runs, environments).where(*filters.of_runs())
+    query = select(*members.values(), runs.c.id).join_from(runs, environments).where(*filters.of_runs())
     table = run_problems.alias()
     if on_problem := filters.on_problem(table.c.problem_id):
         query = query.where(runs.c.id.in_(select(table.c.run_id).where(*on_problem)))
     if after:
         query = query.where(runs.c.id < after[0])
     query = query.order_by(runs.c.id.desc()).limit(limit + 1)
-    return page_of(items.RUN, connection.execute(query).all(), limit)
+    return page_of(members, connection.execute(query).all(), limit)
 
 
 def kernels_page(connection: Connection, filters: Filters, after: After, limit: int) -> Page:

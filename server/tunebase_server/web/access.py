@@ -31,11 +31,11 @@ async def viewer(request: Request) -> Services:
 
 
 def is_own(request: Request) -> bool:
-    """Whether the request surely comes from the user or from one of these pages, and not from another site."""
+    """Whether the request surely comes from the user or from one of these pages, not from another site."""
     headers = request.headers
     if "sec-fetch-site" in headers:
         return headers["sec-fetch-site"] in ("same-origin", "none")
-    # Browsers send that header only over HTTPS and to loopback. A site can withhold these two, but not forge them.
+    # Browsers send that header only over HTTPS and to loopback. A site cannot forge these two.
     if source := headers.get("origin") or headers.get("referer"):
         try:
             return urlsplit(source).netloc.lower() == headers.get("host", "localhost").lower()
