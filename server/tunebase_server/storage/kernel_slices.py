@@ -79,11 +79,11 @@ def in_slice(chosen: Slice, filters: Filters) -> list[Condition]:
     ]
 
 
-def sample(connection: Connection, filters: Filters) -> Sample:
+def sample(connection: Connection, filters: Filters) -> Sample | None:
     """Of the first slice that matches. The connection must hold one snapshot."""
     found = slices(connection, filters)
     if not found:
-        raise Refused(404, "No results match.")
+        return None
     if len({each.kernel for each in found}) > 1:
         raise Refused(422, "This figure shows one kernel, and several match. Name one.")
     chosen = found[0]

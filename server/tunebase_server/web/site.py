@@ -11,12 +11,14 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tunebase_server.errors import Refused
-from tunebase_server.web import api_docs, fleet, run_list, sign_in, sql
+from tunebase_server.web import api_docs, fleet, kernel, kernels, run_list, sign_in, sql
 from tunebase_server.web.links import url
 from tunebase_server.web.pages import render
 
 _ROUTERS = [
     sign_in.router,
+    kernels.router,
+    kernel.router,
     fleet.router,
     run_list.router,
     sql.router,

@@ -1,13 +1,12 @@
 """What the figures of one kernel have in common."""
 
 import math
-from typing import Any
 
 from tunebase_server.analysis.measured import Measured, Tried
 from tunebase_server.storage.kernel_slices import Sample
+from tunebase_server.web.charts.theme import Spec, figure, label
 
-SCHEMA = "https://vega.github.io/schema/vega-lite/v5.json"
-TITLE = {"text": {"expr": "heading"}, "subtitle": {"expr": "caption"}, "anchor": "start"}
+TIMES = "\N{MULTIPLICATION SIGN}"
 _LARGEST_SLOWDOWN = 1e6
 
 
@@ -22,17 +21,16 @@ def slowdowns(shape: Measured) -> dict[str, float]:
     return {config: min(latency_ms / fastest, _LARGEST_SLOWDOWN) for config, latency_ms in timed.items()}
 
 
-def texts(sample: Sample, notes: list[str], **labels: list[str]) -> list[dict[str, Any]]:
-    """Users' text as the values of parameters. Marks carry only numbers, which expressions look up here."""
+def titled(sample: Sample, subject: str, notes: list[str], description: str, body: Spec) -> Spec:
     of = sample.of
-    heading = shortened(of.kernel, 60) + (f" @ {of.kernel_hash[:8]}" if of.kernel_hash else "")
-    caption = [shortened(of.environment, 140), *(f"Shown: {note}." for note in [*sample.notes, *notes])]
-    values = {"heading": heading, "caption": caption, **labels}
-    return [{"name": name, "value": value} for name, value in values.items()]
+    revision = f", revision {of.kernel_hash[:8]}" if of.kernel_hash else ""
+    subtitle = [of.environment + revision, *(f"Shown: {note}." for note in [*sample.notes, *notes])]
+    return figure(f"{label(of.kernel, 50)}: {subject}", subtitle, description, body)
 
 
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+def look_ups(**labels: list[str]) -> list[Spec]:
+    """Users' text as the values of parameters. Marks carry only numbers, which expressions look up here."""
+    return [{"name": name, "value": texts} for name, texts in labels.items()]
 
 
 def rounded(number: float) -> float:

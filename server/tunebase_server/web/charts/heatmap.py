@@ -11,37 +11,46 @@ from tunebase_server.analysis.measured import Measured, Tried
 from tunebase_server.analysis.shapes import telling_texts
 from tunebase_server.storage.filters import Filters
 from tunebase_server.storage.kernel_slices import sample
-from tunebase_server.web.charts._slowdowns import SCHEMA, TITLE, rounded, shortened, slowdowns, texts
+from tunebase_server.web.charts._slowdowns import TIMES, look_ups, rounded, slowdowns, titled
+from tunebase_server.web.charts.theme import Spec, empty, label
 
 MOST_CONFIGS = 820
 _MOST_CELLS = 30_000
+_SUBJECT = "slowdown by shape and config"
 _WIDTH = 820
 _WORST_COLOURED = 4
 _OTHER_CELLS = {"winner": "#ff2ea6", "failed": "#e8590c", "barred": "#8c564b", "not tried": "#8888882e"}
 
 
-def heatmap(connection: Connection, filters: Filters) -> dict[str, Any]:
+def heatmap(connection: Connection, filters: Filters) -> Spec:
     """The connection must hold one snapshot."""
     read = sample(connection, filters)
+    if read is None:
+        return empty(_SUBJECT, "No results match.")
     shapes = read.shapes
+    if not any(shape.configs for shape in shapes):
+        return empty(_SUBJECT, "No configs match.")
     ratios = [slowdowns(shape) for shape in shapes]
     configs = {tried.config_hash: tried.config for shape in shapes for tried in shape.configs}
     order = _columns(shapes, ratios)
     notes = [f"the best {len(order)} of {len(configs):,} configs"] if len(order) < len(configs) else []
     columns = {config: place for place, config in enumerate(order)}
-    shape_texts = [shortened(text, 200) for text in telling_texts([shape.key for shape in shapes])]
-    config_texts = [shortened(text, 400) for text in telling_texts([configs[each] for each in order])]
+    shape_texts = [label(text, 200) for text in telling_texts([shape.key for shape in shapes])]
+    config_texts = [label(text, 400) for text in telling_texts([configs[each] for each in order])]
     rows = [_row(place, shape, ratios[place], columns) for place, shape in enumerate(shapes)]
-    return {
-        "$schema": SCHEMA,
-        "title": TITLE,
-        "description": "The slowdown of each config on each shape",
-        "params": texts(read, notes, shapes=shape_texts, configs=config_texts),
+    body = {
+        "params": look_ups(shapes=shape_texts, configs=config_texts),
         "data": {"values": rows},
         "width": min(_WIDTH, max(240, 28 * len(order))),
         "height": max(1, len(shapes)) * (10 if len(shapes) > 32 else 18),
         **_drawing(len(shapes), len(order)),
     }
+    winners = len({shape.winner.config_hash for shape in shapes if shape.winner})
+    description = (
+        f"Each cell is one config on one shape, against that shape's fastest. Shapes: {len(shapes)}. "
+        f"Configs: {len(configs):,}. Configs that win a shape: {winners}."
+    )
+    return titled(read, _SUBJECT, notes, description, body)
 
 
 def _columns(shapes: list[Measured], ratios: list[dict[str, float]]) -> list[str]:
@@ -123,7 +132,7 @@ def _drawing(rows: int, columns: int) -> dict[str, Any]:
         "legend": {
             "title": "Slowdown",
             "values": [1, 1.25, 1.5, 2, 3, _WORST_COLOURED],
-            "labelExpr": f"datum.value + (datum.value < {_WORST_COLOURED} ? '×' : '× or more')",
+            "labelExpr": f"datum.value + (datum.value < {_WORST_COLOURED} ? '{TIMES}' : '{TIMES} or more')",
             "gradientLength": 140,
         },
     }

@@ -10,13 +10,14 @@ from sqlalchemy import Connection
 from tunebase._records import FAILURES
 from tunebase_server.analysis.config_values import natural_order, spelled, tokens_of, unset_token
 from tunebase_server.analysis.measured import Measured
-from tunebase_server.errors import Refused
 from tunebase_server.storage.filters import Filters
 from tunebase_server.storage.kernel_slices import sample
-from tunebase_server.web.charts._slowdowns import SCHEMA, TITLE, rounded, shortened, slowdowns, texts
+from tunebase_server.web.charts._slowdowns import TIMES, look_ups, rounded, slowdowns, titled
+from tunebase_server.web.charts.theme import Spec, empty, label
 
 MOST_PARAMETERS = 20
 MOST_VALUES = 12
+_SUBJECT = "latency by parameter value"
 _MOST_NAMES_READ = 200
 _BOX, _BEST = "#4c8bd9", "#ff2ea6"
 _TOOLTIP = {
@@ -49,13 +50,15 @@ class _Tally:
         return counts | {name: rounded(figure) for name, figure in figures.items()}
 
 
-def params(connection: Connection, filters: Filters) -> dict[str, Any]:
+def params(connection: Connection, filters: Filters) -> Spec:
     """The connection must hold one snapshot."""
     read = sample(connection, filters)
+    if read is None:
+        return empty(_SUBJECT, "No results match.")
     tallies = {name: values for name, values in _tallies(read.shapes).items() if len(values) > 1}
     summaries = {name: {value: each.summary() for value, each in of.items()} for name, of in tallies.items()}
     if not any(each["timed"] for of in summaries.values() for each in of.values()):
-        raise Refused(404, "No parameter was timed with more than one value.")
+        return empty(_SUBJECT, "No parameter was timed with more than one value.")
     names = sorted(summaries, key=lambda name: (-_effect(summaries[name]), name))[:MOST_PARAMETERS]
     notes = []
     if len(names) < len(summaries):
@@ -69,15 +72,18 @@ def params(connection: Connection, filters: Filters) -> dict[str, Any]:
         kept = sorted(of, key=lambda value: (-of[value]["timed"], value))[:MOST_VALUES]
         for value in sorted(kept, key=lambda value: natural_order(json.loads(value))):
             rows.append({"panel": place, "place": len(rows), **of[value]})
-            labels.append("unset" if value == "null" else shortened(spelled(json.loads(value)), 60))
-    return {
-        "$schema": SCHEMA,
-        "title": TITLE,
-        "description": "Latency by the value of each parameter",
-        "params": texts(read, notes, names=[shortened(name, 60) for name in names], labels=labels),
+            labels.append("unset" if value == "null" else label(spelled(json.loads(value)), 60))
+    body = {
+        "params": look_ups(names=[label(name, 60) for name in names], labels=labels),
         "data": {"values": rows},
-        **_drawing("Latency, ms" if len(read.shapes) == 1 else "Slowdown, ×"),
+        **_drawing("Latency, ms" if len(read.shapes) == 1 else f"Slowdown, {TIMES}"),
     }
+    description = f"The parameter that moves the median most comes first: {label(names[0], 60)}."
+    if len(read.shapes) > 1:
+        description += (
+            " Each latency is divided by its shape's fastest, and the best is a geometric mean over shapes."
+        )
+    return titled(read, _SUBJECT, notes, description, body)
 
 
 def _tallies(shapes: list[Measured]) -> dict[str, dict[str, _Tally]]:
@@ -114,7 +120,7 @@ def _effect(summaries: dict[str, dict[str, Any]]) -> float:
 def _drawing(unit: str) -> dict[str, Any]:
     def along(field: str) -> dict[str, Any]:
         scale = {"type": "log", "nice": False, "padding": 8}
-        axis = {"tickCount": 5, "format": "~g", "labelOverlap": True}
+        axis = {"tickCount": 5, "format": "~g", "labelOverlap": True, "gridOpacity": 0.6}
         return {"field": field, "type": "quantitative", "scale": scale, "axis": axis, "title": unit}
 
     def spanning(start: str, end: str) -> dict[str, Any]:

@@ -1,0 +1,186 @@
+"""The page of one kernel: one revision, with figures of one of its environments."""
+
+import asyncio
+import shlex
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy import Connection
+
+from tunebase_server.analysis.config_syntax import SYNTAXES, config_source, usual_syntax
+from tunebase_server.analysis.shapes import members_text, shape_order, shared_members
+from tunebase_server.errors import Refused
+from tunebase_server.routes.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS
+from tunebase_server.routes.responses import json_response
+from tunebase_server.storage import kernel_overview
+from tunebase_server.storage.filters import Filters
+from tunebase_server.storage.items import Item
+from tunebase_server.storage.kernel_failures import failures
+from tunebase_server.storage.kernel_overview import MOST_WINNERS
+from tunebase_server.storage.kernel_slices import NO_HASH, Slice, slices
+from tunebase_server.web.access import viewer
+from tunebase_server.web.charts.heatmap import heatmap
+from tunebase_server.web.charts.params import params
+from tunebase_server.web.kernels import TOTALS
+from tunebase_server.web.links import here
+from tunebase_server.web.pages import filters_of, render
+from tunebase_server.web.tables import Column, paged
+
+router = APIRouter()
+
+_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS
+_FIGURES = {"heatmap": heatmap, "params": params}
+_WINNERS_A_PAGE = 20
+_SLICES = [Column("kernel_hash", "Revision"), Column("environment", "Environment"), *TOTALS]
+_WINNERS = [
+    Column("shape", "Shape", key=lambda winner: shape_order(winner["key"])),
+    Column("environment", "Environment"),
+    Column("latency_ms", "Latency, ms", numeric=True, hint="The median over runs"),
+    Column("spread_ms", "Spread, ms", numeric=True, hint="The interquartile range"),
+    Column("speedup", "Speed-up", numeric=True, hint="Over the baseline"),
+    Column("runs", "Evidence"),
+    Column("config_hash", "Config"),
+]
+_CAUSES = [
+    Column("status", "Cause"),
+    *(Column(name, name.title(), numeric=True) for name in ("results", "configs", "shapes")),
+    Column("message", "Example"),
+]
+
+
+@router.get("/kernel")
+async def kernel_page(request: Request) -> Response:
+    if "shape" in request.query_params:
+        return RedirectResponse(_with_key_filters(request), 303)
+
+    def page(connection: Connection, filters: Filters) -> Response:
+        return render(request, "kernel.html", _context(request, connection, filters))
+
+    return await _from_a_snapshot(request, page, reads_winners=True)
+
+
+@router.get("/kernel/failures")
+async def failures_section(request: Request) -> Response:
+    def section(connection: Connection, filters: Filters) -> Response:
+        if not (matching := slices(connection, filters)):
+            raise Refused(404, "No results match.")
+        found = failures(connection, matching[0], filters)
+        causes = paged(request, "causes", found.causes, _CAUSES, sort="-results")
+        return render(request, "kernel_failures.html", {"failures": found, "causes": causes})
+
+    return await _from_a_snapshot(request, section)
+
+
+@router.get("/kernel/{figure}.json")
+async def figure_spec(request: Request, figure: str) -> Response:
+    if figure not in _FIGURES:
+        raise Refused(404, "There is no such page.")
+    return await _from_a_snapshot(request, lambda *source: json_response(_FIGURES[figure](*source)))
+
+
+async def _from_a_snapshot(
+    request: Request, answer: Callable[[Connection, Filters], Response], reads_winners: bool = False
+) -> Response:
+    services = await viewer(request)
+    filters = filters_of(request, _FILTERS, own=["syntax"])
+    if len(filters.named.get("kernel", ())) != 1:
+        raise Refused(422, "Name one kernel, as in /kernel?kernel=matmul.")
+
+    def work() -> Response:
+        if reads_winners:
+            named = {name: values for name, values in filters.named.items() if name != "kernel_hash"}
+            services.refresher.refresh(replace(filters, named=named))
+        with services.database.snapshot() as connection:
+            return answer(connection, filters)
+
+    return await asyncio.wrap_future(services.readers.submit(work))
+
+
+def _with_key_filters(request: Request) -> str:
+    """The form has one field for the whole key, and the address that people share has REST's filters."""
+    try:
+        members = [word.partition("=") for word in shlex.split(request.query_params["shape"])]
+    except ValueError:
+        raise Refused(422, "A quote in the shape is not closed.") from None
+    wanted: dict[str, list[str]] = {}
+    for name, equals, value in members:
+        if not equals:
+            raise Refused(422, "A shape is given as NAME=VALUE pairs, such as M=512 N=1024.")
+        wanted.setdefault(f"key.{name}", []).append(value)
+    return here(request, wanted, shape=None)
+
+
+def _context(request: Request, connection: Connection, filters: Filters) -> dict[str, Any]:
+    name = filters.named["kernel"][0]
+    every = slices(connection, Filters(named={"kernel": [name]}))
+    if not every:
+        raise Refused(404, f"No kernel named {name[:100]!r} has results.")
+    syntax = request.query_params.get("syntax")
+    if syntax and syntax not in SYNTAXES:
+        raise Refused(422, f"syntax is one of: {', '.join(SYNTAXES)}.")
+    keys = [
+        (each[4:], value) for each, value in request.query_params.multi_items() if each.startswith("key.")
+    ]
+    context = {
+        "kernel": name,
+        "slices": paged(request, "revisions", every, _SLICES, size=10),
+        "revisions": [(each, each[:12]) for each in dict.fromkeys(s.kernel_hash or NO_HASH for s in every)],
+        "environments": sorted({(each.environment, each.environment) for each in every}),
+        "shape": shlex.join(f"{member}={value}" for member, value in keys),
+        "syntaxes": SYNTAXES,
+        "totals": TOTALS,
+        "no_hash": NO_HASH,
+        "shown": None,
+    }
+    if matching := slices(connection, filters):
+        shown = matching[0]
+        path, source = kernel_overview.path_and_source(connection, shown.kernel_id)
+        context |= {
+            "shown": shown,
+            "others": sum(each.kernel_id == shown.kernel_id for each in matching) - 1,
+            "section_query": _section_query(request, shown),
+            "path": path,
+            "source": source,
+            **_winners(request, connection, shown, filters, syntax),
+        }
+    return context
+
+
+def _section_query(request: Request, shown: Slice) -> str:
+    """It names the slice, so that sections which load later agree with the page, whatever has reported since."""
+    address = here(request, kernel_hash=shown.kernel_hash or NO_HASH, environment=shown.environment)
+    return address.partition("?")[2]
+
+
+def _winners(
+    request: Request, connection: Connection, shown: Slice, filters: Filters, syntax: str | None
+) -> dict[str, Any]:
+    found = kernel_overview.winners_of(connection, shown.kernel_id, filters)
+    cut = f"These are the winners of the {MOST_WINNERS:,} newest shapes. Filter by shape to see the others."
+    winners = [winner | {"key": msgspec.json.decode(winner["key"])} for winner in found[:MOST_WINNERS]]
+    keys = list({winner["problem_id"]: winner["key"] for winner in winners}.values())
+    shared = shared_members(keys)
+    unused = {"speedup"} if all(winner["speedup"] is None for winner in winners) else set()
+    unused |= {"environment"} if len({winner["environment"] for winner in winners}) == 1 else set()
+    table = paged(request, "winners", winners, _WINNERS, sort="shape", size=_WINNERS_A_PAGE)
+    rows = [_spelled(winner, shared, syntax) for winner in kernel_overview.completed(connection, table.rows)]
+    return {
+        "winners": replace(table, rows=rows, columns=[each for each in _WINNERS if each.name not in unused]),
+        "unused": unused,
+        "winner_notes": [f"Every shape has {members_text(shared)}."] * bool(shared)
+        + [cut] * (len(found) > MOST_WINNERS),
+    }
+
+
+def _spelled(winner: Item, shared: dict[str, Any], syntax: str | None) -> Item:
+    config, ties = map(msgspec.json.decode, (winner["config"], winner["ties"]))
+    syntax = syntax or usual_syntax(winner["tuners"], config)
+    return winner | {
+        "shape": {name: value for name, value in winner["key"].items() if name not in shared},
+        "source": config_source(config, syntax),
+        "ties": [tie | {"source": config_source(tie["config"], syntax)} for tie in ties],
+    }
