@@ -17,6 +17,7 @@ from tunebase.cli import (
     _export,
     _heuristic,
     _import,
+    _plot,
     _query,
     _rulings,
     _run,
@@ -52,6 +53,7 @@ app.command("import")(_import.import_)
 app.command()(_export.export)
 app.command()(_sync.sync)
 app.add_typer(_compare.app, name="compare")
+app.add_typer(_plot.app, name="plot")
 app.add_typer(_token.app, name="token")
 app.add_typer(_db.app, name="db")
 

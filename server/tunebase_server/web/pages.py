@@ -46,7 +46,7 @@ async def read(
     def answer() -> T:
         if winners_of is not None:
             services.refresher.refresh(winners_of)
-        with services.database.reading() as connection:
+        with services.database.snapshot() as connection:
             return reader(connection)
 
     return await asyncio.wrap_future(services.readers.submit(answer))

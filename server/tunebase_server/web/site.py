@@ -11,7 +11,19 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tunebase_server.errors import Refused
-from tunebase_server.web import api_docs, fleet, kernel, kernels, run_list, sign_in, sql
+from tunebase_server.web import (
+    api_docs,
+    chart_specs,
+    compare_pages,
+    fleet,
+    kernel,
+    kernels,
+    run_list,
+    run_pages,
+    sign_in,
+    sql,
+)
+from tunebase_server.web.charts import assets
 from tunebase_server.web.links import url
 from tunebase_server.web.pages import render
 
@@ -21,6 +33,10 @@ _ROUTERS = [
     kernel.router,
     fleet.router,
     run_list.router,
+    run_pages.router,
+    compare_pages.router,
+    chart_specs.router,
+    assets.router,
     sql.router,
     api_docs.router,
 ]

@@ -37,10 +37,12 @@ class RunComparison(Answer, kw_only=True):
     algorithms: list[Algorithm]
 
 
-def compare_runs(connection: Connection, filters: Filters) -> RunComparison:
+def compare_runs(
+    connection: Connection, filters: Filters, most_searches: int = MOST_SEARCHES
+) -> RunComparison:
     """The best known is that of all runs in the environment, whichever the filters choose."""
     reading = Reading(connection)
-    chosen = reading.slices(filters, most=MOST_SEARCHES)
+    chosen = reading.slices(filters, most=most_searches)
     described = select(*runs.c["id", "uuid", "host", "tuner", "algorithm", "shard"])
     found = connection.execute(described.where(bulk.among(runs.c.id, {each.run_id for each in chosen})))
     run_rows = {run.id: run for run in found}
@@ -55,7 +57,7 @@ def compare_runs(connection: Connection, filters: Filters) -> RunComparison:
         best_known_ms, barred = (
             (settled[pair], set()) if pair in settled else _best_known(connection, pair, known)
         )
-        problem = _described(connection, pair)
+        problem = describe_problem(connection, pair)
         searches = []
         for run in map(run_rows.__getitem__, run_ids):
             facts = {name: getattr(run, name) for name in ("host", "tuner", "algorithm", "shard")}
@@ -110,7 +112,7 @@ def _best_known(connection: Connection, pair: Pair, run_ids: set[int]) -> tuple[
     return None, set()
 
 
-def _described(connection: Connection, pair: Pair) -> dict[str, Any]:
+def describe_problem(connection: Connection, pair: Pair) -> dict[str, Any]:
     label = select(environments.c.label).filter_by(id=pair[0]).scalar_subquery()
     query = select(kernels.c.name, kernels.c.hash, problems.c.key, label).join_from(problems, kernels)
     name, revision, key, environment = connection.execute(query.where(problems.c.id == pair[1])).one()

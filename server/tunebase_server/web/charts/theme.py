@@ -52,7 +52,7 @@ def figure(title: str, subtitle: Sequence[str], description: str, body: Spec) ->
 
 
 def empty(title: str, reason: str) -> Spec:
-    """In place of a figure with nothing to draw. A page shows the reason, and `tunebase plot` fails with it."""
+    """For a figure with nothing to draw. A page shows the reason, and `tunebase plot` fails with it."""
     spec = figure(title, [reason], reason, {"height": 1, "data": {"values": []}, "mark": "point"})
     spec["usermeta"]["empty"] = True
     return spec

@@ -1,0 +1,47 @@
+"""The routes that give the pages' figures as Vega-Lite specs."""
+
+import asyncio
+
+from fastapi import APIRouter, Request, Response
+
+from tunebase_server.routes.openapi import filter_parameters, operation
+from tunebase_server.routes.responses import json_response
+from tunebase_server.services import admitted
+from tunebase_server.web.charts.figures import FIGURES, FILTERS, Figure, asked_for
+
+router = APIRouter(prefix="/v1/plots", tags=["Plots"])
+
+_SPEC = {
+    "type": "object",
+    "description": "A Vega-Lite spec with its data. If `usermeta.empty`, `description` says why.",
+    "required": ["title", "description", "usermeta"],
+}
+_EXAMPLE = {"title": {"text": "Convergence"}, "description": "There are no results yet.", "mark": "point"}
+
+
+def _add(name: str, figure: Figure) -> None:
+    async def plot(request: Request) -> Response:
+        services = await admitted(request, "read")
+        draw = asked_for(name, request.query_params)
+
+        def answer() -> Response:
+            with services.database.snapshot() as connection:
+                return json_response(draw(connection))
+
+        return await asyncio.wrap_future(services.readers.submit(answer))
+
+    options = [
+        {
+            "name": option,
+            "in": "query",
+            "schema": {"type": "string", "enum": list(among), "default": among[0]},
+        }
+        for option, among in figure.options.items()
+    ]
+    example = _EXAMPLE | {"usermeta": {"empty": True}}
+    described = operation("read", _SPEC, example, parameters=options + filter_parameters(FILTERS))
+    router.get(f"/{name}", name=f"plot_{name}", description=figure.summary, **described)(plot)
+
+
+for _name, _figure in FIGURES.items():
+    _add(_name, _figure)

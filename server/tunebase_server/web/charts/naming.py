@@ -1,0 +1,40 @@
+"""Short names that tell the problems of one figure or table apart."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tunebase._identity import canonical_json
+from tunebase_server.analysis.compare.common import OnProblem
+from tunebase_server.web.charts.theme import label
+
+
+class Names(NamedTuple):
+    shared: str
+    # One for each item, and empty where all items are of one problem.
+    own: list[str]
+
+
+def problem_names(items: Sequence[OnProblem]) -> Names:
+    """What all have in common, and what is left of each. Different problems never get the same name."""
+    described = [_parts(item) for item in items]
+    common = [part for part in described[0] if all(part in parts for parts in described)] if items else []
+    is_one_name = len({item.kernel for item in items}) == 1
+    identities = [tuple(sorted(parts)) for parts in described]
+    names: dict[tuple[tuple[str, str], ...], str] = {}
+    for identity, parts in zip(identities, described, strict=True):
+        if identity not in names:
+            own = [part for part in parts if part not in common and (is_one_name or part[0] != "revision")]
+            name = label(" ".join(text for _, text in own), 120)
+            names[identity] = f"{name} ({len(names) + 1})" if name in names.values() else name
+    kinds = [" ".join(text for of, text in common if of == kind) for kind in ("kernel", "key", "environment")]
+    shared = " · ".join(label(text, 150) for text in kinds if text)
+    return Names(shared, [names[each] or "(no more)" * (len(names) > 1) for each in identities])
+
+
+def _parts(item: OnProblem) -> list[tuple[str, str]]:
+    members = [
+        ("key", f"{name}={value if isinstance(value, str) else canonical_json(value)}")
+        for name, value in item.key.items()
+    ]
+    revision = [("revision", f"@{item.kernel_hash[:8]}")] if item.kernel_hash else []
+    return [("kernel", item.kernel), *revision, *members, ("environment", item.environment)]
