@@ -29,6 +29,7 @@ from service_harness import (
 SMALL = 100_000
 MOST_SLOWDOWN = 2
 MOST_MEMORY_MB = 300
+MOST_PAGE_MS = 500
 RESULTS_A_RUN = SHAPES_A_RUN * len(CONFIGS)
 
 
@@ -93,6 +94,28 @@ def compare(small: Server, large: Server, count: int) -> bool:
     return all_met
 
 
+def page_paths(count: int) -> list[str]:
+    """The pages, and the sections and charts that they load."""
+    return [
+        "/",
+        "/?device=h200&sort.gpus=-failure_share&page.gpus=2",
+        "/fleet/slow",
+        "/runs",
+        f"/runs?kernel=kernel_3&sort.runs=-failed&cursor={count // RESULTS_A_RUN // 2}",
+        "/sql?sql=select+*+from+v_best+limit+200",
+    ]
+
+
+def time_pages(server: Server, count: int) -> bool:
+    all_met = True
+    for path in page_paths(count):
+        answers = [server.http.get(path).raise_for_status() for _ in range(7)]
+        median_ms = statistics.median(answer.elapsed.total_seconds() for answer in answers) * 1000
+        all_met &= (is_met := median_ms <= MOST_PAGE_MS)
+        print(f"  page {path}: {median_ms:.0f} ms ({verdict(is_met)})")
+    return all_met
+
+
 def report_memory(activity: str, samples: list[float]) -> bool:
     half = len(samples) // 2
     is_met = max(samples) < MOST_MEMORY_MB
@@ -136,7 +159,7 @@ def main() -> None:
             print(f"{backend}: {count:,} results from {arguments.connections:,} connections")
             print(f"  {count / seconds:,.0f}/s, {size_bytes(large.db) / count:.0f} bytes a result")
             met += [report_memory("server under ingest", samples), compare(small, large, arguments.results)]
-            met += [arguments.no_export or export(large)]
+            met += [time_pages(large, arguments.results), arguments.no_export or export(large)]
     sys.exit(not all(met))
 
 
