@@ -1,5 +1,6 @@
 """One browser and two servers for all tests of the pages."""
 
+import asyncio
 import os
 import shlex
 import shutil
@@ -37,9 +38,8 @@ def real_site(real_data, tmp_path_factory):
         yield running
 
 
-@pytest.fixture(scope="package")
-def browser():
-    """Not for the whole session: while playwright runs, its thread cannot call `asyncio.run`."""
+@pytest.fixture(scope="session")
+def _chromium():
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if program is None:
         reason = "Chromium is not installed"
@@ -48,8 +48,19 @@ def browser():
 
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=program, args=_FLAGS)
-        yield chromium
+        loop = asyncio.get_running_loop()
+        yield chromium, loop
+        asyncio._set_running_loop(loop)
         chromium.close()
+
+
+@pytest.fixture(scope="module")
+def browser(_chromium):
+    """Playwright leaves its event loop marked as running, which would fail `asyncio.run` in other modules."""
+    chromium, loop = _chromium
+    asyncio._set_running_loop(loop)
+    yield chromium
+    asyncio._set_running_loop(None)
 
 
 @pytest.fixture

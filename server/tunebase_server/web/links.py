@@ -16,7 +16,9 @@ def url(path: str, parameters: Mapping[str, Any] | None = None, /, **more: Any) 
 
 def here(request: Request, changes: Mapping[str, Any] | None = None, /, **more: Any) -> str:
     """This page with some parameters changed, or removed by None."""
-    kept = {name: request.query_params.getlist(name) for name in request.query_params}
+    kept: dict[str, list[str]] = {}
+    for name, value in request.query_params.multi_items():
+        kept.setdefault(name, []).append(value)
     return url(quote(request.scope["path"]), {**kept, **(changes or {})}, **more)
 
 
