@@ -102,6 +102,13 @@ def page_paths(count: int) -> list[str]:
         "/fleet/slow",
         "/runs",
         f"/runs?kernel=kernel_3&sort.runs=-failed&cursor={count // RESULTS_A_RUN // 2}",
+        *(f"/runs/{run_id(3)}{section}" for section in ("", "/searches", "/space", "/results")),
+        *(f"/charts/{figure}.json?run={run_id(3)}" for figure in ("convergence", "compile")),
+        "/compare",
+        "/compare/searches?kernel=kernel_3",
+        "/charts/convergence.json?kernel=kernel_3&by=algorithms",
+        "/compare/environments",
+        "/compare/environments/changes?old=H100+80GB+HBM3&new=H200",
         "/sql?sql=select+*+from+v_best+limit+200",
     ]
 
