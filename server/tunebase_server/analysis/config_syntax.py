@@ -1,6 +1,6 @@
 """A config as its tuner's source code would have it.
 
-People paste this into programs, and anyone with a write token chose its names and values. So all stored text is
+People paste this into programs, and anyone with a write token chose its names and values. So stored text is
 written as ASCII literals, and a name stands bare only if it is a plain identifier.
 """
 

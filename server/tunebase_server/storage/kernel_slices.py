@@ -1,21 +1,25 @@
 """A kernel's results, split into the parts within which timings can be compared."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
+import msgspec
 from sqlalchemy import BigInteger, Connection, cast, func, select
 
 from tunebase_server.analysis.measured import Measured
 from tunebase_server.analysis.shapes import shape_order
 from tunebase_server.errors import Refused
+from tunebase_server.storage import bulk
 from tunebase_server.storage.filters import Condition, Filters
 from tunebase_server.storage.measurements import measured
-from tunebase_server.storage.schema import configs, environments, kernels, run_problems, runs
+from tunebase_server.storage.schema import environments, kernels, problems, run_problems, runs
 
 # As a `kernel_hash`, this names the revision whose source is unknown.
 NO_HASH = "unknown"
 MOST_SHAPES = 96
-MOST_RESULTS = 50_000
+MOST_RESULTS = 32_000
+_MOST_KEYS_READ = 2000
 
 
 class Slice(NamedTuple):
@@ -93,7 +97,7 @@ def sample(connection: Connection, filters: Filters) -> Sample | None:
     for problem_id, run_id, outcomes in connection.execute(query):
         sizes.setdefault(problem_id, {})[run_id] = outcomes
 
-    problem_ids = _spread_over(sizes)
+    problem_ids = _spread_over(_in_order(connection, sorted(sizes)), sizes)
     if len(problem_ids) < len(sizes):
         notes.append(f"{len(problem_ids)} of {len(sizes):,} shapes; filter by key to see the others")
     run_ids = {run_id for each in problem_ids for run_id in sizes[each]}
@@ -102,9 +106,6 @@ def sample(connection: Connection, filters: Filters) -> Sample | None:
         run_ids = newest
     pairs = [(chosen.environment_id, each) for each in problem_ids]
     shapes = sorted(measured(connection, pairs, run_ids), key=lambda shape: shape_order(shape.key))
-    if filters.config:
-        wanted = _config_hashes(connection, filters)
-        shapes = [s._replace(configs=[t for t in s.configs if t.config_hash in wanted]) for s in shapes]
     return Sample(chosen, shapes, notes)
 
 
@@ -120,14 +121,16 @@ def _without(filters: Filters, name: str) -> Filters:
     return replace(filters, named={each: values for each, values in filters.named.items() if each != name})
 
 
-def _config_hashes(connection: Connection, filters: Filters) -> set[str]:
-    return set(connection.scalars(select(configs.c.digest).where(*filters.of_configs())))
+def _in_order(connection: Connection, ids: list[int]) -> list[int]:
+    """By shape. Of very many, a part is enough to choose from."""
+    some = ids[:: math.ceil(len(ids) / _MOST_KEYS_READ)]
+    rows = connection.execute(select(problems.c.id, problems.c.key).where(bulk.among(problems.c.id, some)))
+    return [row.id for row in sorted(rows, key=lambda row: shape_order(msgspec.json.decode(row.key)))]
 
 
-def _spread_over(sizes: dict[int, dict[int, int]]) -> list[int]:
+def _spread_over(ids: list[int], sizes: dict[int, dict[int, int]]) -> list[int]:
     """Problems at even steps through all of them, as many as the limits allow."""
     totals = {problem_id: sum(of_runs.values()) for problem_id, of_runs in sizes.items()}
-    ids = sorted(totals)
     for count in range(min(len(ids), MOST_SHAPES), 1, -1):
         picked = [ids[place * (len(ids) - 1) // (count - 1)] for place in range(count)]
         if sum(map(totals.__getitem__, picked)) <= MOST_RESULTS:

@@ -1,8 +1,7 @@
 """The page of one kernel: one revision, with figures of one of its environments."""
 
-import asyncio
 import shlex
-from collections.abc import Callable
+import textwrap
 from dataclasses import replace
 from typing import Any
 
@@ -15,25 +14,20 @@ from tunebase_server.analysis.config_syntax import SYNTAXES, config_source, usua
 from tunebase_server.analysis.shapes import members_text, shape_order, shared_members
 from tunebase_server.errors import Refused
 from tunebase_server.routes.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS
-from tunebase_server.routes.responses import json_response
 from tunebase_server.storage import kernel_overview
 from tunebase_server.storage.filters import Filters
 from tunebase_server.storage.items import Item
 from tunebase_server.storage.kernel_failures import failures
 from tunebase_server.storage.kernel_overview import MOST_WINNERS
 from tunebase_server.storage.kernel_slices import NO_HASH, Slice, slices
-from tunebase_server.web.access import viewer
-from tunebase_server.web.charts.heatmap import heatmap
-from tunebase_server.web.charts.params import params
 from tunebase_server.web.kernels import TOTALS
-from tunebase_server.web.links import here
-from tunebase_server.web.pages import filters_of, render
-from tunebase_server.web.tables import Column, paged
+from tunebase_server.web.links import here, url
+from tunebase_server.web.pages import filters_of, show
+from tunebase_server.web.tables import TABLE_PARAMETERS, Column, paged
 
 router = APIRouter()
 
 _FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS
-_FIGURES = {"heatmap": heatmap, "params": params}
 _WINNERS_A_PAGE = 20
 _SLICES = [Column("kernel_hash", "Revision"), Column("environment", "Environment"), *TOTALS]
 _WINNERS = [
@@ -57,47 +51,31 @@ async def kernel_page(request: Request) -> Response:
     if "shape" in request.query_params:
         return RedirectResponse(_with_key_filters(request), 303)
 
-    def page(connection: Connection, filters: Filters) -> Response:
-        return render(request, "kernel.html", _context(request, connection, filters))
-
-    return await _from_a_snapshot(request, page, reads_winners=True)
+    filters = filters_of(request, _FILTERS, own=["syntax"])
+    # Stored filters cannot name the revision that has no hash.
+    of_any_revision = replace(filters, named={"kernel": filters.named.get("kernel", [])})
+    return await show(
+        request, "kernel.html", lambda each: _context(request, each, filters), winners_of=of_any_revision
+    )
 
 
 @router.get("/kernel/failures")
 async def failures_section(request: Request) -> Response:
-    def section(connection: Connection, filters: Filters) -> Response:
+    def context(connection: Connection) -> dict[str, Any]:
+        filters = filters_of(request, _FILTERS)
+        _kernel_name(filters)
         if not (matching := slices(connection, filters)):
             raise Refused(404, "No results match.")
         found = failures(connection, matching[0], filters)
-        causes = paged(request, "causes", found.causes, _CAUSES, sort="-results")
-        return render(request, "kernel_failures.html", {"failures": found, "causes": causes})
+        return {"failures": found, "causes": paged(request, "causes", found.causes, _CAUSES, sort="-results")}
 
-    return await _from_a_snapshot(request, section)
-
-
-@router.get("/kernel/{figure}.json")
-async def figure_spec(request: Request, figure: str) -> Response:
-    if figure not in _FIGURES:
-        raise Refused(404, "There is no such page.")
-    return await _from_a_snapshot(request, lambda *source: json_response(_FIGURES[figure](*source)))
+    return await show(request, "kernel_failures.html", context)
 
 
-async def _from_a_snapshot(
-    request: Request, answer: Callable[[Connection, Filters], Response], reads_winners: bool = False
-) -> Response:
-    services = await viewer(request)
-    filters = filters_of(request, _FILTERS, own=["syntax"])
-    if len(filters.named.get("kernel", ())) != 1:
+def _kernel_name(filters: Filters) -> str:
+    if len(names := filters.named.get("kernel", ())) != 1:
         raise Refused(422, "Name one kernel, as in /kernel?kernel=matmul.")
-
-    def work() -> Response:
-        if reads_winners:
-            named = {name: values for name, values in filters.named.items() if name != "kernel_hash"}
-            services.refresher.refresh(replace(filters, named=named))
-        with services.database.snapshot() as connection:
-            return answer(connection, filters)
-
-    return await asyncio.wrap_future(services.readers.submit(work))
+    return str(names[0])
 
 
 def _with_key_filters(request: Request) -> str:
@@ -115,7 +93,7 @@ def _with_key_filters(request: Request) -> str:
 
 
 def _context(request: Request, connection: Connection, filters: Filters) -> dict[str, Any]:
-    name = filters.named["kernel"][0]
+    name = _kernel_name(filters)
     every = slices(connection, Filters(named={"kernel": [name]}))
     if not every:
         raise Refused(404, f"No kernel named {name[:100]!r} has results.")
@@ -142,18 +120,31 @@ def _context(request: Request, connection: Connection, filters: Filters) -> dict
         context |= {
             "shown": shown,
             "others": sum(each.kernel_id == shown.kernel_id for each in matching) - 1,
-            "section_query": _section_query(request, shown),
+            **_sections(request, shown),
             "path": path,
-            "source": source,
+            "source": source and textwrap.dedent(source),
             **_winners(request, connection, shown, filters, syntax),
         }
     return context
 
 
-def _section_query(request: Request, shown: Slice) -> str:
-    """It names the slice, so that sections which load later agree with the page, whatever has reported since."""
-    address = here(request, kernel_hash=shown.kernel_hash or NO_HASH, environment=shown.environment)
-    return address.partition("?")[2]
+def _sections(request: Request, shown: Slice) -> dict[str, str]:
+    """Their addresses name the slice, so that they agree with the page whatever reports meanwhile."""
+
+    def query(*kept: str) -> dict[str, Any]:
+        given = request.query_params
+        named = {
+            "kernel": shown.kernel,
+            "kernel_hash": shown.kernel_hash or NO_HASH,
+            "environment": shown.environment,
+        }
+        return named | {name: given.getlist(name) for name in given if name.startswith(kept) and given[name]}
+
+    return {
+        "heatmap_url": url("/charts/heatmap.json", query("key.")),
+        "params_url": url("/charts/params.json", query("key.")),
+        "failures_url": url("/kernel/failures", query("key.", *TABLE_PARAMETERS)),
+    }
 
 
 def _winners(

@@ -19,7 +19,7 @@ _MOST_CELLS = 30_000
 _SUBJECT = "slowdown by shape and config"
 _WIDTH = 820
 _WORST_COLOURED = 4
-_OTHER_CELLS = {"winner": "#ff2ea6", "failed": "#e8590c", "barred": "#8c564b", "not tried": "#8888882e"}
+_OTHER_CELLS = {"winner": "#ff2ea6", "failed": "#e8590c", "barred": "#8c564b", "untried": "#8888882e"}
 
 
 def heatmap(connection: Connection, filters: Filters) -> Spec:
@@ -28,8 +28,6 @@ def heatmap(connection: Connection, filters: Filters) -> Spec:
     if read is None:
         return empty(_SUBJECT, "No results match.")
     shapes = read.shapes
-    if not any(shape.configs for shape in shapes):
-        return empty(_SUBJECT, "No configs match.")
     ratios = [slowdowns(shape) for shape in shapes]
     configs = {tried.config_hash: tried.config for shape in shapes for tried in shape.configs}
     order = _columns(shapes, ratios)
@@ -92,7 +90,7 @@ def _drawing(rows: int, columns: int) -> dict[str, Any]:
     failures = sorted(FAILURES)
     kind = (
         f"indexof({failures}, datum.status) >= 0 ? 'failed' : "
-        "indexof(['banned', 'baseline'], datum.status) >= 0 ? 'barred' : 'not tried'"
+        "indexof(['banned', 'baseline'], datum.status) >= 0 ? 'barred' : 'untried'"
     )
     cells = [
         {"flatten": ["column", "slowdown", "ms", "status"]},
@@ -143,7 +141,7 @@ def _drawing(rows: int, columns: int) -> dict[str, Any]:
     return {
         "layer": [
             {
-                "mark": {"type": "rect", "color": _OTHER_CELLS["not tried"], "aria": False},
+                "mark": {"type": "rect", "color": _OTHER_CELLS["untried"], "aria": False},
                 "encoding": {"y": y},
             },
             {
