@@ -1,7 +1,7 @@
 """Draws Vega-Lite specs. It is in the client so that `tunebase plot --url` needs no server package."""
 
-from importlib.resources import files
+from importlib import resources
 
 
 def asset(name: str) -> str:
-    return (files(__name__) / name).read_text(encoding="utf-8")
+    return (resources.files(__name__) / name).read_text(encoding="utf-8")

@@ -22,7 +22,8 @@ function fitted(spec, width) {
   const copy = structuredClone(spec);
   if (darkConfig && dark.matches) copy.config = darkConfig;
   if (fluid && width) {
-    copy.width = Math.min(Math.max(width, 480), 1200);
+    copy.width = Math.min(Math.max(width, 480), 1400);
+    copy.title.limit = copy.width - 20; // A wider title would squeeze the plot.
     copy.autosize = { type: "fit-x", contains: "padding" };
   }
   return copy;

@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 from tunebase_server.errors import Refusal, Refused
 from tunebase_server.routes.responses import json_response
 from tunebase_server.web.charts.figures import FIGURES, asked_for
+from tunebase_server.web.charts.theme import empty
 from tunebase_server.web.pages import read
 from tunebase_server.web.run_pages import find_run, is_live
 
@@ -19,7 +20,10 @@ async def chart_spec(request: Request, name: str) -> Response:
             raise Refused(404, f"The figures are: {', '.join(FIGURES)}.")
         spec = asked_for(name, request.query_params)(connection)
         if len(run_ids := request.query_params.getlist("run")) == 1:
-            spec["usermeta"]["live"] = is_live(find_run(connection, run_ids[0]))
+            run = find_run(connection, run_ids[0])
+            if not run["results"]:
+                spec = empty(spec["title"]["text"], "This run has no results yet.")
+            spec["usermeta"]["live"] = is_live(run)
         return json_response(spec)
 
     try:

@@ -16,10 +16,11 @@ from tunebase_server.storage.compare.searches import compare_runs, describe_prob
 from tunebase_server.storage.compare.sides import compare_environments
 from tunebase_server.storage.compare.slices import Reading
 from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.schema import environments
+from tunebase_server.storage.schema import environments, runs
 from tunebase_server.web import wording
 from tunebase_server.web.charts.convergence import MOST_SEARCHES, OPTIONS
 from tunebase_server.web.charts.figures import FILTERS, chosen
+from tunebase_server.web.charts.naming import shared_members, without
 from tunebase_server.web.charts.sides import side_by_side
 from tunebase_server.web.pages import filters_of, show
 from tunebase_server.web.search_tables import algorithms_table, filters_in, rows_of, searches_table
@@ -31,7 +32,10 @@ _SEARCHES_LOOKED_AT = 5000
 _MOST_SUGGESTED = 15
 _MOST_ENVIRONMENTS = 200
 _MOST_PERCENT = 10_000
-_SIDES = ("old", "new", "percent")
+# What can be read in half a second. `read=more` reads as much as the REST route.
+_QUICK_RESULTS = 30_000
+_READ = {"read": ("quick", "more")}
+_SIDES = ("old", "new", "percent", *_READ)
 _CHANGE_COLUMNS = [
     Column("kernel", "Kernel"),
     Column("key", "Key", key=lambda change: wording.members(change.key)),
@@ -84,15 +88,22 @@ async def changes_section(request: Request) -> Response:
         filters, threshold = filters_of(request, FILTERS, own=_SIDES), _threshold(request)
         if not old or not new:
             return {"refusal": "Name both sides."}
+        most = _QUICK_RESULTS if chosen(request.query_params, _READ)["read"] == "quick" else None
         try:
-            compared = compare_environments(connection, filters, old, new, threshold)
+            compared = compare_environments(connection, filters, old, new, threshold, most)
         except Refused as refusal:
             return {"refusal": str(refusal)}
         return {
             "refusal": None,
+            "is_quick": most is not None,
             "compared": compared,
             "spec": side_by_side(compared.items, old, new),
-            "changes": paged(request, "changes", compared.items, _CHANGE_COLUMNS),
+            "changes": (table := paged(request, "changes", compared.items, _CHANGE_COLUMNS)),
+            "shared": {
+                kernel: shared_members([change.key for change in table.rows if change.kernel == kernel])
+                for kernel in {change.kernel for change in table.rows}
+            },
+            "without": without,
         }
 
     return await show(request, "compare_changes.html", context)
@@ -100,7 +111,9 @@ async def changes_section(request: Request) -> Response:
 
 def _searched_most(connection: Connection, filters: Filters) -> list[tuple[Any, int]]:
     """The problems that are worth comparing runs on, each with its count of runs."""
-    slices = Reading(connection).slices(filters, most=_SEARCHES_LOOKED_AT)
+    # Inductor goes through a fixed list of choices, and its logs do not even say in which order.
+    is_a_search = runs.c.tuner.is_distinct_from("inductor")
+    slices = Reading(connection).slices(filters, is_a_search, most=_SEARCHES_LOOKED_AT)
     counts = Counter((each.environment_id, each.problem_id) for each in slices if each.results > 1)
     most = counts.most_common(_MOST_SUGGESTED)
     rows = rows_of([OnProblem(**describe_problem(connection, pair)) for pair, _ in most])

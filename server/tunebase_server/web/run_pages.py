@@ -23,6 +23,7 @@ from tunebase_server.storage.result_pages import results_page
 from tunebase_server.web import wording
 from tunebase_server.web.charts.convergence import OPTIONS
 from tunebase_server.web.charts.figures import chosen
+from tunebase_server.web.charts.naming import shared_members, without
 from tunebase_server.web.pages import filters_of, show
 from tunebase_server.web.search_tables import filters_in, searches_table
 from tunebase_server.web.tables import Column, paged
@@ -133,8 +134,16 @@ async def results_section(request: Request, run_id: str) -> Response:
                 has_one_problem if column.name == "problem" else all(r[column.name] is None for r in rows)
             )
         ]
+        table = paged(request, "results", rows, columns if rows else _RESULT_COLUMNS, size=25)
+        shared = {}
+        for name in ("key", "config"):
+            objects = [msgspec.json.decode(row[name]) for row in table.rows]
+            shared[name] = shared_members(objects)
+            for row, members in zip(table.rows, objects, strict=True):
+                row[name] = without(members, shared[name])
         return {
-            "results": paged(request, "results", rows, columns if rows else _RESULT_COLUMNS, size=25),
+            "results": table,
+            "shared": shared,
             "following": cursor_text(page.next),
             "has_one_kernel": len({row["kernel"] for row in rows}) == 1,
         }

@@ -40,13 +40,21 @@ _FIGURES = [
 
 def searches_table(request: Request, searches: Sequence[Search], of_one_run: bool = False) -> Table:
     run = [Column("run", "Run", key=lambda row: row.item.run_id), _ALGORITHM]
-    columns = [_PROBLEM, *([] if of_one_run else run), _figure("best_ms", "Best (ms)"), *_FIGURES]
-    return paged(request, "searches", rows_of(searches), columns, size=15 if of_one_run else 50)
+    rows = rows_of(searches)
+    first = [_PROBLEM] if of_one_run else [*_problem_column(request, rows), *run]
+    columns = [*first, _figure("best_ms", "Best (ms)"), *_FIGURES]
+    return paged(request, "searches", rows, columns, size=15 if of_one_run else 50)
 
 
 def algorithms_table(request: Request, algorithms: Sequence[Algorithm]) -> Table:
-    columns = [_PROBLEM, _ALGORITHM, _figure("runs", "Runs"), *_FIGURES]
-    return paged(request, "algorithms", rows_of(algorithms), columns)
+    rows = rows_of(algorithms)
+    columns = [*_problem_column(request, rows), _ALGORITHM, _figure("runs", "Runs"), *_FIGURES]
+    return paged(request, "algorithms", rows, columns)
+
+
+def _problem_column(request: Request, rows: Sequence[Row]) -> list[Column]:
+    is_sorted_by = any(value.removeprefix("-") == "problem" for value in request.query_params.values())
+    return [_PROBLEM] if is_sorted_by or len({row.problem for row in rows}) > 1 else []
 
 
 def rows_of(items: Sequence[OnProblem]) -> list[Row]:

@@ -31,7 +31,12 @@ class EnvironmentComparison(Answer, kw_only=True):
 
 
 def compare_environments(
-    connection: Connection, filters: Filters, old: str, new: str, threshold: float = DEFAULT_THRESHOLD
+    connection: Connection,
+    filters: Filters,
+    old: str,
+    new: str,
+    threshold: float = DEFAULT_THRESHOLD,
+    most_results: int | None = None,
 ) -> EnvironmentComparison:
     """A side is versions, as in `triton=3.6,torch=2.11`, a GPU model, or an environment's label."""
     known = {row.id: row for row in connection.execute(environments.select())}
@@ -43,7 +48,7 @@ def compare_environments(
     if old_ids & new_ids:
         label = known[min(old_ids & new_ids)].label
         raise Refused(422, f"Both sides match {label!r}. Versions are told apart by major.minor.")
-    reading = Reading(connection)
+    reading = Reading(connection, most_results)
     olds, news = (
         by_pair(reading.slices(filters, bulk.among(runs.c.environment_id, ids))) for ids in (old_ids, new_ids)
     )

@@ -40,10 +40,10 @@ class Slice(NamedTuple):
 class Reading:
     """What one request may still read. Whatever is left out, the newest is kept."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, most_results: int | None = None) -> None:
         self.connection = connection
         self.truncated = False
-        self._results = MOST_RESULTS
+        self._results = most_results or MOST_RESULTS
         self._problems = MOST_PROBLEMS
 
     def slices(self, filters: Filters, *more: Condition, most: int = MOST_SLICES) -> list[Slice]:

@@ -16,7 +16,7 @@ from tunebase_server.web.charts.theme import COLOURS, GREY, Spec, empty, figure,
 
 # The first of each is the default.
 OPTIONS = {"by": ("runs", "algorithms"), "x": ("configs", "seconds")}
-MOST_SEARCHES = {"runs": 60, "algorithms": 200}
+MOST_SEARCHES = {"runs": 60, "algorithms": 120}
 _MOST_LINES = 60
 _TITLE = "Convergence"
 _AXES = {"configs": "Configs tried", "seconds": "Seconds of search"}
@@ -31,7 +31,8 @@ class _Line(NamedTuple):
 
 def convergence(connection: Connection, filters: Filters, by: str = "runs", x: str = "configs") -> Spec:
     """One problem is drawn in milliseconds. Several share an axis as slowdowns against their own best."""
-    compared = compare_runs(connection, filters, MOST_SEARCHES[by])
+    is_one_run = len(filters.named.get("run", ())) == 1
+    compared = compare_runs(connection, filters, len(COLOURS) if is_one_run else MOST_SEARCHES[by])
     if by == "runs":
         lines = [_of_run(search, x) for search in compared.items]
     else:
@@ -101,12 +102,13 @@ def _drawn(lines: list[_Line], x: str, notes: list[str], has_bands: bool) -> Spe
         "title": "Best latency so far (ms)" if is_one_problem else "Best so far ÷ best known",
         **log_axis(heights),
     }
-    along: Spec = {"field": "x", "type": "quantitative", "title": _AXES[x], "scale": {"nice": False}}
+    along: Spec = {"field": "x", "type": "quantitative", "title": _AXES[x]}
+    along["scale"] = {"nice": False, "zero": True}
     along["axis"] = {"tickCount": 8} | ({"tickMinStep": 1, "format": ",d"} if x == "configs" else {})
     colour: Spec = {"field": "problem" if by_problem else "name", "type": "nominal", "title": None}
     longest = max(len(row[colour["field"]]) for row in rows)
-    columns = max(1, min(4, 105 // (longest + 6)))
-    colour |= {"sort": None, "legend": {"orient": "bottom", "columns": columns, "labelLimit": 680}}
+    columns = max(1, min(4, 80 // (longest + 6)))
+    colour |= {"sort": None, "legend": {"orient": "bottom", "columns": columns, "labelLimit": 520}}
     colour["legend"] |= {"symbolOpacity": 1, "symbolType": "circle"}
     placed = {"x": along, "y": y, "color": colour, "detail": {"field": "line", "type": "nominal"}}
     tooltip = [

@@ -1,7 +1,7 @@
 """Short names that tell the problems of one figure or table apart."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from tunebase._identity import canonical_json
 from tunebase_server.analysis.compare.common import OnProblem
@@ -24,7 +24,7 @@ def problem_names(items: Sequence[OnProblem]) -> Names:
     for identity, parts in zip(identities, described, strict=True):
         if identity not in names:
             own = [part for part in parts if part not in common and (is_one_name or part[0] != "revision")]
-            name = label(" ".join(text for _, text in own), 120)
+            name = label(" ".join(text for _, text in own), 160)
             names[identity] = f"{name} ({len(names) + 1})" if name in names.values() else name
     kinds = [" ".join(text for of, text in common if of == kind) for kind in ("kernel", "key", "environment")]
     shared = " · ".join(label(text, 150) for text in kinds if text)
@@ -38,3 +38,17 @@ def _parts(item: OnProblem) -> list[tuple[str, str]]:
     ]
     revision = [("revision", f"@{item.kernel_hash[:8]}")] if item.kernel_hash else []
     return [("kernel", item.kernel), *revision, *members, ("environment", item.environment)]
+
+
+def shared_members(objects: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The members that are the same in all of several keys or configs, unless that is all there is."""
+    shared = {
+        name: value
+        for name, value in (objects[0].items() if objects else ())
+        if all(name in each and repr(each[name]) == repr(value) for each in objects)
+    }
+    return shared if any(len(each) > len(shared) for each in objects) else {}
+
+
+def without(members: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in members.items() if name not in shared}

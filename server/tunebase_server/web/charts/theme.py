@@ -21,7 +21,7 @@ COLOURS = (
 )
 GREY = "#8a939e"
 _TITLE_CHARS = 90
-_SUBTITLE_CHARS = 115
+_SUBTITLE_CHARS = 95
 
 
 def label(value: Any, most: int = 200) -> str:
