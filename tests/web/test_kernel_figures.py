@@ -5,6 +5,7 @@ import pytest
 from sqlalchemy import create_engine
 
 from support.records import new_kernel, new_run, result
+from tunebase_server.analysis.shapes import shortest_texts
 from tunebase_server.storage import kernel_slices
 from tunebase_server.storage.filters import Filters
 from tunebase_server.web.charts.heatmap import heatmap
@@ -53,6 +54,18 @@ def test_values_show_slowdowns_over_shapes_and_latencies_on_one(shared_server):
     assert rows == [(1, 1, 1), (1.25, pytest.approx(1.5**0.5, abs=1e-3), 0), (8, 8, 0)]
     spec = get(shared_server, "/charts/params.json", kernel=kernel, **{"key.M": 512}).json()
     assert [row.get("median") for row in spec["data"]["values"]] == [None, 2.0]
+
+
+def test_rows_are_named_by_the_members_that_tell_them_apart():
+    keys = [{"dtype": "fp16", "M": m, "stride": 2 * m, "N": n} for m, n in [(1, 1), (2, 1), (2, 2)]]
+    assert shortest_texts(keys) == ["M=1 N=1", "M=2 N=1", "M=2 N=2"]
+    assert shortest_texts([{"M": 1}]) == ["M=1"]
+
+
+def test_winners_alone_say_nothing_of_values(shared_server):
+    kernel = new_kernel()
+    shared_server.post(new_run(), [result(m, kernel, block=m, key={"M": m}) for m in (1, 2)])
+    assert get(shared_server, "/charts/params.json", kernel=kernel).json()["usermeta"]["empty"]
 
 
 def test_the_pages_read_both_databases(shared_server):

@@ -41,7 +41,7 @@ def test_from_a_search_to_a_copied_config(page, site, kernel):
     visit(page, site, page.get_by_role("link", name=kernel).get_attribute("href"))
     small, large = cells(page, "winners")
     assert (small[:3], large[:3]) == (["M=64", "0.5000", "\N{EN DASH}"], ["M=512", "1.000", "0.02000"])
-    assert large[3] == "of 2 configs, 1 run on 1 host, 10 samples checked"
+    assert large[3] == "2 configs timed, 1 run on 1 host, 10 samples checked"
     assert "1 tie" in large[4]
     causes = cells(page, "causes")
     assert [row[:2] for row in causes] == [["out of resources", "2"], ["timeout", "1"]]

@@ -33,6 +33,19 @@ def telling_texts(objects: Sequence[JsonObject]) -> list[str]:
     return [members_text({n: v for n, v in each.items() if n not in shared}) or "{}" for each in objects]
 
 
+def shortest_texts(keys: Sequence[JsonObject]) -> list[str]:
+    """Also without members that follow from earlier ones, as strides do from sizes."""
+    names: list[str] = []
+    seen: list[tuple[str | None, ...]] = [() for _ in keys]
+    for name in dict.fromkeys(name for key in keys for name in key):
+        values = (token(key[name]) if name in key else None for key in keys)
+        extended = [(*so_far, value) for so_far, value in zip(seen, values, strict=True)]
+        if len(set(extended)) > len(set(seen)):
+            names.append(name)
+            seen = extended
+    return [members_text({name: key[name] for name in names if name in key} or key) or "{}" for key in keys]
+
+
 def _value_order(value: Any) -> tuple[int, Any]:
     if isinstance(value, list):
         return 2, [_value_order(item) for item in value]

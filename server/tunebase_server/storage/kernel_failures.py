@@ -80,4 +80,6 @@ def _cause(connection: Connection, status: str, message: str, rows: list[Any]) -
     )
     run_id, key, config, error = connection.execute(example).one()
     counts = len(rows), len({row.config_id for row in rows}), len({row.problem_id for row in rows})
-    return Cause(status, message, *counts, run_id, *map(msgspec.json.decode, (key, config)), error)
+    return Cause(
+        status, message, *counts, run_id, msgspec.json.decode(key), msgspec.json.decode(config), error
+    )

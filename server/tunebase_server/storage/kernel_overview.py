@@ -62,7 +62,7 @@ def kernel_totals(connection: Connection, filters: Filters, words: Sequence[str]
         .order_by(last.desc(), kernels.c.name)
         .limit(MOST_KERNELS + 1)
     )
-    return [KernelTotals(*row) for row in connection.execute(query)]
+    return [KernelTotals._make(row) for row in connection.execute(query)]
 
 
 def path_and_source(connection: Connection, kernel_id: int) -> tuple[str | None, str | None]:

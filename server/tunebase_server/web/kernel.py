@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from tunebase_server.analysis.config_syntax import SYNTAXES, config_source, usual_syntax
 from tunebase_server.analysis.shapes import members_text, shape_order, shared_members
+from tunebase_server.analysis.winner import MOST_TIES
 from tunebase_server.errors import Refused
 from tunebase_server.routes.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS
 from tunebase_server.storage import kernel_overview
@@ -162,6 +163,7 @@ def _winners(
     return {
         "winners": replace(table, rows=rows, columns=[each for each in _WINNERS if each.name not in unused]),
         "unused": unused,
+        "most_ties": MOST_TIES,
         "winner_notes": [f"Every shape has {members_text(shared)}."] * bool(shared)
         + [cut] * (len(found) > MOST_WINNERS),
     }

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from tunebase._records import FAILURES
 from tunebase_server.analysis.measured import Measured, Tried
-from tunebase_server.analysis.shapes import telling_texts
+from tunebase_server.analysis.shapes import shortest_texts, telling_texts
 from tunebase_server.storage.filters import Filters
 from tunebase_server.storage.kernel_slices import sample
 from tunebase_server.web.charts._slowdowns import TIMES, look_ups, rounded, slowdowns, titled
@@ -17,7 +17,7 @@ from tunebase_server.web.charts.theme import Spec, empty, label
 MOST_CONFIGS = 820
 _MOST_CELLS = 30_000
 _SUBJECT = "slowdown by shape and config"
-_WIDTH = 820
+_WIDTH = 900
 _WORST_COLOURED = 4
 _OTHER_CELLS = {"winner": "#ff2ea6", "failed": "#e8590c", "barred": "#8c564b", "untried": "#8888882e"}
 
@@ -25,7 +25,7 @@ _OTHER_CELLS = {"winner": "#ff2ea6", "failed": "#e8590c", "barred": "#8c564b", "
 def heatmap(connection: Connection, filters: Filters) -> Spec:
     """The connection must hold one snapshot."""
     read = sample(connection, filters)
-    if read is None:
+    if read is None or not read.shapes:
         return empty(_SUBJECT, "No results match.")
     shapes = read.shapes
     ratios = [slowdowns(shape) for shape in shapes]
@@ -33,14 +33,16 @@ def heatmap(connection: Connection, filters: Filters) -> Spec:
     order = _columns(shapes, ratios)
     notes = [f"the best {len(order)} of {len(configs):,} configs"] if len(order) < len(configs) else []
     columns = {config: place for place, config in enumerate(order)}
-    shape_texts = [label(text, 200) for text in telling_texts([shape.key for shape in shapes])]
+    keys = [shape.key for shape in shapes]
+    shape_texts = [label(text, 200) for text in telling_texts(keys)]
+    row_texts = [label(text, 80) for text in shortest_texts(keys)]
     config_texts = [label(text, 400) for text in telling_texts([configs[each] for each in order])]
     rows = [_row(place, shape, ratios[place], columns) for place, shape in enumerate(shapes)]
     body = {
-        "params": look_ups(shapes=shape_texts, configs=config_texts),
+        "params": look_ups(rows=row_texts, shapes=shape_texts, configs=config_texts),
         "data": {"values": rows},
         "width": min(_WIDTH, max(240, 28 * len(order))),
-        "height": max(1, len(shapes)) * (10 if len(shapes) > 32 else 18),
+        "height": len(shapes) * min(48, max(10, 400 // len(shapes))),
         **_drawing(len(shapes), len(order)),
     }
     winners = len({shape.winner.config_hash for shape in shapes if shape.winner})
@@ -60,7 +62,7 @@ def _columns(shapes: list[Measured], ratios: list[dict[str, float]]) -> list[str
             gains[tried.config_hash] += 0 if ratio is None else math.log1p(_WORST_COLOURED / ratio)
     ranked = sorted(gains, key=lambda config: (-gains[config], config))
     winners = {shape.winner.config_hash for shape in shapes if shape.winner}
-    room = min(MOST_CONFIGS, _MOST_CELLS // max(1, len(shapes)))
+    room = min(MOST_CONFIGS, _MOST_CELLS // len(shapes))
     kept = set(sorted(ranked, key=lambda config: config not in winners)[:room])
     return [config for config in ranked if config in kept]
 
@@ -108,7 +110,7 @@ def _drawing(rows: int, columns: int) -> dict[str, Any]:
         "field": "row",
         "type": "ordinal",
         "scale": {"domain": list(range(rows))},
-        "axis": {"labelExpr": "shapes[datum.value]", "labelFontSize": 9, "labelLimit": 220, "ticks": False},
+        "axis": {"labelExpr": "rows[datum.value]", "labelFontSize": 9, "labelLimit": 260, "ticks": False},
         "title": None,
     }
     kinds = {

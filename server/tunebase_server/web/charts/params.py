@@ -55,6 +55,8 @@ def params(connection: Connection, filters: Filters) -> Spec:
     read = sample(connection, filters)
     if read is None:
         return empty(_SUBJECT, "No results match.")
+    if all(len(shape.configs) < 2 for shape in read.shapes):
+        return empty(_SUBJECT, "No shape has results for more than one config.")
     tallies = {name: values for name, values in _tallies(read.shapes).items() if len(values) > 1}
     summaries = {name: {value: each.summary() for value, each in of.items()} for name, of in tallies.items()}
     if not any(each["timed"] for of in summaries.values() for each in of.values()):
@@ -130,10 +132,10 @@ def _drawing(unit: str) -> dict[str, Any]:
         return {
             "datum": meaning,
             "scale": {"range": [_BOX, _BEST]},
-            "legend": {"orient": "top", "labelLimit": 400},
+            "legend": {"orient": "top", "symbolOpacity": 1, "labelLimit": 400},
         }
 
-    value_axis = {"labelExpr": "labels[datum.value]", "labelAngle": -35, "labelLimit": 90, "title": None}
+    value_axis = {"labelExpr": "labels[datum.value]", "labelAngle": -55, "labelLimit": 120, "title": None}
     box = in_legend("all configs with the value: median, quartiles, 5% to 95%")
     return {
         "transform": [{"calculate": "labels[datum.place]", "as": "value"}],
