@@ -28,7 +28,8 @@ _decode = msgspec.json.decode
 
 def problem_id_of(connection: Connection, kernel: str, revision: str | None, key: JsonObject) -> int | None:
     digest = problem_digest(kernel_digest(kernel, revision or None), read_key(msgspec.json.encode(key)))
-    return connection.scalar(select(problems.c.id).filter_by(digest=digest))
+    found: int | None = connection.scalar(select(problems.c.id).filter_by(digest=digest))
+    return found
 
 
 def is_quick_to_refresh(connection: Connection, problem_id: int) -> bool:
@@ -44,7 +45,7 @@ def stored_winners(
     """One for each environment with a known device. `problem` has the kernel, its hash and the key."""
     identity = environments.c.device_identity
     query = (
-        select(winners, environments.c["device", "versions", "timing"], configs.c.config)
+        select(*winners.c, *environments.c["device", "versions", "timing"], configs.c.config)
         .select_from(winners.join(environments).join(configs))
         .where(winners.c.problem_id == problem_id)
         .where(identity.is_not(None) if device is None else identity == device_identity(device))
