@@ -45,7 +45,7 @@ def test_a_run_shows_its_space_and_results_and_updates_while_it_runs(page, site)
 def test_ticked_runs_share_a_plot_in_which_users_text_stays_text(page, site):
     kernel = new_kernel() + ODD
     search(site, kernel, [3.0, 2.0], key={ODD: "\x01"}, algorithm=ODD[:40], host="compared")
-    search(site, kernel, [3.0, 2.0, 1.0], key={ODD: "\x01"}, algorithm="constructor", host="compared")
+    search(site, kernel, [3.0, 2.0, 1.0], key={ODD: "\x01"}, algorithm=ODD[:40], host="compared")
     visit(page, site, "/runs?host=compared")
     for box in page.get_by_role("checkbox").all():
         box.check()
