@@ -65,6 +65,23 @@ def test_runs_and_their_algorithms_are_held_against_the_best_of_all_runs(api, ke
     assert compare("runs", algorithm="random")["items"][0]["best_known_ms"] == 0.5
 
 
+def test_the_gpus_of_one_sweep_are_one_search_of_its_algorithm(post, compare):
+    def on(gpu, minute, *rows):
+        device = {"name": "NVIDIA H100 80GB HBM3", "uuid": f"GPU-{gpu}"}
+        rows = [(block, ms, {"elapsed_s": at, "compile_s": 2.0}) for block, ms, at in rows]
+        post(*rows, tuner="tunebase", group="g", device=device, started_at=f"2025-01-01T00:0{minute}:00Z")
+
+    on(0, 0, (1, 3.0, 1), (3, 2.0, 3))
+    on(1, 0, (2, 4.0, 2), (4, 1.0, 4))
+    (summary,) = compare("runs")["algorithms"]
+    figures = "runs slowdown configs configs_to_1pct seconds_to_1pct compile_share"
+    assert members(summary, figures) == [1, 1, 4, 4, 4, 0.5]
+    on(2, 1, (1, 3.0, 1))
+    on(2, 1, (1, 3.0, 1))
+    answer = compare("runs")
+    assert (len(answer["items"]), answer["algorithms"][0]["runs"]) == (4, 3)
+
+
 def test_a_lucky_wrong_or_library_timing_is_no_discovery(api, kernel, post, compare):
     final = {"stage": "final"}
     library = (9, 0.1, {"baseline": "callable"})

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from operator import attrgetter
 from statistics import median, quantiles
 from typing import Literal, NamedTuple
 
@@ -56,18 +57,22 @@ def standing_of(details: Sequence[Detail], ruling: Ruling | None) -> Standing:
     """`details` are all the config's results, in the order of their run and seq."""
     lifted_us = ruling.at_us if ruling and ruling.kind != "ban" else -1
     in_force = [d for d in details if d.status not in BARS or d.received_us > lifted_us]
-    bars = {"wrong_result"} & {d.status for d in in_force} or (
-        set(FAULTS) if _fault_stands(in_force) else set()
+    statuses = {d.status for d in in_force}
+    bars = {"wrong_result"} & statuses or (
+        set(FAULTS) if not statuses.isdisjoint(FAULTS) and _fault_stands(in_force) else set()
     )
 
-    runs = [[t for t in run if t.stage == "final"] or run for run in _by_run(filter(_is_timing, details))]
+    runs = [
+        run if len(run) == 1 else [t for t in run if t.stage == "final"] or run
+        for run in _by_run(filter(_is_timing, details))
+    ]
     timings = [timing for run in runs for timing in run]
-    latencies = [median(timing.latency_ms for timing in run) for run in runs]
+    latencies = [run[0].latency_ms if len(run) == 1 else median(t.latency_ms for t in run) for run in runs]
     samples = [timing.samples for timing in timings if timing.samples is not None]
     checks = [timing.checked for timing in timings if timing.checked is not None]
     noises = _noises(runs, latencies)
     return Standing(
-        status=_status(in_force, bars),
+        status="ok" if "ok" in statuses and not bars else _status(in_force, bars or statuses),
         latency_ms=median(latencies) if latencies else None,
         spread_ms=max((spread for spread, _ in noises), default=None),
         margin_ms=max((_RANGES_AT_95 * spread / math.sqrt(count) for spread, count in noises), default=None),
@@ -89,7 +94,7 @@ def noise_ms(one: Standing, other: Standing) -> float:
 
 
 def _by_run(details: Iterable[Detail]) -> list[list[Detail]]:
-    return [list(of_run) for _, of_run in groupby(details, lambda detail: detail.run_id)]
+    return [list(of_run) for _, of_run in groupby(details, attrgetter("run_id"))]
 
 
 def _is_timing(detail: Detail) -> bool:
@@ -102,9 +107,9 @@ def _fault_stands(details: Sequence[Detail]) -> bool:
     return max(((word.at_us, word.status in FAULTS) for word in last_words), default=(0, False))[1]
 
 
-def _status(details: Sequence[Detail], bars: set[str]) -> str:
-    statuses = {detail.status for detail in details}
-    telling = bars or {"ok"} & statuses or statuses - {"unfinished", "skipped"} or statuses
+def _status(details: Sequence[Detail], statuses: set[str]) -> str:
+    """The latest of these statuses."""
+    telling = statuses - {"unfinished", "skipped"} or statuses
     # With its bars lifted and nothing else known, a config is as good as untried.
     return max(((d.at_us, d.status) for d in details if d.status in telling), default=(0, "unfinished"))[1]
 

@@ -114,6 +114,22 @@ def trace(search: Search, trials: Sequence[Trial], barred: Collection[int], is_i
         search.curve += [end] if end != steps[-1] else []
 
 
+def interleaved(parts: Sequence[tuple[float, Sequence[Trial]]]) -> list[Trial]:
+    """One search from its GPUs' trials, each with the moment on their common clock that it counts from."""
+    start = max(began for began, _ in parts)
+    placed = [
+        trial if trial.seconds is None else trial._replace(seconds=max(trial.seconds + began - start, 0))
+        for began, trials in parts
+        for trial in trials
+    ]
+    placed.sort(key=lambda trial: trial.seconds or 0)
+    # The GPUs share their binaries, and a binary's compile time is repeated to the last bit.
+    payers = {trial.compile_s: place for place, trial in reversed(list(enumerate(placed)))}
+    return [
+        t if payers[t.compile_s] == place else t._replace(compile_s=None) for place, t in enumerate(placed)
+    ]
+
+
 def summarise(searches: Sequence[Search]) -> list[Algorithm]:
     """Of one problem in one environment. A shard is a part of a search, not a repeat of it."""
     groups: dict[tuple[str, str], list[Search]] = defaultdict(list)
@@ -131,7 +147,8 @@ def _settled_latencies(trials: Iterable[Trial]) -> dict[int, float]:
             stages[trial.stage][trial.config_id].append(trial.latency_ms)
     finals = {config: median(found) for config, found in stages["final"].items()}
     floor = min(finals.values(), default=0)
-    return {config: max(median(found), floor) for config, found in stages["screen"].items()} | finals
+    screens = stages["screen"].items()
+    return {config: max(ms[0] if len(ms) == 1 else median(ms), floor) for config, ms in screens} | finals
 
 
 def _reached(steps: list[Point], best_ms: float | None, factor: float) -> tuple[int | None, float | None]:

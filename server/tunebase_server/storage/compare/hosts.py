@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 
 import msgspec
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, text
 
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
 from tunebase_server.analysis.compare.peers import FEWEST_CONFIGS, FEWEST_GPUS, Gpu, Peer, Timings, judge
@@ -98,18 +100,21 @@ def _timings(connection: Connection, meetings: list[_Meeting]) -> Iterator[Timin
     ]
     most = max(FEWEST_CONFIGS, _MOST_RESULTS // max(len(placed), 1))
     timings: list[dict[Hashable, dict[Gpu, list[float]]]] = [defaultdict(dict) for _ in meetings]
+    # For the sake of the order, SQLite would rather go through the whole run.
+    index = "INDEXED BY ix_results_problem" if connection.dialect.name == "sqlite" else ""
     # As text, because building thousands of subqueries costs far more than running them.
     parts = [
         f"SELECT {place:d}, config_id, stage, latency_ms FROM ("
-        "SELECT config_id, stage, latency_ms FROM results "
+        f"SELECT config_id, stage, latency_ms FROM results {index} "
         f"WHERE problem_id = {each.problem_id:d} AND run_id = {each.run_id:d} ORDER BY seq LIMIT {most:d}"
         ") AS r WHERE latency_ms > 0 AND stage <> 'copied'"
         for place, (_, _, each) in enumerate(placed)
     ]
     for chunk in bulk.chunks(parts, _SLICES_A_QUERY):
-        for place, config_id, stage, latency_ms in connection.exec_driver_sql(
-            " UNION ALL ".join(chunk)
-        ).all():
+        query = text(" UNION ALL ".join(chunk))
+        for place, rows in groupby(bulk.stream(connection, query), itemgetter(0)):
             number, gpu, _ = placed[place]
-            timings[number][config_id, stage].setdefault(gpu, []).append(latency_ms)
+            of_meeting = timings[number]
+            for _, config_id, stage, latency_ms in rows:
+                of_meeting[config_id, stage].setdefault(gpu, []).append(latency_ms)
     return iter(timings)

@@ -1,12 +1,12 @@
 """Runs and algorithms against the best that is known."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, func, literal_column, select, union
+from sqlalchemy import Connection, bindparam, func, literal_column, select, union
 
-from tunebase_server.analysis.compare.searches import Algorithm, Search, Trial, summarise, trace
+from tunebase_server.analysis.compare.searches import Algorithm, Search, Trial, interleaved, summarise, trace
 from tunebase_server.analysis.standing import BARS
 from tunebase_server.storage import bulk
 from tunebase_server.storage.compare.slices import MOST_RESULTS_A_PROBLEM, Answer, Pair, Reading, by_pair
@@ -29,7 +29,32 @@ MOST_SEARCHES = 1000
 _RESTART_THE_CLOCK = ("inductor", "triton", "helion")
 # These repeat a binary's compile time, to the last bit, on every result that used it.
 _SHARE_BINARIES = ("tunebase", "inductor")
-_COLUMNS = ("seq", "config_id", "stage", "latency_ms", "elapsed_s", "measured_us", "compile_s", "baseline")
+# A sweep opens the runs of all its GPUs at once.
+_TOGETHER_US = 1_000_000
+
+
+class _Row(NamedTuple):
+    seq: int
+    config_id: int
+    stage: str
+    latency_ms: float | None
+    elapsed_s: float | None
+    measured_us: int | None
+    compile_s: float | None
+
+
+_ROWS = select(*results.c[_Row._fields]).where(
+    results.c.run_id == bindparam("run"),
+    results.c.problem_id == bindparam("problem"),
+    results.c.status.not_in([literal_column(f"'{each}'") for each in ("unfinished", "skipped", "selected")]),
+    results.c.baseline.is_distinct_from("callable"),
+)
+_ROW_BEFORE = (
+    select(results.c.elapsed_s, results.c.status)
+    .where(results.c.run_id == bindparam("run"), results.c.seq < bindparam("seq"))
+    .order_by(results.c.seq.desc())
+    .limit(1)
+)
 
 
 class RunComparison(Answer, kw_only=True):
@@ -43,7 +68,9 @@ def compare_runs(
     """The best known is that of all runs in the environment, whichever the filters choose."""
     reading = Reading(connection)
     chosen = reading.slices(filters, most=most_searches)
-    described = select(*runs.c["id", "uuid", "host", "tuner", "algorithm", "shard"])
+    described = select(
+        *runs.c["id", "uuid", "host", "tuner", "algorithm", "shard", "run_group", "started_us", "device"]
+    )
     found = connection.execute(described.where(bulk.among(runs.c.id, {each.run_id for each in chosen})))
     run_rows = {run.id: run for run in found}
     trials = _Trials(connection)
@@ -58,17 +85,17 @@ def compare_runs(
             (settled[pair], set()) if pair in settled else _best_known(connection, pair, known)
         )
         problem = describe_problem(connection, pair)
-        searches = []
-        for run in map(run_rows.__getitem__, run_ids):
-            facts = {name: getattr(run, name) for name in ("host", "tuner", "algorithm", "shard")}
-            search = Search(**problem, **facts, run_id=run.uuid, best_known_ms=best_known_ms)
-            if tried := trials.of(run, pair[1]):
-                # Inductor's logs list a search's choices by speed, and give no times.
-                is_in_order = run.tuner != "inductor" or any(trial.seconds is not None for trial in tried)
-                trace(search, tried, barred, is_in_order)
-                searches.append(search)
-        answer.items += searches
-        answer.algorithms += summarise(searches)
+        problem["best_known_ms"] = best_known_ms
+        searches, whole = {}, []
+        for sweep in _sweeps([run_rows[each] for each in run_ids]):
+            parts = {run: part for run in sweep if (part := trials.of(run, pair[1]))}
+            searches |= {run.id: _search(run, problem, tried, barred) for run, (_, tried) in parts.items()}
+            if len(parts) > 1:
+                whole.append(_search(sweep[0], problem, interleaved(list(parts.values())), barred))
+            else:
+                whole += [searches[run.id] for run in parts]
+        answer.items += [searches[each] for each in sorted(searches)]
+        answer.algorithms += summarise(whole)
     answer.truncated = reading.truncated
     if any(search.best_ms is not None and not search.curve for search in answer.items):
         answer.notes.append("Inductor's logs do not say in which order configs were tried.")
@@ -77,6 +104,36 @@ def compare_runs(
     if any(search.shard for search in answer.items):
         answer.notes.append("Shards are left out of their algorithm's summary.")
     return answer
+
+
+def _sweeps(chosen: list[Any]) -> list[list[Any]]:
+    """A sweep has a run for each GPU. A group alone does not tell, since users also give one to repeats."""
+    sweeps: list[list[Any]] = []
+    latest: dict[tuple[Any, ...], list[Any]] = {}
+    for run in sorted(chosen, key=lambda run: run.started_us or 0):
+        if run.tuner != "tunebase" or not (run.run_group and run.started_us and _gpu(run)):
+            sweeps.append([run])
+            continue
+        kind = run.run_group, run.host, run.algorithm, run.shard
+        sweep = latest.get(kind)
+        if not sweep or run.started_us - sweep[0].started_us > _TOGETHER_US or _gpu(run) in map(_gpu, sweep):
+            sweep = latest[kind] = []
+            sweeps.append(sweep)
+        sweep.append(run)
+    return sweeps
+
+
+def _gpu(run: Any) -> Any:
+    return msgspec.json.decode(run.device).get("uuid") if run.device else None
+
+
+def _search(run: Any, problem: dict[str, Any], tried: list[Trial], barred: set[int]) -> Search:
+    facts = {name: getattr(run, name) for name in ("host", "tuner", "algorithm", "shard")}
+    search = Search(**problem, **facts, run_id=run.uuid)
+    # Inductor's logs list a search's choices by speed, and give no times.
+    is_in_order = run.tuner != "inductor" or any(trial.seconds is not None for trial in tried)
+    trace(search, tried, barred, is_in_order)
+    return search
 
 
 def _stored_winners(connection: Connection, problem_ids: set[int]) -> dict[Pair, float | None]:
@@ -124,19 +181,19 @@ class _Trials:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._earlier_left = 10 * MOST_RESULTS_A_PROBLEM
-        self._first_uses: dict[int, dict[float, int]] = {}
+        self._first_uses: dict[int, dict[float | None, int]] = {}
 
-    def of(self, run: Any, problem_id: int) -> list[Trial]:
-        query = select(*results.c[_COLUMNS]).filter_by(run_id=run.id, problem_id=problem_id)
-        query = query.where(results.c.status.not_in(("unfinished", "skipped", "selected")))
-        rows = sorted(self._connection.execute(query), key=lambda row: row.seq)
-        if not (rows := [row for row in rows if row.baseline != "callable"]):
-            return []
+    def of(self, run: Any, problem_id: int) -> tuple[float, list[Trial]] | None:
+        """When the search came to the problem by the run's clock, and its trials, if it has any."""
+        found = self._connection.execute(_ROWS, {"run": run.id, "problem": problem_id}).all()
+        if not (rows := sorted(map(_Row._make, found))):
+            return None
+        start, clock = self._clock(run, rows)
         shares = run.tuner in _SHARE_BINARIES
         first_uses = self._first_uses_in(run.id) if shares and any(row.compile_s for row in rows) else {}
-        paid: set[float] = set()
+        paid: set[float | None] = set()
         trials = []
-        for row, seconds in zip(rows, self._clock(run, rows), strict=True):
+        for row, seconds in zip(rows, clock, strict=True):
             binary = row.compile_s if shares else row.config_id
             pays = row.compile_s is not None and row.stage != "copied" and binary not in paid
             if pays:
@@ -145,25 +202,25 @@ class _Trials:
             trials.append(
                 Trial(row.config_id, row.stage, row.latency_ms, seconds, row.compile_s if pays else None)
             )
-        return trials
+        return start, trials
 
-    def _clock(self, run: Any, rows: Sequence[Any]) -> list[float | None]:
+    def _clock(self, run: Any, rows: Sequence[_Row]) -> tuple[float, list[float | None]]:
         if elapsed := [row.elapsed_s for row in rows if row.elapsed_s is not None]:
-            before = select(results.c.elapsed_s, results.c.status).filter_by(run_id=run.id)
-            before = before.where(results.c.seq < rows[0].seq).order_by(results.c.seq.desc()).limit(1)
-            last = None if run.tuner in _RESTART_THE_CLOCK else self._connection.execute(before).first()
+            last = None
+            if run.tuner not in _RESTART_THE_CLOCK:
+                last = self._connection.execute(_ROW_BEFORE, {"run": run.id, "seq": rows[0].seq}).first()
             # A sweep's clock runs on from key to key.
             start = last.elapsed_s or 0 if last and last.status != "unfinished" else 0
             start = start if start <= min(elapsed) else 0
-            return [None if row.elapsed_s is None else row.elapsed_s - start for row in rows]
-        moments = {row.measured_us for row in rows} - {None}
+            return start, [None if row.elapsed_s is None else row.elapsed_s - start for row in rows]
+        moments = {row.measured_us for row in rows if row.measured_us is not None}
         start = min(moments, default=0)
-        return [
+        return 0, [
             None if row.measured_us is None or len(moments) < 2 else (row.measured_us - start) / 1e6
             for row in rows
         ]
 
-    def _first_uses_in(self, run_id: int) -> dict[float, int]:
+    def _first_uses_in(self, run_id: int) -> dict[float | None, int]:
         """For each compile time of a run, the first seq that has it, on whatever key."""
         if run_id not in self._first_uses:
             most = min(MOST_RESULTS_A_PROBLEM, self._earlier_left)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
@@ -114,7 +115,8 @@ def _matches(
     """
     query = select(problems.c.id, kernels.c.name, problems.c.key).join(kernels)
     rows = connection.execute(query.where(bulk.among(problems.c.id, {pair[1] for pair in (*olds, *news)})))
-    names = {row.id: (row.name, canonical_json(msgspec.json.decode(row.key))) for row in rows}
+    canonical = cache(lambda key: canonical_json(msgspec.json.decode(key)))  # Kernels often share their keys.
+    names = {problem_id: (name, canonical(key)) for problem_id, name, key in rows.all()}
     # Both sides are in the order of their newest run.
     groups: dict[object, tuple[list[Pair], dict[int, Pair]]] = defaultdict(lambda: ([], {}))
 
