@@ -50,6 +50,8 @@ def test_a_read_token_signs_in_until_sign_out_or_revocation(page, closed, databa
     visit(page, closed, QUERY)
     sign_in()
     assert page.url == closed.url + QUERY
+    assert "has not run" in page.inner_text(".notice")
+    page.get_by_role("button", name="Run").click()
     assert page.inner_text("#rows td") == "42000"
     (cookie,) = page.context.cookies()
     assert (cookie["httpOnly"], cookie["sameSite"], cookie["secure"]) == (True, "Lax", False)
@@ -149,7 +151,8 @@ def test_a_query_linked_from_another_site_waits_for_run(page, site):
 
 
 def test_without_fetch_metadata_a_browser_must_come_from_these_pages(site):
-    for headers in BROWSER, BROWSER | {"Referer": "http://a.example/"}:
+    referrers = "http://a.example/", f"{site.url}/sign-in", f"{site.url}/sign-in?next=/sql"
+    for headers in BROWSER, *(BROWSER | {"Referer": each} for each in referrers):
         assert "42000" not in site.http.get(QUERY, headers=headers).text
         assert site.http.get("/sql.csv?sql=select+1", headers=headers).status_code == 303
     assert "42000" in site.http.get(QUERY, headers=BROWSER | {"Referer": f"{site.url}/sql"}).text
@@ -160,5 +163,6 @@ def test_pages_carry_a_strict_policy(site, path):
     headers = site.http.get(path).headers
     policy = dict(part.split(" ", 1) for part in headers["content-security-policy"].split("; "))
     assert policy["script-src"] == "'self'"
+    assert (policy["style-src"] == "'self'") == (path != "/docs")
     assert policy["default-src"] == policy["frame-ancestors"] == "'none'"
     assert headers["x-content-type-options"] == "nosniff"

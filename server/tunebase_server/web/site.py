@@ -41,9 +41,8 @@ _ROUTERS = [
     api_docs.router,
 ]
 
-# Styles may be inline, since the chart library and the API docs write their own. Scripts never may.
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 _HEADERS = {
@@ -55,6 +54,8 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Permissions-Policy": "camera=(), microphone=(), geolocation=()",
 }
+# Swagger UI writes styles of its own. Its page shows nothing that users stored.
+_API_DOCS_POLICY = _POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
 _NOT_PAGES = ("/v1/", "/healthz", "/metrics", "/openapi.json")
 
 
@@ -98,6 +99,8 @@ class _PageHeaders:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
+                if scope["path"] == "/docs":
+                    headers["Content-Security-Policy"] = _API_DOCS_POLICY
                 headers.setdefault("Cache-Control", caching)
             await send(message)
 

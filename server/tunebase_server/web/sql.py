@@ -31,8 +31,7 @@ router = APIRouter()
 async def sql_page(request: Request) -> Response:
     services = await viewer(request)
     sql = request.query_params.get("sql", "").strip()
-    # Any site can send a browser here, so a query that comes from elsewhere waits for a press of Run.
-    is_held = bool(sql) and not is_own(request)
+    is_held = bool(sql) and _must_wait(request)
     answer, problem, started = None, None, time.perf_counter()
     if sql and not is_held:
         try:
@@ -62,13 +61,18 @@ async def sql_page(request: Request) -> Response:
 async def sql_csv(request: Request) -> Response:
     services = await viewer(request)
     sql = request.query_params.get("sql", "")
-    if not is_own(request):
+    if _must_wait(request):
         return RedirectResponse(url("/sql", sql=sql), 303)
     answer = await answer_sql(services, SqlQuery(sql))
     # A CSV file has no place to say that it was cut, other than its name.
     name = "query-truncated.csv" if answer.truncated else "query.csv"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(await asyncio.to_thread(_csv, answer), headers=headers, media_type="text/csv")
+
+
+def _must_wait(request: Request) -> bool:
+    """Any site can send a browser here, also by way of the sign-in form, which hides where it came from."""
+    return not is_own(request) or request.headers.get("referer", "").partition("?")[0].endswith("/sign-in")
 
 
 def _csv(answer: Answer) -> bytes:

@@ -123,6 +123,8 @@ def _drawn(lines: list[_Line], x: str, notes: list[str], has_bands: bool) -> Spe
         "mark": {"type": "area", "opacity": 0.15, **stepped},
         "encoding": placed | {"y": y | {"field": "low"}, "y2": {"field": "high"}},
     }
+    is_crowded = len(lines) > len(COLOURS)
+    stroke = {"strokeWidth": 1, "opacity": 0.6} if is_crowded else {"strokeWidth": 2}
     layers = [
         *[band] * has_bands,
         {
@@ -130,9 +132,9 @@ def _drawn(lines: list[_Line], x: str, notes: list[str], has_bands: bool) -> Spe
             "mark": {"type": "rule", "strokeDash": [4, 4], "color": GREY, "aria": False},
             "encoding": {"y": y},
         },
-        {"mark": {"type": "line", "strokeWidth": 2, **stepped}, "encoding": placed},
+        {"mark": {"type": "line", **stroke, **stepped}, "encoding": placed},
         {
-            "mark": {"type": "circle", "size": 30, "opacity": 1, "aria": False},
+            "mark": {"type": "circle", "size": 12 if is_crowded else 30, "opacity": 1, "aria": False},
             "encoding": placed | {"tooltip": tooltip},
         },
     ]
