@@ -4,6 +4,7 @@ import pytest
 
 from support.records import new_run, result
 from tunebase import Client, TunebaseError
+from tunebase_server.analysis.standing import Detail, standing_of
 from tunebase_server.storage.compare import hosts, slices
 from tunebase_server.storage.compare.sides import compare_environments
 from tunebase_server.storage.database import Database
@@ -227,6 +228,14 @@ def test_a_slow_gpu_is_told_from_a_spike_and_from_too_little_evidence(post, comp
         "8": "too little evidence",
     }
     assert compare("hosts", host="node-0")["items"] == [item for item in items if item["host"] == "node-0"]
+
+
+@pytest.mark.parametrize("stage", ["screen", "final"])
+@pytest.mark.parametrize(("spread_ms", "samples"), [(None, None), (None, 5), (0.1, None), (0.1, 1), (0.1, 9)])
+def test_the_shortcut_for_one_timing_agrees_with_the_full_rule(stage, spread_ms, samples):
+    timing = Detail(1, "host", "ok", stage, 2.0, spread_ms, samples, True, 1, 1)
+    skipped = Detail(1, "host", "skipped", stage, None, None, None, None, 2, 2)
+    assert standing_of([timing], None) == standing_of([timing, skipped], None)
 
 
 def test_extreme_latencies_break_nothing(post, compare):

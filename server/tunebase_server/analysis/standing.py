@@ -55,6 +55,8 @@ class Standing(NamedTuple):
 
 def standing_of(details: Sequence[Detail], ruling: Ruling | None) -> Standing:
     """`details` are all the config's results, in the order of their run and seq."""
+    if len(details) == 1 and ruling is None and _is_timing(details[0]):
+        return _of_one_timing(details[0])
     lifted_us = ruling.at_us if ruling and ruling.kind != "ban" else -1
     in_force = [d for d in details if d.status not in BARS or d.received_us > lifted_us]
     statuses = {d.status for d in in_force}
@@ -91,6 +93,24 @@ def noise_ms(one: Standing, other: Standing) -> float:
     least_gap = _LEAST_GAP_UNMEASURED if None in (one.margin_ms, other.margin_ms) else _LEAST_GAP
     faster_ms = min(one.latency_ms or 0, other.latency_ms or 0)
     return max(math.hypot(one.margin_ms or 0, other.margin_ms or 0), least_gap * faster_ms)
+
+
+def _of_one_timing(timing: Detail) -> Standing:
+    """The commonest case, which takes no statistics."""
+    spread_ms = None if timing.samples == 1 else timing.spread_ms
+    return Standing(
+        status="ok",
+        latency_ms=timing.latency_ms,
+        spread_ms=spread_ms,
+        margin_ms=None if spread_ms is None else _RANGES_AT_95 * spread_ms / math.sqrt(timing.samples or 1),
+        samples=timing.samples,
+        runs=1,
+        hosts=int(timing.host is not None),
+        checked=timing.checked,
+        barred=False,
+        finalist=timing.stage == "final",
+        ruling=None,
+    )
 
 
 def _by_run(details: Iterable[Detail]) -> list[list[Detail]]:

@@ -56,7 +56,9 @@ def summary_of(record: ValueRecord, problems: int) -> str:
 def evidence_of(record: ValueRecord, problems: int) -> Iterator[str]:
     if record.tried:
         failures = sum(record.failed.values())
-        failed = f"{failures:,} failed ({_causes(record)})" if failures else "none failed"
+        failed = f"{failures:,} failed" if failures else "none failed"
+        if record.failed.keys() - {"failed"}:
+            failed += f" ({_causes(record)})"
         yield f"{counted(record.tried, 'trial')} had it, and {failed}."
     if record.problems_timed > 1:
         yield (

@@ -86,7 +86,8 @@ def compare_runs(
         )
         problem = describe_problem(connection, pair)
         problem["best_known_ms"] = best_known_ms
-        searches, whole = {}, []
+        searches: dict[int, Search] = {}
+        whole = []
         for sweep in _sweeps([run_rows[each] for each in run_ids]):
             parts = {run: part for run in sweep if (part := trials.of(run, pair[1]))}
             searches |= {run.id: _search(run, problem, tried, barred) for run, (_, tried) in parts.items()}
