@@ -155,12 +155,12 @@ def test_a_body_of_countless_empty_objects_is_refused_unparsed(api):
 def test_an_upload_that_stalls_gives_its_memory_back(tmp_path, monkeypatch):
     monkeypatch.setattr(intake, "_MOST_RECEIVED_BYTES", 1000)
     with embedded(str(tmp_path / "a.db")) as (url, token):
-        head = f"POST /v1/results HTTP/1.1\r\nAuthorization: Bearer {token}\r\nContent-Length: 2000\r\n\r\n"
+        head = f"POST /v1/results HTTP/1.1\r\nAuthorization: Bearer {token}\r\nContent-Length: 1000\r\n\r\n"
         address = "127.0.0.1", httpx.URL(url).port
         with socket.create_connection(address, timeout=60) as stalled:
             with monkeypatch.context() as hurried:
                 hurried.setattr(bodies, "_LONGEST_SILENCE_S", 0.2)
-                stalled.sendall(head.encode() + b" " * 1000)
+                stalled.sendall(head.encode() + b" " * 999)
                 assert stalled.recv(100).startswith(b"HTTP/1.1 408")
             with Client(url, token=token) as client:
                 assert client.post(new_run(), [result(0)]).accepted == 1

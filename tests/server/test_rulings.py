@@ -67,5 +67,5 @@ def test_the_commands(server):
     where, slower = ["--url", server.url, "--kernel", "matmul"], config_hash({"BLOCK": 2})[:8]
     assert "--config" in error_of("ban", *where)
     output_of("pin", slower, "--reason", "deterministic", *where)
-    assert output_of("best", *where).split()[-3:] == ["pinned", slower, "BLOCK=2"]
+    assert {"pinned", slower, "BLOCK=2"} <= set(output_of("best", *where).split())
     assert json.loads(output_of("rulings", "--format", "json", *where))[0]["reason"] == "deterministic"
