@@ -6,7 +6,7 @@ latencies alone. Only the few that it shortlists are then looked at in full.
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from heapq import nsmallest
 from itertools import filterfalse, islice
@@ -64,9 +64,10 @@ class Contest:
             if baseline == "callable":
                 self.callables.add(config)
 
-        latencies = {config: _median(found) for config, found in (screens | finals).items()}
-        for config, latency_ms in latencies.items():
-            self._latencies[config].append(latency_ms)
+        latencies, of_all_runs = {}, self._latencies
+        for config, found in (screens | finals).items():
+            latencies[config] = latency_ms = found[0] if len(found) == 1 else median(found)
+            of_all_runs[config].append(latency_ms)
         self.survivors.update(finals or screens)
         self._rankings.append(array("q", sorted(finals or screens, key=latencies.__getitem__)))
         if finals and not is_shard:
@@ -111,7 +112,7 @@ class Contest:
 
     @cached_property
     def _medians(self) -> dict[int, float]:
-        return {config: _median(found) for config, found in self._latencies.items()}
+        return {config: median(found) for config, found in self._latencies.items()}
 
     def _leaders(self, barred: set[int]) -> list[int]:
         timed = {config: self._medians[config] for config in self.survivors - barred}
@@ -126,7 +127,3 @@ class Contest:
             return []
         bound = min(fastest[-1], fastest[0] * _TIE_REACH)
         return [config for config in running if medians[config] <= bound]
-
-
-def _median(values: Sequence[float]) -> float:
-    return values[0] if len(values) == 1 else median(values)

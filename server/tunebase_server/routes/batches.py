@@ -47,7 +47,8 @@ def read_batch(body: bytes) -> Submission:
             f"with {_MOST_CONTAINERS:,} objects and arrays in all.",
         )
     too_deep = _nests_deeper(brackets, MAX_NESTING + _ENVELOPE_LEVELS)
-    if not too_deep and b"\\u0000" not in body:
+    has_nul = b"\\" in body and b"\\u0000" in body  # The search for one byte is far faster.
+    if not too_deep and not has_nul:
         try:
             batch = _decode_batch(body)
             _check_count(len(batch.results))

@@ -16,6 +16,8 @@ from tunebase_server.storage.schema import configs, results, rulings, run_proble
 
 # Contests are settled together, for fewer queries, until they hold this many results.
 _MOST_RESULTS_HELD = 100_000
+# Makes one number of a problem and a config, for a list of pairs. A rare false match is dropped afterwards.
+_PAIRING = 1_000_003
 
 _IS_USUAL = (
     (results.c.status == sql("'ok'")) & (results.c.stage == sql("'screen'")) & results.c.baseline.is_(None)
@@ -78,7 +80,10 @@ def outcomes(
             problem_id: contest.shortlist(ruled[problem_id]) for problem_id, contest in contests.items()
         }
         if not of_every_config:
-            query = query.where(bulk.among(results.c.config_id, set().union(*shortlists.values())))
+            wanted = [each * _PAIRING + config for each, listed in shortlists.items() for config in listed]
+            query = query.where(
+                bulk.among(results.c.problem_id * sql(str(_PAIRING)) + results.c.config_id, wanted)
+            )
         standings: dict[int, dict[int, Standing]] = defaultdict(dict)
         hashes: dict[int, str] = {}
         for (problem_id, config_id, digest), rows in groupby(
