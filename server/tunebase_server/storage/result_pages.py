@@ -91,17 +91,19 @@ class _Search:
         on_problem = self._on_run_problems()
         if "run" in filters.named:
             query = select(runs.c.id).where(*of_runs)
-        elif self._config_ids and not self._problem_ids and not filters.unusual:
-            run_id = config_runs.c.run_id
-            query = select(run_id).where(*has_any(self._config_ids)).distinct()
-            if on_problem:
-                query = query.where(exists().where(run_problems.c.run_id == run_id, *on_problem))
-            if of_runs:
-                query = query.where(exists().where(runs.c.id == run_id, *of_runs))
         elif on_problem:
-            query = select(run_problems.c.run_id).where(*on_problem).distinct()
+            run_id = run_problems.c.run_id
+            query = select(run_id).where(*on_problem).distinct()
+            if self._config_ids:
+                query = query.where(
+                    exists().where(config_runs.c.run_id == run_id, *has_any(self._config_ids))
+                )
             if of_runs:
-                query = query.where(runs.c.id == run_problems.c.run_id, *of_runs)
+                query = query.where(runs.c.id == run_id, *of_runs)
+        elif self._config_ids and not filters.unusual:
+            query = select(config_runs.c.run_id).where(*has_any(self._config_ids)).distinct()
+            if of_runs:
+                query = query.where(exists().where(runs.c.id == config_runs.c.run_id, *of_runs))
         elif filters.unusual and not of_runs:
             query = select(results.c.run_id).where(*filters.of_results()).distinct()
         else:
