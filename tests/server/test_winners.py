@@ -200,3 +200,10 @@ def test_the_configs_that_cannot_be_told_from_the_winner(api, kernel, runs, ties
     post_runs(api, kernel, runs)
     (best,) = api.items("best", kernel=kernel)
     assert (best["config"]["BLOCK"], [tie["config"]["BLOCK"] for tie in best["ties"]]) == (1, ties)
+
+
+def test_checked_is_a_boolean_in_standings(api, kernel):
+    post_runs(api, kernel, [[(1, 1.0, {"checked": True}), (2, 2.0, {"checked": False})]])
+    with Client(api.url) as client:
+        answer = client.standings(kernel=kernel, key={"M": 512}, device=H100, versions={"triton": "3.6"})
+    assert [repr(config["checked"]) for config in answer["configs"]] == ["True", "False"]

@@ -106,7 +106,7 @@ def _of_one_timing(timing: Detail) -> Standing:
         samples=timing.samples,
         runs=1,
         hosts=int(timing.host is not None),
-        checked=timing.checked,
+        checked=None if timing.checked is None else bool(timing.checked),  # SQLite gives 0 or 1.
         barred=False,
         finalist=timing.stage == "final",
         ruling=None,
