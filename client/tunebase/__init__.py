@@ -3,9 +3,9 @@
 The names in `__all__` are the public Python interface; every submodule is private.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tunebase import _lazy
 from tunebase._errors import TunebaseError
 from tunebase._version import __version__
 
@@ -29,7 +29,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'tunebase' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    value = globals()[name] = getattr(_lazy.load(_HOMES[name]), name)
     return value
 
 
