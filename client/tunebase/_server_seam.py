@@ -14,7 +14,7 @@ def server() -> "Entry":
         from tunebase_server.entry import Entry
     except ModuleNotFoundError as error:
         raise TunebaseError(
-            f"This needs the server's packages, and {error.name} is missing. Install tunebase with "
-            "its `server` extra, or name a running server with --url or TUNEBASE_URL."
+            f"This needs the server's packages, and {error.name} is missing. In tunebase's clone, run "
+            "pip install '.[server]', or name a running server with --url or TUNEBASE_URL."
         ) from error
     return Entry()

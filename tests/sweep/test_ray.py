@@ -67,7 +67,7 @@ def test_an_address_without_a_cluster_is_refused_at_once(guarded_server):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    assert "tunebase[ray]" in refusal(f"{LOOPBACK}:{free_port()}")
+    assert "pip install ray==" in refusal(f"{LOOPBACK}:{free_port()}")
 
 
 def test_a_file_is_a_destination_only_for_nodes_of_this_host():

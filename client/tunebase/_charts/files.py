@@ -28,7 +28,7 @@ def renderer_for(path: Path) -> Callable[[JsonObject], bytes]:
     try:
         import vl_convert
     except ImportError:
-        raise TunebaseError("Plots need vl-convert-python: pip install 'tunebase[plot]'") from None
+        raise TunebaseError("Plots need one more package: pip install vl-convert-python") from None
 
     def rendered(spec: JsonObject) -> bytes:
         try:

@@ -34,7 +34,7 @@ def demo(
 
     if missing := [name for name in ("fastapi", "torch", "triton") if find_spec(name) is None]:
         raise TunebaseError(
-            f"The demo needs {', '.join(missing)}. Install tunebase with its `server` and `worker` extras."
+            f"The demo needs {', '.join(missing)}. In tunebase's clone, run: pip install '.[server,worker]'"
         )
     destination = resolve(db=db or Path(default_db()).with_name("demo.db"))
     if not destination.is_file:

@@ -10,7 +10,7 @@ from tunebase._records import JsonObject
 try:
     import pyarrow as pa
 except ModuleNotFoundError as error:
-    raise TunebaseError("This needs pyarrow. Install it, or tunebase with its `tables` extra.") from error
+    raise TunebaseError("This needs pyarrow: pip install pyarrow") from error
 
 
 def schema_for(kinds: Mapping[str, set[type]]) -> "pa.Schema":

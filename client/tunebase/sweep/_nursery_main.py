@@ -30,7 +30,9 @@ def main() -> NoReturn:
         gpus = _count_gpus()
         roles = _import_roles()
     except ImportError as error:
-        sys.exit(f"{error}. A sweep needs torch and Triton: pip install 'tunebase[worker]'")
+        sys.exit(
+            f"{error}. A sweep needs torch and Triton. In tunebase's clone, run: pip install '.[worker]'"
+        )
     children: set[int] = set()
     with contextlib.suppress(EOFError, OSError):
         while True:

@@ -117,8 +117,8 @@ class _Fleet:
         except self._ray.exceptions.RayError as error:
             reason = str(error).strip().rpartition("\n")[2]
             raise TunebaseError(
-                f"Ray could not run a share ({reason}). Every node needs this version of tunebase[worker]. "
-                "The results so far are kept."
+                f"Ray could not run a share ({reason}). Every node needs this version of tunebase: in its "
+                "clone, run pip install '.[ray,worker]'. The results so far are kept."
             ) from None
         return share
 

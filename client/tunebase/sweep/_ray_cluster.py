@@ -36,7 +36,7 @@ class Layout:
 def connected(address: str) -> Iterator[Any]:
     """Yields the `ray` module."""
     if find_spec("ray") is None:
-        raise TunebaseError("--ray needs Ray, in the cluster's own version: pip install 'tunebase[ray]'")
+        raise TunebaseError("--ray needs Ray, in the cluster's own version: pip install ray==VERSION")
     if address != "auto":
         _knock(address)
     import ray

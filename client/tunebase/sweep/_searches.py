@@ -138,4 +138,4 @@ def check_search(name: str) -> None:
     if name not in SEARCHES:
         raise TunebaseError(f"--search takes one of {', '.join(SEARCHES)}, not {name!r}.")
     if name == "tpe" and importlib.util.find_spec("optuna") is None:
-        raise TunebaseError("--search tpe needs Optuna: pip install 'tunebase[worker]'")
+        raise TunebaseError("--search tpe needs Optuna: pip install optuna")
