@@ -97,7 +97,9 @@ def test_a_report_with_no_log_is_one_run_with_no_results(tmp_path, client, load)
 def test_imports_while_the_search_runs(tmp_path, client, load):
     logs = HelionLogs(tmp_path / "logs")
     logs.start(16)
-    load(logs.csv)
+    (warning,) = load(logs.csv).messages
+    assert "keeps that name" in warning
+    assert "delete-run" in warning
     assert stored(client) == {("unfinished", "screen"): 1}
     logs.row(16, "ok", 0.5)
     logs.trial(32, 0.4)
