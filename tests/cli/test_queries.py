@@ -67,6 +67,27 @@ def test_filters_and_json(ask):
     assert json.loads(ask("best", "--kernel", "absent", "--format", "json").stdout) == []
 
 
+def test_a_repeated_filter_matches_any_of_its_values(ask):
+    filters = "--kernel", "matmul", "--kernel", "many", "--key", "M=512", "--key", "M=1024"
+    winners = json.loads(ask("best", *filters, "--key", "dtype=fp16", "--format", "json").stdout)
+    assert sorted(winner["key"]["M"] for winner in winners) == [512, 1024]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "said"),
+    [
+        (["runs", "--device", "100"], 0, "no device '100'. Close to it: 'NVIDIA H100'"),
+        (["best", "--kernel", "matmul", "--key", "m=512"], 0, "member 'm' for matmul. Close to it: 'M'"),
+        (["heuristic", "--kernel", "matmul", "--device", "h200"], 1, "no device 'h200' for matmul"),
+        (["compare", "devices", "h100", "200"], 4, "no device '200'. Close to it: 'NVIDIA H200'"),
+    ],
+)
+def test_a_filter_that_matches_nothing_gets_the_close_names(ask, arguments, status, said):
+    done = ask(*arguments, status=status)
+    assert done.stdout == ""
+    assert said in done.stderr
+
+
 def test_failures_show_their_cause(ask):
     assert ask("results", "--status", "compile_error").stdout.count("no [such] name") == 2
 
@@ -127,6 +148,7 @@ def test_a_closed_pipe_is_quiet(filled_url):
     [
         (["best", "--key", "M"], 1, "NAME=VALUE"),
         (["best", "--format", "xml"], 2, "xml"),
+        (["heuristic", "--kernel", "a", "--kernel", "b"], 2, "--kernel takes one value"),
         (["best", "--db", "a.db"], 1, "not both"),
         (["results", "--status", "fine"], 1, "status"),
         (["sql", "selec 1"], 1, "SELECT"),

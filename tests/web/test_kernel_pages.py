@@ -80,7 +80,7 @@ def test_stored_text_stays_text(page, site):
     ("query", "status", "words"),
     [
         ({"kernel": ""}, 422, "Name one kernel"),
-        ({"kernel": "never\0stored"}, 404, "No kernel named"),
+        ({"kernel": "never\0stored"}, 404, "There is no kernel"),
         ({"shape": "512"}, 422, "NAME=VALUE"),
         ({"shape": "M='"}, 422, "not closed"),
         ({"syntax": "cuda"}, 422, "syntax is one of"),

@@ -85,7 +85,7 @@ def test_html_draws_with_no_other_request(site, kernel, tmp_path, page):
         (["--out", "figure.pdf"], "must end in .html, .png or .svg"),
         (["--out", "absent/figure.png"], "There is no folder absent"),
         (["--x", "seconds"], "do not say when they were timed"),
-        (["--key", "M=1"], "No results match"),
+        (["--key", "M=1"], "no key with .M=1."),
     ],
 )
 def test_what_cannot_be_drawn_writes_nothing(site, kernel, tmp_path, monkeypatch, arguments, message):
@@ -97,5 +97,5 @@ def test_what_cannot_be_drawn_writes_nothing(site, kernel, tmp_path, monkeypatch
 
 def test_a_missing_package_is_named(site, monkeypatch):
     monkeypatch.setitem(sys.modules, "vl_convert", None)
-    with pytest.raises(TunebaseError, match=r"tunebase\[plot\]"):
+    with pytest.raises(TunebaseError, match="pip install vl-convert-python"):
         plot(site, "convergence")

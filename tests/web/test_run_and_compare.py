@@ -77,6 +77,25 @@ def test_two_versions_side_by_side(page, site):
     assert page.locator(".role-mark.mark-symbol path").count() == 1
 
 
+def test_a_side_or_filter_that_matches_nothing_says_so(site):
+    kernel = new_kernel()
+    search(site, kernel, [1.0], device={"name": "NVIDIA Q7 80GB"})
+    for new, said in ("q7", "Close to it: &#39;NVIDIA Q7 80GB"), ("triton=0.1", "No environment matches"):
+        changes = site.http.get("/compare/environments/changes", params={"old": "q7 80gb", "new": new}).text
+        assert said in changes
+        assert "retune" not in changes
+    for path in "/runs", "/kernels", "/kernel", "/compare":
+        shown = site.http.get(path, params={"kernel": kernel, "device": "q7"}).text
+        assert f"for {kernel}. Close to it: &#39;NVIDIA Q7 80GB" in shown
+
+
+def test_a_key_is_set_apart_from_its_environment(site):
+    kernel = new_kernel()
+    for size in 1, 2:
+        search(site, kernel, [1.0, 2.0], key={"M": size}, device={"name": f"GPU {size}"})
+    assert "M=1 · GPU 1" in site.http.get("/compare/searches", params={"kernel": kernel}).text
+
+
 def test_real_searches_draw(page, real_site):
     run = real_site.items("runs", kernel="row_norm")[0]
     visit(page, real_site, f"/runs/{run['run_id']}")

@@ -19,6 +19,7 @@ from tunebase.cli import (
     _import,
     _plot,
     _query,
+    _repeats,
     _rulings,
     _run,
     _serve,
@@ -56,6 +57,7 @@ app.add_typer(_compare.app, name="compare")
 app.add_typer(_plot.app, name="plot")
 app.add_typer(_token.app, name="token")
 app.add_typer(_db.app, name="db")
+_repeats.refuse_repeats(app)
 
 
 def _print_version(wanted: bool) -> None:

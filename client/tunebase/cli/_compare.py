@@ -1,14 +1,18 @@
 """`tunebase compare`."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tunebase._errors import TunebaseError
 from tunebase.cli._filters import OF_RUNS, Filters, with_filters
+from tunebase.cli._misses import misses, note_misses
 from tunebase.cli._options import DbOption, Format, FormatOption, UrlOption, open_for_reading
 from tunebase.cli._output import note, text
+
+if TYPE_CHECKING:
+    from tunebase._client import Client
 
 REGRESSED = 3
 INCONCLUSIVE = 4
@@ -41,12 +45,27 @@ def _show(route: Any, table: str, output: Format, url: str | None, db: str | Non
 
     with open_for_reading(url, db) as client:
         answer = client.compare(route, **query)
-    print_comparison(table, answer, output)
+        if unmatched := _unmatched_sides(client, answer["notes"], query):
+            # Else every problem of the other side would be listed as one to tune again.
+            answer |= {"items": [], "notes": unmatched}
+        elif not answer["items"]:
+            note_misses(client, query)
+    if not unmatched or output is not Format.table:
+        print_comparison(table, answer, output)
     for line in answer["notes"]:
         note(text(line))
     if answer["truncated"]:
         note("Only the newest results were read. Narrow the filters to see the others.")
     return answer
+
+
+def _unmatched_sides(client: "Client", notes: list[str], query: Filters) -> list[str]:
+    lines = []
+    for side in (query[name].strip() for name in ("old", "new") if name in query):
+        for told in (line for line in notes if line.startswith(f"No environment matches {side!r}")):
+            is_a_device = not set(side) & set("=,")
+            lines += (is_a_device and misses(client, {"device": side})) or [told]
+    return lines
 
 
 @app.command()

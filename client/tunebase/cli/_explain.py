@@ -9,7 +9,8 @@ import typer
 
 from tunebase._errors import TunebaseError
 from tunebase.cli._filters import OF_RUNS, Filters, with_filters
-from tunebase.cli._options import DbOption, Format, UrlOption, open_for_reading, parse_pairs
+from tunebase.cli._misses import open_filtered
+from tunebase.cli._options import DbOption, Format, UrlOption, parse_pairs
 from tunebase.cli._output import note
 
 _FORMATS = {".json": Format.json, ".csv": Format.csv}
@@ -36,7 +37,7 @@ def explain(
 
     if len(parse_pairs("--value", value)) > 1:
         raise TunebaseError("--value takes one parameter at a time.")
-    with open_for_reading(url, db) as client:
+    with open_filtered(url, db, filters) as client:
         answer = client.explain(value=value[0] if value else None, **filters)
     if out is None:
         print_explanations(answer["items"], output or Format.table)

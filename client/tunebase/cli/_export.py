@@ -11,6 +11,7 @@ import typer
 
 from tunebase._errors import TunebaseError
 from tunebase.cli._filters import OF_RESULTS, Filters, with_filters
+from tunebase.cli._misses import note_misses
 from tunebase.cli._options import DbOption, UrlOption, open_for_reading
 from tunebase.cli._output import note
 from tunebase.cli._progress import counting
@@ -49,6 +50,8 @@ def export(
         else:
             with _opened(out) as file:
                 write(selection, file)
+        if not selection.count and not selection.skipped:
+            note_misses(client, filters)
     for reason, count in selection.skipped.most_common():
         note(f"Skipped {count:,} {selection.noun}{'s' * (count != 1)}: {reason}.")
     exported = f"{selection.count:,} {selection.noun}{'s' * (selection.count != 1)}"

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import json
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -12,7 +13,7 @@ from tunebase.cli._options import parse_pairs
 Command = Callable[..., None]
 Filters = dict[str, Any]
 
-_ONE_VALUE = {
+_NAMED = {
     "kernel": ("NAME", "this kernel"),
     "kernel_hash": ("HASH", "this revision of a kernel"),
     "device": ("NAME", "this GPU model"),
@@ -34,19 +35,25 @@ OF_RUNS = (*OF_PROBLEMS, "run", "host", "tuner", "algorithm", "model", "group", 
 OF_RESULTS = (*OF_RUNS, "config", "status", "stage")
 
 
-def with_filters(*names: str) -> Callable[[Command], Command]:
-    """Put an option for each name in place of a command's `filters`, which gets those that were given."""
+def with_filters(*names: str, one_each: bool = False) -> Callable[[Command], Command]:
+    """Put an option for each name in place of a command's `filters`, which gets those that were given.
+
+    A filter that is repeated matches any of its values, unless the command takes only `one_each`.
+    """
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def filtered(**arguments: Any) -> None:
             given = {name: value for name in names if (value := arguments.pop(name)) not in (None, [])}
-            pairs = {name: parse_pairs(_PAIRS[name][0], given[name]) for name in given.keys() & _PAIRS}
-            command(filters=given | pairs, **arguments)
+            for name in given.keys() & _PAIRS:
+                pairs = given.pop(name)
+                given |= {name: parse_pairs(_PAIRS[name][0], pairs)} if one_each else _members(name, pairs)
+            command(filters=given, **arguments)
 
         parameters: list[inspect.Parameter] = []
         for parameter in inspect.signature(command).parameters.values():
-            parameters += map(_option, names) if parameter.name == "filters" else [parameter]
+            is_filters = parameter.name == "filters"
+            parameters += [_option(name, one_each) for name in names] if is_filters else [parameter]
         keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]
         filtered.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
         filtered.__annotations__ = {parameter.name: parameter.annotation for parameter in keywords}
@@ -55,14 +62,29 @@ def with_filters(*names: str) -> Callable[[Command], Command]:
     return decorate
 
 
-def _option(name: str) -> inspect.Parameter:
+def _members(name: str, pairs: list[str]) -> Filters:
+    """A dict holds one value of a member, so one with several goes as the route's own `key.M`."""
+    flag = _PAIRS[name][0]
+    choices: dict[str, list[Any]] = {}
+    for pair in pairs:
+        [(member, value)] = parse_pairs(flag, [pair]).items()
+        choices.setdefault(member, []).append(value)
+    filters: Filters = {name: {member: values[0] for member, values in choices.items() if len(values) == 1}}
+    for member, values in choices.items():
+        if len(values) > 1:
+            filters[f"{flag.removeprefix('--')}.{member}"] = [json.dumps(value) for value in values]
+    return filters
+
+
+def _option(name: str, one_each: bool) -> inspect.Parameter:
     annotation: Any
     if name in _PAIRS:
         flag, what = _PAIRS[name]
         option = typer.Option(flag, metavar="NAME=VALUE", help=f"Only {what} with this member; repeatable.")
         annotation = Annotated[list[str] | None, option]
     else:
-        metavar, what = _ONE_VALUE[name]
-        option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=f"Only {what}.")
-        annotation = Annotated[str | None, option]
+        metavar, what = _NAMED[name]
+        meaning = f"Only {what}." if one_each else f"Only {what}; repeatable."
+        option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=meaning)
+        annotation = Annotated[str | None, option] if one_each else Annotated[list[str] | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

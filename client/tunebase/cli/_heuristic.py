@@ -9,7 +9,8 @@ import typer
 
 from tunebase._errors import TunebaseError
 from tunebase.cli._filters import Filters, with_filters
-from tunebase.cli._options import DbOption, Format, FormatOption, UrlOption, open_for_reading
+from tunebase.cli._misses import open_filtered
+from tunebase.cli._options import DbOption, Format, FormatOption, UrlOption
 from tunebase.cli._output import Column, Row, note, pairs, print_rows, text
 
 _MOST_LISTED = 20
@@ -38,7 +39,7 @@ class Rule(StrEnum):
     single = "single"
 
 
-@with_filters("kernel_hash", "device", "environment", "key")
+@with_filters("kernel_hash", "device", "environment", "key", one_each=True)
 def heuristic(
     kernel: Annotated[
         str, typer.Option("--kernel", metavar="NAME", help="A kernel, or a pattern such as 'triton_red_*'.")
@@ -68,7 +69,9 @@ def heuristic(
     for path in filter(None, (out, dump)):
         if path.is_dir() or not path.parent.is_dir():
             raise TunebaseError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
-    with open_for_reading(url, db) as client:
+    # No kernel has a pattern as its name.
+    asked = filters if set(kernel) & set("*?") else filters | {"kernel": kernel}
+    with open_filtered(url, db, asked) as client:
         answer = client.heuristic(
             kernel=kernel, rule=rule.value, max_configs=max_configs, goal=goal, depth=depth, **filters
         )

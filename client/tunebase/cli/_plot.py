@@ -8,7 +8,8 @@ import typer
 
 from tunebase._errors import TunebaseError
 from tunebase.cli._filters import OF_RUNS, Filters, with_filters
-from tunebase.cli._options import DbOption, UrlOption, open_for_reading
+from tunebase.cli._misses import misses, open_filtered
+from tunebase.cli._options import DbOption, UrlOption
 from tunebase.cli._output import note
 
 app = typer.Typer(no_args_is_help=True, help="Write a figure of the pages as HTML, PNG or SVG.")
@@ -69,9 +70,9 @@ def _write(figure: Any, query: Filters, out: Path | None, url: str | None, db: s
 
     out = out or Path(f"{figure}.html")
     render = renderer_for(out)
-    with open_for_reading(url, db) as client:
+    with open_filtered(url, db, query) as client:
         spec = client.plot(figure, **query)
-    if spec["usermeta"].get("empty"):
-        raise TunebaseError(spec["description"])
+        if spec["usermeta"].get("empty"):
+            raise TunebaseError(" ".join(misses(client, query)) or spec["description"])
     out.write_bytes(render(spec))
     note(f"Wrote {out}.")

@@ -4,14 +4,18 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tunebase.cli import _options as options
 from tunebase.cli._filters import OF_RESULTS, OF_RUNS, OF_WINNERS, Filters, with_filters
+from tunebase.cli._misses import noting_misses
 from tunebase.cli._options import Format, open_for_reading
 from tunebase.cli._output import Column, Row, note, print_csv, print_json, print_table, text
+
+if TYPE_CHECKING:
+    from tunebase._client import Client
 
 _TABLE_ROWS = 200
 
@@ -38,7 +42,7 @@ def best(
     from tunebase.cli._best_table import print_best
 
     with open_for_reading(url, db) as client:
-        _show(client.best, filters, limit, output, partial(print_best, with_ties=ties))
+        _show(client, client.best, filters, limit, output, partial(print_best, with_ties=ties))
 
 
 @with_filters(*OF_RESULTS)
@@ -53,7 +57,7 @@ def results(
     from tunebase.cli._tables import print_results
 
     with open_for_reading(url, db) as client:
-        _show(client.results, filters, limit, output, print_results)
+        _show(client, client.results, filters, limit, output, print_results)
 
 
 @with_filters(*OF_RUNS)
@@ -68,7 +72,7 @@ def runs(
     from tunebase.cli._tables import print_runs
 
     with open_for_reading(url, db) as client:
-        _show(client.runs, filters, limit, output, print_runs)
+        _show(client, client.runs, filters, limit, output, print_runs)
 
 
 def sql(
@@ -95,6 +99,7 @@ def sql(
 
 
 def _show(
+    client: "Client",
     listing: Callable[..., Iterator[Row]],
     filters: Filters,
     limit: int | None,
@@ -102,9 +107,9 @@ def _show(
     print_items: Callable[[Iterator[Row], Format], None],
 ) -> None:
     if limit is not None or output is not Format.table:
-        print_items(listing(limit=limit, **filters), output)
+        print_items(noting_misses(client, filters, listing(limit=limit, **filters)), output)
         return
-    rows = listing(limit=_TABLE_ROWS + 1, **filters)
+    rows = noting_misses(client, filters, listing(limit=_TABLE_ROWS + 1, **filters))
     print_items(islice(rows, _TABLE_ROWS), output)
     if next(rows, None) is not None:
         note(f"There are more than these {_TABLE_ROWS} rows. Filter them, or use --limit or --format.")

@@ -7,6 +7,7 @@ import typer
 
 from tunebase._errors import TunebaseError
 from tunebase.cli._filters import OF_WINNERS, Filters, with_filters
+from tunebase.cli._misses import noting_misses, open_filtered
 from tunebase.cli._options import DbOption, Format, FormatOption, UrlOption, open_for_reading
 from tunebase.cli._output import note
 
@@ -26,7 +27,7 @@ def _ruling_command(ruling: Literal["ban", "pin", "clear"], done: str, summary: 
     ) -> None:
         if "kernel" not in filters or not (config_hash or "config" in filters):
             raise TunebaseError("Give --kernel, and a config: its hash, or --config NAME=VALUE.")
-        with open_for_reading(url, db) as client:
+        with open_filtered(url, db, filters) as client:
             ruled = client.rule(ruling, config_hash=config_hash, reason=reason, **filters)
         note(f"{done} {ruled['configs']:,} config(s) on {ruled['problems']:,} problem(s).")
 
@@ -49,4 +50,4 @@ def rulings(
     from tunebase.cli._tables import print_rulings
 
     with open_for_reading(url, db) as client:
-        print_rulings(client.rulings(**filters), output)
+        print_rulings(noting_misses(client, filters, client.rulings(**filters)), output)

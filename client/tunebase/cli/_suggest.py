@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from tunebase.cli._misses import misses
 from tunebase.cli._options import DbOption, Format, FormatOption, UrlOption, open_for_reading, parse_pairs
 from tunebase.cli._output import Column, milliseconds, note, pairs, print_rows, text
 
@@ -42,6 +43,8 @@ def suggest(
             kernel_hash=kernel_hash,
             environment=environment,
         )
+        if not answer["items"]:
+            answer["notes"] = misses(client, {"kernel": kernel}) or answer["notes"]
     print_rows(answer["items"], output, _COLUMNS, if_empty="No suggestions.")
     for line in answer["notes"]:
         note(text(line))

@@ -35,7 +35,7 @@ class Selection:
 
     def winners(self) -> Iterator[JsonObject]:
         """For a format that holds winners instead of results."""
-        if others := self.filters.keys() - _OF_WINNERS:
+        if others := {name.partition(".")[0] for name in self.filters} - _OF_WINNERS:
             flag = min(others).replace("tags", "tag")
             raise TunebaseError(
                 f"This format holds winners, which all runs decide, so --{flag} does not apply."

@@ -22,6 +22,7 @@ from tunebase_server.web.charts.convergence import MOST_SEARCHES, OPTIONS
 from tunebase_server.web.charts.figures import FILTERS, chosen
 from tunebase_server.web.charts.naming import shared_members, without
 from tunebase_server.web.charts.sides import side_by_side
+from tunebase_server.web.misses import misses
 from tunebase_server.web.pages import filters_of, show
 from tunebase_server.web.search_tables import algorithms_table, filters_in, rows_of, searches_table
 from tunebase_server.web.tables import Column, paged
@@ -54,7 +55,12 @@ async def searches_page(request: Request) -> Response:
         filters = filters_of(request, FILTERS, own=OPTIONS)
         given = filters_in(request, FILTERS)
         suggested = [] if "run" in given else _searched_most(connection, filters)
-        return {"given": given, "suggested": suggested, **chosen(request.query_params, OPTIONS)}
+        return {
+            "given": given,
+            "suggested": suggested,
+            "misses": [] if suggested else misses(connection, filters),
+            **chosen(request.query_params, OPTIONS),
+        }
 
     return await show(request, "compare.html", context)
 
@@ -93,6 +99,11 @@ async def changes_section(request: Request) -> Response:
             compared = compare_environments(connection, filters, old, new, threshold, most)
         except Refused as refusal:
             return {"refusal": str(refusal)}
+        # Else every problem of the other side would be listed as one to tune again.
+        if unmatched := _unmatched_sides(connection, compared.notes, old, new):
+            return {"refusal": " ".join(unmatched)}
+        if not compared.items and (unmatched := misses(connection, filters)):
+            return {"refusal": " ".join(unmatched)}
         return {
             "refusal": None,
             "is_quick": most is not None,
@@ -107,6 +118,15 @@ async def changes_section(request: Request) -> Response:
         }
 
     return await show(request, "compare_changes.html", context)
+
+
+def _unmatched_sides(connection: Connection, notes: list[str], *sides: str) -> list[str]:
+    lines = []
+    for side in sides:
+        for told in (line for line in notes if line.startswith(f"No environment matches {side!r}")):
+            is_a_device = not set(side) & set("=,")
+            lines += (is_a_device and misses(connection, Filters({"device": [side]}))) or [told]
+    return lines
 
 
 def _searched_most(connection: Connection, filters: Filters) -> list[tuple[Any, int]]:

@@ -23,6 +23,7 @@ from tunebase_server.storage.kernel_overview import MOST_WINNERS
 from tunebase_server.storage.kernel_slices import NO_HASH, Slice, slices
 from tunebase_server.web.kernels import TOTALS
 from tunebase_server.web.links import here, url
+from tunebase_server.web.misses import misses
 from tunebase_server.web.pages import filters_of, show
 from tunebase_server.web.tables import TABLE_PARAMETERS, Column, paged
 
@@ -97,7 +98,8 @@ def _context(request: Request, connection: Connection, filters: Filters) -> dict
     name = _kernel_name(filters)
     every = slices(connection, Filters(named={"kernel": [name]}))
     if not every:
-        raise Refused(404, f"No kernel named {name[:100]!r} has results.")
+        lines = misses(connection, filters)
+        raise Refused(404, " ".join(lines) or f"No kernel named {name[:100]!r} has results.")
     syntax = request.query_params.get("syntax")
     if syntax and syntax not in SYNTAXES:
         raise Refused(422, f"syntax is one of: {', '.join(SYNTAXES)}.")
@@ -126,7 +128,7 @@ def _context(request: Request, connection: Connection, filters: Filters) -> dict
             "source": source and textwrap.dedent(source),
             **_winners(request, connection, shown, filters, syntax),
         }
-    return context
+    return context | {"misses": [] if matching else misses(connection, filters)}
 
 
 def _sections(request: Request, shown: Slice) -> dict[str, str]:

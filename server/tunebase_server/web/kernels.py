@@ -10,6 +10,7 @@ from tunebase_server.errors import Refused
 from tunebase_server.routes.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS
 from tunebase_server.storage.kernel_overview import MOST_KERNELS, kernel_totals
 from tunebase_server.storage.times import from_us
+from tunebase_server.web.misses import misses
 from tunebase_server.web.pages import filters_of, show
 from tunebase_server.web.tables import Column, paged
 
@@ -42,11 +43,13 @@ async def kernels_page(request: Request) -> Response:
         search = storable_text(request.query_params.get("q", ""))
         if len(search) > _LONGEST_SEARCH:
             raise Refused(422, f"A search has at most {_LONGEST_SEARCH} characters.")
-        found = kernel_totals(connection, filters_of(request, _FILTERS, own=["q"]), search.split())
+        filters = filters_of(request, _FILTERS, own=["q"])
+        found = kernel_totals(connection, filters, search.split())
         cut = f"These are the {MOST_KERNELS:,} kernels that reported last. Search to find the others."
         return {
             "kernels": paged(request, "kernels", found[:MOST_KERNELS], _COLUMNS, sort="-results"),
             "cuts": [cut] if len(found) > MOST_KERNELS else [],
+            "misses": [] if found else misses(connection, filters),
             "totals": TOTALS,
         }
 

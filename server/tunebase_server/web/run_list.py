@@ -15,6 +15,7 @@ from tunebase_server.routes.parameters import (
 )
 from tunebase_server.storage import items
 from tunebase_server.storage.listing import runs_page
+from tunebase_server.web.misses import misses
 from tunebase_server.web.pages import filters_of, show
 from tunebase_server.web.tables import Column, paged
 
@@ -44,6 +45,10 @@ async def run_list(request: Request) -> Response:
         cursor = {"cursor": given} if (given := request.query_params.get("cursor")) else {}
         after = read_query(QueryParams(cursor), (), cursor_parts=1).after
         page = runs_page(connection, filters, after, _MOST_RUNS, _MEMBERS)
-        return {"runs": paged(request, "runs", page.items, _COLUMNS), "older": cursor_text(page.next)}
+        return {
+            "runs": paged(request, "runs", page.items, _COLUMNS),
+            "older": cursor_text(page.next),
+            "misses": [] if page.items else misses(connection, filters),
+        }
 
     return await show(request, "run_list.html", context)

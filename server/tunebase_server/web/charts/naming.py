@@ -1,6 +1,7 @@
 """Short names that tell the problems of one figure or table apart."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from tunebase._identity import canonical_json
@@ -24,11 +25,16 @@ def problem_names(items: Sequence[OnProblem]) -> Names:
     for identity, parts in zip(identities, described, strict=True):
         if identity not in names:
             own = [part for part in parts if part not in common and (is_one_name or part[0] != "revision")]
-            name = label(" ".join(text for _, text in own), 160)
+            name = label(" · ".join(_by_kind(own)), 160)
             names[identity] = f"{name} ({len(names) + 1})" if name in names.values() else name
-    kinds = [" ".join(text for of, text in common if of == kind) for kind in ("kernel", "key", "environment")]
-    shared = " · ".join(label(text, 150) for text in kinds if text)
+    shared = " · ".join(label(text, 150) for text in _by_kind(p for p in common if p[0] != "revision"))
     return Names(shared, [names[each] or "(no more)" * (len(names) > 1) for each in identities])
+
+
+def _by_kind(parts: Iterable[tuple[str, str]]) -> list[str]:
+    """The kernel with its revision, the key and the environment, of those that there are."""
+    groups = groupby(parts, lambda part: "kernel" if part[0] == "revision" else part[0])
+    return [" ".join(text for _, text in group) for _, group in groups]
 
 
 def _parts(item: OnProblem) -> list[tuple[str, str]]:
