@@ -181,6 +181,8 @@ def test_a_named_file_must_be_a_log_but_a_glob_may_match_others(server, table, t
     (tmp_path / "b.txt").write_text("No timings here.\n")
     assert counts(import_into(server, tmp_path / "*.txt")) == (1, 0, 0)
     assert "format is not known" in import_into(server, tmp_path / "b.txt").messages[0]
+    (tmp_path / "c.log").write_text('{"tokens": 1, "time": 2.5}\n')
+    assert "columns are: tokens, time" in import_into(server, tmp_path / "c.log").messages[0]
 
 
 def test_with_the_server_down_results_wait_in_the_spool(server, table, tmp_path):

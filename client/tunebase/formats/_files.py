@@ -18,7 +18,7 @@ from tunebase.formats._reading import Flags, Report
 from tunebase.formats._registry import READABLE, reader_for
 from tunebase.formats._run_ids import RunIds
 from tunebase.formats._source import ROW_FAULTS, Source, described
-from tunebase.formats._table_reading import why_no_table
+from tunebase.formats._table_reading import column_names, why_no_table
 from tunebase.formats._text import FormatError
 
 _EMPTY = "it is empty"
@@ -109,7 +109,9 @@ def _format_of(source: Source, forced: str | None, was_found: bool) -> str:
         return forced
     if forced is None and (name := detect(source)):
         return name
-    raise FormatError(why_no_table(source) or _UNKNOWN)
+    # Only JSON is sure to be a table: any line of text with a comma in it passes for a header.
+    columns = f". Its columns are: {column_names(source)}" if source.first_object else ""
+    raise FormatError(why_no_table(source) or _UNKNOWN + columns)
 
 
 def _files_of(argument: str) -> Iterator[_Named]:

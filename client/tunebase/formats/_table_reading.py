@@ -55,9 +55,12 @@ def why_no_table(source: Source) -> str | None:
     """What to tell someone whose --latency-column is not in the file."""
     if not (wanted := source.flags.columns.latency):
         return None
-    header = source.header(lambda names: len(names) > 1)
-    names = list(flattened(source.first_object)) or (header.names if header else [])
-    return f"it has no column {wanted}. Its columns are: {', '.join(names)[:500] or 'none'}"
+    return f"it has no column {wanted}. Its columns are: {column_names(source) or 'none'}"
+
+
+def column_names(source: Source) -> str:
+    header = None if source.first_object else source.header(lambda names: len(names) > 1)
+    return ", ".join(list(flattened(source.first_object)) or (header.names if header else []))[:500]
 
 
 def without_unit(cell: str, columns: Columns) -> str:
