@@ -84,7 +84,7 @@ def test_a_side_or_filter_that_matches_nothing_says_so(site):
         changes = site.http.get("/compare/environments/changes", params={"old": "q7 80gb", "new": new}).text
         assert said in changes
         assert "retune" not in changes
-    for path in "/runs", "/kernels", "/kernel", "/compare":
+    for path in "/", "/runs", "/kernels", "/kernel", "/compare":
         shown = site.http.get(path, params={"kernel": kernel, "device": "q7"}).text
         assert f"for {kernel}. Close to it: &#39;NVIDIA Q7 80GB" in shown
 
@@ -94,6 +94,7 @@ def test_a_key_is_set_apart_from_its_environment(site):
     for size in 1, 2:
         search(site, kernel, [1.0, 2.0], key={"M": size}, device={"name": f"GPU {size}"})
     assert "M=1 · GPU 1" in site.http.get("/compare/searches", params={"kernel": kernel}).text
+    assert f"All are of {kernel}." in site.http.get("/compare", params={"kernel": kernel}).text
 
 
 def test_real_searches_draw(page, real_site):

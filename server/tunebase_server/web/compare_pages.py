@@ -20,7 +20,7 @@ from tunebase_server.storage.schema import environments, runs
 from tunebase_server.web import wording
 from tunebase_server.web.charts.convergence import MOST_SEARCHES, OPTIONS
 from tunebase_server.web.charts.figures import FILTERS, chosen
-from tunebase_server.web.charts.naming import shared_members, without
+from tunebase_server.web.charts.naming import problem_names, shared_members, without
 from tunebase_server.web.charts.sides import side_by_side
 from tunebase_server.web.misses import misses
 from tunebase_server.web.pages import filters_of, show
@@ -55,9 +55,11 @@ async def searches_page(request: Request) -> Response:
         filters = filters_of(request, FILTERS, own=OPTIONS)
         given = filters_in(request, FILTERS)
         suggested = [] if "run" in given else _searched_most(connection, filters)
+        shared = problem_names([row.item for row, _ in suggested]).shared if len(suggested) > 1 else ""
         return {
             "given": given,
             "suggested": suggested,
+            "shared": shared,
             "misses": [] if suggested else misses(connection, filters),
             **chosen(request.query_params, OPTIONS),
         }

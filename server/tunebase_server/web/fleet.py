@@ -10,6 +10,7 @@ from tunebase_server.storage.compare.hosts import compare_hosts
 from tunebase_server.storage.filters import Filters
 from tunebase_server.storage.fleet import fleet
 from tunebase_server.web.charts.arrivals import arrivals
+from tunebase_server.web.misses import misses
 from tunebase_server.web.pages import filters_of, show
 from tunebase_server.web.tables import Column, paged
 
@@ -44,6 +45,7 @@ async def fleet_page(request: Request) -> Response:
         return {
             "is_empty": not found.gpus and filters == Filters(),
             "has_tokens": request.app.state.services.gate.has_tokens,
+            "misses": [] if found.gpus else misses(connection, filters),
             "fleet": found,
             "hosts": len({gpu.host for gpu in found.gpus} - {None}),
             "devices": len({gpu.device for gpu in found.gpus} - {None}),
