@@ -43,6 +43,18 @@ def test_exit_codes_tell_a_regression_from_no_answer(api, compare):
     assert "gpu-01 too little evidence" in compare("hosts", "--kernel", "gated")
 
 
+def test_what_long_keys_share_is_said_once_and_a_run_goes_by_the_start_of_its_id(api, compare):
+    strides = {f"stride_{axis}": 4096 for axis in "abcdef"}
+    for version in "4.0", "4.1":
+        run = new_run(versions={"triton": version})
+        api.post(run, [result(size, "strided", key={"M": size} | strides) for size in (1, 2)])
+    shown = compare("versions", "triton=4.0", "triton=4.1")
+    assert shown.count("stride_a=4096") == 1
+    assert "strided M=2 1.000 1.000" in shown
+    assert "as in triton=4.0" in compare("versions", "4.0", "4.1", status=2)
+    assert len(compare("algorithms", "--run", run["id"][:8], "--format", "json")) == 2
+
+
 def test_helion_with_and_without_a_seed_config(api, compare, real_data):
     for kind in ("seeded", "unseeded"):
         files = sorted((real_data / "public/helion-csv").glob(f"*_{kind}_*.csv"))

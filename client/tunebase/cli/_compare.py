@@ -1,12 +1,12 @@
 """`tunebase compare`."""
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tunebase._errors import TunebaseError
-from tunebase.cli._filters import OF_RUNS, Filters, with_filters
+from tunebase.cli._filters import OF_RUNS, Filters, whole_run_ids, with_filters
 from tunebase.cli._misses import misses, note_misses
 from tunebase.cli._options import DbOption, Format, FormatOption, UrlOption, open_for_reading
 from tunebase.cli._output import note, text
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 REGRESSED = 3
 INCONCLUSIVE = 4
-_UUID_DIGITS = 32
-_RUNS_SEARCHED = 4000
 
 app = typer.Typer(no_args_is_help=True, help="Compare runs, algorithms, backends, models, versions or GPUs.")
 
@@ -78,23 +76,9 @@ def runs(
     db: DbOption = None,
 ) -> None:
     """How fast each run closed in on the best known config."""
-    _show("runs", "runs", output, url, db, run=_whole_ids(run, url, db, filters) if run else None, **filters)
-
-
-def _whole_ids(starts: list[str], url: str | None, db: str | None, filters: Filters) -> list[str]:
-    if all(len(start) >= _UUID_DIGITS for start in starts):
-        return starts
-    with open_for_reading(url, db) as client:
-        newest = [run["run_id"] for run in client.runs(limit=_RUNS_SEARCHED, **filters)]
-    whole = []
-    for start in starts:
-        found = [start] if len(start) >= _UUID_DIGITS else [i for i in newest if i.startswith(start.lower())]
-        if len(found) != 1:
-            raise TunebaseError(
-                f"{len(found)} recent runs have an id that starts with {start!r}. Give it whole."
-            )
-        whole += found
-    return whole
+    _show(
+        "runs", "runs", output, url, db, run=whole_run_ids(run, url, db, filters) if run else None, **filters
+    )
 
 
 @app.command()
@@ -143,6 +127,8 @@ def _two_sides(what: str, example: str) -> Callable[..., None]:
         url: UrlOption = None,
         db: DbOption = None,
     ) -> None:
+        for bare in (each for each in (old, new) if re.fullmatch(r"v?\d+(\.\d+)+", each)):
+            raise typer.BadParameter(f"say what {bare} is a version of, as in triton={bare}.")
         query = {"old": old, "new": new, "threshold": threshold, **filters}
         answer = _show("environments", "changes", output, url, db, **query)
         stale = sum(item["advice"] != "keep" for item in answer["items"])

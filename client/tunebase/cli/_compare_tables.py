@@ -1,10 +1,14 @@
 """What the tables of comparisons show. JSON and CSV have every member."""
 
+import textwrap
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tunebase.cli._options import Format
-from tunebase.cli._output import Column, Row, milliseconds, pairs, print_rows, text
+from tunebase.cli._output import Column, Row, milliseconds, page_width, pairs, print_rows, text
+
+_LONGEST_REPEATED = 40
 
 
 def _word(name: str, heading: str | None = None) -> Column:
@@ -175,4 +179,39 @@ def print_comparison(name: str, answer: Row, output: Format) -> None:
     rows = answer[table.member]
     if name == "duels":
         rows = sorted(rows, key=lambda row: (table.title(row), -row["speedup"]))
-    print_rows(rows, output, table.columns, title=table.title, if_empty=table.if_empty)
+    if output is Format.table and _KEY in table.columns:
+        rows = _with_short_keys(rows, table.title)
+    print_rows(
+        rows,
+        output,
+        table.columns,
+        title=lambda row: table.title(row) + row.get("shared", ""),
+        if_empty=table.if_empty,
+    )
+
+
+def _with_short_keys(rows: Sequence[Row], title: Callable[[Row], str]) -> list[Row]:
+    """Where a kernel's keys have much in common, that goes under the title, as `shared`."""
+    keys: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for row in rows:
+        keys[title(row), row["kernel"]].append(row["key"])
+    common = {
+        group: {n: v for n, v in first.items() if all(n in key and text(key[n]) == text(v) for key in others)}
+        for group, (first, *others) in keys.items()
+        if others
+    }
+    shortened: list[Row] = []
+    for row in rows:
+        shared = common.get((title(row), row["kernel"]), {})
+        if len(said := pairs(shared)) <= _LONGEST_REPEATED:
+            shortened.append(row)
+            continue
+        lines = textwrap.wrap(
+            f"all keys of {text(row['kernel'])}: {said}",
+            page_width() - 2,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        own = {name: value for name, value in row["key"].items() if name not in shared}
+        shortened.append({**row, "key": own, "shared": "".join(f"\n  {line}" for line in lines)})
+    return shortened

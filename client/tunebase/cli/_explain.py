@@ -28,7 +28,9 @@ def explain(
     output: Annotated[
         Format | None, typer.Option("--format", help="Default: by the suffix of --out, else table.")
     ] = None,
-    out: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Write to this file.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write to this file.")
+    ] = None,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tunebase.cli._options import parse_pairs
+from tunebase._errors import TunebaseError
+from tunebase.cli._options import open_for_reading, parse_pairs
 
 Command = Callable[..., None]
 Filters = dict[str, Any]
@@ -20,7 +21,7 @@ _NAMED = {
     "environment": ("LABEL", "this environment"),
     "status": ("STATUS", "this status, such as ok or timeout"),
     "stage": ("STAGE", "this stage: screen, final or copied"),
-    "run": ("ID", "this run"),
+    "run": ("ID", "this run, by its id or the start of that"),
     "host": ("NAME", "runs on this host"),
     "tuner": ("NAME", "runs of this tuner"),
     "algorithm": ("NAME", "runs of this search algorithm"),
@@ -28,6 +29,8 @@ _NAMED = {
     "group": ("NAME", "the runs of this job"),
 }
 _PAIRS = {"key": ("--key", "keys"), "config": ("--config", "configs"), "tags": ("--tag", "runs")}
+_UUID_DIGITS = 32
+_RUNS_SEARCHED = 4000
 
 OF_PROBLEMS = ("kernel", "kernel_hash", "device", "environment", "key")
 OF_WINNERS = (*OF_PROBLEMS, "config")
@@ -48,6 +51,8 @@ def with_filters(*names: str, one_each: bool = False) -> Callable[[Command], Com
             for name in given.keys() & _PAIRS:
                 pairs = given.pop(name)
                 given |= {name: parse_pairs(_PAIRS[name][0], pairs)} if one_each else _members(name, pairs)
+            if "run" in given:
+                given["run"] = whole_run_ids(given["run"], arguments["url"], arguments["db"], given)
             command(filters=given, **arguments)
 
         parameters: list[inspect.Parameter] = []
@@ -60,6 +65,24 @@ def with_filters(*names: str, one_each: bool = False) -> Callable[[Command], Com
         return filtered
 
     return decorate
+
+
+def whole_run_ids(starts: list[str], url: str | None, db: str | None, filters: Filters) -> list[str]:
+    """Tables and pages show only the start of an id."""
+    if all(len(start) >= _UUID_DIGITS for start in starts):
+        return starts
+    of_runs = {name: value for name, value in filters.items() if name in OF_RUNS and name != "run"}
+    with open_for_reading(url, db) as client:
+        newest = [run["run_id"] for run in client.runs(limit=_RUNS_SEARCHED, **of_runs)]
+    whole = []
+    for start in starts:
+        found = [start] if len(start) >= _UUID_DIGITS else [i for i in newest if i.startswith(start.lower())]
+        if len(found) != 1:
+            raise TunebaseError(
+                f"{len(found)} recent runs have an id that starts with {start!r}. Give it whole."
+            )
+        whole += found
+    return whole
 
 
 def _members(name: str, pairs: list[str]) -> Filters:

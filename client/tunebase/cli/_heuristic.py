@@ -46,7 +46,8 @@ def heuristic(
     ],
     filters: Filters,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a module that defines pick(**key).")
+        Path | None,
+        typer.Option("--out", "-o", metavar="FILE", help="Write a module that defines pick(**key)."),
     ] = None,
     dump: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the fitted rule as JSON.")] = None,
     rule: Annotated[

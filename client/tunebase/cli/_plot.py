@@ -16,7 +16,7 @@ app = typer.Typer(no_args_is_help=True, help="Write a figure of the pages as HTM
 
 OutOption = Annotated[
     Path | None,
-    typer.Option("--out", metavar="FILE", help="Ends in .html, .png or .svg. Default: FIGURE.html."),
+    typer.Option("--out", "-o", metavar="FILE", help="Ends in .html, .png or .svg. Default: FIGURE.html."),
 ]
 
 
