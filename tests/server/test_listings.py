@@ -171,3 +171,23 @@ def test_the_openapi_examples_work(any_server):
         shown = paths[f"/v1/{route}"]["get"]["responses"]["200"]["content"]["application/json"]["example"]
         assert shown["items"][0].items() <= any_server.items(route)[0].items()
     assert any_server.http.get("/docs").status_code == 200
+
+
+def test_a_page_of_long_results_ends_early_and_the_next_goes_on_from_there(api, kernel):
+    api.post(
+        new_run(), [result(seq, kernel, status="compile_error", error="e" * 16_000) for seq in range(700)]
+    )
+    first = api.http.get("/v1/results", params={"kernel": kernel, "limit": 10_000})
+    assert len(first.content) < 9 * 2**20
+    rest = api.items("results", kernel=kernel, cursor=first.json()["next"])
+    assert [item["seq"] for item in first.json()["items"] + rest] == list(range(700))
+
+
+def test_a_page_of_long_runs_ends_early_and_the_next_goes_on_from_there(api, kernel):
+    runs = [new_run(group=kernel, facts={"log": "f" * 2**22}) for _ in range(3)]
+    for run in runs:
+        api.post(run, [])
+    first = api.http.get("/v1/runs", params={"group": kernel}).json()
+    rest = api.items("runs", group=kernel, cursor=first["next"])
+    assert len(rest) == 1
+    assert [item["run_id"] for item in first["items"] + rest] == [run["id"] for run in runs[::-1]]

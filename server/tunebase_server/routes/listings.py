@@ -23,6 +23,7 @@ from tunebase_server.services import admitted
 from tunebase_server.storage import items
 from tunebase_server.storage.filters import Filters
 from tunebase_server.storage.listing import After, best_page, kernels_page, rulings_page, runs_page
+from tunebase_server.storage.paging import Page
 from tunebase_server.storage.result_pages import results_page
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
@@ -63,7 +64,7 @@ async def list_rulings(request: Request) -> Response:
 
 async def _page(
     request: Request,
-    read: Callable[[Connection, Filters, After, int], items.Page],
+    read: Callable[[Connection, Filters, After, int], Page],
     allowed: Collection[str],
     cursor_parts: int,
     reads_winners: bool = False,

@@ -1,7 +1,6 @@
 """The members of the items that the routes list, and the columns that they come from."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -41,13 +40,6 @@ OBJECT_MEMBERS = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Page:
-    items: list[Item]
-    # Where the next page starts: the sort key of the last item here.
-    next: tuple[int, ...] | None
-
-
 def items_of(members: Members, rows: Iterable[Sequence[Any]]) -> list[Item]:
     """Name the values of rows. Objects stay JSON text, to be written out as they were given."""
     readers: dict[str, Callable[[Any], Any]] = dict.fromkeys(OBJECT_MEMBERS & members.keys(), msgspec.Raw)
@@ -58,12 +50,6 @@ def items_of(members: Members, rows: Iterable[Sequence[Any]]) -> list[Item]:
             if item[name] is not None:
                 item[name] = read(item[name])
     return items
-
-
-def page_of(members: Members, rows: Sequence[Sequence[Any]], limit: int) -> Page:
-    """Make a page of up to `limit + 1` rows, each of which has its sort key after the members."""
-    following = tuple(rows[limit - 1][len(members) :]) if len(rows) > limit else None
-    return Page(items_of(members, rows[:limit]), following)
 
 
 def _named(table: FromClause, names: str) -> Members:

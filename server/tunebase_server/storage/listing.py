@@ -4,7 +4,7 @@ from sqlalchemy import Connection, Table, exists, literal, select, tuple_
 
 from tunebase_server.storage import items
 from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.items import Page, page_of
+from tunebase_server.storage.paging import Page, read_page
 from tunebase_server.storage.schema import (
     configs,
     environments,
@@ -42,7 +42,7 @@ def _page_by_problem(
     )
     if after:
         query = query.where(tuple_(*order) > tuple_(*map(literal, after)))
-    return page_of(members, connection.execute(query.order_by(*order).limit(limit + 1)).all(), limit)
+    return read_page(connection, members, query.order_by(*order), limit)
 
 
 def runs_page(
@@ -55,8 +55,7 @@ def runs_page(
         query = query.where(runs.c.id.in_(select(table.c.run_id).where(*on_problem)))
     if after:
         query = query.where(runs.c.id < after[0])
-    query = query.order_by(runs.c.id.desc()).limit(limit + 1)
-    return page_of(members, connection.execute(query).all(), limit)
+    return read_page(connection, members, query.order_by(runs.c.id.desc()), limit)
 
 
 def kernels_page(connection: Connection, filters: Filters, after: After, limit: int) -> Page:
@@ -69,4 +68,4 @@ def kernels_page(connection: Connection, filters: Filters, after: After, limit: 
     query = select(*members.values(), kernels.c.id).where(has_results, *filters.on_kernel(kernels.c.id))
     if after:
         query = query.where(kernels.c.id > after[0])
-    return page_of(members, connection.execute(query.order_by(kernels.c.id).limit(limit + 1)).all(), limit)
+    return read_page(connection, members, query.order_by(kernels.c.id), limit)

@@ -4,7 +4,8 @@ One query with every filter would leave both planners free to scan or sort milli
 can match are found first, in small tables, and the results are then read a few runs at a time.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 from sqlalchemy import Connection, Select, exists, select
@@ -12,8 +13,8 @@ from sqlalchemy import Connection, Select, exists, select
 from tunebase_server.storage import items
 from tunebase_server.storage.config_runs import has_any
 from tunebase_server.storage.filters import Condition, Filters
-from tunebase_server.storage.items import Page, page_of
 from tunebase_server.storage.listing import After
+from tunebase_server.storage.paging import Page, Rows, page_of, rows_of
 from tunebase_server.storage.schema import (
     config_runs,
     configs,
@@ -31,15 +32,7 @@ _FEW = 500
 
 
 def results_page(connection: Connection, filters: Filters, after: After, limit: int) -> Page:
-    search = _Search(connection, filters)
-    rows: list[Sequence[Any]] = []
-    if search.can_match:
-        for run_ids in search.runs(after[0] if after else 0):
-            resumes = [results.c.seq > after[1]] if after and run_ids == [after[0]] else []
-            rows += search.results(run_ids, resumes, limit + 1 - len(rows))
-            if len(rows) > limit:
-                break
-    return page_of(items.RESULT, rows, limit)
+    return page_of(items.RESULT, _Search(connection, filters).rows(after, limit + 1), limit)
 
 
 class _Search:
@@ -50,9 +43,18 @@ class _Search:
             select(problems.c.id), filters.key and filters.on_problem(problems.c.id)
         )
         self._config_ids = self._few(select(configs.c.id), filters.of_configs())
-        self.can_match = self._problem_ids != [] and self._config_ids != []
 
-    def runs(self, first: int) -> Iterator[list[int]]:
+    def rows(self, after: After, wanted: int) -> Rows:
+        if [] in (self._problem_ids, self._config_ids):
+            return
+        for run_ids in self._runs(after[0] if after else 0):
+            resumes = [results.c.seq > after[1]] if after and run_ids == [after[0]] else []
+            with closing(rows_of(self._connection, self._results(run_ids, resumes, wanted), wanted)) as rows:
+                for row in rows:
+                    wanted -= 1
+                    yield row
+
+    def _runs(self, first: int) -> Iterator[list[int]]:
         """Runs that may have matches, from `first` on: one to start with, then ever more at a time."""
         query, count = self._candidate_runs(), 1
         run_id = query.selected_columns[0]
@@ -60,7 +62,7 @@ class _Search:
             yield run_ids
             first, count = run_ids[-1] + 1, min(4 * count, _MOST_RUNS_AT_ONCE)
 
-    def results(self, run_ids: list[int], resumes: list[Condition], limit: int) -> Sequence[Sequence[Any]]:
+    def _results(self, run_ids: list[int], resumes: list[Condition], limit: int) -> Select[Any]:
         filters = self._filters
         conditions = [results.c.run_id.in_(run_ids), *resumes, *filters.of_results(), items.IS_VISIBLE]
         if self._problem_ids:
@@ -82,8 +84,7 @@ class _Search:
             .join(kernels)
             .join(configs, configs.c.id == page.c.config_id)
         )
-        query = select(*items.result_members(page).values(), *order).select_from(joined).order_by(*order)
-        return self._connection.execute(query).all()
+        return select(*items.result_members(page).values(), *order).select_from(joined).order_by(*order)
 
     def _candidate_runs(self) -> Select[Any]:
         filters = self._filters
