@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 import re
+import subprocess
 import sys
 import tempfile
 import threading
@@ -19,9 +20,9 @@ import psutil
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # The tests' real servers serve here too.
 
-from support import faulty_proxy
+from support import faulty_proxy, server
 from support.postgres import Postgres
-from support.server import Server, query_database
+from support.server import query_database
 
 __all__ = ["Postgres", "Server", "faulty_proxy", "query_database"]
 
@@ -35,6 +36,13 @@ CONFIGS = [
 SHAPES_A_RUN = 8
 RUNS_A_PROBLEM = 4
 KERNELS = 20
+
+
+class Server(server.Server):
+    """Started from nothing, as users start it: a forked one would show less memory."""
+
+    def new_process(self, arguments: list[str], **options: Any) -> subprocess.Popen[bytes]:
+        return subprocess.Popen([*server.TUNEBASE, *arguments], start_new_session=True, **options)
 
 
 @contextmanager

@@ -3,15 +3,20 @@
 import os
 import subprocess
 
+from support.forking import run_forked
 from support.server import TUNEBASE
+
+_STARTS_OTHERS = {"demo", "run", "sweep"}
+_TIMEOUT_S = 240
 
 
 def tunebase(*arguments, env=None, stdin=None):
     """The finished process, however it ended."""
-    command = [*TUNEBASE, *map(str, arguments)]
-    return subprocess.run(
-        command, capture_output=True, text=True, env=os.environ | (env or {}), input=stdin, timeout=240
-    )
+    arguments, env = list(map(str, arguments)), env or {}
+    if _STARTS_OTHERS.isdisjoint(arguments[:1]) and not any(name.startswith("PYTHON") for name in env):
+        return run_forked(arguments, os.environ | env, stdin or "", _TIMEOUT_S)
+    options = {"capture_output": True, "text": True, "input": stdin, "timeout": _TIMEOUT_S}
+    return subprocess.run([*TUNEBASE, *arguments], env=os.environ | env, **options)
 
 
 def run_command(*arguments, status=0, **options):

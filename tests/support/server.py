@@ -3,7 +3,7 @@
 import os
 import signal
 import sqlite3
-import subprocess
+import ssl
 import sys
 import tempfile
 import time
@@ -13,9 +13,12 @@ from pathlib import Path
 import httpx
 import psycopg
 
+from support.forking import Forked
 from support.ports import free_port
 
 TUNEBASE = [sys.executable, "-m", "tunebase"]
+# Loading the usual authorities takes longer than most requests, and these are plain HTTP.
+_NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def query_database(db, sql):
@@ -29,6 +32,8 @@ def query_database(db, sql):
 
 
 class Server:
+    new_process = Forked
+
     def __init__(self, db, *arguments, env=None):
         self.db = str(db)
         self.port = free_port()
@@ -36,7 +41,7 @@ class Server:
         self.arguments = arguments
         self.env = env or {}
         self.process = None
-        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False, verify=_NO_AUTHORITIES)
         descriptor, name = tempfile.mkstemp(prefix="tunebase-server-", suffix=".log")
         os.close(descriptor)
         self._log = Path(name)
@@ -53,11 +58,10 @@ class Server:
         self._log.unlink(missing_ok=True)
 
     def launch(self):
-        command = [*TUNEBASE, "serve", "--db", self.db, "--port", str(self.port), *self.arguments]
-        with self._log.open("ab") as log:
-            self.process = subprocess.Popen(
-                command, stdout=log, stderr=log, env=os.environ | self.env, start_new_session=True
-            )
+        arguments = ["serve", "--db", self.db, "--port", str(self.port), *self.arguments]
+        with self._log.open("ab") as log, Path(os.devnull).open() as nothing:
+            options = {"stdin": nothing, "stdout": log, "stderr": log, "env": os.environ | self.env}
+            self.process = self.new_process(arguments, **options)
         return self
 
     def wait_until_up(self):
