@@ -6,8 +6,6 @@ import pytest
 
 from tunebase.sweep._supervisor import Deadlines
 
-pytestmark = pytest.mark.xdist_group("sweep-pool")
-
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

@@ -15,8 +15,6 @@ from tunebase.sweep._messages import Outcome
 from tunebase.sweep._recording import SweepRecorder
 from tunebase.sweep._supervisor import Deadlines, Lost
 
-pytestmark = pytest.mark.xdist_group("sweep-engine")
-
 HOW = [*"abcdef", "slow", "wrong", "leaks", "hungry", "huge", "aborts", "killed", "waits"]
 
 

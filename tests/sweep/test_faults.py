@@ -4,8 +4,6 @@ import pytest
 
 from tunebase.sweep._supervisor import Deadlines
 
-pytestmark = pytest.mark.xdist_group("sweep-faults")
-
 
 @pytest.fixture(scope="module")
 def swept(run_engine, specs, tmp_path_factory):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-pytestmark = [pytest.mark.gpu, pytest.mark.xdist_group("gpu")]
+pytestmark = pytest.mark.gpu
 
 WORKING = ["plain", "spin", "slow host", "in place"]
 UNCAPTURABLE = ["item", "synchronize", "other stream"]

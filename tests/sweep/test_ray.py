@@ -19,7 +19,6 @@ from tunebase._destination import Destination
 from tunebase._errors import TunebaseError
 from tunebase.sweep._ray_cluster import check_destination, connected, lay_out
 
-pytestmark = pytest.mark.xdist_group("sweep-ray")
 TOKEN = "a-token-that-ray-must-not-keep"
 
 

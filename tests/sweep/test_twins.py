@@ -4,8 +4,6 @@ import pytest
 
 from tunebase.sweep._recording import SweepRecorder
 
-pytestmark = pytest.mark.xdist_group("sweep-twins")
-
 ALIKE = {"original", "clamped", "no loop to pipeline"}
 
 
