@@ -173,6 +173,12 @@ def test_two_versions(post, compare, rows, expected, outcome):
     assert answer["outcome"] == outcome
 
 
+def test_a_side_that_matches_nothing_is_named_and_nothing_is_to_be_tuned_again(post, compare):
+    post((1, 1.0))
+    answer = compare("environments", old="triton=3.6", new="triton=0.1")
+    assert members(answer, "outcome unmatched items") == ["inconclusive", ["triton=0.1"], []]
+
+
 def test_sides_are_paired_like_with_like_and_else_labelled(post, compare):
     post((1, 1.0))
     post((1, 9.0), timing={"cache": "flushed"})

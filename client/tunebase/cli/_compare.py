@@ -43,9 +43,8 @@ def _show(route: Any, table: str, output: Format, url: str | None, db: str | Non
 
     with open_for_reading(url, db) as client:
         answer = client.compare(route, **query)
-        if unmatched := _unmatched_sides(client, answer["notes"], query):
-            # Else every problem of the other side would be listed as one to tune again.
-            answer |= {"items": [], "notes": unmatched}
+        if unmatched := _unmatched_sides(client, answer):
+            answer["notes"] = unmatched
         elif not answer["items"]:
             note_misses(client, query)
     if not unmatched or output is not Format.table:
@@ -57,12 +56,11 @@ def _show(route: Any, table: str, output: Format, url: str | None, db: str | Non
     return answer
 
 
-def _unmatched_sides(client: "Client", notes: list[str], query: Filters) -> list[str]:
+def _unmatched_sides(client: "Client", answer: dict[str, Any]) -> list[str]:
     lines = []
-    for side in (query[name].strip() for name in ("old", "new") if name in query):
-        for told in (line for line in notes if line.startswith(f"No environment matches {side!r}")):
-            is_a_device = not set(side) & set("=,")
-            lines += (is_a_device and misses(client, {"device": side})) or [told]
+    for side, told in zip(answer.get("unmatched", ()), answer["notes"], strict=False):
+        is_a_device = not set(side) & set("=,")
+        lines += (is_a_device and misses(client, {"device": side})) or [told]
     return lines
 
 

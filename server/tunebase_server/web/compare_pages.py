@@ -13,7 +13,7 @@ from tunebase._storable import storable_text
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, OnProblem
 from tunebase_server.errors import Refused
 from tunebase_server.storage.compare.searches import compare_runs, describe_problem
-from tunebase_server.storage.compare.sides import compare_environments
+from tunebase_server.storage.compare.sides import EnvironmentComparison, compare_environments
 from tunebase_server.storage.compare.slices import Reading
 from tunebase_server.storage.filters import Filters
 from tunebase_server.storage.schema import environments, runs
@@ -101,8 +101,7 @@ async def changes_section(request: Request) -> Response:
             compared = compare_environments(connection, filters, old, new, threshold, most)
         except Refused as refusal:
             return {"refusal": str(refusal)}
-        # Else every problem of the other side would be listed as one to tune again.
-        if unmatched := _unmatched_sides(connection, compared.notes, old, new):
+        if unmatched := _unmatched_sides(connection, compared):
             return {"refusal": " ".join(unmatched)}
         if not compared.items and (unmatched := misses(connection, filters)):
             return {"refusal": " ".join(unmatched)}
@@ -122,12 +121,11 @@ async def changes_section(request: Request) -> Response:
     return await show(request, "compare_changes.html", context)
 
 
-def _unmatched_sides(connection: Connection, notes: list[str], *sides: str) -> list[str]:
+def _unmatched_sides(connection: Connection, compared: EnvironmentComparison) -> list[str]:
     lines = []
-    for side in sides:
-        for told in (line for line in notes if line.startswith(f"No environment matches {side!r}")):
-            is_a_device = not set(side) & set("=,")
-            lines += (is_a_device and misses(connection, Filters({"device": [side]}))) or [told]
+    for side, told in zip(compared.unmatched, compared.notes, strict=False):
+        is_a_device = not set(side) & set("=,")
+        lines += (is_a_device and misses(connection, Filters({"device": [side]}))) or [told]
     return lines
 
 

@@ -29,6 +29,9 @@ class EnvironmentComparison(Answer, kw_only=True):
     ]
     counts: dict[str, int]
     items: list[Change]
+    unmatched: Annotated[
+        list[str], Meta(description="The sides that match no environment. The notes are then one for each.")
+    ]
 
 
 def compare_environments(
@@ -49,6 +52,19 @@ def compare_environments(
     if old_ids & new_ids:
         label = known[min(old_ids & new_ids)].label
         raise Refused(422, f"Both sides match {label!r}. Versions are told apart by major.minor.")
+    counts: dict[str, int] = dict.fromkeys(get_args(Verdict), 0)
+    if unmatched := [side for side, ids in ((old, old_ids), (new, new_ids)) if not ids]:
+        labels = "; ".join(known[each].label for each in sorted(known, reverse=True)[:_MOST_NAMED])
+        return EnvironmentComparison(
+            outcome="inconclusive",
+            counts=counts,
+            items=[],
+            unmatched=unmatched,
+            truncated=False,
+            notes=[
+                f"No environment matches {side!r}. The newest are: {labels or 'none'}." for side in unmatched
+            ],
+        )
     reading = Reading(connection, most_results)
     olds, news = (
         by_pair(reading.slices(filters, bulk.among(runs.c.environment_id, ids))) for ids in (old_ids, new_ids)
@@ -62,12 +78,8 @@ def compare_environments(
             items.append(found)
     items.sort(key=lambda item: (get_args(Verdict).index(item.verdict), -(item.slowdown or 0)))
 
-    counts = dict.fromkeys(get_args(Verdict), 0) | Counter(item.verdict for item in items)
+    counts |= Counter(item.verdict for item in items)
     notes = []
-    for side, ids in ((old, old_ids), (new, new_ids)):
-        if not ids:
-            labels = "; ".join(known[each].label for each in sorted(known, reverse=True)[:_MOST_NAMED])
-            notes.append(f"No environment matches {side!r}. The newest are: {labels or 'none'}.")
     if any(item.timing_differs for item in items):
         notes.append("The sides were timed by different methods, which may be the whole difference.")
     if only_new := len(news.keys() - {new_pair for _, new_pair in matches}):
@@ -77,6 +89,7 @@ def compare_environments(
         outcome="fail" if counts["slower"] + counts["broken"] else outcome,
         counts=counts,
         items=items,
+        unmatched=[],
         truncated=reading.truncated,
         notes=notes,
     )
