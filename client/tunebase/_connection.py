@@ -208,7 +208,7 @@ class Connection:
             message = f"{summary} {'Check' if self.destination.token else 'Set'} TUNEBASE_TOKEN."
         elif (status in (404, 405) and body.detail == response.reason_phrase) or status < 400:
             message = f"{summary} Is that the URL of a tunebase server?"
-        elif status in (400, 422) and body.detail != response.reason_phrase:
+        elif status in (400, 404, 422) and body.detail != response.reason_phrase:
             message = body.detail
         else:
             message = summary
