@@ -207,3 +207,16 @@ def test_checked_is_a_boolean_in_standings(api, kernel):
     with Client(api.url) as client:
         answer = client.standings(kernel=kernel, key={"M": 512}, device=H100, versions={"triton": "3.6"})
     assert [repr(config["checked"]) for config in answer["configs"]] == ["True", "False"]
+
+
+def test_problems_that_take_turns_in_a_run_are_settled_together_or_alone(api, kernel):
+    run, timings = new_run(), [(1, 0.5), (1, 2.0), (1, 2.0), (2, 1.0)]
+    turns = enumerate(itertools.product(timings, (1, 2, 3)))
+    api.post(run, [result(seq, kernel, block, ms * m, key={"M": m}) for seq, ((block, ms), m) in turns])
+
+    def winners():
+        return sorted((w["key"]["M"], w["latency_ms"], w["runs"]) for w in api.items("best", kernel=kernel))
+
+    assert winners() == [(1, 1.0, 1), (2, 2.0, 1), (3, 3.0, 1)]
+    api.post(run, [result(12, kernel, 2, 3.0, key={"M": 2})])
+    assert winners() == [(1, 1.0, 1), (2, 2.5, 1), (3, 3.0, 1)]

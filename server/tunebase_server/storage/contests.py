@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, case, func, select
+from sqlalchemy import Connection, Select, case, func, select
 from sqlalchemy import literal_column as sql
 
 from tunebase_server.analysis.standing import Detail, Ruling, Standing, standing_of
-from tunebase_server.analysis.winner import Contest, Winner
+from tunebase_server.analysis.winner import Contest, Entry, Winner
 from tunebase_server.storage import bulk
 from tunebase_server.storage.schema import configs, results, rulings, run_problems, runs
 
@@ -23,10 +23,9 @@ _IS_USUAL = (
     (results.c.status == sql("'ok'")) & (results.c.stage == sql("'screen'")) & results.c.baseline.is_(None)
 )
 _MARKS = results.c.status + " " + results.c.stage + " " + func.coalesce(results.c.baseline, "")
-_BEARS_ON_A_CONTEST = ("ok", "wrong_result", "crashed", "timeout", "selected")
 _ENTRIES = select(
     *results.c["problem_id", "run_id", "config_id", "latency_ms"], case((~_IS_USUAL, _MARKS))
-).order_by(results.c.problem_id, results.c.run_id)
+).where(results.c.status.in_(("ok", "wrong_result", "crashed", "timeout", "selected")))
 _DETAILS = (
     select(
         *results.c["problem_id", "config_id"],
@@ -64,14 +63,14 @@ def outcomes(
     for chunk in _by_size(connection, problem_ids):
         participants = _participants(connection, environment_id, chunk, run_ids)
         ruled = _rulings(connection, environment_id, chunk)
-        # Lists, not joins, which Postgres plans badly until it has statistics. `+ 0` keeps both planners on
-        # the index by problem, which is already in the order wanted.
+        by_run = _is_quicker_by_run(connection, chunk, participants)
+        # Lists, not joins, which Postgres plans badly until it has statistics. `+ 0` rules an index out.
         chosen = (
-            bulk.among(results.c.problem_id, chunk),
-            bulk.among(results.c.run_id + sql("0"), participants),
+            bulk.among(results.c.problem_id + sql("0") if by_run else results.c.problem_id, chunk),
+            bulk.among(results.c.run_id if by_run else results.c.run_id + sql("0"), participants),
         )
         contests: dict[int, Contest] = defaultdict(Contest)
-        entries = bulk.stream(connection, _ENTRIES.where(*chosen, results.c.status.in_(_BEARS_ON_A_CONTEST)))
+        entries = _entries(connection, _ENTRIES.where(*chosen), by_run)
         for (problem_id, run_id), of_run in groupby(entries, itemgetter(0, 1)):
             contests[problem_id].add_run(of_run, is_shard=participants[run_id].shard is not None)
 
@@ -106,6 +105,26 @@ def outcomes(
 def stored_configs(connection: Connection, config_ids: Iterable[int]) -> dict[int, str]:
     query = select(configs.c.id, configs.c.config).where(bulk.among(configs.c.id, config_ids))
     return {row.id: row.config for row in connection.execute(query)}
+
+
+def _is_quicker_by_run(connection: Connection, problem_ids: list[int], run_ids: Iterable[int]) -> bool:
+    """SQLite keeps results in the order of their runs, and reads them there twice as fast as by an index."""
+    if connection.dialect.name != "sqlite":
+        return False
+    size = run_problems.c.outcomes
+    sizes = select(
+        func.total(size), func.total(size).filter(bulk.among(run_problems.c.problem_id, problem_ids))
+    )
+    stored, wanted = connection.execute(sizes.where(bulk.among(run_problems.c.run_id, run_ids))).one()
+    return bool(stored < 2 * min(wanted, _MOST_RESULTS_HELD))
+
+
+def _entries(connection: Connection, query: Select[Any], by_run: bool) -> Iterator[Entry]:
+    """Those of one problem and run come together."""
+    if not by_run:
+        return bulk.stream(connection, query.order_by(results.c.problem_id, results.c.run_id))
+    of_runs = groupby(bulk.stream(connection, query.order_by(results.c.run_id)), itemgetter(1))
+    return chain.from_iterable(sorted(of_run, key=itemgetter(0)) for _, of_run in of_runs)
 
 
 def _rulings(
