@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from functools import cache, partial
 
 from fastapi import FastAPI, Request, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tunebase import __version__
 from tunebase_server.errors import Refusal, Refused, Unavailable
@@ -56,9 +57,6 @@ def create_app(database: Database, settings: Settings) -> FastAPI:
         # Inside a user's process, OTEL_* variables are meant for that user's own service.
         telemetry={"auto_configure": False},
     )
-    # The same route again, ahead of FastAPI's own handling, which it does not need and which costs more than
-    # storing one result does.
-    app.add_route("/v1/results", results.post_results, ["POST"], include_in_schema=False)
     for module in (
         results,
         rulings,
@@ -76,9 +74,29 @@ def create_app(database: Database, settings: Settings) -> FastAPI:
         app.include_router(module.router)
     site.add_pages(app)
     app.add_exception_handler(Refused, _refuse)
+    app.add_middleware(_IngestLane)
     app.add_middleware(Observer)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
     return app
+
+
+class _IngestLane:
+    """Calls the fleet's route ahead of FastAPI's handling, which costs more than storing a result does."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "POST" or scope["path"] != "/v1/results":
+            await self._app(scope, receive, send)
+            return
+        scope["endpoint"] = results.post_results
+        request = Request(scope, receive)
+        try:
+            response = await results.post_results(request)
+        except Refused as error:
+            response = await _refuse(request, error)
+        await response(scope, receive, send)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

@@ -112,12 +112,14 @@ def _insert_values(connection: Connection, target: str, columns: Columns, ending
     values = tuple(chain.from_iterable(zip(*columns.values(), strict=True)))
     width = len(columns)
     row = f"({','.join('?' * width)})"
+    driver = connection.connection.driver_connection
+    assert isinstance(driver, sqlite3.Connection)
     done = 0
     while done < len(values):
         # Powers of two, so that few statements need compiling and caching.
         rows = min(_SQLITE_ROWS_AT_ONCE, 1 << ((len(values) - done) // width).bit_length() - 1)
         statement = f"INSERT INTO {target} VALUES {','.join([row] * rows)}{ending}"
-        connection.exec_driver_sql(statement, values[done : done + rows * width])
+        driver.execute(statement, values[done : done + rows * width])
         done += rows * width
 
 

@@ -1,6 +1,6 @@
 """What makes a kernel, key, config or environment one and the same, in the form that is stored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -87,6 +87,11 @@ def read_key(raw: bytes) -> Key:
 
 def read_config(raw: bytes) -> Config:
     return (_cached_config if len(raw) <= _LARGEST_CACHED_BYTES else _read_config)(raw)
+
+
+def read_configs(raws: Sequence[bytes]) -> list[Config]:
+    all_short = max(map(len, raws), default=0) <= _LARGEST_CACHED_BYTES
+    return list(map(_cached_config if all_short else read_config, raws))
 
 
 def environment_of(run: Run) -> Environment:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count, repeat
 from operator import is_not
 from typing import Any, NamedTuple, TypeVar
@@ -19,7 +20,7 @@ from tunebase_server.storage.identities import (
     json_text,
     kernel_digest,
     problem_digest,
-    read_config,
+    read_configs,
     read_key,
 )
 from tunebase_server.storage.times import to_us
@@ -48,6 +49,8 @@ _CONVERTED: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "error": ("error", cut_error),
     "facts": ("facts", lambda facts: json_text(facts) if facts else None),
 }
+
+_kernel_digest = lru_cache(maxsize=1024)(kernel_digest)
 
 T = TypeVar("T")
 
@@ -111,7 +114,7 @@ def submission_of(batch: Batch[msgspec.Raw]) -> Submission:
         described_as=text_hash(json_text(batch.run)),
         kernels=list(kernels.values()),
         problems=[_problem(kernels[raw[1:]], read_key(raw[0])) for raw in raw_problems],
-        configs=list(map(read_config, raw_configs)),
+        configs=read_configs(raw_configs),
         problem_of=problem_of,
         config_of=config_of,
         columns=columns,
@@ -134,7 +137,7 @@ def _kernel(name: str, revision: str | None, path: str | None, source: str | Non
     if fault := source_fault(source):
         raise ValueError(fault)
     revision = revision or (text_hash(source) if source else None)
-    return Kernel(kernel_digest(name, revision), name, revision, path or None, source or None)
+    return Kernel(_kernel_digest(name, revision), name, revision, path or None, source or None)
 
 
 def _problem(kernel: Kernel, key: Key) -> Problem:
