@@ -48,7 +48,10 @@ class Filters:
     tag: Choices = field(default_factory=dict)
 
     def on_kernel(self, kernel_id: Id) -> list[Condition]:
-        return _among(kernel_id, select(kernels.c.id), self._equalities(_KERNEL_COLUMNS))
+        return _among(kernel_id, select(kernels.c.id), self.of_kernels())
+
+    def of_kernels(self) -> list[Condition]:
+        return self._equalities(_KERNEL_COLUMNS)
 
     def on_key(self, problem_id: Id) -> list[Condition]:
         if not self.key:

@@ -27,7 +27,7 @@ from tunebase_server.storage.schema import (
 )
 
 _MOST_RUNS_AT_ONCE = 512
-# Up to this many matching problems or configs are looked up once, and then named in each query.
+# Up to this many matching kernels, problems or configs are looked up once, and then named in each query.
 _FEW = 500
 
 
@@ -43,9 +43,11 @@ class _Search:
             select(problems.c.id), filters.key and filters.on_problem(problems.c.id)
         )
         self._config_ids = self._few(select(configs.c.id), filters.of_configs())
+        # Given a name alone, Postgres walks through every run's problems to find the kernel's.
+        self._kernel_ids = self._few(select(kernels.c.id), self._problem_ids is None and filters.of_kernels())
 
     def rows(self, after: After, wanted: int) -> Rows:
-        if [] in (self._problem_ids, self._config_ids):
+        if [] in (self._kernel_ids, self._problem_ids, self._config_ids):
             return
         for run_ids in self._runs(after[0] if after else 0):
             resumes = [results.c.seq > after[1]] if after and run_ids == [after[0]] else []
@@ -69,7 +71,8 @@ class _Search:
             conditions.append(results.c.problem_id.in_(self._problem_ids))
         elif on_problem := self._on_run_problems():
             of_runs = select(run_problems.c.problem_id).where(run_problems.c.run_id.in_(run_ids), *on_problem)
-            conditions.append((results.c.problem_id + 0).in_(of_runs))
+            # IS TRUE keeps this a test. As a join, Postgres may read the runs again for each problem.
+            conditions.append(results.c.problem_id.in_(of_runs).is_(True))
         if self._config_ids:
             conditions.append(results.c.config_id.in_(self._config_ids))
         elif filters.config:
@@ -115,6 +118,8 @@ class _Search:
         if self._problem_ids:
             return [run_problems.c.problem_id.in_(self._problem_ids)]
         on_key = self._filters.on_key(run_problems.c.problem_id + 0)
+        if self._kernel_ids:
+            return [run_problems.c.kernel_id.in_(self._kernel_ids), *on_key]
         return [*self._filters.on_kernel(run_problems.c.kernel_id), *on_key]
 
     def _few(self, ids: Select[Any], conditions: Any) -> list[int] | None:
