@@ -100,21 +100,31 @@ def _timings(connection: Connection, meetings: list[_Meeting]) -> Iterator[Timin
     ]
     most = max(FEWEST_CONFIGS, _MOST_RESULTS // max(len(placed), 1))
     timings: list[dict[Hashable, dict[Gpu, list[float]]]] = [defaultdict(dict) for _ in meetings]
-    # For the sake of the order, SQLite would rather go through the whole run.
-    index = "INDEXED BY ix_results_problem" if connection.dialect.name == "sqlite" else ""
-    # As text, because building thousands of subqueries costs far more than running them.
-    parts = [
-        f"SELECT {place:d}, config_id, stage, latency_ms FROM ("
-        f"SELECT config_id, stage, latency_ms FROM results {index} "
-        f"WHERE problem_id = {each.problem_id:d} AND run_id = {each.run_id:d} ORDER BY seq LIMIT {most:d}"
-        ") AS r WHERE latency_ms > 0 AND stage <> 'copied'"
-        for place, (_, _, each) in enumerate(placed)
-    ]
-    for chunk in bulk.chunks(parts, _SLICES_A_QUERY):
-        query = text(" UNION ALL ".join(chunk))
-        for place, rows in groupby(bulk.stream(connection, query), itemgetter(0)):
+    for query in _first_results(connection.dialect.name, [each for _, _, each in placed], most):
+        for place, rows in groupby(bulk.stream(connection, text(query)), itemgetter(0)):
             number, gpu, _ = placed[place]
             of_meeting = timings[number]
             for _, config_id, stage, latency_ms in rows:
                 of_meeting[config_id, stage].setdefault(gpu, []).append(latency_ms)
     return iter(timings)
+
+
+def _first_results(dialect: str, slices: list[Slice], most: int) -> list[str]:
+    """Queries for timings, each with its slice's place. As text, which costs far less to build."""
+    first = (
+        "(SELECT config_id, stage, latency_ms FROM results {index} WHERE problem_id = {problem} "
+        f"AND run_id = {{run}} ORDER BY seq LIMIT {most:d}) AS r WHERE latency_ms > 0 AND stage <> 'copied'"
+    )
+    if dialect == "sqlite":
+        # For the sake of the order, SQLite would rather go through the whole run.
+        parts = [
+            f"SELECT {place:d}, r.* FROM "
+            + first.format(index="INDEXED BY ix_results_problem", problem=each.problem_id, run=each.run_id)
+            for place, each in enumerate(slices)
+        ]
+        return [" UNION ALL ".join(chunk) for chunk in bulk.chunks(parts, _SLICES_A_QUERY)]
+    # Postgres would plan each part of a union, which takes longer than running it.
+    listed = ",".join(f"({place:d},{each.problem_id:d},{each.run_id:d})" for place, each in enumerate(slices))
+    of_each = first.format(index="", problem="s.problem", run="s.run")
+    query = f"SELECT s.place, r.* FROM (VALUES {listed}) AS s (place, problem, run), LATERAL {of_each}"
+    return [query] if slices else []
