@@ -4,26 +4,32 @@ The event loop reads every ready connection before it runs any request. With a t
 that is hundreds of megabytes held before the first can be taken or refused.
 """
 
+from itertools import count
+from operator import attrgetter
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 _MOST_BYTES_IN_ONE_GO = 4 * 2**20
+_turns = count(1)
 
 
 class PacedProtocol(HttpToolsProtocol):
     _bytes_since_pause = 0
+    last_turn = 0
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
+        self.last_turn = next(_turns)
         PacedProtocol._bytes_since_pause += len(data)
         if PacedProtocol._bytes_since_pause > _MOST_BYTES_IN_ONE_GO:
             PacedProtocol._bytes_since_pause = 0
             paused: list[Any] = [each for each in self.connections if _is_reading(each)]
             for connection in paused:
                 connection.transport.pause_reading()
-            # By then, the requests that have been read have had their turn.
-            self.loop.call_soon(_resume, paused)
+            # By then, the requests that have been read have had their turn. It is two rounds later because
+            # a socket gives up its place in the kernel's ready list only if it stays paused over a poll.
+            self.loop.call_soon(self.loop.call_soon, _resume, paused)
 
     def on_response_complete(self) -> None:
         # What was read of a refused body would be kept until the connection's next request.
@@ -37,5 +43,6 @@ def _is_reading(connection: Any) -> bool:
 
 
 def _resume(connections: list[Any]) -> None:
-    for connection in filter(_is_reading, connections):
+    # They are read in this order. In a fixed one, a flood would starve the last until they time out.
+    for connection in sorted(filter(_is_reading, connections), key=attrgetter("last_turn")):
         connection.transport.resume_reading()
