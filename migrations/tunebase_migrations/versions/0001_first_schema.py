@@ -276,6 +276,8 @@ def _create_views(postgres: bool) -> None:
     """)
     kernels_of_run = f"FROM run_problems c, kernels k WHERE {of_run} AND {of_kernel}"
     last_of_run = f"coalesce({over('max(c.last_received_us)', of_run)}, u.received_us)"
+    # A query of its own that the index of failures covers, or SQLite would read every result of the run.
+    started = "SELECT seq FROM results WHERE run_id = u.id AND status = 'unfinished' AND status <> 'ok'"
     op.execute(f"""
         CREATE VIEW v_runs AS SELECT
             u.uuid AS run_id, u.host, e.device, e.label AS environment, u.tuner, u.algorithm, u.model,
@@ -287,7 +289,7 @@ def _create_views(postgres: bool) -> None:
             {time(last_of_run)} AS last_received_at,
             {over("coalesce(sum(c.outcomes), 0)", of_run)} + (
                 SELECT count(*) FROM results r
-                WHERE r.run_id = u.id AND r.status = 'unfinished' AND r.status <> 'ok' AND {no_outcome}
+                WHERE r.run_id = u.id AND r.seq IN ({started}) AND {no_outcome}
             ) AS results,
             {over("coalesce(sum(c.ok), 0)", of_run)} AS ok,
             {over("coalesce(sum(c.failed), 0)", of_run)} AS failed,

@@ -9,7 +9,6 @@ from sqlalchemy import (
     ColumnElement,
     FromClause,
     ScalarSelect,
-    and_,
     case,
     cast,
     exists,
@@ -61,7 +60,6 @@ def _total(column: ColumnElement[int], condition: ColumnElement[bool]) -> Scalar
 
 
 _later = results.alias("later")
-_is_unfinished = and_(results.c.status == sql("'unfinished'"), results.c.status != sql("'ok'"))
 _has_no_outcome = ~exists().where(
     _later.c.problem_id == results.c.problem_id,
     _later.c.run_id == results.c.run_id,
@@ -120,7 +118,17 @@ _of_run = run_problems.c.run_id == runs.c.id
 _kernel_name = kernels.c.name
 _with_kernel = (_of_run, kernels.c.id == run_problems.c.kernel_id)
 _is_one_name = func.min(_kernel_name) == func.max(_kernel_name)
-_unfinished = select(func.count()).where(results.c.run_id == runs.c.id, _is_unfinished, _has_no_outcome)
+# A query of its own that the index of failures covers, or SQLite would read every result of the run.
+_started = results.alias("started")
+_started_seqs = (
+    select(_started.c.seq)
+    .where(_started.c.run_id == runs.c.id)
+    .where(_started.c.status == sql("'unfinished'"), _started.c.status != sql("'ok'"))
+    .correlate(runs)
+)
+_unfinished = select(func.count()).where(
+    results.c.run_id == runs.c.id, results.c.seq.in_(_started_seqs), _has_no_outcome
+)
 
 RUN: Members = {
     "run_id": runs.c.uuid,

@@ -306,7 +306,9 @@ CREATE VIEW public.v_runs AS
            FROM public.run_problems c
           WHERE (c.run_id = u.id)) + ( SELECT count(*) AS count
            FROM public.results r
-          WHERE ((r.run_id = u.id) AND (r.status = 'unfinished'::text) AND (r.status <> 'ok'::text) AND (NOT (EXISTS ( SELECT 1
+          WHERE ((r.run_id = u.id) AND (r.seq IN ( SELECT results.seq
+                   FROM public.results
+                  WHERE ((results.run_id = u.id) AND (results.status = 'unfinished'::text) AND (results.status <> 'ok'::text)))) AND (NOT (EXISTS ( SELECT 1
                    FROM public.results later
                   WHERE ((later.problem_id = r.problem_id) AND (later.run_id = r.run_id) AND (later.seq > r.seq) AND (later.config_id = r.config_id) AND (later.status <> 'unfinished'::text)))))))) AS results,
     ( SELECT (COALESCE(sum(c.ok), (0)::numeric))::bigint AS "coalesce"
@@ -360,21 +362,21 @@ INSERT INTO public.key_terms VALUES (-3715740222922012026, 1);
 INSERT INTO public.key_terms VALUES (-3715740222922012026, 2);
 INSERT INTO public.problems VALUES (1, '5cae97470e79ca4c5c69d52378c2d1d7', 2, '{"M":512}');
 INSERT INTO public.problems VALUES (2, '62aaf7f4e4d35adc866bc0b7400c2a8e', 1, '{"M":512}');
-INSERT INTO public.results VALUES (1, 0, 2, 2, 1798175386409039, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 1, 2, 1, 1798175386409039, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unfinished', 'screen', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 2, 2, 1, 1798175386409039, NULL, 0.30000000000000004, 0.01, 9, NULL, 64, NULL, NULL, NULL, NULL, true, 'ok', 'final', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 3, 2, 3, 1798175386409039, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'crashed', 'screen', NULL, NULL, 'é
+INSERT INTO public.results VALUES (1, 0, 2, 2, 1798208445097524, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 1, 2, 1, 1798208445097524, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unfinished', 'screen', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 2, 2, 1, 1798208445097524, NULL, 0.30000000000000004, 0.01, 9, NULL, 64, NULL, NULL, NULL, NULL, true, 'ok', 'final', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 3, 2, 3, 1798208445097524, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'crashed', 'screen', NULL, NULL, 'é
 ', '{"signal":11}');
-INSERT INTO public.results VALUES (1, 4, 1, 1, 1798175386409039, 1767225601500000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (2, 0, 2, 2, 1798175386450510, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
-INSERT INTO public.run_problems VALUES (1, 1, 2, 1, 1, 0, 1798175386409039);
-INSERT INTO public.run_problems VALUES (1, 2, 1, 3, 2, 1, 1798175386409039);
-INSERT INTO public.run_problems VALUES (2, 2, 1, 1, 1, 0, 1798175386450510);
-INSERT INTO public.runs VALUES (1, '00000000-0000-0000-0000-000000000001', 1, 1798175386409039, 'b54ef12f686b04647f7b431692b4a385', 'gpu-01', 'tunebase', 'exhaustive', 'llama', 'job', NULL, NULL, 1767225600000000, NULL, '
+INSERT INTO public.results VALUES (1, 4, 1, 1, 1798208445097524, 1767225601500000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (2, 0, 2, 2, 1798208445162064, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
+INSERT INTO public.run_problems VALUES (1, 1, 2, 1, 1, 0, 1798208445097524);
+INSERT INTO public.run_problems VALUES (1, 2, 1, 3, 2, 1, 1798208445097524);
+INSERT INTO public.run_problems VALUES (2, 2, 1, 1, 1, 0, 1798208445162064);
+INSERT INTO public.runs VALUES (1, '00000000-0000-0000-0000-000000000001', 1, 1798208445097524, 'b54ef12f686b04647f7b431692b4a385', 'gpu-01', 'tunebase', 'exhaustive', 'llama', 'job', NULL, NULL, 1767225600000000, NULL, '
 "team":"serving"
 ', '{"name":"NVIDIA H100 80GB HBM3"}', '{"triton":"3.6.0"}', '{"statistic":"median","cache":"flushed","launch":"eager"}', '{"team":"serving"}', NULL, '{"size":1180591620717411303424}');
-INSERT INTO public.runs VALUES (2, '00000000-0000-0000-0000-000000000002', 2, 1798175386450510, '0fc1afd1001f2d48be353479043c7008', 'gpu-01', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"triton":"3.6.0"}', NULL, NULL, NULL, NULL);
-INSERT INTO public.tokens VALUES (1, '43958675b4fd1314d6211d6dbdd5017fb499e1d1c305f8fa3d8354c0c7b8cee6', 'write+read', 'write,read', 1798175388513804, NULL);
+INSERT INTO public.runs VALUES (2, '00000000-0000-0000-0000-000000000002', 2, 1798208445162064, '0fc1afd1001f2d48be353479043c7008', 'gpu-01', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"triton":"3.6.0"}', NULL, NULL, NULL, NULL);
+INSERT INTO public.tokens VALUES (1, '8a3d1da0f6caa7a4bb2651572e038dbfe4649fcac249a1e05617cc9f356717fe', 'write+read', 'write,read', 1798208445510223, NULL);
 INSERT INTO public.winners VALUES (1, 1, 1, 1, NULL, NULL, NULL, 1, 1, 1, NULL, false, false, NULL, '[]');
 INSERT INTO public.winners VALUES (2, 1, 1, 0.30000000000000004, 0.01, 2, 9, 1, 1, 2, true, true, false, 6.666666666666666, '[]');
 INSERT INTO public.winners VALUES (2, 2, 2, 2, NULL, 2, NULL, 1, 1, 1, NULL, false, false, 1, '[]');
