@@ -60,7 +60,7 @@ def paced_do_bench(given, measured):
 
 def time_the_hook(seconds):
     """The hook works inside its guard. In the bare process there is none."""
-    if hook := sys.modules.get("tunebase.hooks._triton"):
+    if hook := sys.modules.get("tunebase.hooks.triton.hook"):
         guard = hook.guard
 
         @contextmanager

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 import tunebase
-from tunebase._local_server import local_server
+from tunebase._http.local_server import local_server
 
 ROUNDS = 31
 CALLS = 2_000

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 import tunebase
-from tunebase._local_server import local_server
+from tunebase._http.local_server import local_server
 
 TARGET = 1.25
 HEADER = "kernel,device,key.M,config.BLOCK,config.num_warps,status,latency_ms,note\n"

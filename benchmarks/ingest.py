@@ -17,7 +17,7 @@ import msgspec
 import psycopg
 from service_harness import BACKENDS, Server, bodies, databases, post_all, sweep, verdict
 
-from tunebase_server.storage.migrate import open_database
+from tunebase_server.storage.db.migrate import open_database
 
 BATCHES = 200
 SINGLES = 64 * 100

@@ -14,15 +14,15 @@ from collections import defaultdict
 
 import numpy as np
 
-from tunebase._pick_file import pick_source
-from tunebase._picker import Picker, leaves, term_values
-from tunebase_server.analysis.heuristic import Wishes
+from tunebase._heuristic.pick_file import pick_source
+from tunebase._heuristic.picker import Picker, leaves, term_values
+from tunebase_server.analysis.picking.heuristic import Wishes
 from tunebase_server.analysis.picking.rules import learned_rule
 from tunebase_server.analysis.picking.scoring import fit, folds_of
 from tunebase_server.analysis.picking.table import table_of
-from tunebase_server.storage.database import Database
-from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.measurements import measured, pairs_matching
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.reports.measurements import measured, pairs_matching
 
 TARGETS = {"heuristic, no timing": (1.03, 1.25), "suggest, 8 timed": (1.005, np.inf)}
 PICK_TARGET_US = 20

@@ -179,7 +179,7 @@ def main() -> None:
     for name, default in {"results": 10_000_000, "clients": 16, "faults": 1000, "minutes": 45}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     arguments = parser.parse_args()
-    processes.set_forkserver_preload(["__main__", "tunebase._recorder"])
+    processes.set_forkserver_preload(["__main__", "tunebase._api.recorder"])
     outcomes = [
         run(backend, arguments) for backend in ([arguments.backend] if arguments.backend else BACKENDS)
     ]

@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from tunebase.sweep._loading import find_spec_file, load_sweep
+from tunebase.sweep.spec.loading import find_spec_file, load_sweep
 
 SHAPES = [
     (2048, 2048, 2048),

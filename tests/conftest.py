@@ -8,7 +8,7 @@ from support.server import Server
 
 BACKENDS = ("sqlite", "postgres")
 # Under pytest-xdist, short files at the end keep every worker busy until the last moment.
-_LONGEST_FIRST = ("web", "test_docs.py", "sweep", "hooks", "server", "cli", "client", "formats")
+_LONGEST_FIRST = ("web", "test_docs.py", "sweep", "hooks", "server", "cli", "client")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -16,10 +16,14 @@ def pytest_collection_modifyitems(config, items):
     """With `--dist loadgroup`, a file stays in one worker. So do all the pages, which share a browser."""
     if not hasattr(config, "workerinput"):
         return
-    part = {item: item.path.relative_to(Path(__file__).parent).parts[0] for item in items}
+    part = {item: next((name for name in _LONGEST_FIRST if name in _parts(item)), "") for item in items}
     for item in items:
         item.add_marker(pytest.mark.xdist_group("web" if part[item] == "web" else item.path.stem))
-    items.sort(key=lambda item: (*_LONGEST_FIRST, part[item]).index(part[item]))
+    items.sort(key=lambda item: (*_LONGEST_FIRST, "").index(part[item]))
+
+
+def _parts(item):
+    return item.path.relative_to(Path(__file__).parent).parts
 
 
 def pytest_runtest_setup(item):

@@ -5,31 +5,31 @@ The names in `__all__` are the public Python interface; every submodule is priva
 
 from typing import TYPE_CHECKING, Any
 
-from tunebase import _lazy
-from tunebase._errors import TunebaseError
-from tunebase._version import __version__
+from tunebase._model import lazy
+from tunebase._model.errors import TunebaseError
+from tunebase._model.version import __version__
 
 if TYPE_CHECKING:
-    from tunebase._client import Client
-    from tunebase._recorder import Recorder
-    from tunebase.hooks._capture import capture
-    from tunebase.sweep._spec import Sweep
+    from tunebase._api.client import Client
+    from tunebase._api.recorder import Recorder
+    from tunebase.hooks.launch.capture import capture
+    from tunebase.sweep.spec.spec import Sweep
 
 __all__ = ["Client", "Recorder", "Sweep", "TunebaseError", "__version__", "capture"]
 
 # Loaded on first use, so that importing tunebase costs a training job next to nothing.
 _HOMES = {
-    "Client": "tunebase._client",
-    "Recorder": "tunebase._recorder",
-    "Sweep": "tunebase.sweep._spec",
-    "capture": "tunebase.hooks._capture",
+    "Client": "tunebase._api.client",
+    "Recorder": "tunebase._api.recorder",
+    "Sweep": "tunebase.sweep.spec.spec",
+    "capture": "tunebase.hooks.launch.capture",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'tunebase' has no attribute {name!r}")
-    value = globals()[name] = getattr(_lazy.load(_HOMES[name]), name)
+    value = globals()[name] = getattr(lazy.load(_HOMES[name]), name)
     return value
 
 

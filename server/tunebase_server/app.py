@@ -10,7 +10,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tunebase import __version__
 from tunebase_server.errors import Refusal, Refused, Unavailable
-from tunebase_server.middleware import Observer
+from tunebase_server.http.middleware import Observer
+from tunebase_server.http.responses import json_response
 from tunebase_server.routes import (
     compare,
     explain,
@@ -26,10 +27,9 @@ from tunebase_server.routes import (
     suggest,
     winners,
 )
-from tunebase_server.routes.responses import json_response
 from tunebase_server.services import Services
 from tunebase_server.settings import Settings
-from tunebase_server.storage.database import Database
+from tunebase_server.storage.db.database import Database
 from tunebase_server.web import site
 
 log = logging.getLogger(__name__)

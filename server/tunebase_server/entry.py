@@ -7,9 +7,9 @@ from typing import Any
 
 from tunebase import TunebaseError
 from tunebase_server.settings import load_settings
-from tunebase_server.storage import maintenance, migrate, tokens
-from tunebase_server.storage.database import Database
-from tunebase_server.storage.migrate import open_database
+from tunebase_server.storage.db import maintenance, migrate, tokens
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.migrate import open_database
 from tunebase_server.storage.user_sql import logins
 
 

@@ -5,15 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import Request
 
-from tunebase_server.auth import Gate
-from tunebase_server.rankers import Rankers
-from tunebase_server.routes.intake import Intake
+from tunebase_server.http.auth import Gate
+from tunebase_server.http.intake import Intake
 from tunebase_server.settings import Settings
-from tunebase_server.storage.database import Database
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.ingest.writer import Writer
+from tunebase_server.storage.reports.rankers import Rankers
 from tunebase_server.storage.user_sql.postgres import PostgresReader
 from tunebase_server.storage.user_sql.sqlite import SqliteReader
-from tunebase_server.storage.winners import Refresher
-from tunebase_server.storage.writer import Writer
+from tunebase_server.storage.winners.refresh import Refresher
 
 _READERS = 6
 _SUGGESTERS = 3

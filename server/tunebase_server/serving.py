@@ -21,14 +21,14 @@ from uvicorn.supervisors import Multiprocess
 
 from tunebase import TunebaseError
 from tunebase_server.app import create_app
-from tunebase_server.auth import Gate, is_loopback
+from tunebase_server.http.auth import Gate, is_loopback
+from tunebase_server.http.metrics import WORKERS_FOLDER_VARIABLE
+from tunebase_server.http.pacing import PacedProtocol
 from tunebase_server.logs import configure_logging
-from tunebase_server.metrics import WORKERS_FOLDER_VARIABLE
-from tunebase_server.pacing import PacedProtocol
 from tunebase_server.settings import Settings, load_settings
-from tunebase_server.storage import tokens
-from tunebase_server.storage.database import Database, database_url
-from tunebase_server.storage.migrate import open_database
+from tunebase_server.storage.db import tokens
+from tunebase_server.storage.db.database import Database, database_url
+from tunebase_server.storage.db.migrate import open_database
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tunebase import TunebaseError
-from tunebase._destination import default_db
+from tunebase._http.destination import default_db
 
 
 class Settings(BaseSettings):

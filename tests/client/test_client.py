@@ -6,8 +6,9 @@ import httpx
 import pytest
 
 from support.client_side import log
-from tunebase import Client, Recorder, TunebaseError, _connection
-from tunebase._destination import default_db, resolve
+from tunebase import Client, Recorder, TunebaseError
+from tunebase._http import connection
+from tunebase._http.destination import default_db, resolve
 from tunebase._spool.folder import spool_folder
 
 
@@ -55,7 +56,7 @@ def test_a_list_matches_any_of_its_values(url):
 
 
 def test_a_query_is_timed_by_the_server_alone(url, monkeypatch):
-    monkeypatch.setattr(_connection, "_TIMEOUT", httpx.Timeout(60, read=0.001))
+    monkeypatch.setattr(connection, "_TIMEOUT", httpx.Timeout(60, read=0.001))
     with Client(url) as client:
         assert client.sql("select 1").rows == [[1]]
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support.client_side import run_job
-from tunebase import _detect
+from tunebase._host import detect
 
 H100, A100 = "NVIDIA H100 80GB HBM3", "NVIDIA A100-SXM4-40GB"
 TWINS = [f"{H100}, GPU-aa11, 9.0, 580.65, Disabled", f"{H100}, GPU-bb22, 9.0, 580.65, [N/A]"]
@@ -22,12 +22,12 @@ def install_gpus(tmp_path, monkeypatch):
 
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setitem(sys.modules, "pynvml", None)
-    monkeypatch.setattr(_detect, "device_in_use", lambda: None)
+    monkeypatch.setattr(detect, "device_in_use", lambda: None)
     for name in "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER":
         monkeypatch.delenv(name, raising=False)
-    _detect._nvidia_gpus.cache_clear()
+    detect._nvidia_gpus.cache_clear()
     yield install
-    _detect._nvidia_gpus.cache_clear()
+    detect._nvidia_gpus.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -56,13 +56,13 @@ def test_only_what_is_certain_is_reported(install_gpus, monkeypatch, listing, va
     install_gpus(listing)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    device = _detect.detect_device()
+    device = detect.detect_device()
     assert (device and (device.name, device.uuid, device.arch)) == expected
 
 
 def test_versions_are_the_same_before_and_after_torch_is_imported():
     job = run_job("""
-        from tunebase._detect import detect_device, detect_versions
+        from tunebase._host.detect import detect_device, detect_versions
 
         before = detect_versions(), detect_device()
         assert "torch" not in sys.modules
@@ -84,7 +84,7 @@ def test_a_rocm_build_is_read_from_its_files(tmp_path, monkeypatch):
     )
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "torch", raising=False)
-    versions = _detect.detect_versions()
+    versions = detect.detect_versions()
     assert (versions["torch"], versions["rocm"], "cuda" in versions) == ("2.11.0+rocm7.1", "7.1.25424", False)
 
 
@@ -93,14 +93,14 @@ def test_nvml_nvidia_smi_and_torch_agree(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     monkeypatch.setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
     job = run_job("""
-        from tunebase import _detect
+        from tunebase import detect
 
-        before = _detect.detect_device()
+        before = detect.detect_device()
         assert "torch" not in sys.modules
-        assert _detect._ask_nvml() == _detect._ask_nvidia_smi()
+        assert detect._ask_nvml() == detect._ask_nvidia_smi()
         import torch
         torch.zeros(1, device="cuda")
-        assert _detect.device_in_use() == before, (before, _detect.device_in_use())
+        assert detect.device_in_use() == before, (before, detect.device_in_use())
         print(before.uuid)
     """)
     assert job.stdout.startswith("GPU-")

@@ -16,8 +16,8 @@ import triton
 
 from support.client_side import log, run_job, spooled_files, stored_seqs, wait_until
 from tunebase import Client, Recorder, TunebaseError
-from tunebase._identity import text_hash
-from tunebase._records import MAX_ERROR_BYTES, MAX_SOURCE_BYTES, Result
+from tunebase._model.identity import text_hash
+from tunebase._model.records import MAX_ERROR_BYTES, MAX_SOURCE_BYTES, Result
 
 SOUND = {"kernel": "matmul", "key": {"M": 512}, "config": {"BLOCK": 64}, "latency_ms": 0.5}
 

@@ -11,9 +11,9 @@ from support.client_side import log, run_job, spooled_files, stored_seqs, wait_u
 from support.commands import run_command
 from support.faulty_proxy import LOSE_REPLY, LOSE_REQUEST, STALL, Answer
 from tunebase import Client, Recorder, TunebaseError
-from tunebase._delivery import backoff_s
-from tunebase._local_server import local_server
+from tunebase._http.local_server import local_server
 from tunebase._spool.folder import spool_root
+from tunebase._spool.upload import backoff_s
 
 
 def set_aside():

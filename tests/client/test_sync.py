@@ -13,7 +13,7 @@ from support.client_side import log, run_job, spooled_files, stored_seqs
 from support.commands import run_command
 from support.faulty_proxy import LOSE_REPLY, Answer
 from tunebase import Recorder
-from tunebase._destination import resolve
+from tunebase._http.destination import resolve
 from tunebase._spool.folder import spool_folder, spool_root
 from tunebase._spool.lines import parse
 

@@ -12,9 +12,9 @@ from support.ports import free_port
 from support.records import new_run, result
 from support.server import Server
 from tunebase import TunebaseError
-from tunebase_server.auth import Gate, is_loopback
+from tunebase_server.http.auth import Gate, is_loopback
 from tunebase_server.settings import load_settings
-from tunebase_server.storage.database import Database
+from tunebase_server.storage.db.database import Database
 
 
 def make_token(db, name, *scopes):

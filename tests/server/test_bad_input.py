@@ -7,7 +7,7 @@ import pytest
 
 from support.records import new_run, result
 from tunebase import Client
-from tunebase_server.routes import bodies, intake
+from tunebase_server.http import bodies, intake
 from tunebase_server.serving import embedded
 
 MIB = 2**20

@@ -4,11 +4,11 @@ import pytest
 
 from support.records import new_run, result
 from tunebase import Client, TunebaseError
-from tunebase_server.analysis.standing import Detail, standing_of
-from tunebase_server.storage.compare import hosts, slices
-from tunebase_server.storage.compare.sides import compare_environments
-from tunebase_server.storage.database import Database
-from tunebase_server.storage.filters import Filters
+from tunebase_server.analysis.winners.standing import Detail, standing_of
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.reports.compare import hosts, slices
+from tunebase_server.storage.reports.compare.sides import compare_environments
 
 
 @pytest.fixture(scope="module")

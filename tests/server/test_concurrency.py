@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from support.postgres import Postgres
 from support.records import new_run, result
 from support.server import Server, query_database
-from tunebase_server.storage import migrate
+from tunebase_server.storage.db import migrate
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import pytest
 
 from support.records import new_run, result
 from tunebase import Client
-from tunebase_server.storage import explaining
+from tunebase_server.storage.reports import explaining
 
 
 def post(api, kernel, trials, key=None, **run):

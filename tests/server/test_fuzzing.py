@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from support.records import new_run, result
 from support.server import Server
-from tunebase._identity import canonical_config
-from tunebase._records import Result, Run
-from tunebase._storable import storable
-from tunebase_server.routes.batches import _brackets, _nests_deeper, depth_exceeds
+from tunebase._model.identity import canonical_config
+from tunebase._model.records import Result, Run
+from tunebase._model.storable import storable
+from tunebase_server.http.batches import _brackets, _nests_deeper, depth_exceeds
 
 quick = settings(
     max_examples=120, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

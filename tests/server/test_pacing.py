@@ -5,7 +5,7 @@ import uvicorn
 import uvloop
 from uvicorn.server import ServerState
 
-from tunebase_server import pacing
+from tunebase_server.http import pacing
 
 HEAD = b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000000\r\n\r\n"
 

@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 
 from tunebase import TunebaseError
-from tunebase._pick_file import pick_source
-from tunebase._picker import Picker, descend
-from tunebase_server.analysis.heuristic import Wishes
+from tunebase._heuristic.pick_file import pick_source
+from tunebase._heuristic.picker import Picker, descend
 from tunebase_server.analysis.picking import rules
 from tunebase_server.analysis.picking.features import features_of
+from tunebase_server.analysis.picking.heuristic import Wishes
 from tunebase_server.analysis.picking.scoring import fit, folds_of, scored
 from tunebase_server.analysis.picking.sets import smallest_set
 from tunebase_server.analysis.picking.table import Table

@@ -6,9 +6,9 @@ import pytest
 
 from support.records import new_run, result
 from support.server import Server
-from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.listing import runs_page
-from tunebase_server.storage.migrate import open_database
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.migrate import open_database
+from tunebase_server.storage.listings.listing import runs_page
 
 
 def listed(connection):

@@ -5,7 +5,7 @@ import pytest
 from support.commands import error_of, output_of
 from support.records import new_run, result
 from tunebase import Client, TunebaseError
-from tunebase._identity import config_hash
+from tunebase._model.identity import config_hash
 
 
 @pytest.fixture

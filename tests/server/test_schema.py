@@ -14,8 +14,8 @@ import tunebase_migrations
 from support.commands import error_of
 from support.records import result
 from support.server import Server, query_database
-from tunebase_server.storage import schema
-from tunebase_server.storage.migrate import REVISIONS, open_database
+from tunebase_server.storage.db import schema
+from tunebase_server.storage.db.migrate import REVISIONS, open_database
 
 
 def test_the_listed_revisions_are_alembics():

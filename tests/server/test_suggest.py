@@ -10,10 +10,10 @@ import pytest
 from support.records import H100, new_kernel, new_run, result
 from tunebase import Client, TunebaseError
 from tunebase.cli import app
-from tunebase_server import rankers
-from tunebase_server.storage.database import Database
-from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.histories import kernel_ids, sources_of
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.reports import rankers
+from tunebase_server.storage.reports.histories import kernel_ids, sources_of
 
 BLOCKS = (8, 16, 32, 64)
 

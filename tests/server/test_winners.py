@@ -5,7 +5,7 @@ import pytest
 
 from support.records import H100, new_kernel, new_run, result
 from tunebase import Client
-from tunebase._identity import config_hash
+from tunebase._model.identity import config_hash
 
 EARLY, LATE = {"measured_at": "2026-01-01T00:00:00Z"}, {"measured_at": "2026-01-02T00:00:00Z"}
 FINAL = {"stage": "final"}

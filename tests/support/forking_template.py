@@ -18,7 +18,7 @@ SLOW_TO_IMPORT = (
     "rich.table",
     "sqlalchemy.dialects.postgresql.psycopg",
     "sqlalchemy.dialects.sqlite",
-    "tunebase._client",
+    "tunebase._api.client",
     "tunebase_server.entry",
     "tunebase_server.serving",
 )

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import msgspec
 
-from tunebase._destination import resolve
-from tunebase._encoding import encode_result
-from tunebase.formats._files import detect, import_files
-from tunebase.formats._outlet import Outlet
-from tunebase.formats._reading import Flags, Report
-from tunebase.formats._registry import reader_for
-from tunebase.formats._source import Source
+from tunebase._http.destination import resolve
+from tunebase._model.encoding import encode_result
+from tunebase.formats.importing.files import detect, import_files
+from tunebase.formats.importing.upload import Outlet
+from tunebase.formats.io.reading import Flags, Report
+from tunebase.formats.io.source import Source
+from tunebase.formats.registry import reader_for
 
 
 @dataclass

@@ -6,8 +6,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from tunebase._destination import Destination, home
-from tunebase._identity import text_hash
+from tunebase._http.destination import Destination, home
+from tunebase._model.identity import text_hash
 
 SEGMENT_SUFFIX = ".spool"
 _LABEL_FILE = "destination.txt"

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from tunebase._errors import TunebaseError
-from tunebase._records import Run
+from tunebase._model.errors import TunebaseError
+from tunebase._model.records import Run
 
 VERSION = 1
 HEADER = b'{"spool":%d}\n' % VERSION

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 from weakref import WeakSet
 
-from tunebase._identity import text_hash
+from tunebase._model.identity import text_hash
 from tunebase._spool.folder import SEGMENT_SUFFIX
 
 # Some shared file systems lock only within a host. A writer never returns to a file this old.

@@ -13,9 +13,9 @@ from collections.abc import Mapping, Sequence
 from keyword import iskeyword
 from typing import Any, NamedTuple
 
-from tunebase._identity import text_hash
-from tunebase._records import Device, JsonObject, Stage, Status, Timing
-from tunebase._storable import storable
+from tunebase._model.identity import text_hash
+from tunebase._model.records import Device, JsonObject, Stage, Status, Timing
+from tunebase._model.storable import storable
 
 TUNER = "helion"
 STATISTIC = "median"

@@ -27,8 +27,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tunebase._records import JsonObject
-from tunebase._storable import storable
+from tunebase._model.records import JsonObject
+from tunebase._model.storable import storable
 from tunebase._tuners.helion import literal_or_text
 
 _BLOCK_RANGE = re.compile(r"block_size\[(\d+)\] autotuner range constrained to \[(\d+), (\d+)\].*")

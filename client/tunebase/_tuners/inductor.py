@@ -16,8 +16,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from tunebase._identity import canonical_config, text_hash
-from tunebase._records import MAX_SOURCE_BYTES, JsonObject
+from tunebase._model.identity import canonical_config, text_hash
+from tunebase._model.records import MAX_SOURCE_BYTES, JsonObject
 from tunebase._tuners.triton_text import parse_value
 
 TUNER = "inductor"

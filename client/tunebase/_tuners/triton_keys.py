@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tunebase._records import JsonObject
+from tunebase._model.records import JsonObject
 
 
 def key_from_values(values: Sequence[Any], names: Sequence[str] = ()) -> JsonObject:

@@ -7,27 +7,25 @@ from typing import Annotated
 
 import typer
 
-from tunebase._errors import TunebaseError
-from tunebase._version import __version__
-from tunebase.cli import (
-    _compare,
-    _db,
-    _demo,
-    _explain,
-    _export,
-    _heuristic,
-    _import,
-    _plot,
-    _query,
-    _repeats,
-    _rulings,
-    _run,
-    _serve,
-    _suggest,
-    _sweep,
-    _sync,
-    _token,
+from tunebase._model.errors import TunebaseError
+from tunebase._model.version import __version__
+from tunebase.cli import repeats
+from tunebase.cli.commands import (
+    compare,
+    demo,
+    explain,
+    export,
+    heuristic,
+    import_,
+    plot,
+    query,
+    rulings,
+    run,
+    suggest,
+    sweep,
+    sync,
 )
+from tunebase.cli.commands.admin import db, serve, token
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -37,27 +35,27 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
-app.command()(_demo.demo)
-app.command()(_serve.serve)
-app.command()(_sweep.sweep)
-app.command(context_settings=_run.CONTEXT)(_run.run)
-app.command()(_query.best)
-app.command()(_explain.explain)
-app.command()(_query.results)
-app.command()(_query.runs)
-app.command()(_query.sql)
-for _command in (_rulings.ban, _rulings.pin, _rulings.clear, _rulings.rulings):
+app.command()(demo.demo)
+app.command()(serve.serve)
+app.command()(sweep.sweep)
+app.command(context_settings=run.CONTEXT)(run.run)
+app.command()(query.best)
+app.command()(explain.explain)
+app.command()(query.results)
+app.command()(query.runs)
+app.command()(query.sql)
+for _command in (rulings.ban, rulings.pin, rulings.clear, rulings.rulings):
     app.command()(_command)
-app.command()(_heuristic.heuristic)
-app.command()(_suggest.suggest)
-app.command("import")(_import.import_)
-app.command()(_export.export)
-app.command()(_sync.sync)
-app.add_typer(_compare.app, name="compare")
-app.add_typer(_plot.app, name="plot")
-app.add_typer(_token.app, name="token")
-app.add_typer(_db.app, name="db")
-_repeats.refuse_repeats(app)
+app.command()(heuristic.heuristic)
+app.command()(suggest.suggest)
+app.command("import")(import_.import_)
+app.command()(export.export)
+app.command()(sync.sync)
+app.add_typer(compare.app, name="compare")
+app.add_typer(plot.app, name="plot")
+app.add_typer(token.app, name="token")
+app.add_typer(db.app, name="db")
+repeats.refuse_repeats(app)
 
 
 def _print_version(wanted: bool) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from keyword import iskeyword
 from typing import Any
 
-from tunebase._records import JsonObject
+from tunebase._model.records import JsonObject
 
 SYNTAXES = {"triton": "triton.Config", "helion": "helion.Config", "inductor": "Inductor", "json": "JSON"}
 

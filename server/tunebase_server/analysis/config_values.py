@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tunebase._identity import canonical_json
-from tunebase._records import JsonObject
-from tunebase._storable import storable
+from tunebase._model.identity import canonical_json
+from tunebase._model.records import JsonObject
+from tunebase._model.storable import storable
 
 # Tuners leave these out of a config when they have this value.
 _DEFAULTS = {"num_ctas": 1, "num_sm_multiplier": 1}

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from tunebase._records import JsonObject
-from tunebase_server.analysis.standing import Standing
+from tunebase._model.records import JsonObject
+from tunebase_server.analysis.winners.standing import Standing
 
 
 class Environment(NamedTuple):

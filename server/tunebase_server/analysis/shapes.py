@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tunebase._records import JsonObject
+from tunebase._model.records import JsonObject
 from tunebase_server.analysis.config_values import spelled, token
 
 

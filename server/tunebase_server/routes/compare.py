@@ -7,18 +7,18 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import QueryParams
 
-from tunebase._storable import storable_text
+from tunebase._model.storable import storable_text
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
 from tunebase_server.errors import Refused
+from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
+from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
-from tunebase_server.routes.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
-from tunebase_server.routes.responses import json_response
 from tunebase_server.services import admitted
-from tunebase_server.storage.compare.hosts import HostComparison, compare_hosts
-from tunebase_server.storage.compare.searches import RunComparison, compare_runs
-from tunebase_server.storage.compare.sides import EnvironmentComparison, compare_environments
-from tunebase_server.storage.compare.slices import Answer
-from tunebase_server.storage.compare.tuning import (
+from tunebase_server.storage.reports.compare.hosts import HostComparison, compare_hosts
+from tunebase_server.storage.reports.compare.searches import RunComparison, compare_runs
+from tunebase_server.storage.reports.compare.sides import EnvironmentComparison, compare_environments
+from tunebase_server.storage.reports.compare.slices import Answer
+from tunebase_server.storage.reports.compare.tuning import (
     BackendComparison,
     ModelComparison,
     compare_backends,

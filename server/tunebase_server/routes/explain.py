@@ -5,15 +5,15 @@ import asyncio
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import QueryParams
 
-from tunebase._storable import storable_text
+from tunebase._model.storable import storable_text
 from tunebase_server.analysis.config_values import Setting
-from tunebase_server.analysis.explanation import Explanations
+from tunebase_server.analysis.explain.explanation import Explanations
 from tunebase_server.errors import Refused
+from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
+from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
-from tunebase_server.routes.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
-from tunebase_server.routes.responses import json_response
 from tunebase_server.services import admitted
-from tunebase_server.storage.explaining import explain
+from tunebase_server.storage.reports.explaining import explain
 
 router = APIRouter(prefix="/v1", tags=["Analysis"])
 

@@ -6,17 +6,17 @@ import re
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import QueryParams
 
-from tunebase_server.analysis.borrowing import Source, listed
-from tunebase_server.analysis.heuristic import METHODS, RULES, Heuristic, Wishes
+from tunebase_server.analysis.picking.borrowing import Source, listed
+from tunebase_server.analysis.picking.heuristic import METHODS, RULES, Heuristic, Wishes
 from tunebase_server.errors import Refused
+from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, read_query
+from tunebase_server.http.responses import json_response
+from tunebase_server.http.single_values import one_of_each, whole_number
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
-from tunebase_server.routes.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, read_query
-from tunebase_server.routes.responses import json_response
-from tunebase_server.routes.single_values import one_of_each, whole_number
 from tunebase_server.services import admitted
-from tunebase_server.storage.database import Database
-from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.histories import few_at_a_time, kernel_ids, newest_pairs, sources_of
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.reports.histories import few_at_a_time, kernel_ids, newest_pairs, sources_of
 
 router = APIRouter(prefix="/v1", tags=["Analysis"])
 

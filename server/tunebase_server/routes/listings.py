@@ -6,9 +6,7 @@ from collections.abc import Callable, Collection
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
-from tunebase_server.routes.examples import ITEM
-from tunebase_server.routes.openapi import listing
-from tunebase_server.routes.parameters import (
+from tunebase_server.http.parameters import (
     CONFIG_FILTERS,
     ENVIRONMENT_FILTERS,
     PROBLEM_FILTERS,
@@ -18,13 +16,15 @@ from tunebase_server.routes.parameters import (
     cursor_text,
     read_query,
 )
-from tunebase_server.routes.responses import json_response
+from tunebase_server.http.responses import json_response
+from tunebase_server.routes.examples import ITEM
+from tunebase_server.routes.openapi import listing
 from tunebase_server.services import admitted
-from tunebase_server.storage import items
-from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.listing import After, best_page, kernels_page, rulings_page, runs_page
-from tunebase_server.storage.paging import Page
-from tunebase_server.storage.result_pages import results_page
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.listings import items
+from tunebase_server.storage.listings.listing import After, best_page, kernels_page, rulings_page, runs_page
+from tunebase_server.storage.listings.paging import Page
+from tunebase_server.storage.listings.result_pages import results_page
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
 

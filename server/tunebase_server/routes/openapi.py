@@ -13,10 +13,10 @@ import msgspec
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
-from tunebase._records import MAX_RESULTS
+from tunebase._model.records import MAX_RESULTS
 from tunebase_server.errors import Refusal
-from tunebase_server.routes.parameters import CHOICES, DEFAULT_LIMIT
-from tunebase_server.storage.items import OBJECT_MEMBERS, Members
+from tunebase_server.http.parameters import CHOICES, DEFAULT_LIMIT
+from tunebase_server.storage.listings.items import OBJECT_MEMBERS, Members
 
 Schema = dict[str, Any]
 

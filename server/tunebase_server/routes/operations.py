@@ -7,9 +7,9 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import text
 
 from tunebase import __version__
-from tunebase_server import metrics
 from tunebase_server.errors import Unavailable
-from tunebase_server.routes.responses import json_response
+from tunebase_server.http import metrics
+from tunebase_server.http.responses import json_response
 from tunebase_server.services import Services, admitted
 
 log = logging.getLogger(__name__)

@@ -4,10 +4,10 @@ import asyncio
 
 from fastapi import APIRouter, Request, Response
 
+from tunebase_server.charts.figures import FIGURES, FILTERS, Figure, asked_for
+from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import filter_parameters, operation
-from tunebase_server.routes.responses import json_response
 from tunebase_server.services import admitted
-from tunebase_server.web.charts.figures import FIGURES, FILTERS, Figure, asked_for
 
 router = APIRouter(prefix="/v1/plots", tags=["Plots"])
 

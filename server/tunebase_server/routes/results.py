@@ -5,14 +5,14 @@ import asyncio
 from fastapi import APIRouter, Request, Response
 from msgspec import Struct
 
-from tunebase._records import Batch, JsonObject, Receipt
-from tunebase_server import metrics
+from tunebase._model.records import Batch, JsonObject, Receipt
 from tunebase_server.errors import Refused
-from tunebase_server.routes import examples, parameters
+from tunebase_server.http import metrics, parameters
+from tunebase_server.http.responses import json_response
+from tunebase_server.routes import examples
 from tunebase_server.routes.openapi import operation, schema_of
-from tunebase_server.routes.responses import json_response
 from tunebase_server.services import Services, admitted
-from tunebase_server.storage import runs
+from tunebase_server.storage.ingest import runs
 
 router = APIRouter(prefix="/v1", tags=["Results"])
 

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Request, Response
 from msgspec import Meta, Struct
 
 from tunebase_server.errors import Refused
-from tunebase_server.routes.bodies import small_body
+from tunebase_server.http.bodies import small_body
+from tunebase_server.http.parameters import WINNER_FILTERS, read_query
+from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
-from tunebase_server.routes.parameters import WINNER_FILTERS, read_query
-from tunebase_server.routes.responses import json_response
 from tunebase_server.services import admitted
-from tunebase_server.storage import rulings
+from tunebase_server.storage.winners import rulings
 
 router = APIRouter(prefix="/v1", tags=["Results"])
 

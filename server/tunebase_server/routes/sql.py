@@ -8,10 +8,10 @@ from fastapi import APIRouter, Request, Response
 from msgspec import Meta, Struct
 
 from tunebase_server.errors import Refused
+from tunebase_server.http.bodies import small_body
+from tunebase_server.http.responses import json_response
 from tunebase_server.routes import examples
-from tunebase_server.routes.bodies import small_body
 from tunebase_server.routes.openapi import operation, schema_of
-from tunebase_server.routes.responses import json_response
 from tunebase_server.services import Services, admitted
 from tunebase_server.storage.user_sql import Answer, Limits, check_is_a_query
 

@@ -8,15 +8,15 @@ from fastapi import APIRouter, Request, Response
 from msgspec import Struct
 from sqlalchemy import Connection, select
 
-from tunebase._records import Device, JsonObject, Name, Run, Timing
+from tunebase._model.records import Device, JsonObject, Name, Run, Timing
+from tunebase_server.http.bodies import small_body
+from tunebase_server.http.responses import json_response
 from tunebase_server.routes import examples
-from tunebase_server.routes.bodies import small_body
 from tunebase_server.routes.openapi import operation, schema_of
-from tunebase_server.routes.responses import json_response
 from tunebase_server.services import admitted
-from tunebase_server.storage.identities import environment_of, kernel_digest, problem_digest, read_key
-from tunebase_server.storage.measurements import measured
-from tunebase_server.storage.schema import environments, problems
+from tunebase_server.storage.db.identities import environment_of, kernel_digest, problem_digest, read_key
+from tunebase_server.storage.db.schema import environments, problems
+from tunebase_server.storage.reports.measurements import measured
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
 

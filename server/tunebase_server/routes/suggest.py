@@ -7,19 +7,26 @@ from itertools import chain, zip_longest
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import QueryParams
 
-from tunebase._identity import environment_versions
-from tunebase._records import JsonObject
-from tunebase_server.analysis.borrowing import Source, Suggestion, Suggestions, Target, lenders, listed
+from tunebase._model.identity import environment_versions
+from tunebase._model.records import JsonObject
+from tunebase_server.analysis.picking.borrowing import (
+    Source,
+    Suggestion,
+    Suggestions,
+    Target,
+    lenders,
+    listed,
+)
 from tunebase_server.errors import Refused
-from tunebase_server.rankers import Fitted, Rankers
+from tunebase_server.http.parameters import read_query
+from tunebase_server.http.responses import json_response
+from tunebase_server.http.single_values import one_of_each, whole_number
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
-from tunebase_server.routes.parameters import read_query
-from tunebase_server.routes.responses import json_response
-from tunebase_server.routes.single_values import one_of_each, whole_number
 from tunebase_server.services import admitted
-from tunebase_server.storage.database import Database
-from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.histories import kernel_ids, last_ruling_us, measured_on, sources_of
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.reports.histories import kernel_ids, last_ruling_us, measured_on, sources_of
+from tunebase_server.storage.reports.rankers import Fitted, Rankers
 
 router = APIRouter(prefix="/v1", tags=["Analysis"])
 

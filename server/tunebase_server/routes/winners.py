@@ -5,13 +5,13 @@ import asyncio
 from fastapi import APIRouter, Request, Response
 from msgspec import Struct
 
-from tunebase._records import JsonObject, Name
-from tunebase._winners import Winners
-from tunebase_server.routes.bodies import small_body
+from tunebase._model.bundle import Winners
+from tunebase._model.records import JsonObject, Name
+from tunebase_server.http.bodies import small_body
+from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import operation, schema_of
-from tunebase_server.routes.responses import json_response
 from tunebase_server.services import admitted
-from tunebase_server.storage.lookup import is_quick_to_refresh, problem_id_of, stored_winners
+from tunebase_server.storage.winners.lookup import is_quick_to_refresh, problem_id_of, stored_winners
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
 

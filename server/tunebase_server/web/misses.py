@@ -2,9 +2,9 @@
 
 from sqlalchemy import Connection, exists, select
 
-from tunebase._close_names import no_such
-from tunebase_server.storage.filters import Filters
-from tunebase_server.storage.schema import environments, kernels, run_problems, runs
+from tunebase._display.close_names import no_such
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.schema import environments, kernels, run_problems, runs
 
 _MOST_NAMES_READ = 5000
 _COLUMNS = {

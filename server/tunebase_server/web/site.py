@@ -11,21 +11,21 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tunebase_server.errors import Refused
-from tunebase_server.web import (
+from tunebase_server.web import chart_assets
+from tunebase_server.web.links import url
+from tunebase_server.web.pages import (
     api_docs,
     chart_specs,
-    compare_pages,
+    compare,
     fleet,
     kernel,
     kernels,
+    run,
     run_list,
-    run_pages,
     sign_in,
     sql,
 )
-from tunebase_server.web.charts import assets
-from tunebase_server.web.links import url
-from tunebase_server.web.pages import render
+from tunebase_server.web.rendering import render
 
 _ROUTERS = [
     sign_in.router,
@@ -33,10 +33,10 @@ _ROUTERS = [
     kernel.router,
     fleet.router,
     run_list.router,
-    run_pages.router,
-    compare_pages.router,
+    run.router,
+    compare.router,
     chart_specs.router,
-    assets.router,
+    chart_assets.router,
     sql.router,
     api_docs.router,
 ]

@@ -15,7 +15,7 @@ from support.commands import output_of
 from support.postgres import Postgres
 from support.records import new_run, result
 from support.server import Server
-from tunebase_server.storage.migrate import REVISIONS
+from tunebase_server.storage.db.migrate import REVISIONS
 
 RUN = new_run(
     id=str(uuid.UUID(int=1)),

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from tunebase._records import JsonObject
+from tunebase._model.records import JsonObject
 from tunebase_server.analysis.compare.common import OnProblem, pace, ratio, usable
 from tunebase_server.analysis.measured import Measured, Tried
 

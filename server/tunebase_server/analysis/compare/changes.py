@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
-from tunebase._records import JsonObject
+from tunebase._model.records import JsonObject
 from tunebase_server.analysis.compare.common import pace, ratio, usable
 from tunebase_server.analysis.measured import Measured
 

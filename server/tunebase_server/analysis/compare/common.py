@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tunebase._records import JsonObject
+from tunebase._model.records import JsonObject
 from tunebase_server.analysis.measured import Measured, Tried
-from tunebase_server.analysis.standing import noise_ms
+from tunebase_server.analysis.winners.standing import noise_ms
 
 DEFAULT_THRESHOLD = 0.05
 _WILDEST_RATIO = 1e12

@@ -1,4 +1,4 @@
-"""Chooses what a rule sees of keys and configs. `tunebase._picker` computes the values."""
+"""Chooses what a rule sees of keys and configs. `tunebase._heuristic.picker` computes the values."""
 
 import re
 from collections import Counter
@@ -7,8 +7,8 @@ from itertools import combinations, product
 from statistics import median_low
 from typing import Any
 
-from tunebase._picker import ABSENT, leaves, term_values
-from tunebase._records import JsonObject
+from tunebase._heuristic.picker import ABSENT, leaves, term_values
+from tunebase._model.records import JsonObject
 
 Term = dict[str, Any]
 Sum = tuple[list[int], list[int]]

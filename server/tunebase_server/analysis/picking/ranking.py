@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from tunebase._picker import Picker
-from tunebase._records import JsonObject
+from tunebase._heuristic.picker import Picker
+from tunebase._model.records import JsonObject
 from tunebase_server.analysis.measured import Measured
 from tunebase_server.analysis.picking.rules import learned_rule, slowdown_of
 from tunebase_server.analysis.picking.table import Table, slowdowns_of

@@ -1,4 +1,4 @@
-"""Fits the rules that `tunebase._picker` applies. A rule is plain JSON."""
+"""Fits the rules that `tunebase._heuristic.picker` applies. A rule is plain JSON."""
 
 from itertools import chain
 from typing import Any
@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
-from tunebase._pick_file import FORMAT, VERSION
-from tunebase._picker import feature_values, leaves, term_values
-from tunebase._records import JsonObject
+from tunebase._heuristic.pick_file import FORMAT, VERSION
+from tunebase._heuristic.picker import feature_values, leaves, term_values
+from tunebase._model.records import JsonObject
 from tunebase_server.analysis.picking.features import features_of
 from tunebase_server.analysis.picking.table import Floats, Table
 

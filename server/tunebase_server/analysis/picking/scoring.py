@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tunebase._identity import canonical_json
-from tunebase._picker import ABSENT, Picker
-from tunebase._records import JsonObject
-from tunebase_server.analysis.heuristic import Method, Wishes
+from tunebase._heuristic.picker import ABSENT, Picker
+from tunebase._model.identity import canonical_json
+from tunebase._model.records import JsonObject
+from tunebase_server.analysis.picking.heuristic import Method, Wishes
 from tunebase_server.analysis.picking.rules import learned_rule, tree_rule
 from tunebase_server.analysis.picking.sets import best_set, contenders, smallest_set
 from tunebase_server.analysis.picking.table import Table

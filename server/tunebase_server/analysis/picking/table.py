@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tunebase._identity import canonical_json
-from tunebase._records import JsonObject
+from tunebase._model.identity import canonical_json
+from tunebase._model.records import JsonObject
 from tunebase_server.analysis.measured import Measured, Tried
 
 Floats = NDArray[np.float64]

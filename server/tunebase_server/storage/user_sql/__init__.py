@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from tunebase_server.errors import Refused
-from tunebase_server.storage.schema import VIEWS
+from tunebase_server.storage.db.schema import VIEWS
 
 _LEADING = re.compile(r"(?:\s|\(|--[^\n]*+|/\*.*?\*/)*+(\w*)", re.DOTALL)
 _WHAT_MAY_BE_READ = f"A query is one SELECT over the views {', '.join(VIEWS)}."

@@ -7,10 +7,10 @@ from psycopg import sql
 from sqlalchemy import URL, Connection, select, text
 
 from tunebase import TunebaseError
-from tunebase._identity import text_hash
-from tunebase_server.storage.database import Database
-from tunebase_server.storage.migrate import hold_setup_lock
-from tunebase_server.storage.schema import VIEWS, secrets
+from tunebase._model.identity import text_hash
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.migrate import hold_setup_lock
+from tunebase_server.storage.db.schema import VIEWS, secrets
 
 _PASSWORD_SECRET = "sql_login_password"
 _LONGEST_NAME_BYTES = 63  # Postgres would cut a longer one.

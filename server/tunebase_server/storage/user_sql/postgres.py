@@ -13,9 +13,9 @@ import psycopg
 from psycopg import pq
 from sqlalchemy import URL
 
-from tunebase._storable import storable
+from tunebase._model.storable import storable
 from tunebase_server.errors import Refused, Unavailable
-from tunebase_server.storage.database import Database, connection_defaults, database_url, first_line
+from tunebase_server.storage.db.database import Database, connection_defaults, database_url, first_line
 from tunebase_server.storage.user_sql import Answer, Limits, forbidden, timed_out
 from tunebase_server.storage.user_sql.logins import CannotCreateLogin, server_login
 

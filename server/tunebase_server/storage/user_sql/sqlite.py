@@ -7,11 +7,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from tunebase._storable import storable
+from tunebase._model.storable import storable
 from tunebase_server.errors import Refused
-from tunebase_server.storage.database import Database
-from tunebase_server.storage.items import OBJECT_MEMBERS
-from tunebase_server.storage.schema import VIEWS
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.schema import VIEWS
+from tunebase_server.storage.listings.items import OBJECT_MEMBERS
 from tunebase_server.storage.user_sql import Answer, Limits, forbidden, timed_out
 
 _BEHIND_THE_VIEWS = (

@@ -1,0 +1,223 @@
+"""Reads what a tunebase server or database holds."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+from urllib.parse import quote, urlencode
+
+import msgspec
+
+from tunebase._http.connection import Connection
+from tunebase._http.destination import resolve
+from tunebase._model.encoding import plain
+from tunebase._model.errors import TunebaseError
+from tunebase._model.records import JsonObject, Receipt
+from tunebase._model.run_facts import given_facts
+
+_PAGE_SIZE = 2000
+_OBJECT_FILTERS = {"key": "key", "config": "config", "tags": "tag"}
+
+
+class _Page(msgspec.Struct):
+    items: list[JsonObject]
+    next: str | int | None = None
+
+
+class _Deletion(msgspec.Struct):
+    deleted_results: int
+
+
+@dataclass(frozen=True)
+class SqlAnswer:
+    """`truncated` says that the server's row or byte cap cut the answer short."""
+
+    columns: list[str]
+    rows: list[list[Any]]
+    truncated: bool = False
+
+
+class Client:
+    """A connection to a server (`url`), or to a database that is served from this process (`db`).
+
+    The listings fetch page after page as they are read, up to `limit` items. They take the server's
+    filters as keywords, with `key`, `config` and `tags` as dicts of the members that must match:
+
+        client.results(kernel="matmul", status="ok", key={"M": 512}, config={"num_warps": 4})
+
+    Every failure is a `TunebaseError`.
+    """
+
+    def __init__(
+        self, url: str | None = None, *, token: str | None = None, db: str | os.PathLike[str] | None = None
+    ) -> None:
+        self._connection = Connection(resolve(url, token, db))
+
+    def results(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
+        """Timings and failures."""
+        return self._items("/v1/results", limit, filters)
+
+    def results_table(self, *, limit: int | None = None, **filters: Any) -> Any:
+        """Results as a `pyarrow.Table`, with the columns that `tunebase export` writes."""
+        from tunebase.formats.table.frames import arrow_table
+
+        return arrow_table(self, {**filters, "limit": limit})
+
+    def results_frame(self, *, limit: int | None = None, **filters: Any) -> Any:
+        """Results as a `pandas.DataFrame`, with the columns that `tunebase export` writes."""
+        from tunebase.formats.table.frames import pandas_frame
+
+        return pandas_frame(self, {**filters, "limit": limit})
+
+    def runs(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
+        """Searches and sweeps, with their counts."""
+        return self._items("/v1/runs", limit, filters)
+
+    def kernels(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
+        """Kernel revisions."""
+        return self._items("/v1/kernels", limit, filters)
+
+    def best(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
+        """The winner of each problem and environment."""
+        return self._items("/v1/best", limit, filters)
+
+    def standings(
+        self,
+        *,
+        kernel: str,
+        key: Mapping[str, Any],
+        kernel_hash: str | None = None,
+        device: str | Mapping[str, Any] | None = None,
+        versions: Mapping[str, str | None] | None = None,
+        timing: Mapping[str, str | None] | None = None,
+    ) -> JsonObject:
+        """How each config stands on exactly this problem, in the environment of a run with these facts."""
+        problem = plain({"kernel": kernel, "kernel_hash": kernel_hash, "key": key})
+        question = problem | given_facts(device=device, versions=versions, timing=timing)
+        return self._connection.post("/v1/standings", msgspec.json.encode(question), JsonObject)
+
+    def winners(
+        self,
+        *,
+        kernel: str,
+        key: Mapping[str, Any],
+        kernel_hash: str | None = None,
+        device: str | None = None,
+    ) -> list[JsonObject]:
+        """The stored winners of exactly this problem, one for each environment."""
+        question = plain({"kernel": kernel, "kernel_hash": kernel_hash, "key": key, "device": device})
+        return self._connection.post("/v1/winners", msgspec.json.encode(question), _Page).items
+
+    def rule(
+        self,
+        ruling: Literal["ban", "pin", "clear"],
+        *,
+        config_hash: str | None = None,
+        reason: str | None = None,
+        **filters: Any,
+    ) -> JsonObject:
+        """Ban, pin or clear a kernel's config, named by its hash or by `config`. Needs the admin scope."""
+        body = msgspec.json.encode(plain({"ruling": ruling, "config_hash": config_hash, "reason": reason}))
+        query = urlencode(_query(filters), doseq=True, errors="backslashreplace")
+        return self._connection.post(f"/v1/rulings?{query}", body, JsonObject)
+
+    def rulings(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
+        """The configs that people have banned, pinned or cleared."""
+        return self._items("/v1/rulings", limit, filters)
+
+    def explain(self, *, value: str | None = None, **filters: Any) -> JsonObject:
+        """How each value of a kernel's parameters fared, with a verdict on `value`, given as NAME=VALUE."""
+        return self._connection.get("/v1/explain", _query({"value": value, **filters}), JsonObject)
+
+    def compare(
+        self, what: Literal["runs", "backends", "models", "environments", "hosts"], **query: Any
+    ) -> JsonObject:
+        """A comparison. It takes the filters of `runs`, and its route's `old`, `new` and `threshold`."""
+        return self._connection.get(f"/v1/compare/{quote(what, safe='')}", _query(query), JsonObject)
+
+    def plot(
+        self, figure: Literal["convergence", "compile", "heatmap", "params"], **query: Any
+    ) -> JsonObject:
+        """A figure as a Vega-Lite spec. It takes the filters of `runs`, and its route's `by` and `x`."""
+        return self._connection.get(f"/v1/plots/{quote(figure, safe='')}", _query(query), JsonObject)
+
+    def heuristic(self, *, kernel: str, **options: Any) -> JsonObject:
+        """Fit and score ways to pick a config with no timing. `options` are the route's parameters."""
+        params = _query({"kernel": kernel, **options})
+        return self._connection.get("/v1/heuristic", params, JsonObject, is_timed_by_server=True)
+
+    def suggest(
+        self,
+        *,
+        kernel: str,
+        key: Mapping[str, Any],
+        n: int = 8,
+        versions: Mapping[str, str | None] | None = None,
+        timing: Mapping[str, str | None] | None = None,
+        **target: str | None,
+    ) -> JsonObject:
+        """The best bets as `items`, with `notes`. `target` is device, kernel_hash or environment."""
+        facts = {f"version.{name}": value for name, value in (versions or {}).items()}
+        facts |= {f"timing.{name}": value for name, value in (timing or {}).items()}
+        params = _query({"kernel": kernel, "key": key, "n": n, **facts, **target})
+        return self._connection.get("/v1/suggest", params, JsonObject)
+
+    def sql(self, query: str) -> SqlAnswer:
+        """Run one read-only statement against the views."""
+        body = json.dumps({"sql": query}).encode()
+        return self._connection.post("/v1/sql", body, SqlAnswer, is_timed_by_server=True)
+
+    def post(self, run: Mapping[str, Any], results: Iterable[Mapping[str, Any]] = ()) -> Receipt:
+        """Send one batch in the wire format, with no spool and no retry. Sending it again is harmless."""
+        encode = msgspec.json.encode
+        return self._connection.post_results(encode(plain(run)), [encode(plain(item)) for item in results])
+
+    def delete_run(self, run_id: str) -> int:
+        """Delete a run, and return how many results it had. This needs the admin scope."""
+        path = f"/v1/runs/{quote(run_id, safe='')}"
+        return self._connection.delete(path, _Deletion).deleted_results
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<tunebase.Client of {self._connection.destination.label}>"
+
+    def _items(self, path: str, limit: int | None, filters: Mapping[str, Any]) -> Iterator[JsonObject]:
+        if limit is not None and limit < 0:
+            raise TunebaseError("A limit cannot be negative.")
+        params = _query(filters)
+        while limit is None or limit > 0:
+            size = _PAGE_SIZE if limit is None else min(limit, _PAGE_SIZE)
+            page = self._connection.get(path, {**params, "limit": str(size)}, _Page)
+            yield from page.items
+            if page.next is None:
+                return
+            params["cursor"] = str(page.next)
+            if limit is not None:
+                limit -= len(page.items)
+
+
+def _query(filters: Mapping[str, Any]) -> dict[str, str | list[str]]:
+    params: dict[str, str | list[str]] = {}
+    for name, wanted in filters.items():
+        if wanted is None:
+            continue
+        if name not in _OBJECT_FILTERS:
+            choices = wanted if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
+            if not choices:
+                raise TunebaseError(f"The {name} filter needs at least one value.")
+            params[name] = [str(choice) for choice in choices]
+            continue
+        members = plain(wanted)
+        if not isinstance(members, dict):
+            raise TunebaseError(f"The {name} filter is a dict of the members that must match.")
+        params |= {f"{_OBJECT_FILTERS[name]}.{member}": json.dumps(members[member]) for member in members}
+    return params

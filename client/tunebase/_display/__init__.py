@@ -1,0 +1,1 @@
+"""Values, names and charts as people read them, in the terminal and on pages."""

@@ -1,0 +1,1 @@
+"""Applies a fitted rule that picks a config, and writes one as a Python file."""

@@ -1,0 +1,1 @@
+"""Talks to a server, or to a database that this process serves."""

@@ -1,0 +1,20 @@
+"""The one place where the client reaches the server package, and only when asked to."""
+
+from typing import TYPE_CHECKING
+
+from tunebase._model.errors import TunebaseError
+
+if TYPE_CHECKING:
+    from tunebase_server.entry import Entry
+
+
+def server() -> "Entry":
+    """What `serve`, `db`, `token` and `--db` need of the server."""
+    try:
+        from tunebase_server.entry import Entry
+    except ModuleNotFoundError as error:
+        raise TunebaseError(
+            f"This needs the server's packages, and {error.name} is missing. In tunebase's clone, run "
+            "pip install '.[server]', or name a running server with --url or TUNEBASE_URL."
+        ) from error
+    return Entry()

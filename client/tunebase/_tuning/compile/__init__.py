@@ -1,0 +1,1 @@
+"""Compiles Triton kernels side by side, into Triton's disk cache."""

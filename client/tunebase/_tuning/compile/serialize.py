@@ -1,0 +1,53 @@
+"""Carries a Triton compilation from the process that met it to one that performs it."""
+
+import gc
+import importlib
+import io
+import math
+import pickle
+from typing import Any
+
+from triton.runtime.jit import JITCallable
+
+from tunebase._model.identity import text_hash
+from tunebase.sweep.worker.messages import Job
+
+
+def job_name(source: Any, options: dict[str, Any]) -> str:
+    return text_hash(f"{source.hash()} {sorted(options.items())}")
+
+
+def pack(source: Any, target: Any, options: dict[str, Any]) -> Job:
+    """Raises whatever pickle does, if a constant cannot travel."""
+    payload = io.BytesIO()
+    _Packer(payload).dump((source, target, options))
+    # Compile time grows with the elements that a thread handles, and so with the product of block sizes.
+    sizes = [value for value in source.constants.values() if type(value) is int and value > 1]
+    weight = sum(map(math.log2, sizes)) - math.log2(options.get("num_warps") or 1)
+    return Job(job_name(source, options), weight, payload.getvalue())
+
+
+def unpack(job: Job) -> tuple[Any, Any, dict[str, Any]]:
+    """Raises LookupError if this process has no such kernel: `run` may have made it on the spot."""
+    source, target, options = _Unpacker(io.BytesIO(job.payload)).load()
+    return source, target, options
+
+
+class _Packer(pickle.Pickler):
+    def persistent_id(self, value: Any) -> tuple[str, str, str] | None:
+        if isinstance(value, JITCallable):
+            return value.fn.__module__, value.fn.__qualname__, value.cache_key
+        return None
+
+
+class _Unpacker(pickle.Unpickler):
+    def persistent_load(self, reference: Any) -> Any:
+        module, name, cache_key = reference
+        named = getattr(importlib.import_module(module), name, None)
+        if isinstance(named, JITCallable) and named.cache_key == cache_key:
+            return named
+        for value in gc.get_objects():  # behind a decorator, in a class or in a closure
+            is_namesake = issubclass(type(value), JITCallable) and value.fn.__qualname__ == name
+            if is_namesake and value.cache_key == cache_key:
+                return value
+        raise LookupError(name)

@@ -1,0 +1,1 @@
+"""Times calls on a GPU, and checks their output."""

@@ -1,0 +1,79 @@
+"""`tunebase db`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tunebase._http.destination import default_db, resolve
+from tunebase._http.server_seam import server
+from tunebase._model.errors import TunebaseError
+from tunebase.cli.options import DbOption, UrlOption, check_exists, open_for_reading
+from tunebase.cli.render.output import note
+from tunebase.cli.render.progress import counting
+
+app = typer.Typer(no_args_is_help=True, help="Upgrade, back up, copy and tidy the database.")
+
+
+def chosen_db(db: str | None) -> str:
+    """The database of a command that cannot work through a server."""
+    named = os.environ.get("TUNEBASE_DB") or None if db is None else db
+    if named is None and os.environ.get("TUNEBASE_URL"):
+        raise TunebaseError("This command opens the database itself, not TUNEBASE_URL. Name it with --db.")
+    return resolve(db=default_db() if named is None else named).db or ""
+
+
+def existing_db(db: str | None) -> str:
+    chosen = chosen_db(db)
+    check_exists(resolve(db=chosen))
+    return chosen
+
+
+@app.command()
+def upgrade(db: DbOption = None) -> None:
+    """Make or migrate the schema. A server also does so when it starts."""
+    before, after = server().upgrade(chosen_db(db))
+    note(f"The schema is {after} already." if before == after else f"The schema is now {after}.")
+
+
+@app.command()
+def backup(file: Annotated[Path, typer.Argument(help="The new file.")], db: DbOption = None) -> None:
+    """Write a consistent backup while the server runs: a SQLite file, or an archive for pg_restore."""
+    server().back_up(existing_db(db), file)
+    note(f"Wrote {file} ({file.stat().st_size:,} bytes).")
+
+
+@app.command()
+def copy(
+    to: Annotated[str, typer.Argument(help="An empty database: a postgresql:// URL or a SQLite path.")],
+    db: DbOption = None,
+) -> None:
+    """Copy everything, tokens too, into another database with nothing changed."""
+    with counting("Copying", "rows") as advance:
+        results = server().copy(existing_db(db), chosen_db(to), advance)
+    note(f"Copied {results:,} results.")
+
+
+@app.command()
+def read_only_login(
+    name: Annotated[str, typer.Argument(help="The name of the new Postgres role.")], db: DbOption = None
+) -> None:
+    """Make a Postgres login that can only select from the views, for psql or Grafana, and print its URL."""
+    print(server().create_read_only_login(existing_db(db), name))
+    note("The password cannot be shown again.")
+
+
+@app.command()
+def delete_run(
+    run_ids: Annotated[list[str], typer.Argument(metavar="RUN_ID...", help="As `tunebase runs` shows them.")],
+    url: UrlOption = None,
+    db: DbOption = None,
+) -> None:
+    """Delete runs with their results. Through a server, this needs an admin token."""
+    with open_for_reading(url, db) as client:
+        # All are looked up first, so that a mistyped id deletes nothing.
+        if missing := [run_id for run_id in run_ids if not any(client.runs(run=run_id))]:
+            raise TunebaseError(f"There is no run {missing[0]}. Nothing was deleted.")
+        for run_id in dict.fromkeys(run_ids):
+            note(f"Deleted run {run_id} and its {client.delete_run(run_id):,} results.")

@@ -1,0 +1,100 @@
+"""`tunebase export`."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, BinaryIO, cast
+
+import typer
+
+from tunebase._model.errors import TunebaseError
+from tunebase.cli.filters import OF_RESULTS, Filters, with_filters
+from tunebase.cli.misses import note_misses
+from tunebase.cli.options import DbOption, UrlOption, open_for_reading
+from tunebase.cli.render.output import note
+from tunebase.cli.render.progress import counting
+from tunebase.formats.registry import WRITABLE, writer_for
+
+if TYPE_CHECKING:
+    from tunebase.formats.exporting.selection import Selection
+
+
+@with_filters(*OF_RESULTS)
+def export(
+    to: Annotated[str, typer.Option("--to", metavar="FORMAT", help=f"One of {', '.join(WRITABLE)}.")],
+    filters: Filters,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out",
+            "-o",
+            metavar="FILE",
+            help="Gzipped if it ends in .gz; a folder for vllm-moe. Default: standard output.",
+        ),
+    ] = None,
+    url: UrlOption = None,
+    db: DbOption = None,
+) -> None:
+    """Write results for DuckDB, pandas or another tool, or winners for reuse or vLLM."""
+    from tunebase.formats.exporting.selection import Selection
+
+    write = writer_for(to)
+    if to == "parquet" and out is None and sys.stdout.isatty():
+        raise TunebaseError("Parquet is not text. Name a file with --out.")
+    with open_for_reading(url, db) as client, counting("Exporting", "results") as advance:
+        selection = Selection(client, filters, advance)
+        if to == "vllm-moe" and out is not None and _names_a_folder(out):
+            _write_moe_files(selection, out)
+        else:
+            with _opened(out) as file:
+                write(selection, file)
+        if not selection.count and not selection.skipped:
+            note_misses(client, filters)
+    for reason, count in selection.skipped.most_common():
+        note(f"Skipped {count:,} {selection.noun}{'s' * (count != 1)}: {reason}.")
+    exported = f"{selection.count:,} {selection.noun}{'s' * (selection.count != 1)}"
+    note(f"Exported {exported}{f' to {out}' if out else ''}.")
+
+
+def _names_a_folder(path: Path) -> bool:
+    return path.is_dir() or not (path.exists() or path.suffix in (".json", ".gz") or str(path) == "-")
+
+
+def _write_moe_files(selection: "Selection", folder: Path) -> None:
+    from tunebase.formats.serving.moe_export import files
+
+    found = files(selection)
+    if not all(name for name, _ in found):
+        raise TunebaseError(
+            "vLLM names a file after the device, E and N, which some of these winners do not tell. "
+            "Choose one layer with the filters, and name its .json file with --out."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in found:
+        with _opened(folder / str(name)) as file:
+            file.write(content)
+
+
+@contextmanager
+def _opened(path: Path | None) -> Iterator[BinaryIO]:
+    """A file takes its name only once it is whole, so a failed export leaves the old one."""
+    import gzip
+
+    if path is None or str(path) == "-":
+        yield sys.stdout.buffer
+        return
+    if not path.parent.is_dir():
+        raise TunebaseError(f"The folder {path.parent} does not exist.")
+    if path.is_symlink() or (path.exists() and not path.is_file()):  # /dev/stdout, a named pipe
+        with path.open("wb") as stream:
+            yield stream
+        return
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        with gzip.open(partial, "wb", 4) if path.suffix == ".gz" else partial.open("wb") as file:
+            yield cast(BinaryIO, file)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,138 @@
+"""`tunebase import`."""
+
+import re
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tunebase._http.destination import resolve
+from tunebase._model.errors import TunebaseError
+from tunebase.cli.options import DbOption, UrlOption, parse_pairs
+from tunebase.cli.render.output import note, text
+from tunebase.cli.render.progress import counting
+from tunebase.formats.registry import READABLE
+
+if TYPE_CHECKING:
+    from tunebase.formats.importing.files import Outcome
+    from tunebase.formats.importing.upload import Outlet
+    from tunebase.formats.io.reading import Columns, Report
+
+_NAMES_SHOWN = 5
+
+
+def _option(flag: str, metavar: str, meaning: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=meaning)
+
+
+def import_(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs; - is standard input.")
+    ],
+    from_: Annotated[
+        str | None, _option("--from", "FORMAT", f"One of {', '.join(READABLE)}. Default: detected.")
+    ] = None,
+    device: Annotated[str | None, _option("--device", "NAME", "The GPU that was timed.")] = None,
+    kernel: Annotated[str | None, _option("--kernel", "NAME", "The kernel.")] = None,
+    key: Annotated[list[str] | None, _option("--key", "NAME=VALUE", "What it ran on. Repeatable.")] = None,
+    model: Annotated[str | None, _option("--model", "NAME", "The model that was tuned.")] = None,
+    host: Annotated[str | None, _option("--host", "NAME", "The host that tuned.")] = None,
+    version: Annotated[
+        list[str] | None, _option("--version", "NAME=VERSION", "Such as triton=3.6.0. Repeatable.")
+    ] = None,
+    algorithm: Annotated[str | None, _option("--algorithm", "NAME", "How the tuner searched.")] = None,
+    tuner: Annotated[str | None, _option("--tuner", "NAME", "What tuned.")] = None,
+    tag: Annotated[list[str] | None, _option("--tag", "NAME=VALUE", "A tag of the runs. Repeatable.")] = None,
+    latency_column: Annotated[
+        str | None, _option("--latency-column", "COLUMN", "Of any other table. A nested one is a.b.")
+    ] = None,
+    latency_unit: Annotated[
+        str | None, _option("--latency-unit", "UNIT", "s, ms, us or ns. Default: the end of its name.")
+    ] = None,
+    key_column: Annotated[
+        list[str] | None,
+        _option("--key-column", "COLUMNS", "Names, patterns or objects, with commas between. Repeatable."),
+    ] = None,
+    config_column: Annotated[
+        list[str] | None, _option("--config-column", "COLUMNS", "Likewise, for the config.")
+    ] = None,
+    url: UrlOption = None,
+    db: DbOption = None,
+) -> None:
+    """Import tuners' logs and tables. Flags supply what a file lacks, and nothing is stored twice."""
+    from tunebase.formats.importing.files import import_files
+    from tunebase.formats.importing.upload import Outlet
+    from tunebase.formats.io.reading import Flags, Report
+
+    flags = Flags(
+        device=device,
+        kernel=kernel,
+        key=parse_pairs("--key", key),
+        host=host,
+        tuner=tuner,
+        algorithm=algorithm,
+        model=model,
+        versions=_versions(version or []),
+        tags=parse_pairs("--tag", tag),
+        columns=_columns(latency_column, latency_unit, key_column or [], config_column or []),
+    )
+    report = Report(lambda message: note(text(message)))
+    with closing(Outlet(resolve(url, db=db))) as outlet, counting("Importing", "rows") as advance:
+        outcome = import_files(paths, from_, flags, outlet, report, advance)
+    _summarise(outcome, report, outlet)
+    if report.faults or outlet.failure or not outcome.files:
+        raise typer.Exit(1)
+
+
+def _versions(pairs: list[str]) -> dict[str, str]:
+    """As text, since 3.10 is not 3.1."""
+    versions = {}
+    for pair in pairs:
+        name, _, version = pair.partition("=")
+        if not name or not version.lstrip("="):
+            raise TunebaseError(f"--version takes NAME=VERSION, such as triton=3.6.0, not {pair!r}.")
+        versions[name.lower()] = version.lstrip("=")
+    return versions
+
+
+def _columns(latency: str | None, unit: str | None, key: list[str], config: list[str]) -> "Columns":
+    from tunebase.formats.io.reading import Columns
+    from tunebase.formats.table.reading import UNITS
+
+    if unit and not latency:
+        raise TunebaseError("--latency-unit needs --latency-column.")
+    if latency and not unit:
+        if not (ending := re.search(r"[_ (\[]([mnuµμ]?s)[)\]]?$", latency.lower())):
+            raise TunebaseError(f"Give the unit of {latency} with --latency-unit: {', '.join(UNITS)}.")
+        unit = ending[1]
+    if unit and (unit := re.sub("[µμ]", "u", unit.lower())) not in UNITS:
+        raise TunebaseError(f"--latency-unit takes one of {', '.join(UNITS)}, not {unit!r}.")
+
+    def split(lists: list[str]) -> tuple[str, ...]:
+        return tuple(name.strip() for names in lists for name in names.split(",") if name.strip())
+
+    return Columns(latency=latency, unit=unit, key=split(key), config=split(config))
+
+
+def _summarise(outcome: "Outcome", report: "Report", outlet: "Outlet") -> None:
+    if others := outcome.passed_over:
+        names = ", ".join(others[:_NAMES_SHOWN]) + (", ..." if len(others) > _NAMES_SHOWN else "")
+        note(f"Skipped {_count(len(others), 'file')} with no log in a known format: {text(names)}")
+    for reason, count in report.skipped.most_common():
+        note(f"Skipped {_count(count, 'row')}: {text(reason)}.")
+    if report.bad_rows:
+        note(f"Skipped {_count(report.bad_rows, 'bad row')}: see above.")
+    note(
+        f"Stored {_count(report.stored, 'result')}; {report.already_there:,} already there. "
+        f"Read {_count(outcome.runs, 'run')} from {_count(outcome.files, 'file')}."
+    )
+    if outlet.failure:
+        destination = outlet.destination
+        note(
+            f"{outlet.failure} Kept {_count(report.spooled, 'result')} in {outlet.spool.folder}. "
+            f"To deliver them: tunebase sync {'--url' if destination.url else '--db'} {destination.label}"
+        )
+
+
+def _count(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"

@@ -1,0 +1,78 @@
+"""`tunebase plot`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tunebase._model.errors import TunebaseError
+from tunebase.cli.filters import OF_RUNS, Filters, with_filters
+from tunebase.cli.misses import misses, open_filtered
+from tunebase.cli.options import DbOption, UrlOption
+from tunebase.cli.render.output import note
+
+app = typer.Typer(no_args_is_help=True, help="Write a figure of the pages as HTML, PNG or SVG.")
+
+OutOption = Annotated[
+    Path | None,
+    typer.Option("--out", "-o", metavar="FILE", help="Ends in .html, .png or .svg. Default: FIGURE.html."),
+]
+
+
+class By(StrEnum):
+    runs = "runs"
+    algorithms = "algorithms"
+
+
+class Axis(StrEnum):
+    configs = "configs"
+    seconds = "seconds"
+
+
+@app.command()
+@with_filters(*OF_RUNS)
+def convergence(
+    filters: Filters,
+    by: Annotated[By, typer.Option("--by", help="A line for each run, or for each algorithm.")] = By.runs,
+    x: Annotated[Axis, typer.Option("--x", help="Over configs tried, or over time.")] = Axis.configs,
+    out: OutOption = None,
+    url: UrlOption = None,
+    db: DbOption = None,
+) -> None:
+    """The best latency so far, as searches went on."""
+    _write("convergence", filters | {"by": by.value, "x": x.value}, out, url, db)
+
+
+@app.command("compile")
+@with_filters(*OF_RUNS)
+def compile_(filters: Filters, out: OutOption = None, url: UrlOption = None, db: DbOption = None) -> None:
+    """Each config's compile time against its latency."""
+    _write("compile", filters, out, url, db)
+
+
+@app.command()
+@with_filters(*OF_RUNS)
+def heatmap(filters: Filters, out: OutOption = None, url: UrlOption = None, db: DbOption = None) -> None:
+    """The slowdown of each config on each shape."""
+    _write("heatmap", filters, out, url, db)
+
+
+@app.command()
+@with_filters(*OF_RUNS)
+def params(filters: Filters, out: OutOption = None, url: UrlOption = None, db: DbOption = None) -> None:
+    """Latency by the value of each parameter."""
+    _write("params", filters, out, url, db)
+
+
+def _write(figure: Any, query: Filters, out: Path | None, url: str | None, db: str | None) -> None:
+    from tunebase._display.charts.files import renderer_for
+
+    out = out or Path(f"{figure}.html")
+    render = renderer_for(out)
+    with open_filtered(url, db, query) as client:
+        spec = client.plot(figure, **query)
+        if spec["usermeta"].get("empty"):
+            raise TunebaseError(" ".join(misses(client, query)) or spec["description"])
+    out.write_bytes(render(spec))
+    note(f"Wrote {out}.")

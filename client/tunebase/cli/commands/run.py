@@ -1,0 +1,67 @@
+"""`tunebase run`."""
+
+import os
+import shlex
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tunebase._http.destination import resolve
+from tunebase.cli.options import DbOption, UrlOption, parse_pairs
+from tunebase.cli.render.output import note
+
+# The options end at the command's name, so that `--` may be left out.
+CONTEXT = {"allow_interspersed_args": False}
+
+
+def run(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Such as: python train.py")],
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model that the kernels belong to.")
+    ] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option("--tag", metavar="NAME=VALUE", help="Tag the runs; repeatable.")
+    ] = None,
+    reuse: Annotated[
+        bool, typer.Option("--reuse", help="Take the fleet's winners, and tune only what has none.")
+    ] = False,
+    bundle: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Reuse this bundle's winners, and ask no server for any."),
+    ] = None,
+    url: UrlOption = None,
+    db: DbOption = None,
+) -> None:
+    """Run a command, and record every config that Triton, Inductor and Helion time in it."""
+    from tunebase.hooks.core.settings import Settings
+    from tunebase.hooks.launch.child import Child, end_like
+    from tunebase.hooks.launch.uploader import Collector
+    from tunebase.hooks.reuse.job import ReusingJob
+
+    destination = resolve(url, db=db)
+    settings = Settings.of_new_job(destination, model, parse_pairs("--tag", tag), is_supervised=True)
+    job = ReusingJob(settings, bundle) if reuse or bundle else None
+    try:
+        child = Child(command, os.environ | (job.settings if job else settings).variables())
+    except OSError as error:
+        if job:
+            job.discard()
+        note(f"Error: Cannot run {command[0]}: {error.strerror}.")
+        raise typer.Exit(127 if isinstance(error, FileNotFoundError) else 126) from None  # as a shell does
+    collector = Collector(settings)
+    status = child.wait()
+    failure: str | None = "Delivery was interrupted."
+    with suppress(KeyboardInterrupt):
+        failure = collector.finish()
+    if failure is not None:
+        with suppress(OSError):
+            note(
+                f"tunebase: {failure.rstrip('.')}. Results are kept in {settings.spool}. "
+                "The next run sends them, or: "
+                f"tunebase sync {'--url' if destination.url else '--db'} {shlex.quote(destination.label)}"
+            )
+    if job:
+        job.end()
+    end_like(status)

@@ -1,0 +1,50 @@
+"""`tunebase suggest`."""
+
+from typing import Annotated
+
+import typer
+
+from tunebase.cli.misses import misses
+from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, open_for_reading, parse_pairs
+from tunebase.cli.render.output import Column, milliseconds, note, pairs, print_rows, text
+
+_COLUMNS = [
+    Column("config", lambda row: pairs(row["config"]), wraps=True),
+    Column("slowdown", lambda row: f"{row['slowdown']:.3f}", is_numeric=True),
+    Column("basis", lambda row: text(row["basis"])),
+    Column("ms", lambda row: milliseconds(row["latency_ms"]), is_numeric=True),
+    Column("borrowed across", lambda row: text(", ".join(row["borrowed"]))),
+]
+
+
+def suggest(
+    kernel: Annotated[str, typer.Option("--kernel", metavar="NAME", help="The kernel.")],
+    key: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A member of the key; repeatable.")
+    ] = None,
+    count: Annotated[
+        int, typer.Option("-n", "--n", metavar="N", min=1, max=1000, help="How many configs.")
+    ] = 8,
+    device: Annotated[str | None, typer.Option(metavar="NAME", help="For this GPU model.")] = None,
+    kernel_hash: Annotated[str | None, typer.Option(metavar="HASH", help="For this revision.")] = None,
+    environment: Annotated[str | None, typer.Option(metavar="LABEL", help="For this environment.")] = None,
+    output: FormatOption = Format.table,
+    url: UrlOption = None,
+    db: DbOption = None,
+) -> None:
+    """Rank configs for a shape, from the timings of other shapes."""
+    members = parse_pairs("--key", key)
+    with open_for_reading(url, db) as client:
+        answer = client.suggest(
+            kernel=kernel,
+            key=members,
+            n=count,
+            device=device,
+            kernel_hash=kernel_hash,
+            environment=environment,
+        )
+        if not answer["items"]:
+            answer["notes"] = misses(client, {"kernel": kernel}) or answer["notes"]
+    print_rows(answer["items"], output, _COLUMNS, if_empty="No suggestions.")
+    for line in answer["notes"]:
+        note(text(line))

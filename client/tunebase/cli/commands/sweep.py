@@ -1,0 +1,225 @@
+"""`tunebase sweep`."""
+
+import math
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tunebase._model.errors import TunebaseError
+from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, parse_pairs
+from tunebase.cli.render.output import note
+
+if TYPE_CHECKING:
+    from tunebase.sweep.job.options import JobOptions
+    from tunebase.sweep.job.run import JobReport
+
+
+class Timing(StrEnum):
+    flushed = "flushed"
+    warm = "warm"
+    graph = "graph"
+
+
+def _text(flag: str, metavar: str, description: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=description)
+
+
+def sweep(
+    spec: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE.py[:NAME]",
+            help="A file that defines a tunebase.Sweep, or example:matmul, example:softmax or "
+            "example:attention.",
+        ),
+    ],
+    url: UrlOption = None,
+    db: DbOption = None,
+    search: Annotated[str, _text("--search", "NAME", "exhaustive, random, tpe or history.")] = "exhaustive",
+    budget: Annotated[
+        str | None,
+        _text(
+            "--budget",
+            "N|TIME",
+            "For each key: configs (8) or time (30s, 5m). Default, unless exhaustive: 100.",
+        ),
+    ] = None,
+    seed: Annotated[
+        int, typer.Option("--seed", metavar="N", min=0, max=2**32 - 1, help="The seed of random and tpe.")
+    ] = 0,
+    remeasure: Annotated[
+        bool, typer.Option("--remeasure", help="Time configs again that the server has already.")
+    ] = False,
+    confirm: Annotated[
+        bool, typer.Option("--confirm", help="Time only the known finalists and crashes again.")
+    ] = False,
+    timing: Annotated[
+        Timing | None,
+        typer.Option("--timing", help="Flushed L2 cache (the default), warm cache, or CUDA graph."),
+    ] = None,
+    shard: Annotated[
+        str | None,
+        _text(
+            "--shard",
+            "I/N",
+            "Sweep part I of N, from 0. In a Slurm array: auto. In a Kubernetes job: auto/N.",
+        ),
+    ] = None,
+    ray: Annotated[
+        str | None, _text("--ray", "ADDRESS", "Spread the sweep over a Ray cluster's GPUs.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the search space, and time nothing.")
+    ] = False,
+    target: Annotated[
+        str | None, _text("--target", "TARGET", "What --dry-run plans for, such as cuda:90 or hip:gfx942.")
+    ] = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="Log each restriction of the space, and what is skipped.")
+    ] = False,
+    timeout: Annotated[
+        float | None,
+        typer.Option(
+            "--timeout",
+            metavar="SECONDS",
+            help="The longest that one config may compile, and may run. Default: 300 and 60.",
+        ),
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option("--jobs", metavar="N", min=1, help="Compiler processes. Default: one per core."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option("--model", metavar="NAME", help="The model that this run is for.")
+    ] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option("--tag", metavar="NAME=VALUE", help="Tag the run; repeatable.")
+    ] = None,
+    group: Annotated[str | None, _text("--group", "NAME", "A name that the runs of one job share.")] = None,
+    output: FormatOption = Format.table,
+) -> None:
+    """Time the configs of a kernel that are not known yet, record each result, and print the winners."""
+    from tunebase._http.destination import resolve
+    from tunebase.sweep.engine.supervisor import Deadlines
+    from tunebase.sweep.job.options import Budget, JobOptions, parse_budget
+    from tunebase.sweep.search.shards import parse_shard, scheduler_group
+    from tunebase.sweep.search.strategies import check_search
+    from tunebase.sweep.spec.loading import find_spec_file
+
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise TunebaseError(f"--timeout takes a number of seconds above 0, not {timeout:g}.")
+    for is_given, problem in [
+        (
+            confirm and remeasure,
+            "--confirm times only the finalists, and --remeasure everything. Choose one.",
+        ),
+        (
+            confirm and shard is not None,
+            "--confirm brings all shards' finalists to one GPU. Leave out --shard.",
+        ),
+        (ray is not None and shard is not None, "--ray makes its own shards. Leave out --shard."),
+        (
+            target is not None and not dry_run,
+            "--target goes with --dry-run. A sweep runs on this host's GPUs.",
+        ),
+    ]:
+        if is_given:
+            raise TunebaseError(problem)
+    check_search(search)
+    options = JobOptions(
+        spec=find_spec_file(spec),
+        url=url,
+        db=db,
+        model=model,
+        tags=parse_pairs("--tag", tag) or None,
+        group=group or (None if shard is None else scheduler_group(os.environ)),
+        shard=None if shard is None else parse_shard(shard, os.environ),
+        search=search,
+        seed=seed,
+        budget=Budget() if budget is None else parse_budget(budget),
+        remeasure=remeasure,
+        confirm=confirm,
+        timing=timing.value if timing else None,
+        deadlines=Deadlines() if timeout is None else Deadlines(timeout, timeout),
+        compilers=jobs,
+    )
+    with _stopping_in_order():
+        if dry_run:
+            from tunebase.cli.render.sweep_space import print_dry_run
+
+            print_dry_run(options, target, output)
+            return
+        resolve(url, db=db)  # a wrong destination is reported before anything starts
+        run = _run_here if ray is None else partial(_run_on_ray, ray)
+        reports = run(options, verbose, output)
+    _check(reports, is_shard=options.shard is not None)
+
+
+def _run_here(options: "JobOptions", verbose: bool, output: Format) -> list["JobReport"]:
+    from tunebase.cli.render.sweep_report import Progress, print_winners
+    from tunebase.sweep.job.run import run_job
+
+    progress = Progress(options, verbose=verbose)
+    try:
+        with progress:
+            run_job(options, progress)
+    finally:
+        if progress.reports:
+            print_winners(progress.reports, output)
+    return progress.reports
+
+
+def _run_on_ray(address: str, options: "JobOptions", verbose: bool, output: Format) -> list["JobReport"]:
+    from tunebase.cli.render.sweep_report import print_winners
+    from tunebase.cli.render.sweep_space import restrictions
+    from tunebase.sweep.ray.driver import run_on_ray
+
+    *shards, meeting = reports = run_on_ray(address, options, note)
+    for line in restrictions(meeting.introduction.plan.search_space) if verbose else ():
+        note(line)
+    if shards and not meeting.keys:
+        note("The finalists did not meet, so these are each shard's own winners.")
+    print_winners([meeting] if meeting.keys else shards, output)
+    return reports
+
+
+def _check(reports: list["JobReport"], *, is_shard: bool) -> None:
+    """A shard may rightly have no winner, and a scheduler would run it again if it failed."""
+    keys = [key for report in reports for key in report.keys]
+    if errors := [key.error for key in keys if key.error]:
+        raise TunebaseError(errors[0])
+    if is_shard or any(key.winner for key in keys):
+        return
+    if run_ids := [report.run_id for report in reports if report.run_id]:
+        raise TunebaseError(f"No config worked. See why: tunebase results --run {run_ids[0]}")
+    raise TunebaseError(
+        "No config worked in earlier sweeps. `tunebase results` says why, and --remeasure tries again."
+    )
+
+
+@contextmanager
+def _stopping_in_order() -> Iterator[None]:
+    """Treat SIGTERM, which a scheduler sends first, as Ctrl-C: keep what is finished and end the children."""
+    received = signal.SIGINT
+
+    def stop(number: int, frame: Any) -> None:
+        nonlocal received
+        received = signal.Signals(number)
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    except KeyboardInterrupt:
+        sys.stdout.flush()
+        note("Stopped. The results so far are kept.")
+        raise typer.Exit(128 + received) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,65 @@
+"""`tunebase sync`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tunebase.cli.options import DbOption, UrlOption
+from tunebase.cli.render.output import note
+
+if TYPE_CHECKING:
+    from tunebase._spool.upload import Tally
+
+
+def sync(
+    folder: Annotated[
+        Path | None, typer.Argument(help="A spool folder from another host. Default: this destination's own.")
+    ] = None,
+    timeout: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", min=0, help="How long to retry while a busy server takes nothing."),
+    ] = 60,
+    url: UrlOption = None,
+    db: DbOption = None,
+) -> None:
+    """Deliver results that are waiting in a spool."""
+    from tunebase._http.connection import Connection
+    from tunebase._http.destination import resolve
+    from tunebase._spool.folder import folders_with_segments, spool_folder, spool_root
+    from tunebase._spool.sync import SyncReport, choose_folders, describe_folder, sync_folder
+
+    destination = resolve(url, db=db)
+    folders = [spool_folder(destination)] if folder is None else choose_folders(folder, destination)
+    report = SyncReport()
+    tally = report.tally
+    try:
+        with closing(Connection(destination)) as connection:
+            for path in folders:
+                sync_folder(path, connection, timeout, report)
+    except BaseException:
+        if tally.accepted:
+            print(_summary(tally, destination.label))
+        raise
+    print(_summary(tally, destination.label))
+    if report.in_use:
+        note(f"{report.in_use} file(s) belong to running processes, which will deliver them.")
+    for other in folders_with_segments(folder or spool_root()):
+        if other not in folders:
+            note(f"Also waiting: {describe_folder(other)}")
+    for problem in report.unreadable:
+        note(f"Error: {problem}")
+    if report.unreadable or tally.conflicts or tally.refused or tally.damaged:
+        raise typer.Exit(1)
+
+
+def _summary(tally: "Tally", label: str) -> str:
+    others = {
+        "there already": tally.duplicates,
+        "in conflict with stored results": tally.conflicts,
+        "refused": tally.refused,
+        "damaged": tally.damaged,
+    }
+    rest = "".join(f"; {count:,} {what}" for what, count in others.items() if count)
+    return f"Delivered {tally.accepted:,} new result(s) to {label}{rest}."

@@ -1,0 +1,113 @@
+"""The options that choose what a command works on, declared once."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from tunebase._model.errors import TunebaseError
+from tunebase.cli.options import open_for_reading, parse_pairs
+
+Command = Callable[..., None]
+Filters = dict[str, Any]
+
+_NAMED = {
+    "kernel": ("NAME", "this kernel"),
+    "kernel_hash": ("HASH", "this revision of a kernel"),
+    "device": ("NAME", "this GPU model"),
+    "environment": ("LABEL", "this environment"),
+    "status": ("STATUS", "this status, such as ok or timeout"),
+    "stage": ("STAGE", "this stage: screen, final or copied"),
+    "run": ("ID", "this run, by its id or the start of that"),
+    "host": ("NAME", "runs on this host"),
+    "tuner": ("NAME", "runs of this tuner"),
+    "algorithm": ("NAME", "runs of this search algorithm"),
+    "model": ("NAME", "runs for this model"),
+    "group": ("NAME", "the runs of this job"),
+}
+_PAIRS = {"key": ("--key", "keys"), "config": ("--config", "configs"), "tags": ("--tag", "runs")}
+_UUID_DIGITS = 32
+_RUNS_SEARCHED = 4000
+
+OF_PROBLEMS = ("kernel", "kernel_hash", "device", "environment", "key")
+OF_WINNERS = (*OF_PROBLEMS, "config")
+OF_RUNS = (*OF_PROBLEMS, "run", "host", "tuner", "algorithm", "model", "group", "tags")
+OF_RESULTS = (*OF_RUNS, "config", "status", "stage")
+
+
+def with_filters(*names: str, one_each: bool = False) -> Callable[[Command], Command]:
+    """Put an option for each name in place of a command's `filters`, which gets those that were given.
+
+    A filter that is repeated matches any of its values, unless the command takes only `one_each`.
+    """
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def filtered(**arguments: Any) -> None:
+            given = {name: value for name in names if (value := arguments.pop(name)) not in (None, [])}
+            for name in given.keys() & _PAIRS:
+                pairs = given.pop(name)
+                given |= {name: parse_pairs(_PAIRS[name][0], pairs)} if one_each else _members(name, pairs)
+            if "run" in given:
+                given["run"] = whole_run_ids(given["run"], arguments["url"], arguments["db"], given)
+            command(filters=given, **arguments)
+
+        parameters: list[inspect.Parameter] = []
+        for parameter in inspect.signature(command).parameters.values():
+            is_filters = parameter.name == "filters"
+            parameters += [_option(name, one_each) for name in names] if is_filters else [parameter]
+        keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]
+        filtered.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+        filtered.__annotations__ = {parameter.name: parameter.annotation for parameter in keywords}
+        return filtered
+
+    return decorate
+
+
+def whole_run_ids(starts: list[str], url: str | None, db: str | None, filters: Filters) -> list[str]:
+    """Tables and pages show only the start of an id."""
+    if all(len(start) >= _UUID_DIGITS for start in starts):
+        return starts
+    of_runs = {name: value for name, value in filters.items() if name in OF_RUNS and name != "run"}
+    with open_for_reading(url, db) as client:
+        newest = [run["run_id"] for run in client.runs(limit=_RUNS_SEARCHED, **of_runs)]
+    whole = []
+    for start in starts:
+        found = [start] if len(start) >= _UUID_DIGITS else [i for i in newest if i.startswith(start.lower())]
+        if len(found) != 1:
+            raise TunebaseError(
+                f"{len(found)} recent runs have an id that starts with {start!r}. Give it whole."
+            )
+        whole += found
+    return whole
+
+
+def _members(name: str, pairs: list[str]) -> Filters:
+    """A dict holds one value of a member, so one with several goes as the route's own `key.M`."""
+    flag = _PAIRS[name][0]
+    choices: dict[str, list[Any]] = {}
+    for pair in pairs:
+        [(member, value)] = parse_pairs(flag, [pair]).items()
+        choices.setdefault(member, []).append(value)
+    filters: Filters = {name: {member: values[0] for member, values in choices.items() if len(values) == 1}}
+    for member, values in choices.items():
+        if len(values) > 1:
+            filters[f"{flag.removeprefix('--')}.{member}"] = [json.dumps(value) for value in values]
+    return filters
+
+
+def _option(name: str, one_each: bool) -> inspect.Parameter:
+    annotation: Any
+    if name in _PAIRS:
+        flag, what = _PAIRS[name]
+        option = typer.Option(flag, metavar="NAME=VALUE", help=f"Only {what} with this member; repeatable.")
+        annotation = Annotated[list[str] | None, option]
+    else:
+        metavar, what = _NAMED[name]
+        meaning = f"Only {what}." if one_each else f"Only {what}; repeatable."
+        option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=meaning)
+        annotation = Annotated[str | None, option] if one_each else Annotated[list[str] | None, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -1,0 +1,67 @@
+"""Options that several commands share."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tunebase._http.destination import Destination, resolve
+from tunebase._model.errors import TunebaseError
+
+if TYPE_CHECKING:
+    from tunebase._api.client import Client
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+
+
+# The environment is read by `_destination.resolve`, so that either flag beats both variables.
+UrlOption = Annotated[
+    str | None,
+    typer.Option(
+        "--url", metavar="URL", help="A tunebase server. Default: TUNEBASE_URL, with TUNEBASE_TOKEN."
+    ),
+]
+DbOption = Annotated[
+    str | None,
+    typer.Option(
+        "--db",
+        metavar="DB",
+        help="A SQLite file or database URL. Default: TUNEBASE_DB, else a file in your data folder.",
+    ),
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the rows.")]
+
+
+def parse_pairs(flag: str, pairs: list[str] | None) -> dict[str, Any]:
+    """Read NAME=VALUE arguments. A value is JSON if it parses as that, and else text."""
+    members: dict[str, Any] = {}
+    for pair in pairs or ():
+        name, equals, text = pair.partition("=")
+        if not name or not equals:
+            raise TunebaseError(f"{flag} takes NAME=VALUE, such as {flag} M=512, not {pair!r}.")
+        if name in members:
+            raise TunebaseError(f"{flag} names {name} twice.")
+        try:
+            members[name] = json.loads(text)
+        except (ValueError, RecursionError):
+            members[name] = text
+    return members
+
+
+def check_exists(destination: Destination) -> None:
+    """So that a mistyped path is not answered by making an empty database there."""
+    if destination.is_file and not destination.is_default and not Path(destination.label).exists():
+        raise TunebaseError(f"There is no database at {destination.label}.")
+
+
+def open_for_reading(url: str | None, db: str | None) -> "Client":
+    from tunebase._api.client import Client
+
+    check_exists(resolve(url, db=db))
+    return Client(url, db=db)

@@ -1,0 +1,1 @@
+"""Prints answers in the terminal."""

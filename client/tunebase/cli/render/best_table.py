@@ -1,0 +1,138 @@
+"""The table of winners. What all rows of a kernel share is said once, above them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tunebase._model.identity import canonical_json
+from tunebase.cli.options import Format
+from tunebase.cli.render.output import (
+    Column,
+    Row,
+    milliseconds,
+    note,
+    page_width,
+    pairs,
+    print_rows,
+    print_table,
+    print_wrapped,
+    table_width,
+    text,
+)
+from tunebase.cli.render.tables import kernel_title
+
+
+def print_best(rows: Iterable[Row], output: Format, *, with_ties: bool = False) -> None:
+    if output is not Format.table:
+        print_rows(rows, output, ())
+        return
+    groups: dict[str, list[Row]] = {}
+    for row in sorted(rows, key=lambda row: (kernel_title(row), _natural_order(row))):
+        groups.setdefault(kernel_title(row), []).append(row)
+    if not groups:
+        note("No winners found.")
+    for number, (title, winners) in enumerate(groups.items()):
+        print("\n" * bool(number), end="")
+        print_wrapped(title)
+        _print_group(winners, with_ties)
+
+
+def _print_group(winners: Sequence[Row], with_ties: bool) -> None:
+    rows = [row for winner in winners for row in (winner, *(_ties(winner) if with_ties else ()))]
+    keys = _say_shared("key", winners, is_one_problem=len(winners) == 1)
+    configs = _say_shared("config", rows, is_one_problem=len(rows) == 1)
+    facts = [column for column in _FACTS if any(map(column.cell, rows))]
+    alike = [c for c in (_EVIDENCE, _STATE) if len(winners) > 1 and len(set(map(c.cell, winners))) == 1]
+    if said := "; ".join(filter(None, (column.cell(winners[0]) for column in alike))):
+        print_wrapped(said, label="  each:        ")
+    facts = [column for column in facts if column not in alike]
+    by_member = [*_members("key", keys, rows), *facts, *_members("config", configs, rows)]
+    if table_width(rows, by_member) <= page_width():
+        print_table(rows, by_member)
+        return
+    for row in rows:
+        figures = "  ".join(_phrase(column, row) for column in facts if column.cell(row))
+        if "tied_with" in row:
+            mine, winners_config = row["config"], row["tied_with"]["config"]
+            differences = {n: mine.get(n) for n in configs if mine.get(n) != winners_config.get(n)}
+            print_wrapped(f"{figures}  with {pairs(differences)}", label="    tie     ")
+            continue
+        print()
+        print_wrapped(figures, label="  ")
+        for part, names in ("key", keys), ("config", configs):
+            if members := {name: row[part][name] for name in names if name in row[part]}:
+                print_wrapped(pairs(members), label=f"    {part:<8}")
+
+
+def _ties(winner: Row) -> list[Row]:
+    return [{**tie, "key": {}, "tied_with": winner} for tie in winner.get("ties") or ()]
+
+
+def _say_shared(part: str, rows: Sequence[Row], *, is_one_problem: bool) -> list[str]:
+    """Print the members of keys or configs that all rows have alike, and return the names of the others."""
+    names = list(dict.fromkeys(name for row in rows for name in row[part]))
+    varied = [name for name in names if len({canonical_json(row[part].get(name)) for row in rows}) > 1]
+    if shared := {name: rows[0][part].get(name) for name in names if name not in varied}:
+        label = f"{part}:" if is_one_problem else f"all {part}s:"
+        print_wrapped(pairs(shared), label=f"  {label:<12} ")
+    return varied
+
+
+def _members(part: str, names: Sequence[str], rows: Sequence[Row]) -> list[Column]:
+    def column(name: str) -> Column:
+        is_numeric = all(type(row[part].get(name, 0)) in (int, float) for row in rows)
+        return Column(text(name), lambda row: text(row[part].get(name)), is_numeric)
+
+    return list(map(column, names))
+
+
+def _phrase(column: Column, row: Row) -> str:
+    cell = column.cell(row)
+    if column.heading == "ms":
+        return f"{cell} ms"
+    return cell if column in (_EVIDENCE, _STATE) or "tied_with" in row else f"{column.heading} {cell}"
+
+
+def _spread(row: Row) -> str:
+    spread_ms, latency_ms = row.get("spread_ms"), row["latency_ms"]
+    return f"{spread_ms / latency_ms:.1%}" if spread_ms is not None and latency_ms else ""
+
+
+def _tie(row: Row) -> str:
+    if "tied_with" not in row:
+        return text(len(row.get("ties") or ()) or None)
+    winner_ms = row["tied_with"]["latency_ms"]
+    return f"{row['latency_ms'] / winner_ms - 1:+.1%}" if winner_ms else "tie"
+
+
+def _evidence(row: Row) -> str:
+    counts = ((row.get(name), name) for name in ("samples", "runs", "hosts"))
+    return ", ".join(f"{count:,} {name[:-1] if count == 1 else name}" for count, name in counts if count)
+
+
+def _state(row: Row) -> str:
+    if "tied_with" in row:
+        return ""
+    if row.get("pinned"):
+        return "pinned"
+    return "confirmed" if row.get("confirmed") else "untimed" if row["latency_ms"] is None else "unconfirmed"
+
+
+def _natural_order(row: Row) -> list[tuple[str, bool, Any]]:
+    """Keys by their members, with 512 before 1024."""
+    return [
+        (name, False, value) if isinstance(value, int | float) else (name, True, text(value))
+        for name, value in row["key"].items()
+    ]
+
+
+_EVIDENCE = Column("evidence", _evidence)
+_STATE = Column("state", _state)
+_FACTS = (
+    Column("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True),
+    Column("spread", _spread, is_numeric=True),
+    Column("speed-up", lambda row: f"{row['speedup']:.2f}x" if row.get("speedup") else "", is_numeric=True),
+    Column("ties", _tie, is_numeric=True),
+    _EVIDENCE,
+    _STATE,
+    Column("hash", lambda row: text(row.get("config_hash"))[:8]),
+)

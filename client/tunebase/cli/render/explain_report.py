@@ -1,0 +1,198 @@
+"""Prints the answer of `explain`."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from tunebase.cli.options import Format
+from tunebase.cli.render.output import (
+    Column,
+    Row,
+    milliseconds,
+    pairs,
+    print_json,
+    print_rows,
+    print_table,
+    print_wrapped,
+    text,
+)
+from tunebase.cli.render.tables import kernel_title
+
+_SUBJECT = ("kernel", "kernel_hash", "device", "environment")
+_MOST_NAMES = 4
+_LEGEND = (
+    "matters: the share of the variance in log latency, within a problem, that the parameter alone explains. "
+    "tried, failed: trials, each a config on a problem. won, tied: problems. best, mean, worst: the "
+    "slowdown of the fastest config with the value against the winner, over the problems."
+)
+
+
+def print_explanations(items: Sequence[Row], output: Format) -> None:
+    if output is Format.json:
+        print_json(items)
+    elif output is Format.csv:
+        print_rows((row for item in items for row in _flat_rows(item)), output, ())
+    else:
+        for number, item in enumerate(items):
+            print("\n" * bool(number), end="")
+            print_wrapped(kernel_title({**item, "kernel": item["kernel"] or "an unnamed kernel"}))
+            (_print_verdict if item["verdict"] else _print_overview)(item)
+        if any(item["tried"] and not item["verdict"] for item in items):
+            print()
+            print_wrapped(_LEGEND, indent=0)
+
+
+def _flat_rows(item: Row) -> Iterator[Row]:
+    subject = {name: item[name] for name in _SUBJECT}
+    if item["verdict"]:
+        yield {**subject, "parameter": None, **item["verdict"]}
+        return
+    for parameter in item["parameters"]:
+        for value in parameter["values"]:
+            yield {**subject, "parameter": parameter["name"], "importance": parameter["importance"], **value}
+
+
+def _print_overview(item: Row) -> None:
+    space = item["space"]
+    print_wrapped(_size(space), label="  space    ")
+    print_wrapped(_covered(item), label="  covered  ")
+    if failures := sum(item["failed"].values()):
+        print_wrapped(f"{failures / item['tried']:.1%} of trials: {_causes(item)}", label="  failed   ")
+    for rule in space["rules"]:
+        print_wrapped(_rule(rule), label=f"  {text(rule['by']):<9}")
+    fixed = {
+        each["name"]: each["values"][0]["value"] for each in item["parameters"] if len(each["values"]) == 1
+    }
+    if fixed:
+        print_wrapped(pairs(fixed), label="  constant ")
+    if varied := [each for each in item["parameters"] if each["name"] not in fixed]:
+        print()
+        _print_values(varied)
+
+
+def _print_verdict(item: Row) -> None:
+    verdict = item["verdict"]
+    print()
+    print_wrapped(text(verdict["summary"]))
+    for line in verdict["evidence"]:
+        print_wrapped(text(line), label="  - ")
+    if closest := verdict["closest"]:
+        mine, winners = closest["config"], closest["winner_config"]
+        where = f", on {pairs(closest['key'])}" if closest["key"] else ""
+        print_wrapped(f"At its best it takes {milliseconds(closest['latency_ms'])} ms{where}:", label="  - ")
+        print_wrapped(pairs(mine), label="      ")
+        if other := {
+            name: winners.get(name) for name in winners | mine if winners.get(name) != mine.get(name)
+        }:
+            winner = f"The winner there takes {milliseconds(closest['winner_ms'])} ms, and differs in"
+            print_wrapped(f"{winner} {pairs(other)}", label="  - ")
+    name = verdict["parameter"]
+    if peers := [
+        each for each in item["parameters"] if name in (each["name"], each["name"].rpartition("[")[0])
+    ]:
+        print()
+        _print_values(peers)
+
+
+def _print_values(parameters: Sequence[Row]) -> None:
+    rows: list[Row] = []
+    for parameter in parameters:
+        lines = _merged(parameter["values"])
+        if parameter["values_left_out"]:
+            lines.append({"shown": "...", "note": f"{parameter['values_left_out']:,} more values"})
+        rows += [{**lines[0], "name": parameter["name"], "importance": parameter["importance"]}, *lines[1:]]
+    print_table(rows, [column for column in _COLUMNS if any(map(column.cell, rows))], folds_when_piped=True)
+
+
+def _merged(values: Sequence[Row]) -> list[Row]:
+    """A line for each value that has trials, and one for all the others that met the same fate."""
+    lines: list[Row] = []
+    untried: dict[str, list[str]] = {}
+    for value in values:
+        shown = "unset" if value["value"] is None else text(value["value"]) or '""'
+        if value["tried"]:
+            lines.append({**value, "shown": shown, "note": _note(value)})
+        else:
+            untried.setdefault(_note(value), []).append(shown)
+    return [*lines, *({"shown": ", ".join(shown), "note": note} for note, shown in untried.items())]
+
+
+def _note(value: Row) -> str:
+    finding, exclusions = value["finding"], value["exclusions"]
+    if finding == "ruled_out":
+        return f"ruled out ({text(exclusions[0]['by'])})"
+    causes = _causes(value) if len(value["failed"]) > 1 else "".join(value["failed"])
+    notes = [
+        {"never_sampled": "never sampled", "untimed": "no timing"}.get(finding),
+        f"always {causes}" if finding == "always_failed" else causes,
+        exclusions and f"ruled out on {_counted(exclusions[0]['problems'], 'problem')}",
+    ]
+    return "; ".join(filter(None, notes))
+
+
+def _count(name: str) -> Column:
+    return Column(name, lambda row: f"{row[name]:,}" if row.get(name) else "", is_numeric=True)
+
+
+def _slowdown(heading: str, name: str, *, least_problems: int = 1) -> Column:
+    def cell(row: Row) -> str:
+        return f"{row[name]:.2f}x" if row.get("problems_timed", 0) >= least_problems else ""
+
+    return Column(heading, cell, is_numeric=True)
+
+
+_COLUMNS = (
+    Column("parameter", lambda row: text(row.get("name"))),
+    Column("matters", lambda row: "" if row.get("importance") is None else f"{row['importance']:.0%}", True),
+    Column("value", lambda row: row["shown"], wraps=True),
+    _count("tried"),
+    _count("won"),
+    _count("tied"),
+    _slowdown("best", "best_slowdown"),
+    _slowdown("mean", "geomean_slowdown", least_problems=2),
+    _slowdown("worst", "worst_slowdown", least_problems=2),
+    Column("failed", lambda row: f"{sum(row['failed'].values()):,}" if row.get("failed") else "", True),
+    Column("note", lambda row: row["note"], wraps=True),
+)
+
+
+def _size(space: Row) -> str:
+    if space["size"] is None:
+        return "of unknown size"
+    configs = f"{_large(space['size'])} configs"
+    return (
+        configs if space["source"] == "declared" else f"not declared; the values tried combine into {configs}"
+    )
+
+
+def _covered(item: Row) -> str:
+    space = item["space"]
+    scope = f"{_counted(item['problems'], 'problem')}, " * bool(item["problems"]) + _counted(
+        item["runs"], "run"
+    )
+    if space["covered"] is None:
+        return f"{_counted(space['tried'], 'trial')} ({scope})"
+    percent = 100 * space["covered"]
+    share = f"{percent:.1f}%" if percent >= 1 else f"{percent:.2g}%"
+    possible = "about " * space["estimated"] + _large(space["candidates"])
+    return f"{share}: {space['tried']:,} of {possible} possible trials ({scope})"
+
+
+def _rule(rule: Row) -> str:
+    names = [text(name) for name in rule["parameters"]]
+    subject = ", ".join(names) if len(names) <= _MOST_NAMES else f"{len(names):,} parameters"
+    if rule["values"]:
+        subject += "=" + ",".join(map(text, rule["values"]))
+    removed = "" if rule["removed"] is None else f" (removed {rule['removed']:,})"
+    return f"{subject}: " * bool(subject) + text(rule["reason"]) + removed
+
+
+def _causes(row: Row) -> str:
+    return ", ".join(f"{count:,} {text(cause)}" for cause, count in row["failed"].items())
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _large(count: int) -> str:
+    return f"{count:,}" if count < 10**30 else f"{Decimal(count):.3g}"

@@ -1,0 +1,147 @@
+"""What `tunebase sweep` prints: progress on standard error, and the winners on standard output."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from rich import progress as bars
+from rich.console import Console
+
+from tunebase.cli.options import Format
+from tunebase.cli.render.output import Column, milliseconds, note, pairs, print_rows, text
+from tunebase.cli.render.sweep_space import counted, restrictions
+from tunebase.sweep.engine.protocols import KeyReport, Row
+from tunebase.sweep.job.options import JobOptions
+from tunebase.sweep.job.run import JobReport, Watcher
+from tunebase.sweep.spec.plan import KeyPlan
+
+if TYPE_CHECKING:
+    from tunebase.sweep.job.history import Standing
+
+_REASON_CHARS = 200
+
+
+class Progress(Watcher):
+    """A bar on a terminal, and everywhere a line for each key and for the first failure of each kind."""
+
+    def __init__(self, options: JobOptions, *, verbose: bool = False) -> None:
+        self.reports: list[JobReport] = []
+        self._options, self._verbose = options, verbose
+        self._explained = {"ok", "out_of_resources"}
+        self._key_started = time.monotonic()
+        self._skipped: Sequence[Standing] = ()
+        console = Console(stderr=True)
+        self._bar = bars.Progress(
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeElapsedColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=5,
+            disable=not console.is_terminal,
+        )
+        self._task = self._bar.add_task("starting", total=None)
+
+    def __enter__(self) -> Self:
+        if not self._bar.disable:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def began(self, report: JobReport) -> None:
+        self.reports.append(report)
+        plan, shard = report.introduction.plan, self._options.shard
+        keys = [key for key in plan.keys if key.candidates]
+        configs = {each for key in keys for each in key.candidates if plan.can_win(each)}
+        size, ruled_out = plan.grid.size if plan.grid else len(configs), len(plan.keys) - len(keys)
+        note(
+            f"{_title(_names(report))}: {counted(size, 'config')}, {counted(len(keys), 'key')}"
+            + (f" (the rules leave no config for {ruled_out} more)" if ruled_out else "")
+            + (f", shard {shard}" if shard else "")
+        )
+        if self._verbose:
+            for line in restrictions(plan.search_space):
+                note(f"  {line}")
+
+    def key_began(self, key: KeyPlan, expected: int | None) -> None:
+        self._key_started, self._skipped = time.monotonic(), ()
+        self._bar.remove_task(self._task)
+        self._task = self._bar.add_task(pairs(key.key), total=expected)
+
+    def row(self, row: Row) -> None:
+        if row.stage != "final":
+            self._bar.advance(self._task)
+        if row.outcome.status not in self._explained:
+            self._explained.add(row.outcome.status)
+            note(f"  first {row.outcome.status}, {pairs(row.config)}: {_gist(row.outcome.error or '')}")
+
+    def skipped(self, known: Sequence["Standing"]) -> None:
+        self._skipped = known
+        for each in known if self._verbose else ():
+            if each.status != "ok":
+                note(f"  skipped, known as {text(each.status)}: {pairs(each.config)}")
+
+    def key_done(self, report: KeyReport) -> None:
+        parts = [f"{count} {status}" for status, count in report.statuses().most_common()]
+        parts += [f"{len(self._skipped)} known already"] if self._skipped else []
+        outcome = "could not be swept" if report.error else ", ".join(parts) or "nothing to time"
+        note(f"  {pairs(report.plan.key)}: {outcome} ({time.monotonic() - self._key_started:.1f} s)")
+
+    def tell(self, message: str) -> None:
+        note(message)
+
+    def warn(self, message: str) -> None:
+        note(f"Warning: {message}")
+
+
+def print_winners(reports: Sequence[JobReport], output: Format) -> None:
+    rows = [_winner(job, report) for job in reports for report in job.keys if report.winner]
+    columns = [
+        Column("key", lambda row: pairs(row["key"]), wraps=True),
+        Column("config", lambda row: pairs(row["config"]), wraps=True),
+        Column("latency_ms", lambda row: milliseconds(row["latency_ms"]), is_numeric=True),
+        Column("spread_ms", lambda row: milliseconds(row["spread_ms"]), is_numeric=True),
+        Column("samples", lambda row: text(row["samples"]), is_numeric=True),
+        Column(
+            "vs baseline", lambda row: f"{row['speedup']:.3g}x" if row["speedup"] else "", is_numeric=True
+        ),
+        Column("checked", lambda row: "yes" if row["checked"] else "no"),
+    ]
+    if rows or output is not Format.table:
+        print_rows(rows, output, columns, title=_title)
+
+
+def _winner(job: JobReport, report: KeyReport) -> dict[str, Any]:
+    plan, winner = job.introduction.plan, report.winner
+    assert winner is not None
+    baseline = None if plan.baseline is None else report.finals.get(plan.baseline)
+    baseline_ms = baseline.latency_ms if baseline else None
+    return _names(job) | {
+        "key": report.plan.key,
+        "config": report.configs[winner.candidate],
+        "latency_ms": winner.latency_ms,
+        "spread_ms": winner.spread_ms,
+        "samples": winner.samples,
+        "checked": winner.checked,
+        "baseline_ms": baseline_ms,
+        "speedup": baseline_ms / winner.latency_ms if baseline_ms and winner.latency_ms else None,
+    }
+
+
+def _names(job: JobReport) -> dict[str, Any]:
+    return {"kernel": job.introduction.kernel, "device": job.introduction.run_facts["device"]["name"]}
+
+
+def _title(row: Mapping[str, Any]) -> str:
+    return text(f"{row['kernel']} on {row['device']}")
+
+
+def _gist(error: str) -> str:
+    """Triton's compile errors quote source and end in the reason; others begin with it."""
+    lines = [line.strip() for line in error.splitlines() if line.strip(" ^")] or [""]
+    return text(lines[-1] if "^" in error else lines[0])[:_REASON_CHARS]

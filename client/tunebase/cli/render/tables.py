@@ -1,0 +1,78 @@
+"""What the tables of results, runs and rulings show. JSON and CSV have every member."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from tunebase._model.identity import device_identity
+from tunebase.cli.options import Format
+from tunebase.cli.render.output import Column, Row, milliseconds, pairs, print_rows, text
+
+_ERROR_CHARS = 100
+
+
+def _member(
+    name: str, heading: str | None = None, *, is_numeric: bool = False, wraps: bool = False
+) -> Column:
+    return Column(heading or name, lambda row: text(row.get(name)), is_numeric, wraps)
+
+
+def _environment(row: Row) -> str:
+    device, label = row.get("device") or "unknown device", row.get("environment") or ""
+    if device_identity(device) in device_identity(label):
+        return text(label)
+    return text(f"{device}, {label}" if label else device)
+
+
+def kernel_title(row: Row) -> str:
+    revision = f" @{text(row['kernel_hash'])[:8]}" if row.get("kernel_hash") else ""
+    return f"{text(row['kernel'])}{revision} on {_environment(row)}"
+
+
+def _error_summary(row: Row) -> str:
+    """The last line, which is where compilers and tracebacks say why."""
+    last = text((row.get("error") or "").strip().rpartition("\n")[2])
+    return last if len(last) <= _ERROR_CHARS else f"{last[:_ERROR_CHARS]}..."
+
+
+def _start(row: Row) -> str:
+    moment = row.get("started_at")
+    return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M}" if moment else ""
+
+
+_KEY = Column("key", lambda row: pairs(row["key"]), wraps=True)
+_CONFIG = Column("config", lambda row: pairs(row["config"]), wraps=True)
+_HASH = Column("hash", lambda row: text(row.get("config_hash"))[:8])
+_LATENCY = Column("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True)
+
+_RULINGS = (_KEY, _member("ruling"), _HASH, _CONFIG, _member("reason", wraps=True))
+_RESULTS = (
+    _KEY,
+    _HASH,
+    _CONFIG,
+    _LATENCY,
+    _member("status"),
+    _member("stage"),
+    Column("error", _error_summary, wraps=True),
+)
+_RUNS = (
+    _member("run_id", "run"),
+    Column("started (UTC)", _start, wraps=True),
+    _member("host"),
+    _member("tuner"),
+    _member("model"),
+    Column("kernel", lambda row: text(row.get("kernel") or f"{row.get('kernels', 0)} kernels")),
+    _member("results", is_numeric=True),
+    _member("failed", is_numeric=True),
+)
+
+
+def print_results(rows: Iterable[Row], output: Format) -> None:
+    print_rows(rows, output, _RESULTS, title=kernel_title, if_empty="No results found.")
+
+
+def print_runs(rows: Iterable[Row], output: Format) -> None:
+    print_rows(rows, output, _RUNS, title=_environment, if_empty="No runs found.")
+
+
+def print_rulings(rows: Iterable[Row], output: Format) -> None:
+    print_rows(rows, output, _RULINGS, title=kernel_title, if_empty="No rulings found.")

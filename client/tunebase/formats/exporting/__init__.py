@@ -1,0 +1,1 @@
+"""Chooses the results to export, and writes bundles."""

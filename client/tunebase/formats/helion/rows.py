@@ -1,0 +1,146 @@
+"""One Helion search as entries: what its CSV and its trace have in common.
+
+The two share no id, but they log the same trials in the same order. So a trial's `seq` is its place in the
+search, and its content is what both say of it, which makes either file arrive at the same run.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from tunebase._model.identity import canonical_config, text_hash
+from tunebase._model.records import JsonObject, Result
+from tunebase._tuners import helion
+from tunebase.formats.io.reading import Entry, Search
+
+OLD_HEADER = ("timestamp_s", "config_index", "generation", "status", "perf_ms", "compile_time_s", "config")
+NEW_HEADER = ("run_id", "timestamp_s", "config_id", *OLD_HEADER[2:])
+
+HEAD_TRIALS = 32
+# Events that only the trace has are numbered from here, so that they shift no trial.
+_FIRST_TRACE_ONLY_SEQ = 1_000_000_000
+# They also come after the trials by which the importer knows a run.
+_TRIALS_BEFORE_TRACE_ONLY = 300
+
+
+@dataclass(kw_only=True)
+class Trial:
+    line: int
+    config: JsonObject
+    status: str
+    perf_ms: float | None = None
+    compile_s: float | None = None
+    generation: int | None = None
+    elapsed_s: float | None = None
+    measured_at: datetime | None = None
+    is_rebenchmark: bool = False
+    facts: JsonObject = field(default_factory=dict)
+    seq: int = 0
+
+    def __post_init__(self) -> None:
+        if self.perf_ms is not None and not helion.is_known_status(self.status):
+            raise ValueError(f"status {self.status[:40]!r} is not known, so its timing may or may not count")
+        self.config_identity = canonical_config(self.config)
+        perf = "" if self.perf_ms is None else f"{self.perf_ms:.6f}"
+        compiling = "" if self.compile_s is None else f"{self.compile_s:.2f}"
+        self.content = f"{self.config_identity} {self.status} {perf} {compiling}"
+
+
+class Problem(NamedTuple):
+    kernel: str
+    key: JsonObject
+    hash: str | None = None
+    source: str | None = None
+
+
+class Head(NamedTuple):
+    """The first trials of a search. `signature` is the same for its CSV and its trace, and for no other."""
+
+    signature: str
+    config_ids: frozenset[str]
+
+
+def new_search() -> Search:
+    return Search(
+        tuner=helion.TUNER, timing=helion.timing(), has_side_files=True, telling_facts=("helion_run_id",)
+    )
+
+
+class SearchLog:
+    """Takes a search's trials in order. They wait until `describe` has seen the head and named the problem.
+
+    `heads` counts the heads of the file so far: a rerun that timed alike is still another run.
+    """
+
+    def __init__(self, heads: Counter[str], describe: Callable[[Search, Head], Problem]) -> None:
+        self.search = new_search()
+        self.places = 0
+        self.started: dict[str, Trial] = {}
+        self._heads = heads
+        self._describe = describe
+        self._problem: Problem | None = None
+        self._repeat = 0
+        self._trials: list[Trial] = []
+        self._trace_only: list[Trial] = []
+        self._trace_only_count = 0
+
+    def add(self, trial: Trial) -> Iterator[Entry]:
+        trial.seq = self.places
+        self.places += 1
+        if trial.status == "started":
+            self.started[trial.config_identity] = trial
+        elif start := self.started.pop(trial.config_identity, None):
+            said = {"elapsed_s": start.elapsed_s, "compile_s": start.compile_s, **start.facts}
+            trial.facts["started"] = {name: said[name] for name in said.keys() - {"config_id"}}
+        self._trials.append(trial)
+        if self._problem is not None or len(self._trials) == HEAD_TRIALS:
+            yield from self._release(self._trials)
+
+    def add_trace_only(self, trial: Trial) -> Iterator[Entry]:
+        trial.seq = _FIRST_TRACE_ONLY_SEQ + self._trace_only_count
+        self._trace_only_count += 1
+        self._trace_only.append(trial)
+        if self.places >= _TRIALS_BEFORE_TRACE_ONLY:
+            yield from self.finish()
+
+    def finish(self) -> Iterator[Entry]:
+        yield from self._release(self._trials)
+        yield from self._release(self._trace_only)
+
+    def _release(self, trials: list[Trial]) -> Iterator[Entry]:
+        for trial in trials:
+            problem = self._problem or self._problem_of(trials)
+            # The source is needed only once.
+            self._problem = problem._replace(source=None) if problem.source else problem
+            yield Entry(self.search, _result(trial, problem), trial.line, [self._repeat, trial.content])
+        trials.clear()
+
+    def _problem_of(self, head: list[Trial]) -> Problem:
+        digest = text_hash("\n".join(trial.content for trial in head))
+        self._repeat = self._heads[digest]
+        self._heads[digest] += 1
+        ids = frozenset(trial.facts["config_id"] for trial in head if "config_id" in trial.facts)
+        return self._describe(self.search, Head(f"{digest} {self._repeat}", ids))
+
+
+def _result(trial: Trial, problem: Problem) -> Result[JsonObject]:
+    status, stage, latency_ms = helion.outcome(trial.status, trial.perf_ms, rebenchmark=trial.is_rebenchmark)
+    return Result(
+        seq=trial.seq,
+        kernel=problem.kernel,
+        kernel_hash=problem.hash,
+        kernel_source=problem.source,
+        key=problem.key,
+        config=trial.config,
+        status=status,
+        source_status=trial.status,
+        stage=stage,
+        latency_ms=latency_ms,
+        compile_s=trial.compile_s,
+        generation=trial.generation,
+        elapsed_s=trial.elapsed_s,
+        measured_at=trial.measured_at,
+        facts=trial.facts or None,
+    )

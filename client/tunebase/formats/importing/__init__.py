@@ -1,0 +1,1 @@
+"""Takes what readers find to the server, each result once."""

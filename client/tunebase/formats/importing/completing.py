@@ -1,0 +1,61 @@
+"""Fills in, from the flags, what a file does not say. What it does say always stands."""
+
+from typing import Any
+from uuid import UUID
+
+import msgspec
+
+from tunebase._model.encoding import checked_run
+from tunebase._model.identity import device_identity
+from tunebase._model.records import JsonObject, Result, Run
+from tunebase.formats.io.reading import Search
+from tunebase.formats.io.source import Source
+
+_RUN_FACTS = [name for name in Run.__struct_fields__ if name != "id"]
+
+
+def completed_run(search: Search, source: Source, run_id: UUID, origin: str, facts: JsonObject) -> Run:
+    members: JsonObject = {name: getattr(search, name) for name in _RUN_FACTS} | {"id": str(run_id)}
+    for name in ("device", "timing"):
+        members[name] = msgspec.to_builtins(members[name])
+    flags = source.flags
+    for name in ("host", "tuner", "algorithm", "model"):
+        members[name] = _chosen(source, f"--{name}", members[name], getattr(flags, name))
+    stated = search.device.name if search.device else None
+    if flags.device and device_identity(stated or "") != device_identity(flags.device):
+        name = _chosen(source, "--device", stated, flags.device)
+        members["device"] = (members["device"] or {}) | {"name": name}
+    for name, flag in ("versions", "--version"), ("tags", "--tag"):
+        members[name] = _merged(source, flag, members[name] or {}, getattr(flags, name)) or None
+    if search.id is None:
+        members["origin"] = search.origin or origin
+        members["facts"] = (search.facts or {}) | facts
+    return checked_run(members)
+
+
+def completed_result(
+    result: Result[JsonObject], search: Search, source: Source, run_id: UUID
+) -> Result[JsonObject]:
+    flags = source.flags
+    if result.kernel and not flags.kernel and not flags.key:
+        return result
+    kernel = _chosen(source, "--kernel", result.kernel, flags.kernel) or search.default_kernel
+    if not kernel:
+        kernel = f"unnamed-{run_id.hex[:12]}"
+        source.report.note(
+            f"{source.label}: it names no kernel, so each run gets its own. --kernel names it."
+        )
+    key = _merged(source, "--key", result.key, flags.key) if flags.key else result.key
+    return msgspec.structs.replace(result, kernel=kernel, key=key)
+
+
+def _merged(source: Source, flag: str, stated: JsonObject, given: JsonObject) -> JsonObject:
+    return stated | {name: _chosen(source, f"{flag} {name}", stated.get(name), given[name]) for name in given}
+
+
+def _chosen(source: Source, flag: str, stated: Any, given: Any) -> Any:
+    if stated is None or stated == "":
+        return given
+    if given is not None and given != stated:
+        source.report.note(f"{source.label}: {flag} is not used where the file has its own value.")
+    return stated

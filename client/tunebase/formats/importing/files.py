@@ -1,0 +1,140 @@
+"""Finds the files that the arguments name, tells their formats, and imports them."""
+
+import glob
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tunebase._model.errors import TunebaseError
+from tunebase.formats.importing.importer import FileImport
+from tunebase.formats.importing.run_ids import RunIds
+from tunebase.formats.importing.upload import Outlet
+from tunebase.formats.io.reading import Flags, Report
+from tunebase.formats.io.source import ROW_FAULTS, Source, described
+from tunebase.formats.io.text import FormatError
+from tunebase.formats.registry import READABLE, reader_for
+from tunebase.formats.table.reading import column_names, why_no_table
+
+_EMPTY = "it is empty"
+_UNKNOWN = (
+    "its format is not known. For a table, name its columns with --latency-column, --latency-unit, "
+    "--key-column and --config-column"
+)
+
+
+class Outcome(NamedTuple):
+    files: int
+    runs: int
+    # Files of a folder or glob that are no logs.
+    passed_over: list[str]
+
+
+class _Named(NamedTuple):
+    path: Path
+    # A file that the user named has to be a log; one that was found need not be.
+    was_found: bool
+
+
+def detect(source: Source) -> str | None:
+    for name in READABLE:
+        try:
+            if reader_for(name).detect(source):
+                return name
+        except ROW_FAULTS:
+            continue
+    return None
+
+
+def import_files(
+    arguments: Sequence[str],
+    format_name: str | None,
+    flags: Flags,
+    outlet: Outlet,
+    report: Report,
+    advance: Callable[[int], None] = lambda count: None,
+) -> Outcome:
+    if format_name is not None:
+        reader_for(format_name)
+    named = {file.path.resolve(): file for argument in arguments for file in _files_of(argument)}
+    memo: dict[str, Any] = {}
+    plan: list[tuple[str, Source]] = []
+    passed_over: list[str] = []
+    with ExitStack() as copies:
+        for path, was_found in named.values():
+            if path.is_file() and str(path) != "-":
+                source = Source(path, flags, report, memo)
+            else:
+                source = Source(_copy_of(path, copies), flags, report, memo, is_stream=True)
+            try:
+                plan.append((_format_of(source.quietly(), format_name, was_found), source))
+            except FormatError as error:
+                if was_found or str(error) == _EMPTY:
+                    passed_over.append(source.label)
+                else:
+                    report.fault(source.label, None, str(error))
+            except OSError as error:
+                report.fault(source.label, None, error.strerror or str(error))
+        ids = RunIds(outlet.look_up)
+        files, runs = len(plan), 0
+        plan.sort(key=lambda step: list(READABLE).index(step[0]))
+        plan.reverse()
+        while plan:
+            name, source = plan.pop()
+            source.stored_runs = partial(outlet.stored, "runs")
+            runs += _import_one(source, name, FileImport(source, name, outlet, ids, advance))
+    return Outcome(files, runs, passed_over)
+
+
+def _import_one(source: Source, format_name: str, file_import: FileImport) -> int:
+    try:
+        file_import.take(reader_for(format_name).read(source))
+    except FormatError as error:
+        source.report.fault(source.label, error.line, str(error))
+    except ROW_FAULTS as error:
+        source.report.fault(source.label, None, f"it cannot be read as {format_name}: {described(error)}")
+    file_import.flush()
+    return file_import.runs
+
+
+def _format_of(source: Source, forced: str | None, was_found: bool) -> str:
+    if not source.head.strip():
+        raise FormatError(_EMPTY)
+    if forced is not None and (not was_found or reader_for(forced).detect(source)):
+        return forced
+    if forced is None and (name := detect(source)):
+        return name
+    # Only JSON is sure to be a table: any line of text with a comma in it passes for a header.
+    columns = f". Its columns are: {column_names(source)}" if source.first_object else ""
+    raise FormatError(why_no_table(source) or _UNKNOWN + columns)
+
+
+def _files_of(argument: str) -> Iterator[_Named]:
+    path = Path(argument).expanduser()
+    if argument == "-" or (path.exists() and not path.is_dir()):
+        yield _Named(path, was_found=False)
+        return
+    matches = [str(path)] if path.exists() else sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
+    if not matches:
+        raise TunebaseError(f"There is no file or folder {argument}. Nothing was imported.")
+    for match in map(Path, matches):
+        if match.is_file():
+            yield _Named(match, was_found=True)
+        for folder, inner, names in os.walk(match):
+            inner[:] = sorted(name for name in inner if name != ".git")
+            files = (Path(folder, name) for name in sorted(names))
+            yield from (_Named(file, was_found=True) for file in files if file.is_file())
+
+
+def _copy_of(stream: Path, copies: ExitStack) -> Path:
+    """Standard input or a pipe, in a temporary file, since readers may pass over it more than once."""
+    copy = copies.enter_context(tempfile.NamedTemporaryFile(prefix="tunebase-import-"))  # noqa: SIM115
+    with nullcontext(sys.stdin.buffer) if str(stream) == "-" else stream.open("rb") as file:
+        shutil.copyfileobj(file, copy)
+    copy.flush()
+    return Path(copy.name)

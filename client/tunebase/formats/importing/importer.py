@@ -1,0 +1,234 @@
+"""Takes the entries of one file to the server, each exactly once."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from uuid import UUID
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from tunebase._http.connection import RequestError
+from tunebase._model.encoding import InvalidRecordError, encode_result
+from tunebase._model.records import Run
+from tunebase.formats.importing.completing import completed_result, completed_run
+from tunebase.formats.importing.run_ids import (
+    FORMAT_FACT,
+    Identified,
+    RunIds,
+    derived_id,
+    has_full_head,
+    rows_in_id,
+)
+from tunebase.formats.importing.side_files import SharedRun
+from tunebase.formats.importing.stored_rows import StoredRows
+from tunebase.formats.importing.upload import Outlet
+from tunebase.formats.io.reading import Entry, Search
+from tunebase.formats.io.source import Source
+
+_BATCH_RESULTS = 2000
+_BATCH_BYTES = 8 * 2**20
+
+
+class _Encoded(NamedTuple):
+    seq: int
+    line: int | None
+    json: bytes
+
+
+@dataclass
+class _Progress:
+    """How far one search has come."""
+
+    identified: Identified | None = None
+    shared: SharedRun | None = None
+    stored_rows: StoredRows | None = None
+    has_sent: bool = False
+    # It is stored as read with other flags, so that no more of it may be sent.
+    is_refused: bool = False
+    waiting: list[Entry] = field(default_factory=list)
+
+
+class FileImport:
+    def __init__(
+        self, source: Source, format_name: str, outlet: Outlet, ids: RunIds, advance: Callable[[int], None]
+    ) -> None:
+        self._source = source
+        self._report = source.report
+        self._format = format_name
+        self._outlet = outlet
+        self._ids = ids
+        self._advance = advance
+        self._origin = ""
+        # A search that its reader has let go of is forgotten, so a file may hold any number.
+        self._searches: WeakKeyDictionary[Search, _Progress] = WeakKeyDictionary()
+        self._unsent: dict[Search, _Progress] = {}
+        self.runs = 0
+
+    def take(self, entries: Iterable[Entry]) -> None:
+        count = 0
+        for entry in entries:
+            if (progress := self._unsent.get(entry.search)) is None:
+                progress = self._unsent[entry.search] = self._searches.setdefault(entry.search, _Progress())
+            if entry.result is not None:
+                progress.waiting.append(entry)
+            if (count := count + 1) % _BATCH_RESULTS == 0:
+                self.flush(is_last=False)
+
+    def flush(self, *, is_last: bool = True) -> None:
+        may_wait = not is_last and len(self._unsent) <= _BATCH_RESULTS
+        for search, progress in list(self._unsent.items()):
+            # A run that has only just begun waits for the rows that tell it from others.
+            if may_wait and progress.identified is None and not has_full_head(progress.waiting):
+                continue
+            entries, progress.waiting = progress.waiting, []
+            del self._unsent[search]
+            self._send_entries(search, progress, entries)
+            self._advance(len(entries))
+
+    def _identify(self, search: Search, entries: list[Entry]) -> Identified:
+        vouched = rows_in_id(entries) or len(entries)
+        if search.id is not None:
+            return Identified(search.id, vouched, False, {})
+        if search.identity is not None:
+            return Identified(derived_id("identity", search.identity), vouched, False, {})
+        if not entries:
+            return Identified(derived_id("facts", search.search_space, search.facts), 0, False, {})
+        return self._ids.identify(entries)
+
+    def _send_entries(self, search: Search, progress: _Progress, entries: list[Entry]) -> None:
+        if progress.identified is None:
+            progress.identified = self._identify(search, entries)
+            self._origin = self._origin or f"import-{progress.identified.id.hex[:16]}"
+            self.runs += 1
+            if search.has_passing_keys:
+                progress.stored_rows = StoredRows(self._outlet, self._source.flags.key)
+        run_id, vouched, is_new, facts, stored_facts = progress.identified
+        if search.has_side_files and progress.shared is None:
+            progress.shared = SharedRun(run_id, stored_facts or {}, self._source, self._format)
+        try:
+            run = completed_run(
+                search, self._source, run_id, self._origin, facts | {FORMAT_FACT: self._format}
+            )
+        except InvalidRecordError as error:
+            self._report.fault(self._source.label, entries[0].line if entries else None, str(error))
+            self._source.skip("the facts of the run are invalid", len(entries))
+            return
+        rows = self._encoded(search, run_id, entries, progress.shared)
+        if progress.shared:
+            run.facts = (run.facts or {}) | progress.shared.facts
+        if not is_new and not progress.has_sent:
+            # These go alone, so that nothing is added to a run that turns out to have other flags.
+            self._send(run, rows[:vouched], progress, is_vouched=True)
+            rows = rows[vouched:]
+        elif not rows:
+            self._send(run, [], progress)
+        progress.has_sent = True
+        for batch in _batches(rows):
+            self._send(run, batch, progress)
+
+    def _encoded(
+        self, search: Search, run_id: UUID, entries: list[Entry], shared: SharedRun | None
+    ) -> list[_Encoded]:
+        rows = []
+        for _, result, line, _ in entries:
+            assert result is not None
+            try:
+                completed = completed_result(result, search, self._source, run_id)
+                if shared:
+                    completed = shared.named(completed, is_named_by_file=bool(result.kernel))
+                encoded = encode_result(completed)
+            except InvalidRecordError as error:
+                self._report.bad_row(self._source.label, line, str(error))
+            else:
+                rows.append(_Encoded(result.seq, line, encoded))
+        return rows
+
+    def _send(self, run: Run, rows: list[_Encoded], progress: _Progress, *, is_vouched: bool = False) -> None:
+        if progress.is_refused:
+            self._source.skip("of a run that is stored with other facts", len(rows))
+            return
+        try:
+            can_be_read_again = self._source.path is not None
+            receipt = self._outlet.send(run, [row.json for row in rows], can_be_read_again=can_be_read_again)
+        except RequestError as error:
+            if error.status not in (413, 422):
+                raise
+            self._sort_out(run, rows, progress, error)
+            return
+        if receipt is None:
+            self._report.spooled += len(rows)
+            return
+        self._report.stored += receipt.accepted
+        self._report.already_there += receipt.duplicates
+        conflicts = set(receipt.conflicts)
+        others = [row for row in rows if row.seq in conflicts]
+        if progress.stored_rows:
+            others = [row for row in others if not progress.stored_rows.has(run.id, row.json)]
+            self._report.already_there += len(conflicts) - len(others)
+        if overruled := sorted(_given_facts(self._source).intersection(receipt.ignored_facts)):
+            self._refuse(run, progress, overruled, others)
+            return
+        is_shared = progress.shared is not None and progress.shared.has_rows_of_side_files
+        if is_shared or f"facts.{FORMAT_FACT}" in receipt.ignored_facts:  # A side file's words stand.
+            self._report.already_there += len(others)
+        elif others and is_vouched:
+            self._refuse(run, progress, ["kernel, key, side file or reading of its columns"], others)
+        elif others:
+            self._send_to_sibling(run, others, progress)
+
+    def _send_to_sibling(self, run: Run, rows: list[_Encoded], progress: _Progress) -> None:
+        """Rows whose places are taken by those of another file with the same beginning."""
+        self._report.note(
+            f"{self._source.label}: it begins like a file that was imported before, but goes on differently. "
+            "The rows that differ are kept in a run of their own."
+        )
+        self._send(msgspec.structs.replace(run, id=derived_id("sibling", str(run.id))), rows, progress)
+
+    def _sort_out(self, run: Run, rows: list[_Encoded], progress: _Progress, error: RequestError) -> None:
+        reasons = {fault.index: fault for fault in error.faults if fault.index in range(len(rows))}
+        if any(fault.member == "run" for fault in error.faults):
+            self._refuse(run, progress, ["device, versions or timing method"], rows)
+        elif reasons:
+            for index, fault in reasons.items():
+                self._report.bad_row(
+                    self._source.label, rows[index or 0].line, f"{fault.member}: {fault.message}"
+                )
+            self._send(run, [row for index, row in enumerate(rows) if index not in reasons], progress)
+        elif len(rows) > 1 and not error.faults:
+            self._send(run, rows[: len(rows) // 2], progress)
+            self._send(run, rows[len(rows) // 2 :], progress)
+        else:
+            self._report.fault(self._source.label, rows[0].line if rows else None, str(error))
+            self._source.skip("refused by the server", len(rows))
+
+    def _refuse(self, run: Run, progress: _Progress, differing: list[str], rows: list[_Encoded]) -> None:
+        progress.is_refused = True
+        self._source.skip("of a run that is stored with other facts", len(rows))
+        self._report.fault(
+            self._source.label,
+            None,
+            f"this was imported before with another {', '.join(differing)}, which stays. "
+            f"To redo it, run `tunebase db delete-run {run.id}` and import it again.",
+        )
+
+
+def _given_facts(source: Source) -> set[str]:
+    """The facts that flags supply, by the names that a receipt uses."""
+    flags = source.flags
+    facts = {name for name in ("host", "tuner", "algorithm", "model") if getattr(flags, name)}
+    facts |= {f"{group}.{name}" for group in ("versions", "tags") for name in getattr(flags, group)}
+    return facts | {"device.name"} if flags.device else facts
+
+
+def _batches(rows: list[_Encoded]) -> Iterable[list[_Encoded]]:
+    batch: list[_Encoded] = []
+    size = 0
+    for row in rows:
+        if batch and size + len(row.json) > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+        batch.append(row)
+        size += len(row.json)
+    if batch:
+        yield batch

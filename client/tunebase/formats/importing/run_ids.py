@@ -1,0 +1,112 @@
+"""Gives each search in a file the id that it had, or will have, in any other import of it.
+
+An id is the hash of a run's rows up to its first timing, so it survives renaming, re-saving and growth. Where
+the server can be asked, two cases are told apart as well: a file that had no timing yet when it was first
+imported, and another file that starts with the same timing.
+
+Stored ids depend on these rules: after a change to them, old files would be imported a second time.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+from uuid import UUID, uuid5
+
+from tunebase._model.identity import canonical_config, canonical_json, text_hash
+from tunebase._model.records import JsonObject
+from tunebase._model.storable import storable
+from tunebase.formats.io.reading import Entry, Search
+
+FORMAT_FACT = "import_format"
+# Short hashes of the rows that follow those in the id, as `seq:hash`.
+ROWS_FACT = "import_rows"
+
+_NAMESPACE = UUID("0c5f6a0e-3b1d-5e57-9d43-74756e656231")
+_MOST_ROWS_IN_AN_ID = 256
+_ROWS_COMPARED = 32
+_REMEMBERED_RUNS = 10_000
+
+# The facts of those of the runs that are stored, by id; None if the server cannot be asked.
+LookUp = Callable[[Sequence[UUID]], dict[UUID, JsonObject] | None]
+
+
+class Identified(NamedTuple):
+    id: UUID
+    # How many of the first rows are known to be the stored run's own, whatever flags it was read with.
+    vouched_rows: int
+    is_new: bool
+    facts: JsonObject
+    stored_facts: JsonObject | None = None
+
+
+def derived_id(*parts: Any) -> UUID:
+    return uuid5(_NAMESPACE, canonical_json(storable(parts)))
+
+
+def rows_in_id(entries: Sequence[Entry]) -> int | None:
+    """None while more rows could change the answer."""
+    for count, entry in enumerate(entries, 1):
+        if count == _MOST_ROWS_IN_AN_ID or (entry.result and entry.result.latency_ms is not None):
+            return count
+    return None
+
+
+def has_full_head(entries: Sequence[Entry]) -> bool:
+    """Whether these are all the rows that identifying a run can use."""
+    return len(entries) >= (rows_in_id(entries) or len(entries)) + _ROWS_COMPARED
+
+
+class RunIds:
+    def __init__(self, look_up: LookUp) -> None:
+        self._look_up = look_up
+        self._of_this_command: dict[UUID, JsonObject] = {}
+
+    def identify(self, entries: Sequence[Entry]) -> Identified:
+        """Takes the first entries of a search that have results."""
+        needed = rows_in_id(entries) or len(entries)
+        marks = [_mark(entry) for entry in entries[: needed + _ROWS_COMPARED]]
+        candidates = [derived_id(marks[0])]
+        for mark in marks[1:]:
+            candidates.append(derived_id(str(candidates[-1]), mark))
+        answer = self._look_up(candidates)
+        taken = {id_: self._of_this_command[id_] for id_ in candidates if id_ in self._of_this_command}
+        taken |= answer or {}
+        own = {str(seq): digest[:4] for seq, digest in marks}
+        for count in range(len(candidates), 0, -1):
+            stored = taken.get(id_ := candidates[count - 1])
+            if stored is not None and _agrees(stored, own) and not _is_told_apart(stored, entries[0].search):
+                # A run that was stored with too few rows would otherwise claim every file that begins so.
+                facts = {} if ROWS_FACT in stored else _rows_fact(marks[count:])
+                return Identified(id_, count, False, facts, stored)
+        free = (count for count in range(needed, len(marks)) if candidates[count - 1] not in taken)
+        count = next(free, len(marks))
+        facts = _rows_fact(marks[count:])
+        self._of_this_command[candidates[count - 1]] = facts
+        if len(self._of_this_command) > _REMEMBERED_RUNS:
+            del self._of_this_command[next(iter(self._of_this_command))]
+        return Identified(candidates[count - 1], count, answer is not None, facts)
+
+
+def _mark(entry: Entry) -> tuple[int, str]:
+    result, content = entry.result, entry.content
+    assert result is not None
+    if content is None:
+        device = entry.search.device.name if entry.search.device else None
+        content = [device, entry.search.host, result.kernel, result.kernel_hash, result.key, result.status]
+        content += [canonical_config(storable(result.config)), result.latency_ms, result.elapsed_s]
+        content += [result.measured_at]
+    return result.seq, text_hash(canonical_json(storable(content)))
+
+
+def _rows_fact(marks: Sequence[tuple[int, str]]) -> JsonObject:
+    return {ROWS_FACT: " ".join(f"{seq}:{digest[:4]}" for seq, digest in marks)} if marks else {}
+
+
+def _is_told_apart(stored: JsonObject, search: Search) -> bool:
+    own = search.facts or {}
+    return any(stored[name] != own[name] for name in search.telling_facts if name in stored and name in own)
+
+
+def _agrees(facts: JsonObject, own: dict[str, str]) -> bool:
+    """Rows that only one side has do not count: the file has grown, or a bad row was mended."""
+    stored = (mark.partition(":") for mark in str(facts.get(ROWS_FACT, "")).split())
+    return all(own.get(seq, digest) == digest for seq, _, digest in stored)

@@ -1,0 +1,31 @@
+"""Recognises rows that are stored already, but under another key or revision."""
+
+from collections.abc import Iterator
+from uuid import UUID
+
+import msgspec
+
+from tunebase._model.records import JsonObject
+from tunebase.formats.importing.upload import Outlet
+
+_OWN_WORDS = ("kernel", "config", "status", "latency_ms", "facts")
+
+
+class StoredRows:
+    """Pages once through each run, so ask in the order of `seq`."""
+
+    def __init__(self, outlet: Outlet, given_key: JsonObject) -> None:
+        self._outlet = outlet
+        self._given_key = given_key
+        self._pages: dict[UUID, Iterator[JsonObject]] = {}
+
+    def has(self, run_id: UUID, encoded: bytes) -> bool:
+        if run_id not in self._pages:
+            self._pages[run_id] = self._outlet.stored("results", {"run": str(run_id)})
+        row = msgspec.json.decode(encoded)
+        stored = next((result for result in self._pages[run_id] if result["seq"] >= row["seq"]), None)
+        return (
+            stored is not None
+            and all(stored[name] == row.get(name) for name in ("seq", *_OWN_WORDS))
+            and all(stored["key"].get(name) == row["key"][name] for name in self._given_key)
+        )

@@ -1,0 +1,173 @@
+"""What Inductor's three logs of template choices share: a search becomes a run, and counts only once.
+
+The JSON lines, the mm JSON and the console all print the same timings, and print them again when they come
+from Inductor's cache. None gives a search an id, so it is known by its timings.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from tunebase._model.identity import canonical_json, text_hash
+from tunebase._model.records import JsonObject, Result
+from tunebase._model.storable import storable
+from tunebase._tuners.inductor import TUNER, Choice, settle_search
+from tunebase.formats.importing.run_ids import FORMAT_FACT
+from tunebase.formats.io.reading import Entry, Search
+from tunebase.formats.io.source import Source
+
+CONSOLE = "inductor-console"
+REPLAYED = "timings that Inductor logged again from its cache"
+IN_SIDE_FILE = "another log holds the same search"
+# A console table shows this many choices, to four decimals.
+SHOWN_CHOICES = 10
+
+_TILING = ("BLOCK_M", "BLOCK_K", "BLOCK_N", "num_stages", "num_warps")
+_REMEMBERED_SEARCHES = 100_000
+_REMEMBERED_PROBLEMS = 1000
+# Its name ends in the digest of a search's console table, and its value is the search's op and key.
+_TABLE_FACT = "import_table_"
+_INNER_COMMA = re.compile(r",(?![^()]*\))")
+
+
+class Timed(NamedTuple):
+    """`place` counts the choices of one search, in the log's order."""
+
+    place: int
+    line: int
+    choice: Choice
+    time_ms: float
+
+
+class _Stored(NamedTuple):
+    id: UUID
+    log: str | None
+    op: str
+    key: JsonObject
+
+
+@dataclass
+class Logged:
+    """One search. `shape` is the mm JSON's (M, K, N), which the other two logs can work out.
+
+    `witness` holds whatever shows that the search was timed afresh, such as its rank. A search that prints
+    an earlier one's numbers is a replay unless these differ.
+    """
+
+    search: Search
+    op: str
+    key: JsonObject
+    shape: list[Any]
+    timed: list[Timed] = field(default_factory=list)
+    witness: tuple[Any, ...] = ()
+
+
+def dimensions(text: str) -> list[str]:
+    """The members of `(16, 64)` or `[Max(1, s0), 1]`."""
+    if not re.fullmatch(r"[(\[].*[)\]]", text := text.strip()):
+        raise ValueError(f"{text[:80]!r} is not a list of sizes")
+    return [member.strip() for member in _INNER_COMMA.split(text[1:-1]) if member.strip()]
+
+
+def logged_shape(sizes: Sequence[Sequence[Any]]) -> list[Any]:
+    return [*sizes[-2][:2], *sizes[-1][-1:]] if len(sizes) > 1 else list(sizes)
+
+
+def milliseconds(value: Any) -> float:
+    with suppress(ValueError, TypeError):
+        if not isinstance(value, bool) and not float(value) < 0:
+            return float(value)
+    raise ValueError(f"{value!r:.80} is not a time in milliseconds")
+
+
+def outcome(time_ms: float) -> JsonObject:
+    """Infinity has no stated cause. Zero is a timer's failure, which must not win."""
+    if math.isfinite(time_ms) and time_ms:
+        return {"status": "ok", "latency_ms": time_ms}
+    return {"status": "failed", "source_status": f"{time_ms:g}"}
+
+
+def entries_of(source: Source, log: str, logged: Logged) -> Iterator[Entry]:
+    """The entries of a search, unless it was met before. `log` names the format."""
+    if not logged.timed:
+        return
+    key, choices = settle_search(logged.key, [timed.choice for timed in logged.timed])
+    by_time = sorted(logged.timed, key=lambda timed: timed.time_ms)
+    shown = [[_tiling(timed.choice), f"{timed.time_ms:.4f}"] for timed in by_time[:SHOWN_CHOICES]]
+    table = _digest([logged.shape, shown])
+    seen = _seen_alike(source, table)
+    device = logged.search.device
+    whole = _digest([device and device.name, logged.op, key, [repr(timed.time_ms) for timed in logged.timed]])
+    if any(other != log for other, _, _ in seen):
+        source.skip(IN_SIDE_FILE, len(choices))
+        return
+    witness = logged.witness
+    if any(same == whole and witness in ((), other) for _, same, other in seen):
+        source.skip(REPLAYED, len(choices))
+        return
+    twins = len(seen)
+    seen.append((log, whole, witness))
+    search, op, fact = logged.search, logged.op, _TABLE_FACT + table
+    stored = _stored_alike(source, key).get(fact, [])
+    places = {timed.place: timed.place for timed in by_time}
+    if log == CONSOLE and any(run.log != CONSOLE for run in stored):
+        source.skip(IN_SIDE_FILE, len(choices))
+        return
+    if log != CONSOLE and twins < len(stored) and all(run.log == CONSOLE for run in stored):
+        # The console's rows stand, in their order, and the slower choices join them.
+        search.id, _, op, key = stored[twins]
+        search.timing = None
+        places = {timed.place: rank for rank, timed in enumerate(by_time)}
+    search.facts = (search.facts or {}) | {fact: [op, key], FORMAT_FACT: log}
+    for timed, choice in zip(logged.timed, choices, strict=True):
+        # A choice's name ends in a counter of its process, so a replay may name it differently.
+        facts = {name: value for name, value in choice.facts.items() if name != "choice"}
+        result = Result(
+            seq=places[timed.place],
+            kernel=op,
+            key=key,
+            config=choice.config,
+            facts=facts or None,
+            **outcome(timed.time_ms),
+        )
+        # The same from both JSON logs, so that a later command knows one by the other.
+        content = [logged.shape, _tiling(choice), repr(timed.time_ms), twins]
+        yield Entry(logged.search, result, timed.line, content)
+
+
+def _seen_alike(source: Source, table: str) -> list[tuple[str, str, Any]]:
+    """The searches of this command that would print the same console table."""
+    seen: dict[str, list[tuple[str, str, Any]]] = source.memo.setdefault(__name__, {})
+    if len(seen) >= _REMEMBERED_SEARCHES:
+        del seen[next(iter(seen))]
+    return seen.setdefault(table, [])
+
+
+def _stored_alike(source: Source, key: JsonObject) -> dict[str, list[_Stored]]:
+    """The imported searches of what may be this problem, by their table fact."""
+    member = "N" if "N" in key else "sizes"  # An older mm JSON names no op, and has only N right for a bmm.
+    filters = {"tuner": TUNER, f"key.{member}": canonical_json(key[member])}
+    problems: dict[str, dict[str, list[_Stored]]] = source.memo.setdefault(_TABLE_FACT, {})
+    if (problem := canonical_json(filters)) not in problems:
+        if len(problems) >= _REMEMBERED_PROBLEMS:
+            del problems[next(iter(problems))]
+        tables = problems[problem] = {}
+        for run in source.stored_runs(filters):
+            for name, value in (facts := run["facts"] or {}).items():
+                if name.startswith(_TABLE_FACT):
+                    tables.setdefault(name, []).append(
+                        _Stored(UUID(run["run_id"]), facts.get(FORMAT_FACT), *value)
+                    )
+    return problems[problem]
+
+
+def _tiling(choice: Choice) -> list[Any]:
+    return [choice.config.get(name) for name in (*_TILING, "choice")]
+
+
+def _digest(value: Any) -> str:
+    return text_hash(canonical_json(storable(value)))

@@ -1,0 +1,209 @@
+"""The rows of a CSV file, as spreadsheets and people save them."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, islice
+from typing import NamedTuple
+
+from tunebase.formats.io.numbers import Numbers
+from tunebase.formats.io.text import LONGEST_LINE, FormatError, Line, cleaned, split_prefix, without_colours
+
+# Given the folded names of a row's cells, says whether that row is a header.
+IsHeader = Callable[[Sequence[str]], bool]
+
+_DELIMITERS = ",;\t|"
+_TOTALS = ("total", "totals", "subtotal", "grand total", "average")
+_MOST_TITLE_LINES = 50
+_SURVEYED_ROWS = 1000
+_MOST_LINES_IN_A_ROW = 20_000
+
+_is_numeric = re.compile(r"[\d.,]+").fullmatch
+
+csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+
+
+def folded(name: str) -> str:
+    """A column's name without its case, so that `Latency ms` is `latency_ms`."""
+    return name.strip().lower().replace(" ", "_")
+
+
+class Header(NamedTuple):
+    number: int
+    delimiter: str
+    names: tuple[str, ...]
+    has_prefix: bool
+
+
+@dataclass
+class Row:
+    """`number` is its first line. `index` counts data rows from 0: titles and empty rows do not shift it."""
+
+    number: int
+    index: int
+    header: tuple[str, ...]
+    names: tuple[str, ...]
+    values: list[str]
+    numbers: Numbers
+    may_be_cut: bool
+
+    @cached_property
+    def cells(self) -> dict[str, str]:
+        """By folded name."""
+        return dict(zip(self.names, self.fitted(), strict=True))
+
+    def fitted(self) -> list[str]:
+        """A cell for each name. Raises ValueError if the row does not fit its header."""
+        count = len(self.names)
+        if len(self.values) < count or any(self.values[count:]):
+            hint = " (a decimal comma needs quotes, or semicolons between cells)" * (len(self.values) > count)
+            raise ValueError(f"{len(self.values)} cells under a header of {count}{hint}")
+        return self.values[:count]
+
+    def __getitem__(self, name: str) -> str:
+        return self.cells[name]
+
+    def get(self, name: str) -> str:
+        return self.cells.get(name, "")
+
+    def real(self, name: str) -> float | None:
+        """A cell's number, which may be infinite or NaN; None if it is empty or the column is absent."""
+        if not (text := self.get(name)):
+            return None
+        if (number := self.numbers.parse(text)) is None:
+            raise ValueError(f"{name} is not a number: {text[:80]!r}")
+        return float(number)
+
+    def integer(self, name: str) -> int | None:
+        number = self.real(name)
+        if number is not None and not number.is_integer():
+            raise ValueError(f"{name} is not a whole number: {self[name]!r}")
+        return None if number is None else int(number)
+
+    def under(self, names: Sequence[str]) -> "Row":
+        """The same cells under another header, for a writer that changed its columns in mid-file."""
+        return replace(self, header=tuple(names), names=tuple(map(folded, names)))
+
+
+def find_header(lines: Iterable[Line], is_header: IsHeader) -> Header | None:
+    for line in islice(lines, _MOST_TITLE_LINES):
+        splits = [(_named(_split(line.text, delimiter)), delimiter) for delimiter in _DELIMITERS]
+        for names, delimiter in sorted(splits, key=lambda split: -len(split[0])):
+            if names and is_header([folded(name) for name in names]):
+                return Header(line.number, delimiter, names, bool(line.prefix))
+    return None
+
+
+def rows_of(
+    raw_lines: Iterable[tuple[int, str]],
+    first: Header,
+    is_header: IsHeader,
+    on_bad: Callable[[Line, str], None],
+    on_skip: Callable[[str], None],
+    *,
+    verbatim: bool,
+) -> Iterator[Row]:
+    lines = ((n, raw if verbatim else _tidied(raw, first)) for n, raw in raw_lines if n > first.number)
+    records = _records(lines, first.delimiter, verbatim)
+    surveyed = list(islice(records, _SURVEYED_ROWS))
+    numbers = Numbers((cell.strip() for _, cells in surveyed for cell in cells or ()), first.delimiter)
+    if verbatim:
+        numbers.mark = "."
+    header, names = first.names, _distinct(first.names, first.number)
+    index = -1
+    last_cells: deque[str] = deque(maxlen=8)
+    for line, cells in chain(surveyed, records):
+        values = cells or [] if verbatim else [cell.strip() for cell in cells or ()]
+        if cells is not None and (not any(values) or (not verbatim and _is_comment(values))):
+            continue
+        if values and not any(map(_is_numeric, values)) and is_header([folded(cell) for cell in values]):
+            header = _named(values)
+            names = _distinct(header, line.number)
+            continue
+        if not verbatim and _is_a_total(values):
+            on_skip("a spreadsheet's total or average")
+            continue
+        index += 1
+        if cells is None:
+            on_bad(line, "a quoted cell is not closed")
+        elif line.may_be_cut and _looks_cut(values[-1], last_cells):
+            on_bad(line, "its last cell is cut short")
+        else:
+            last_cells.append(values[-1])
+            yield Row(line.number, index, header, names, values, numbers, line.may_be_cut)
+
+
+def _is_comment(values: list[str]) -> bool:
+    return values[0].startswith(("# ", "```")) or (values[0].startswith("#") and not any(values[1:]))
+
+
+def _is_a_total(values: list[str]) -> bool:
+    """`sum` and `mean` are names of kernels too, so those need a capital and a gap in the row."""
+    label = values[0].rstrip(":") if values else ""
+    return (label.lower() in _TOTALS or label in ("Sum", "Mean")) and "" in values[1:-1]
+
+
+def _tidied(raw: str, header: Header) -> str:
+    """Where the header has no prefix, a timestamp at the start of a row is its first cell."""
+    text = without_colours(raw).lstrip("\ufeff")
+    return split_prefix(text)[1] if header.has_prefix else text
+
+
+def _split(text: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def _named(cells: list[str]) -> tuple[str, ...]:
+    names = [cell.strip() for cell in cells]
+    while names and not names[-1]:
+        names.pop()
+    return tuple(names)
+
+
+def _distinct(header: tuple[str, ...], line: int) -> tuple[str, ...]:
+    if twice := [name for place, name in enumerate(header) if name and name in header[:place]]:
+        raise FormatError(f"the header names {twice[0]} twice, so its cells are ambiguous", line)
+    return tuple(map(folded, header))
+
+
+def _records(
+    lines: Iterator[tuple[int, str]], delimiter: str, verbatim: bool
+) -> Iterator[tuple[Line, list[str] | None]]:
+    """Each record's cells. One whose quotes do not close has None, and costs only its first line."""
+    again: deque[tuple[int, str]] = deque()
+    taken: list[tuple[int, str]] = []
+
+    def feed() -> Iterator[str]:
+        while len(taken) < _MOST_LINES_IN_A_ROW and (line := again.popleft() if again else next(lines, None)):
+            taken.append(line)
+            yield line[1]
+
+    while True:
+        try:
+            for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=not verbatim, strict=True):
+                yield Line(taken[0][0], "", "", not taken[-1][1].endswith(("\n", "\r"))), cells
+                taken.clear()
+            return
+        except csv.Error:
+            (number, raw), *rest = taken
+            again.extendleft(reversed(rest))
+            taken.clear()
+            # Alone, the line may only have spaces around its quotes.
+            is_padded = raw.count('"') % 2 == 0 and re.search(rf'"[ \t]+(?:[{delimiter}]|\r?$)', raw)
+            yield cleaned(number, raw), _split(raw, delimiter) if is_padded else None
+
+
+def _looks_cut(cell: str, above: Sequence[str]) -> bool:
+    """Whether the file's last cell lacks decimals that all the cells above it have."""
+    shapes = [re.fullmatch(r"\d+[.,](\d{3,})", other) for other in above if other != "inf"]
+    places = {len(shape[1]) if shape else 0 for shape in shapes}
+    if len(places) != 1 or places == {0}:
+        return False
+    own = re.fullmatch(r"\d*[.,]?(\d*)", cell)
+    return own is not None and bool(cell) and len(own[1]) < min(places) and (len(shapes) > 2 or 6 in places)

@@ -1,0 +1,244 @@
+"""The one place that reads input: a file as clean lines, CSV rows, JSON lines or a JSON document."""
+
+import json
+from collections.abc import Callable, Container, Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+
+from tunebase._model.records import JsonObject
+from tunebase.formats.io.csv_rows import Header, IsHeader, Row, find_header, rows_of
+from tunebase.formats.io.json_items import CutShortError, Item, JsonWalker
+from tunebase.formats.io.reading import Flags, Report
+from tunebase.formats.io.text import LONGEST_LINE, FormatError, Line, cleaned, decoded
+
+CUT_OFF = "cut off at the end of its file"
+
+_HEAD_CHARS = 2**16
+_PIECE_CHARS = 2**20
+# What handling a row of the wrong shape raises.
+ROW_FAULTS = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    SyntaxError,
+    RecursionError,
+)
+
+
+class Place(Protocol):
+    """A `Line`, `Row` or `Item`."""
+
+    @property
+    def number(self) -> int: ...
+
+    @property
+    def may_be_cut(self) -> bool: ...
+
+
+class Source:
+    """Each way of reading starts at the top, streams, and may be used again.
+
+    `path` is None for standard input. `memo` is shared by all files of one command, for readers' own use.
+    `stored_runs` takes the filters of `/v1/runs`, and gives nothing if the server cannot be asked.
+    """
+
+    def __init__(
+        self, file: Path, flags: Flags, report: Report, memo: dict[str, Any], *, is_stream: bool = False
+    ) -> None:
+        self.path = None if is_stream else file
+        self.label = "<stdin>" if is_stream else str(file)
+        self.flags = flags
+        self.report = report
+        self.memo = memo
+        self.stored_runs: Callable[[dict[str, str]], Iterable[JsonObject]] = lambda filters: ()
+        self._file = file
+
+    @property
+    def name(self) -> str:
+        """The file's own name, without `.gz`; empty for standard input."""
+        return self.path.name.removesuffix(".gz") if self.path else ""
+
+    def beside(self, name: str) -> "Source | None":
+        """The file of that name in the same folder, gzipped or not."""
+        for file in (self.path.parent / name, self.path.parent / f"{name}.gz") if self.path else ():
+            with suppress(OSError, ValueError):
+                if file.is_file():
+                    return Source(file, self.flags, self.report, self.memo)
+        return None
+
+    def quietly(self) -> "Source":
+        """The same file with its faults unreported, for a first pass or a look at a side file."""
+        quiet = Source(self._file, self.flags, Report(lambda _: None), self.memo, is_stream=not self.path)
+        quiet.label = self.label
+        return quiet
+
+    def bad(self, place: Place, message: str) -> None:
+        """Report a row that cannot be read. On a last line with no end, that is only a skip."""
+        if place.may_be_cut:
+            self.skip(CUT_OFF)
+        else:
+            self.report.bad_row(self.label, place.number, message)
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        """Count rows that are left out on purpose. The reason completes "Skipped 3 rows: ..."."""
+        if count:
+            self.report.skipped[reason] += count
+
+    def guard(self, place: Place) -> "_Guard":
+        """A `with` block in which a ValueError, a missing member or a wrong type costs only this row."""
+        return _Guard(self, place)
+
+    @cached_property
+    def head(self) -> str:
+        """The first 64 KiB of clean text, for `detect`."""
+        return "\n".join(line.text for line in self._head_lines)
+
+    @cached_property
+    def first_object(self) -> JsonObject:
+        """The first line near the top that is a JSON object, or an empty one. For `detect`."""
+        with closing(self.quietly()._raw_lines()) as lines:
+            for (number, raw), _ in zip(lines, range(50), strict=False):
+                if (text := cleaned(number, raw).text).startswith("{") or text.lstrip().startswith('{"'):
+                    with suppress(ValueError, RecursionError):
+                        return dict(_parse_json(text))
+                    if text.strip() == "{":
+                        break
+                elif text.strip() == "[":
+                    break
+        return {}
+
+    def first_raw_line(self) -> str:
+        with closing(self._pieces(_HEAD_CHARS)) as pieces:
+            return next(pieces, (0, ""))[1]
+
+    def header(self, is_header: IsHeader) -> Header | None:
+        """The CSV header near the top that `is_header` accepts, given its names in lower case."""
+        return find_header((line for line in self._head_lines if line.text.strip()), is_header)
+
+    def lines(self) -> Iterator[Line]:
+        """Every line, without its end, colour codes, timestamp and rank."""
+        return (cleaned(number, raw) for number, raw in self._raw_lines())
+
+    def rows(self, is_header: IsHeader, *, verbatim: bool = False) -> Iterator[Row]:
+        """CSV rows, each under the latest header. `verbatim` keeps spaces and colour codes in cells."""
+        if (header := self.header(is_header)) is None:
+            raise FormatError("it does not have this format's header")
+        return rows_of(self._raw_lines(), header, is_header, self.bad, self.skip, verbatim=verbatim)
+
+    def json_lines(self) -> Iterator[Item]:
+        """Each line's object. `path` holds its place among the records, which empty lines do not shift."""
+        index = 0
+        for line in self.lines():
+            text = line.text.strip()
+            is_title = index == 0 and not text.startswith("{") and not text.endswith("}")
+            if not text or is_title or text.startswith(("#", "//", "```")):
+                continue
+            index += 1
+            try:
+                value = _parse_json(text)
+            except (ValueError, RecursionError) as error:
+                self.bad(line, f"invalid JSON: {getattr(error, 'msg', 'a value is too deep or too long')}")
+                continue
+            if isinstance(value, dict):
+                yield Item(line.number, (index - 1,), value)
+            else:
+                self.bad(line, "not a JSON object")
+
+    def json_items(self, within: Container[str] = ()) -> Iterator[Item]:
+        """The members or elements of a JSON document. Those named in `within` come piece by piece in turn.
+
+        A document that was never closed gives all that is whole.
+        """
+        try:
+            yield from JsonWalker(self._clean_pieces()).items(within)
+        except CutShortError as cut:
+            self.skip(CUT_OFF, int(cut.loses_a_value))
+
+    def document(self) -> JsonObject:
+        """A small JSON object, whole."""
+        try:
+            return {str(item.path[0]): item.value for item in JsonWalker(self._clean_pieces()).items(())}
+        except CutShortError:
+            raise FormatError("the JSON document is cut short") from None
+
+    @cached_property
+    def _head_lines(self) -> list[Line]:
+        lines: list[Line] = []
+        size = 0
+        with closing(self._pieces(_HEAD_CHARS)) as pieces:
+            try:
+                for number, raw in pieces:
+                    lines.append(cleaned(number, raw))
+                    if (size := size + len(raw)) >= _HEAD_CHARS:
+                        break
+            except FormatError:
+                if not lines:
+                    raise
+        return lines
+
+    def _pieces(self, limit: int) -> Generator[tuple[int, str], None, None]:
+        """Numbered lines with their ends. One that is longer than the limit comes in several pieces."""
+        number = 1
+        with self._file.open("rb") as file, decoded(file) as text:
+            while piece := text.readline(limit):
+                yield number, piece
+                number += piece.endswith(("\n", "\r"))
+
+    def _raw_lines(self) -> Generator[tuple[int, str], None, None]:
+        too_long = 0
+        try:
+            for number, raw in self._pieces(LONGEST_LINE):
+                if number != too_long and len(raw) == LONGEST_LINE:
+                    too_long = number
+                    self.report.bad_row(self.label, number, "the line is longer than 16 MiB")
+                if number != too_long:
+                    yield number, raw
+        except FormatError as error:  # Damaged gzip data: the lines before it are good.
+            self.report.fault(self.label, None, str(error))
+
+    def _clean_pieces(self) -> Iterator[str]:
+        previous = 0
+        try:
+            for number, raw in self._pieces(_PIECE_CHARS):
+                if number == previous:
+                    yield raw
+                else:
+                    line = cleaned(number, raw)
+                    yield line.text if line.may_be_cut else f"{line.text}\n"
+                previous = number
+        except FormatError as error:
+            self.report.fault(self.label, None, str(error))
+
+
+class _Guard:
+    def __init__(self, source: Source, place: Place) -> None:
+        self._source = source
+        self._place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if not isinstance(error, ROW_FAULTS):
+            return False
+        self._source.bad(self._place, described(error))
+        return True
+
+
+def described(error: BaseException) -> str:
+    if isinstance(error, KeyError):
+        return f"{error.args[0]} is missing"
+    return str(error) if isinstance(error, ValueError) else f"a value has the wrong form ({error})"
+
+
+def _parse_json(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, msgspec.DecodeError):
+        return json.loads(text)  # Slower, but it reads Infinity and NaN.

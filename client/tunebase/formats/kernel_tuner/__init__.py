@@ -1,0 +1,1 @@
+"""Kernel Tuner's cache, and the T4 format that it shares with other tuners."""

@@ -1,0 +1,141 @@
+"""The T4 results format that Kernel Tuner, KTT and others exchange.
+
+A T4 file is of one problem, and does not say which. An export does, in a member `tunebase` of `metadata`, and
+of each result that is of another problem or run. The schema allows such members.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from tunebase._model.identity import canonical_json
+from tunebase._model.records import Device, JsonObject, Result, Status, Timing
+from tunebase.formats.io.reading import Entry, Search
+from tunebase.formats.io.source import Source
+from tunebase.formats.io.text import FormatError
+from tunebase.formats.kernel_tuner.samples import count_and_spread, time_of_day
+
+OWN_MEMBER = "tunebase"
+METADATA_FACT = "t4_metadata"
+
+STATUSES: dict[str, Status] = {
+    "correct": "ok",
+    "compile": "compile_error",
+    "runtime": "runtime_error",
+    "timeout": "timeout",
+    "correctness": "wrong_result",
+    "constraints": "skipped",
+}
+# Kernel Tuner wrote "miliseconds" for years.
+_MS_PER_UNIT = {
+    **dict.fromkeys(["s", "second", "seconds"], 1e3),
+    **dict.fromkeys(["ms", "millisecond", "milliseconds", "miliseconds"], 1.0),
+    **dict.fromkeys(["us", "µs", "microsecond", "microseconds"], 1e-3),
+    **dict.fromkeys(["ns", "nanosecond", "nanoseconds"], 1e-6),
+}
+_RESULTS = re.compile(r'"results"\s*:\s*\[')
+
+
+def detect(source: Source) -> bool:
+    head = source.head.lstrip()
+    return (
+        head.startswith("{")
+        and bool(_RESULTS.search(head))
+        and ('"invalidity"' in head or '"timeunit"' in head)
+    )
+
+
+def read(source: Source) -> Iterator[Entry]:
+    metadata = _metadata(source)
+    usual = metadata.pop(OWN_MEMBER, None) or {}
+    if "timeunit" not in metadata:
+        source.report.note(
+            f"{source.label}: it has no metadata.timeunit, so times are taken as milliseconds."
+        )
+    scale = _scale(metadata.get("timeunit", "ms"))
+    if scale != 1:
+        metadata["timeunit"] = "milliseconds"
+    search, of_run, first = None, None, 0
+    for item in source.json_items(within=("results",)):
+        if len(item.path) != 2:
+            continue
+        with source.guard(item):
+            members = dict(item.value)
+            about = members.pop(OWN_MEMBER, usual)
+            if search is None or of_run != canonical_json(about.get("run")):
+                search, of_run = _search(about.get("run") or {}, metadata), canonical_json(about.get("run"))
+                first = int(item.path[1]) if about else 0
+            yield Entry(search, _result(int(item.path[1]) - first, about, members, scale), item.number)
+
+
+def _metadata(source: Source) -> JsonObject:
+    """Kernel Tuner writes it after the results."""
+    items = source.quietly().json_items(within=("results",))
+    return dict(next((item.value for item in items if item.path == ("metadata",)), None) or {})
+
+
+def _scale(unit: str) -> float:
+    if (scale := _MS_PER_UNIT.get(str(unit).strip().lower())) is None:
+        raise FormatError(f"{unit!r} is not a unit of time; use seconds, milliseconds or microseconds")
+    return scale
+
+
+def _search(run: JsonObject, metadata: JsonObject) -> Search:
+    return Search(
+        device=Device(name=run["device"]) if run.get("device") else None,
+        versions=run.get("versions"),
+        timing=msgspec.convert(run.get("timing"), Timing | None),
+        facts={METADATA_FACT: metadata},
+    )
+
+
+def _result(seq: int, about: JsonObject, members: JsonObject, scale: float) -> Result[JsonObject]:
+    """All that is not a member of a result stays in its facts, with times in milliseconds."""
+    config, word = dict(members.pop("configuration")), str(members.pop("invalidity")).strip().lower()
+    times = members["times"] = {name: _scaled(value, scale) for name, value in members["times"].items()}
+    latency_ms = _measured_ms(members, scale)
+    if (status := STATUSES.get(word)) is None:
+        raise ValueError(f"invalidity is one of {', '.join(STATUSES)}, not {word[:40]!r}")
+    if status == "ok" and members.get("correctness") == 0:
+        status = "wrong_result"
+    if status == "ok" and latency_ms is None:
+        if not times.get("runtimes"):
+            raise ValueError("it has neither a measurement named time nor times.runtimes")
+        latency_ms = math.fsum(times["runtimes"]) / len(times["runtimes"])
+    compile_ms = times.get("compilation", times.get("compilation_time"))
+    samples, spread_ms = count_and_spread(times.get("runtimes") if status == "ok" else None)
+    return Result(
+        seq=seq,
+        kernel=about.get("kernel") or "",
+        kernel_hash=about.get("kernel_hash"),
+        key=about.get("key") or {},
+        config=config,
+        status=status,
+        source_status=word,
+        stage=about.get("stage", "screen"),
+        latency_ms=latency_ms if status == "ok" else None,
+        samples=samples,
+        spread_ms=spread_ms,
+        compile_s=None if compile_ms is None else compile_ms / 1000,
+        measured_at=time_of_day(members.get("timestamp")),
+        facts=members,
+    )
+
+
+def _measured_ms(members: JsonObject, scale: float) -> float | None:
+    """The measurement named `time`, which is turned into milliseconds in place."""
+    for measurement in members.get("measurements") or ():
+        if str(measurement.get("name")).lower() == "time" and type(measurement.get("value")) in (int, float):
+            if (own := _MS_PER_UNIT.get(measurement.get("unit"), scale)) != 1:
+                measurement.update(value=measurement["value"] * own, unit="ms")
+            return float(measurement["value"])
+    return None
+
+
+def _scaled(value: Any, scale: float) -> Any:
+    if isinstance(value, list):
+        return [_scaled(item, scale) for item in value]
+    return value * scale if scale != 1 and type(value) in (int, float) else value

@@ -1,0 +1,57 @@
+"""The formats by name. A format's module is imported only when it is used."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, BinaryIO, cast
+
+from tunebase._model.errors import TunebaseError
+
+if TYPE_CHECKING:
+    from tunebase.formats.exporting.selection import Selection
+    from tunebase.formats.io.reading import Reader
+
+# Each module has `detect(source)` and `read(source)`. Detection tries them in this order, and one command
+# imports its files in this order too: of the side files of one search, list the fullest first.
+READABLE = {
+    "helion-csv": "helion.csv",
+    "helion-trace": "helion.trace",
+    "helion-meta": "helion.meta",
+    "helion-search-space": "helion.search_space",
+    "triton": "triton.cache",
+    "kernel-tuner": "kernel_tuner.cache",
+    "t4": "kernel_tuner.t4",
+    "dejavu": "triton.dejavu",
+    "vllm-moe": "serving.moe_configs",
+    "inductor-csv": "inductor.csv",
+    "inductor-jsonl": "inductor.jsonl",
+    "inductor-mm": "inductor.mm",
+    "csv": "table.csv",
+    "jsonl": "table.jsonl",
+    "inductor-console": "inductor.console",  # Last, since it looks through the whole file.
+}
+
+# Each module has `write(selection, file)`.
+WRITABLE = {
+    "parquet": "table.parquet",
+    "csv": "table.csv",
+    "jsonl": "table.jsonl",
+    "inductor-csv": "inductor.csv",
+    "inductor-jsonl": "inductor.jsonl",
+    "helion-csv": "helion.export",
+    "t4": "kernel_tuner.t4_export",
+    "bundle": "exporting.bundle",
+    "vllm-moe": "serving.moe_export",
+}
+
+
+def writer_for(name: str) -> Callable[["Selection", BinaryIO], None]:
+    if name not in WRITABLE:
+        raise TunebaseError(f"--to takes one of {', '.join(WRITABLE)}, not {name!r}.")
+    write: Callable[[Selection, BinaryIO], None] = import_module(f"{__package__}.{WRITABLE[name]}").write
+    return write
+
+
+def reader_for(name: str) -> "Reader":
+    if name not in READABLE:
+        raise TunebaseError(f"--from takes one of {', '.join(READABLE)}, not {name!r}.")
+    return cast("Reader", import_module(f"{__package__}.{READABLE[name]}"))

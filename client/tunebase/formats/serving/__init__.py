@@ -1,0 +1,1 @@
+"""The config files of inference servers, such as vLLM."""

@@ -1,0 +1,1 @@
+"""The project's own table, and other tables that flags describe."""

@@ -1,0 +1,129 @@
+"""Tables as CSV: the project's own, and any other that flags describe."""
+
+import ast
+import codecs
+import csv
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Any, BinaryIO
+
+from tunebase._display.spreadsheets import guarded, unguarded
+from tunebase._model.storable import storable
+from tunebase.formats.exporting.selection import Selection
+from tunebase.formats.io.csv_rows import folded
+from tunebase.formats.io.numbers import Numbers
+from tunebase.formats.io.reading import Columns, Entry
+from tunebase.formats.io.source import Source
+from tunebase.formats.table.columns import FREE_FORM, flat_rows, surveyed
+from tunebase.formats.table.reading import (
+    ABSENT,
+    Role,
+    TableReader,
+    check_columns,
+    is_table,
+    roles_of,
+    without_unit,
+)
+
+_WORDS = {"true": True, "false": False, "null": None, "none": None}
+_NO_NUMBER = ("na", "n/a", "#n/a", "-", "null", "none")
+
+
+def detect(source: Source) -> bool:
+    return (
+        not source.first_object and source.header(partial(is_table, columns=source.flags.columns)) is not None
+    )
+
+
+def read(source: Source) -> Iterator[Entry]:
+    columns = source.flags.columns
+    is_header = partial(is_table, columns=columns)
+    header = source.header(is_header)
+    if header:
+        check_columns(header.names, columns)
+    # In an export, spaces and colour codes belong to the text of an error.
+    is_export = header is not None and "config_hash" in header.names and _is_untouched(source, header.names)
+    table = TableReader(columns)
+    for row in source.rows(is_header, verbatim=is_export):
+        roles = roles_of(row.header, columns)
+        with source.guard(row):
+            values = [
+                _value(cell, role, row.numbers, columns) if cell else ABSENT
+                for cell, role in zip(row.fitted(), roles, strict=True)
+            ]
+            yield table.entry(row.header, values, row.index, row.number)
+
+
+def _is_untouched(source: Source, names: tuple[str, ...]) -> bool:
+    return source.first_raw_line().rstrip("\r\n") == ",".join(names)
+
+
+def _value(cell: str, role: Role, numbers: Numbers, columns: Columns) -> Any:
+    if role.kind is str:
+        return unguarded(cell)
+    if role.group == "result" and role.member == "latency_ms":
+        cell = without_unit(cell, columns)
+    value = _parsed_once(cell, numbers) if len(cell) <= 64 else _parsed(cell, numbers)
+    if role.kind in (int, float):
+        if folded(cell) in _NO_NUMBER:
+            return ABSENT
+        if isinstance(value, str):
+            value = numbers.parse(cell)
+        if type(value) not in (int, float):
+            raise ValueError(f"{role.member} is not a number: {cell[:80]!r}")
+        return int(value) if role.kind is int and float(value).is_integer() else value
+    return bool(value) if role.kind is bool and value in (0, 1) else value
+
+
+def _parsed(cell: str, numbers: Numbers) -> Any:
+    if cell[0] in '[{"':
+        with suppress(ValueError):
+            return json.loads(cell)
+    if cell[0] in "[{(":
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError):
+            return storable(ast.literal_eval(cell))
+    if cell[0].isalpha():
+        return _WORDS.get(cell.lower(), cell)
+    number = numbers.parse(cell)
+    return unguarded(cell) if number is None else number
+
+
+_parsed_once = lru_cache(maxsize=4096)(_parsed)
+
+
+def write(selection: Selection, file: BinaryIO) -> None:
+    writer = csv.writer(codecs.getwriter("utf-8")(file))
+    with surveyed(flat_rows(selection)) as (kinds, batches):
+        writer.writerow(kinds)
+        cells = [(name, _member_cell if name.startswith(FREE_FORM) else _fixed_cell) for name in kinds]
+        for rows in batches:
+            writer.writerows([cell(row[name]) if name in row else "" for name, cell in cells] for row in rows)
+
+
+def _fixed_cell(value: Any) -> Any:
+    if isinstance(value, bool | dict):
+        return json.dumps(value)
+    return guarded(value) if isinstance(value, str) else value
+
+
+def _member_cell(value: Any) -> Any:
+    """JSON, but for text that cannot be taken for anything else, which goes without quotes."""
+    if type(value) in (int, float) or (isinstance(value, str) and _is_plain_text(value)):
+        return value
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+
+
+@lru_cache(maxsize=1024)
+def _is_plain_text(text: str) -> bool:
+    starts_like_a_word = text[:1].isalpha() and text == text.strip()
+    return starts_like_a_word and text.lower() not in (
+        "true",
+        "false",
+        "null",
+        "none",
+        "nan",
+        "inf",
+        "infinity",
+    )

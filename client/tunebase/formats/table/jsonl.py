@@ -1,0 +1,66 @@
+"""Tables as JSON lines or one JSON array: the project's own, and any other that flags describe."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any, BinaryIO
+
+import msgspec
+
+from tunebase.formats.exporting.selection import Selection
+from tunebase.formats.io.csv_rows import folded
+from tunebase.formats.io.json_items import Item
+from tunebase.formats.io.reading import Entry
+from tunebase.formats.io.source import Source
+from tunebase.formats.io.text import FormatError
+from tunebase.formats.table.columns import flat_rows
+from tunebase.formats.table.reading import TableReader, check_columns, flattened, is_table
+
+_ROWS_SEARCHED = 100
+_ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", re.A)
+
+
+def detect(source: Source) -> bool:
+    names = [folded(name) for name in _first_names(source)]
+    if {"kernel", "status", "config"} <= {name.partition(".")[0] for name in names}:
+        names.append("latency_ms")  # Rows that failed may have none.
+    return is_table(names, source.flags.columns)
+
+
+def read(source: Source) -> Iterator[Entry]:
+    columns = source.flags.columns
+    check_columns(_first_names(source), columns)
+    table = TableReader(columns)
+    latency = columns.latency or "latency_ms"
+    for item in _rows(source):
+        with source.guard(item):
+            members = flattened(item.value)
+            values = list(members.values())
+            if isinstance(members.get(latency), str):  # It was made from CSV, with every number as text.
+                values = list(map(_unquoted, values))
+            yield table.entry(tuple(members), values, int(item.path[0]), item.number)
+
+
+def write(selection: Selection, file: BinaryIO) -> None:
+    file.writelines(msgspec.json.encode(row) + b"\n" for row in flat_rows(selection))
+
+
+def _rows(source: Source) -> Iterator[Item]:
+    return source.json_items() if _ARRAY_OF_OBJECTS.match(source.head) else source.json_lines()
+
+
+def _first_names(source: Source) -> list[str]:
+    names: dict[str, Any] = {}
+    if source.first_object or _ARRAY_OF_OBJECTS.match(source.head):
+        with suppress(FormatError):
+            for row in islice(_rows(source.quietly()), _ROWS_SEARCHED):
+                names |= flattened(row.value) if isinstance(row.value, dict) else {}
+    return list({folded(name): name for name in names}.values())
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, str) and (number := _NUMBER.fullmatch(value)):
+        return float(value) if any(number.groups()) else int(value)
+    return value

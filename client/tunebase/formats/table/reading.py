@@ -1,0 +1,261 @@
+"""Turns the rows of a table into results: the project's own layout, or any other that flags describe."""
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import msgspec
+
+from tunebase._model.records import STATUSES, JsonObject, Result
+from tunebase._tuners import helion, triton_text
+from tunebase.formats.io.csv_rows import folded
+from tunebase.formats.io.reading import Columns, Entry, Search
+from tunebase.formats.io.source import Source
+from tunebase.formats.io.text import FormatError
+from tunebase.formats.table.columns import COLUMNS
+
+# The power of ten that gives milliseconds.
+UNITS = {"s": 3, "ms": 0, "us": -3, "ns": -6}
+ABSENT: Any = object()
+
+_OF_THE_RESULT = frozenset(Result.__struct_fields__) - {"key", "config", "facts"}
+_WORKED_OUT = ("config_hash", "environment")
+_STATUS_WORDS = {status: status for status in STATUSES} | {
+    **dict.fromkeys(["success", "passed", "pass", "correct"], "ok"),
+    "started": "unfinished",
+}
+_FAILING = ("err", "fail", "invalid", "oom")
+_REMEMBERED_RUNS = 10_000
+_WITH_UNIT = re.compile(r"(.*\d)\s*([mnuµμ]?s)", re.I)
+
+
+class Role(NamedTuple):
+    """Where a column's cells go: to `member` of the object `group`, or of the result or run itself."""
+
+    group: str
+    member: str
+    # What its cells hold; `object` is any JSON value, and `dict` one that may be a whole key or config.
+    kind: type = object
+
+
+def is_table(names: Sequence[str], columns: Columns) -> bool:
+    """Whether these folded names are a header."""
+    if columns.latency:
+        return folded(columns.latency) in names
+    has_config = bool(columns.config) or any(name == "config" or name[:7] == "config." for name in names)
+    return "latency_ms" in names and (has_config or {"kernel", "status"} <= set(names))
+
+
+def why_no_table(source: Source) -> str | None:
+    """What to tell someone whose --latency-column is not in the file."""
+    if not (wanted := source.flags.columns.latency):
+        return None
+    return f"it has no column {wanted}. Its columns are: {column_names(source) or 'none'}"
+
+
+def column_names(source: Source) -> str:
+    header = None if source.first_object else source.header(lambda names: len(names) > 1)
+    return ", ".join(list(flattened(source.first_object)) or (header.names if header else []))[:500]
+
+
+def without_unit(cell: str, columns: Columns) -> str:
+    if not (found := _WITH_UNIT.fullmatch(cell)):
+        return cell
+    if re.sub("[µμ]", "u", found[2].lower()) != (unit := columns.unit or "ms"):
+        raise ValueError(f"the latency {cell[:80]!r} is not in its column's unit, which is {unit}")
+    return found[1]
+
+
+def flattened(members: JsonObject, within: str = "") -> JsonObject:
+    """Nested members under dotted names. A member of a key or config stays whole."""
+    flat: JsonObject = {}
+    for name, value in members.items():
+        if type(value) is dict and not _is_whole(within + name):
+            flat |= flattened(value, f"{within}{name}.")
+        else:
+            flat[within + name] = value
+    return flat
+
+
+def _is_whole(name: str) -> bool:
+    return name in COLUMNS or ("." in name and f"{name.partition('.')[0]}." in COLUMNS)
+
+
+@lru_cache(maxsize=256)
+def roles_of(header: tuple[str, ...], columns: Columns) -> tuple[Role, ...]:
+    roles = tuple(
+        _role(name, columns, "run_id" in map(folded, header) and not columns.latency) for name in header
+    )
+    is_recased = (whole := " ".join(header)).isupper() or whole.istitle()
+    for place, role in enumerate(roles):
+        if is_recased and _has_lost_its_case(header[place].strip()):
+            raise FormatError(
+                f"the header was capitalised, so it does not show whether {header[place]} is of "
+                f"{role.member} or {role.member.lower()}. Write {role.group}.NAME, "
+                "with NAME as the kernel spells it"
+            )
+        if role.group and role in roles[:place]:
+            raise FormatError(f"the columns {header[roles.index(role)]} and {header[place]} mean the same")
+    return roles
+
+
+def _has_lost_its_case(name: str) -> bool:
+    group, _, member = name.partition(".")
+    is_upper = group in ("KEY", "CONFIG") and member.isupper()
+    return is_upper or (group in ("Key", "Config") and member.istitle() and not member.isupper())
+
+
+@lru_cache(maxsize=256)
+def _folded_names(header: tuple[str, ...]) -> list[str]:
+    return [folded(name) for name in header]
+
+
+def check_columns(header: Sequence[str], columns: Columns) -> None:
+    for flag, patterns in ("--key-column", columns.key), ("--config-column", columns.config):
+        for pattern in patterns:
+            if not any(_member_for(name, pattern) for name in header):
+                raise FormatError(f"{flag} {pattern} matches none of its columns: {', '.join(header)[:500]}")
+    if columns.latency and not any(role.group == "config" for role in roles_of(tuple(header), columns)):
+        raise FormatError(f"name its config with --config-column. Its columns are: {', '.join(header)[:500]}")
+
+
+def _member_for(name: str, pattern: str) -> str | None:
+    """The member that a column becomes, if the pattern names it or an object that holds it."""
+    if folded(name).startswith(f"{folded(pattern)}."):
+        return name[len(pattern.strip()) + 1 :]
+    if folded(name) == folded(pattern) or fnmatchcase(folded(name), folded(pattern)):
+        return name.rpartition(".")[2]
+    return None
+
+
+def _role(name: str, columns: Columns, has_run_ids: bool) -> Role:
+    plain = folded(name)
+    if plain == folded(columns.latency or "latency_ms"):
+        return Role("result", "latency_ms", float)
+    for group, patterns in ("key", columns.key), ("config", columns.config):
+        for pattern in patterns:
+            if member := _member_for(name, pattern):
+                return Role(group, member, object if "." in name else dict)
+    group, dot, member = name.strip().partition(".")
+    if dot and f"{folded(group)}." in COLUMNS:
+        is_text = folded(group) in ("versions", "timing", "gpu")
+        return Role(folded(group), member.lower(), str) if is_text else Role(folded(group), member)
+    if plain in ("key", "config"):
+        return Role(plain, plain, dict)
+    if not plain or (has_run_ids and plain in _WORKED_OUT):
+        return Role("", "")
+    # In someone else's table, only the plainest names can be trusted to mean what ours do.
+    is_ours = plain in ("kernel", "device", "status", "host", "model", "error") or not columns.latency
+    if plain not in COLUMNS or not is_ours or plain in _WORKED_OUT or (plain == "seq" and not has_run_ids):
+        return Role("facts", name.strip())
+    return Role("result" if plain in _OF_THE_RESULT else "run", plain, COLUMNS[plain])
+
+
+class TableReader:
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+        self._exponent = UNITS[columns.unit or "ms"]
+        self._searches: dict[str, Search] = {}
+
+    def entry(self, header: tuple[str, ...], values: Sequence[Any], index: int, line: int) -> Entry:
+        """`values` has `ABSENT` for an empty cell."""
+        roles = roles_of(header, self._columns)
+        groups: dict[str, JsonObject] = {"result": {}, "run": {}, "key": {}, "config": {}, "facts": {}}
+        for (group, member, kind), value in zip(roles, values, strict=True):
+            if (
+                value is ABSENT
+                or not group
+                or (value is None and (kind not in (object, dict) or group == "run"))
+            ):
+                continue
+            if kind is dict and group == "config" and isinstance(value, str):
+                value = _printed_config(value) or value
+            if kind is dict and type(value) is dict:
+                groups[group] |= value
+            elif group in groups:
+                groups[group][member] = value
+            else:
+                groups["run"].setdefault(group, {})[member] = value
+        members = groups["result"]
+        members.update(key=groups["key"], config=groups["config"], facts=groups["facts"] or None)
+        members.setdefault("kernel", "")
+        search = self._search(groups["run"])
+        if search.id is None or "seq" not in members:
+            members["seq"] = index
+        self._settle_outcome(members)
+        cells = zip(_folded_names(header), values, strict=True)
+        content = {name: value for name, value in cells if value is not ABSENT and value is not None}
+        return Entry(search, Result(**members), line, content)
+
+    def _settle_outcome(self, members: JsonObject) -> None:
+        latency, word = members.pop("latency_ms", None), members.get("status")
+        if isinstance(latency, str):
+            latency = _as_number(without_unit(latency, self._columns))
+        if latency is not None and type(latency) not in (int, float):
+            raise ValueError(f"the latency is not a number: {latency!r:.80}")
+        is_timed = latency is not None and math.isfinite(latency)
+        status = _STATUS_WORDS.get(folded(str(word)), "failed") if word else "ok" if is_timed else "failed"
+        if word and folded(str(word)) != status:
+            if status == "failed" and is_timed and not any(part in folded(str(word)) for part in _FAILING):
+                raise ValueError(
+                    f"the status {word!r:.80} has a latency, but is none of {', '.join(STATUSES)}"
+                )
+            members.setdefault("source_status", str(word))
+        members["status"] = status
+        if status == "ok" and not is_timed:
+            raise ValueError("the status is ok, but there is no finite latency")
+        if status == "ok":
+            # In decimal, so that 95.1 us is 0.0951 ms exactly as that would be read.
+            scaled = Decimal(repr(latency)).scaleb(self._exponent) if self._exponent else latency
+            members["latency_ms"] = float(scaled)
+        elif is_timed:
+            members["facts"] = (members["facts"] or {}) | {"latency": latency}
+
+    def _search(self, facts: JsonObject) -> Search:
+        once = {name: facts.pop(name) for name in ("run_facts", "search_space") if name in facts}
+        known_as = repr(sorted(facts.items()))
+        if known_as not in self._searches:
+            if len(self._searches) >= _REMEMBERED_RUNS:
+                del self._searches[next(iter(self._searches))]
+            self._searches[known_as] = _new_search(facts)
+        search = self._searches[known_as]
+        search.facts = once.get("run_facts", search.facts)
+        search.search_space = once.get("search_space", search.search_space)
+        return search
+
+
+def _new_search(facts: JsonObject) -> Search:
+    members = dict(facts)
+    device = members.pop("gpu", {}) | ({"name": members["device"]} if "device" in members else {})
+    members["device"] = device or None
+    if run_id := members.pop("run_id", None):
+        try:
+            members["id"] = UUID(run_id)
+        except ValueError:  # Someone's own name for the run.
+            members.setdefault("group", run_id)
+    if "versions" in members:
+        members["versions"] = {name: str(version) for name, version in members["versions"].items()}
+    try:
+        return msgspec.convert(members, Search)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"a fact of the run is invalid: {error}") from None
+
+
+@lru_cache(maxsize=1024)
+def _printed_config(text: str) -> JsonObject | None:
+    """A config as Helion or Triton prints it, so that it equals the one from their own logs."""
+    if re.match(r"(helion\.)?Config\(", text):
+        return helion.parse_config(text)
+    return triton_text.parse_config(text) if re.search(r"\bnum_warps: \d", text) else None
+
+
+def _as_number(text: str) -> Any:
+    try:
+        return float(text) if text.strip() else None
+    except ValueError:
+        return text

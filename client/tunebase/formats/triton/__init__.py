@@ -1,0 +1,1 @@
+"""The caches of Triton and triton-dejavu."""

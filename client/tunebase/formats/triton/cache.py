@@ -1,0 +1,50 @@
+"""Triton's `KERNEL.autotune.json`: every config's timing for one key."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from tunebase._model.records import JsonObject, Result, Timing
+from tunebase._tuners.triton_keys import key_from_values
+from tunebase._tuners.triton_text import without_defaults
+from tunebase.formats.io.reading import Entry, Search
+from tunebase.formats.io.source import Source
+from tunebase.formats.io.text import FormatError
+
+_SUFFIX = ".autotune.json"
+
+
+def detect(source: Source) -> bool:
+    return source.head.lstrip().startswith("{") and '"configs_timings"' in source.head
+
+
+def read(source: Source) -> Iterator[Entry]:
+    values = next((item.value for item in _items(source.quietly()) if item.path == ("key",)), None)
+    if not isinstance(values, list):
+        raise FormatError("it has no list named key")
+    key = key_from_values(values)
+    kernel = source.name[: -len(_SUFFIX)] if source.name.lower().endswith(_SUFFIX) else None
+    search = Search(tuner="triton", default_kernel=kernel)
+    for item in _items(source):
+        if len(item.path) == 2:
+            with source.guard(item):
+                members, timings = item.value
+                # Another shape comes from a custom `do_bench`, whose statistic is not known.
+                if isinstance(timings, list) and len(timings) == 3:
+                    search.timing = Timing(statistic="median")
+                result = _result(int(item.path[1]), key, members, timings)
+                yield Entry(search, result, item.number, [values, item.value])
+
+
+def _items(source: Source) -> Iterator[Any]:
+    return source.json_items(within=("configs_timings",))
+
+
+def _result(seq: int, key: JsonObject, members: JsonObject, timings: Any) -> Result[JsonObject]:
+    options = {name: value for name, value in members.items() if name not in ("kwargs", "pre_hook")}
+    config = without_defaults(members["kwargs"] | options)
+    latency_ms, *others = timings if isinstance(timings, list) else [timings]
+    if not math.isfinite(latency_ms):
+        return Result(seq=seq, kernel="", key=key, config=config, status="failed", source_status="inf")
+    facts = dict(zip(("p20_ms", "p80_ms"), others, strict=True)) if len(others) == 2 else None
+    return Result(seq=seq, kernel="", key=key, config=config, status="ok", latency_ms=latency_ms, facts=facts)

@@ -1,0 +1,72 @@
+"""Whether this process is recording, and for whom."""
+
+import os
+from _thread import RLock
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tunebase.hooks.core.runs import Runs
+
+# How a job's settings reach its child processes. Only `_settings` reads its content.
+VARIABLE = "TUNEBASE_CAPTURE"
+
+_sessions: list["Session"] = []
+
+
+class Session:
+    """One `capture()`, or this process's share of a job. It costs nothing until something is tuned."""
+
+    def __init__(self, settings: str) -> None:
+        self.settings = settings
+        self._lock = RLock()
+        self._runs: Runs | None = None
+
+    @property
+    def runs(self) -> "Runs":
+        """Where a hook gets its recorders. Use it inside `guard`, and outside any timed region."""
+        from tunebase.hooks.core.runs import Runs
+        from tunebase.hooks.core.settings import Settings
+
+        with self._lock:
+            if self._runs is None:
+                self._runs = Runs(Settings.decode(self.settings))
+            return self._runs
+
+    @property
+    def used_runs(self) -> "Runs | None":
+        return self._runs
+
+    def _reset(self) -> None:
+        self._lock, self._runs = RLock(), None
+
+
+def current() -> Session | None:
+    """The innermost capture, for every thread."""
+    return next(reversed(_sessions), None)
+
+
+def begin(settings: str) -> Session:
+    from tunebase.hooks.core.registry import install_hooks
+
+    session = Session(settings)
+    _sessions.append(session)
+    install_hooks()
+    return session
+
+
+def end(session: Session) -> None:
+    _sessions.remove(session)
+
+
+def join_job() -> None:
+    """Called as Python starts, in a process that descends from `tunebase run` or `capture()`."""
+    if os.environ.get(VARIABLE) and not _sessions:
+        begin(os.environ[VARIABLE])
+
+
+def _forget_parents_runs() -> None:
+    for session in _sessions:
+        session._reset()
+
+
+os.register_at_fork(after_in_child=_forget_parents_runs)

@@ -1,0 +1,1 @@
+"""Starts a captured job: `tunebase.capture()` and `tunebase run`."""

@@ -1,0 +1,1 @@
+"""Finds the fleet's winners for the hooks."""

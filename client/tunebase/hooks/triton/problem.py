@@ -1,0 +1,70 @@
+"""What a `triton.autotune` search is about. All of it is known before any timing."""
+
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+from tunebase._host.revision import Revision, RevisionFinder
+from tunebase._model.identity import text_hash
+from tunebase._model.records import JsonObject
+from tunebase.hooks.core.environment import Environment, Facts, environment
+
+_revisions: "weakref.WeakKeyDictionary[Any, Revision]" = weakref.WeakKeyDictionary()
+
+
+def revision_of(tuner: Any) -> Revision:
+    """The same as that of a sweep which launches this kernel."""
+    if tuner not in _revisions:
+        revision = RevisionFinder(_jit_function(tuner), None).revision()
+        if revision.hash is None or tuner.base_fn.__module__.partition(".")[0] in ("torch", "triton"):
+            revision = _revision_of_text(tuner)
+        _revisions[tuner] = revision
+    return _revisions[tuner]
+
+
+def arguments_of(tuner: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    given = {**tuner.nargs, **keywords}
+    return {name: given[name] for name in tuner.arg_names if name in given}
+
+
+def key_of(tuner: Any, arguments: Mapping[str, Any]) -> JsonObject:
+    """Triton's own key, with names: the arguments that `key=` lists, and the dtype of each tensor."""
+    key = {name: described(arguments[name]) for name in tuner.keys if name in arguments}
+    dtypes = [str(value.dtype) for value in arguments.values() if hasattr(value, "dtype")]
+    return key | {"tensor dtypes" if "dtypes" in key else "dtypes": dtypes} if dtypes else key
+
+
+def environment_of(tuner: Any, arguments: Mapping[str, Any], timing: Facts | None) -> Environment:
+    is_interpreted = type(_jit_function(tuner)).__name__ == "InterpretedFunction"
+    kinds = [getattr(getattr(value, "device", None), "type", None) for value in arguments.values()]
+    # Triton launches on the current device, wherever the tensors are, and can read pinned host memory.
+    kind = next((kind for kind in kinds if kind not in (None, "cpu")), "cpu" if "cpu" in kinds else None)
+    return environment(kind, timing, is_interpreted=is_interpreted)
+
+
+def described(value: Any) -> Any:
+    """An argument as it reads in any process: no addresses, and nothing that is on the GPU."""
+    if type(value).__name__ == "constexpr":
+        return described(value.value)
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list | tuple):
+        return [described(item) for item in value]
+    if hasattr(value, "shape") and (hasattr(value, "data_ptr") or hasattr(value, "block_shape")):
+        return list(value.shape)
+    if callable(value) and hasattr(value, "__name__"):
+        return value.__name__
+    return type(value).__name__ if " at 0x" in str(value) else value
+
+
+def _jit_function(tuner: Any) -> Any:
+    function = tuner.fn
+    while function.fn is not tuner.base_fn:
+        function = function.fn
+    return function
+
+
+def _revision_of_text(tuner: Any) -> Revision:
+    """For a kernel of the toolchain, which the finder passes over, or one whose file is gone."""
+    source = getattr(_jit_function(tuner), "src", None)
+    return Revision(source and text_hash(source), source, tuner.base_fn.__code__.co_filename)

@@ -1,0 +1,1 @@
+"""Drives the timing processes and the compile pool through one key."""

@@ -1,0 +1,146 @@
+"""Shares candidates out among the timing processes, each as soon as the pool has compiled it."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from multiprocessing.connection import wait
+
+from tunebase._host.revision import Revision
+from tunebase._model.errors import TunebaseError
+from tunebase._tuning.compile.pool import CompilePool
+from tunebase.sweep.engine.supervisor import Lost, TimingProcess
+from tunebase.sweep.worker.messages import Compiled, Deferred, Outcome, Refused, Resources, Screen
+
+_LONGEST_WAIT_S = 3600.0
+
+
+class KeyRefused(TunebaseError):
+    """The key cannot be swept, and no config is to blame."""
+
+
+def wait_for(parties: Sequence[TimingProcess | CompilePool]) -> list[object]:
+    """Sleep until one of them has a message or a deadline."""
+    timeout = min(party.next_due() for party in parties) - time.monotonic()
+    connections = [connection for party in parties for connection in party.connections()]
+    return list(wait(connections, min(max(0.0, timeout), _LONGEST_WAIT_S)))
+
+
+def messages_of(process: TimingProcess) -> Iterator[object]:
+    while (message := process.advance()) is not None:
+        if isinstance(message, Refused):
+            raise KeyRefused(message.error)
+        yield message
+
+
+def answers(processes: Sequence[TimingProcess]) -> Iterator[tuple[int, object]]:
+    """All that the processes say until none is busy, each with its sender's place."""
+    while any(process.busy for process in processes):
+        wait_for(processes)
+        for gpu, process in enumerate(processes):
+            for message in messages_of(process):
+                yield gpu, message
+
+
+def blamed(loss: Lost) -> Outcome:
+    if loss.candidate is None:
+        raise KeyRefused(f"no config was running, but {loss.error}")
+    return Outcome(loss.candidate, loss.status, error=loss.error)
+
+
+class Dispatch:
+    """One pass over the candidates of `request`. Each gets one outcome, unless the pass is halted."""
+
+    def __init__(
+        self,
+        processes: Sequence[TimingProcess],
+        pool: CompilePool,
+        request: Screen,
+        best_ms: Callable[[], float],
+    ) -> None:
+        self._processes = processes
+        self._pool = pool
+        self._request = request
+        self._best_ms = best_ms
+        self._ready = list(request.candidates)
+        self._asked: list[dict[int, None]] = [{} for _ in processes]
+        self._waiting: dict[str, list[int]] = {}
+        self._retries: dict[int, int] = {}  # by process: who ran out of memory in its predecessor
+        self._retried: set[int] = set()
+        self._lost_idle: set[int] = set()
+        self._is_halted = False
+
+    def __iter__(self) -> Iterator[tuple[int, Outcome | Revision]]:
+        """Yields what comes in, each with the place of the process that it came from."""
+        while self._has_work() or any(process.busy for process in self._processes):
+            if not self._is_halted:
+                self._hand_out()
+            readable = wait_for([*self._processes, self._pool])
+            for gpu, process in enumerate(self._processes):
+                for message in messages_of(process):
+                    yield from ((gpu, news) for news in self._take(gpu, message))
+            for compiled in self._pool.advance(readable):
+                yield from ((0, failure) for failure in self._release(compiled))
+
+    def halt(self) -> None:
+        """Let each process finish the candidate that it has begun, and drop the rest."""
+        if not self._is_halted:
+            self._is_halted = True
+            for process in self._processes:
+                process.halt()
+
+    def _has_work(self) -> bool:
+        return not self._is_halted and bool(self._ready or self._waiting or self._retries)
+
+    def _hand_out(self) -> None:
+        count = len(self._processes)
+        for gpu, process in enumerate(self._processes):
+            if process.busy or not (self._ready or gpu in self._retries):
+                continue
+            # Shares that shrink let the GPUs finish together.
+            share = len(self._ready) if count == 1 else math.ceil(len(self._ready) / (2 * count))
+            retry = self._retries.pop(gpu, None)
+            batch = ([] if retry is None else [retry]) + self._ready[:share]
+            del self._ready[:share]
+            self._asked[gpu] = dict.fromkeys(batch)
+            usable = frozenset(job for job, done in self._pool.finished.items() if not done.failure)
+            process.ask(
+                replace(
+                    self._request, candidates=batch, best_ms=self._best_ms(), compiled=usable, retry=retry
+                )
+            )
+
+    def _take(self, gpu: int, message: object) -> Iterator[Outcome | Revision]:
+        if isinstance(message, Deferred):
+            del self._asked[gpu][message.candidate]
+            self._waiting.setdefault(message.job.name, []).append(message.candidate)
+            self._pool.submit(message.job)
+            if message.job.name in self._pool.finished:
+                yield from self._release(self._pool.finished[message.job.name])
+        elif isinstance(message, Outcome):
+            del self._asked[gpu][message.candidate]
+            self._lost_idle.discard(gpu)
+            yield message
+        elif isinstance(message, Revision):
+            yield message
+        elif isinstance(message, Lost):
+            yield from self._take_loss(gpu, message)
+
+    def _take_loss(self, gpu: int, loss: Lost) -> Iterator[Outcome]:
+        self._ready[:0] = [each for each in self._asked[gpu] if each != loss.candidate]
+        if loss.candidate is None and gpu not in self._lost_idle:
+            self._lost_idle.add(gpu)  # perhaps of damage done earlier, so try once more
+        elif loss.candidate is not None and loss.lacked_memory and loss.candidate not in self._retried:
+            self._retried.add(loss.candidate)
+            self._retries[gpu] = loss.candidate
+        else:
+            self._lost_idle.discard(gpu)
+            yield blamed(loss)
+
+    def _release(self, compiled: Compiled) -> Iterator[Outcome]:
+        for candidate in self._waiting.pop(compiled.job, []):
+            if compiled.failure:
+                resources = Resources(shared_bytes=compiled.shared_bytes, jobs=frozenset({compiled.job}))
+                yield Outcome(candidate, compiled.failure, error=compiled.error, resources=resources)
+            else:
+                self._ready.append(candidate)

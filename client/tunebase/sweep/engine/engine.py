@@ -1,0 +1,111 @@
+"""Runs a sweep on GPUs of one model: a timing process on each, and one pool of compilers for them all."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any, Self
+
+from tunebase._model.errors import TunebaseError
+from tunebase._tuning.compile.pool import CompilePool
+from tunebase._tuning.process.fork_server import Nursery
+from tunebase.sweep.engine.dispatch import KeyRefused, answers
+from tunebase.sweep.engine.key_sweep import KeySweep, RevisionKeeper
+from tunebase.sweep.engine.protocols import Feed, FixedFeed, KeyReport, Listener, Row
+from tunebase.sweep.engine.supervisor import Deadlines, Lost, TimingProcess
+from tunebase.sweep.engine.warnings import Cautions
+from tunebase.sweep.spec.loading import SpecFile
+from tunebase.sweep.spec.plan import KeyPlan
+from tunebase.sweep.worker.messages import Identify, Identity, Introduce, Introduction
+
+__all__ = ["Engine", "KeyReport", "Listener", "Row"]
+
+
+class Engine:
+    """`introduce` loads the spec; `sweep` then takes any of the plan's keys.
+
+    `gpus` are entries as in CUDA_VISIBLE_DEVICES, by default all that are visible. Those of another model
+    than the first are named in `Introduction.other_models`, for another engine to take.
+    """
+
+    def __init__(
+        self,
+        spec: SpecFile,
+        deadlines: Deadlines,
+        compilers: int,
+        gpus: Sequence[str] | None = None,
+        timing: str | None = None,
+    ) -> None:
+        self._spec = spec
+        self._deadlines = deadlines
+        self._compilers = compilers
+        self._gpus = gpus
+        self._timing = timing
+        self._closing = ExitStack()
+        self.nursery = Nursery()
+        self._closing.callback(self.nursery.close)
+        self._cautions = Cautions(timing)
+        self._processes: list[TimingProcess] = []
+        self._last_latencies: dict[int, float] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def introduce(self) -> Introduction:
+        gpus: Sequence[str | None] = self._gpus or self.nursery.visible_gpus() or [None]
+        for gpu in gpus:
+            process = TimingProcess(self.nursery, self._spec, self._deadlines, gpu, self._timing)
+            self._closing.callback(process.close)
+            process.ask(Identify() if self._processes else Introduce())
+            self._processes.append(process)
+        facts: dict[int, dict[str, Any]] = {}
+        for place, message in answers(self._processes):
+            if isinstance(message, Introduction):
+                introduction = message
+            if isinstance(message, Introduction | Identity):
+                facts[place] = message.run_facts
+            elif isinstance(message, Lost):
+                raise TunebaseError(f"loading {self._spec.path.name} failed: {message.error}")
+        alike = [
+            place for place in sorted(facts) if facts[place]["device"]["name"] == facts[0]["device"]["name"]
+        ]
+        others = [place for place in sorted(facts) if place not in alike]
+        for place in others:
+            self._processes[place].stop()
+        self._processes = [self._processes[place] for place in alike]
+        self._plan, self._revision = introduction.plan, RevisionKeeper(introduction.revision)
+        shared_bytes = introduction.target.max_shared_bytes
+        self._pool = CompilePool(self.nursery, self._spec, shared_bytes, self._compilers, self._deadlines)
+        self._closing.callback(self._pool.close)
+        introduction = replace(
+            introduction,
+            gpus=tuple(facts[place] for place in alike),
+            other_models=tuple(str(gpus[place]) for place in others),
+        )
+        self._cautions.meet(introduction)
+        return introduction
+
+    def sweep(self, key: KeyPlan, listener: Listener, feed: Feed | None = None) -> KeyReport:
+        """Without a feed, all the candidates that the plan has for the key."""
+        if feed is None:
+            feed = FixedFeed({each: self._plan.configs[each] for each in key.candidates})
+        sweep = KeySweep(self._plan, key, self._processes, self._pool, self._revision, listener)
+        self._cautions.tell(listener, sweep.report)
+        try:
+            sweep.screen(feed, self._last_latencies)
+            self._last_latencies = sweep.latencies
+            if (entrants := feed.entrants(sweep.report.screened)) is not None:
+                sweep.hold_final(entrants)
+        except KeyRefused as refusal:
+            sweep.report.error = str(refusal)
+            self._pool.cancel()
+            for process in self._processes:
+                if process.busy:
+                    process.stop()
+        self._cautions.tell(listener, sweep.report)
+        return sweep.report

@@ -1,0 +1,56 @@
+"""All that decides what a sweep does. It pickles, so that another host can run the same sweep."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from tunebase._model.errors import TunebaseError
+from tunebase.sweep.engine.supervisor import Deadlines
+from tunebase.sweep.search.shards import Shard
+from tunebase.sweep.spec.loading import SpecFile
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
+
+
+@dataclass(frozen=True)
+class Budget:
+    """For each key. A shard takes its share of the configs, and all of the seconds."""
+
+    configs: int | None = None
+    seconds: float | None = None
+
+
+def parse_budget(text: str) -> Budget:
+    if re.fullmatch(r"\d{1,9}", text) and int(text):
+        return Budget(configs=int(text))
+    if (match := re.fullmatch(r"(\d*\.?\d+)([smh])", text)) and 0 < float(match[1]) < math.inf:
+        return Budget(seconds=float(match[1]) * _SECONDS[match[2]])
+    raise TunebaseError(
+        f"--budget takes a number of configs or a time above 0, such as 8, 30s or 5m, not {text!r}."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobOptions:
+    spec: SpecFile
+    url: str | None = None
+    token: str | None = field(default=None, repr=False)
+    db: str | None = field(default=None, repr=False)
+    model: str | None = None
+    tags: dict[str, Any] | None = None
+    group: str | None = None
+    shard: Shard | None = None
+    # When the finalists of all shards are timed on this job's GPU: if its shard finds that no other has work
+    # left, never, or at once and with no sweep, for a caller that has waited for the shards itself.
+    meeting: Literal["if_last", "never", "only"] = "if_last"
+    changed_keys: frozenset[int] = frozenset()  # for "only": the keys to which the shards added results
+    search: str = "exhaustive"
+    seed: int = 0
+    budget: Budget = field(default_factory=Budget)
+    remeasure: bool = False
+    confirm: bool = False
+    timing: str | None = None  # "flushed", "warm" or "graph"; by default the device's own
+    deadlines: Deadlines = field(default_factory=Deadlines)
+    compilers: int | None = None  # by default one for each core
+    gpus: tuple[str, ...] | None = None  # by default all that are visible

@@ -1,0 +1,142 @@
+"""Runs a sweep on a Ray cluster: a shard for each GPU, then a meeting of their finalists on one.
+
+Ray places the actors, and restarts one whose node has died. The restarted shard asks the server what is
+measured already, as any sweep does, so nothing here tracks configs.
+"""
+
+import time
+import uuid
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from tunebase._http.destination import resolve
+from tunebase._model.errors import TunebaseError
+from tunebase.sweep.job.options import JobOptions
+from tunebase.sweep.job.run import JobReport
+from tunebase.sweep.ray.actor import ShareReport, SweepActor
+from tunebase.sweep.ray.cluster import check_destination, connected, lay_out
+from tunebase.sweep.search.shards import Shard
+
+_MAX_RESTARTS = 5
+_STOP_S = 5.0
+_LOOK_AROUND_S = 2.0
+
+
+def run_on_ray(address: str, options: JobOptions, note: Callable[[str], None]) -> list[JobReport]:
+    """Returns the reports of the shards, and last that of the meeting."""
+    destination = resolve(options.url, options.token, options.db)
+    with connected(address) as ray:
+        nodes = [node for node in ray.nodes() if node["Alive"]]
+        check_destination(destination, nodes)
+        layout = lay_out(nodes)
+        if layout.warning:
+            note(f"Warning: {layout.warning}")
+        options = replace(
+            options,
+            url=destination.url,
+            token=destination.token,
+            db=destination.db,
+            group=options.group or str(uuid.uuid4()),
+            compilers=options.compilers or layout.compilers,
+        )
+        fleet = _Fleet(ray, layout.placement, {node["NodeID"] for node in nodes}, note)
+        if options.confirm:
+            return fleet.run([options])
+        note(f"Sweeping on Ray in {layout.shares:,} shard(s), as the group {options.group}")
+        shards = [Shard(index, layout.shares) for index in range(layout.shares)]
+        reports = fleet.run([replace(options, shard=shard, meeting="never") for shard in shards])
+        if any(_identity(report) != _identity(reports[0]) for report in reports):
+            note(
+                "Warning: the nodes differ in GPU, versions or kernel, so not all of their finalists can meet"
+            )
+        changed = frozenset(key.plan.index for report in reports for key in report.keys if key.screened)
+        return reports + fleet.run([replace(options, meeting="only", changed_keys=changed)])
+
+
+def _identity(report: JobReport) -> tuple[object, ...]:
+    facts = report.introduction.run_facts
+    minor_versions = {name: version.split(".")[:2] for name, version in facts["versions"].items()}
+    return facts["device"]["name"], minor_versions, report.introduction.revision.hash
+
+
+class _Fleet:
+    def __init__(
+        self, ray: Any, placement: dict[str, Any], nodes: set[str], note: Callable[[str], None]
+    ) -> None:
+        self._ray = ray
+        self._actor = ray.remote(
+            max_restarts=_MAX_RESTARTS, max_task_retries=-1, max_concurrency=2, **placement
+        )(SweepActor)
+        self._living_nodes = nodes
+        self._note = note
+        self._warned: set[str] = set()
+
+    def run(self, jobs: list[JobOptions]) -> list[JobReport]:
+        reports = []
+        with closing(self._as_they_end(jobs)) as ends:
+            for options, share in ends:
+                name = f"shard {options.shard}" if options.shard else "the finalists' meeting"
+                for warning in share.warnings:
+                    if warning not in self._warned:
+                        self._warned.add(warning)
+                        self._note(f"Warning: on {share.host}, {warning}")
+                if share.job is None:
+                    raise TunebaseError(f"{name} on {share.host}: {share.error}")
+                if not share.job.was_delivered:
+                    self._note(
+                        f"Warning: results wait in the spool of {share.host}; `tunebase sync` sends them"
+                    )
+                counts = ", ".join(f"{count:,} {status}" for status, count in share.statuses.most_common())
+                self._note(f"  {name} on {share.host}: {counts or 'nothing to time'}")
+                reports.append(share.job)
+        return reports
+
+    def _as_they_end(self, jobs: list[JobOptions]) -> Generator[tuple[JobOptions, ShareReport], None, None]:
+        running: dict[Any, tuple[Any, JobOptions]] = {}
+        try:
+            for options in jobs:
+                actor = self._actor.remote()
+                running[actor.run.remote(options)] = actor, options
+            while running:
+                due = time.monotonic() + _LOOK_AROUND_S
+                while running and (left := due - time.monotonic()) > 0:
+                    for call in self._ray.wait(list(running), timeout=left)[0]:
+                        actor, options = running.pop(call)
+                        share = self._result(call)
+                        self._ray.kill(actor)  # its GPU may be awaited by the share of a dead node
+                        yield options, share
+                self._mourn_nodes()
+        finally:
+            self._stop(running)
+
+    def _result(self, call: Any) -> ShareReport:
+        try:
+            share: ShareReport = self._ray.get(call)
+        except self._ray.exceptions.RayError as error:
+            reason = str(error).strip().rpartition("\n")[2]
+            raise TunebaseError(
+                f"Ray could not run a share ({reason}). Every node needs this version of tunebase: in its "
+                "clone, run pip install '.[ray,worker]'. The results so far are kept."
+            ) from None
+        return share
+
+    def _mourn_nodes(self) -> None:
+        for node in self._ray.nodes():
+            if node["Alive"]:
+                self._living_nodes.add(node["NodeID"])
+            elif node["NodeID"] in self._living_nodes:
+                self._living_nodes.remove(node["NodeID"])
+                self._note(
+                    f"Warning: the node {node['NodeManagerHostname']} is gone; "
+                    "what it left undone runs elsewhere as soon as there is room"
+                )
+
+    def _stop(self, running: dict[Any, tuple[Any, JobOptions]]) -> None:
+        for actor, _ in running.values():
+            actor.stop.remote()
+        if running:
+            self._ray.wait(list(running), num_returns=len(running), timeout=_STOP_S)
+        for actor, _ in running.values():
+            self._ray.kill(actor)

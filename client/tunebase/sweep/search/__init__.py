@@ -1,0 +1,1 @@
+"""Chooses which configs to try, and in what order."""

@@ -1,0 +1,141 @@
+"""The order in which configs are tried. A search knows nothing of processes, shards or the server."""
+
+import importlib.util
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, Protocol
+
+from tunebase._model.errors import TunebaseError
+from tunebase.sweep.search.domain import Domain
+from tunebase.sweep.spec.space import Config
+
+# Against the clock, small generations keep the compile pool from choosing what is reached.
+_TIMED_GENERATION = 32
+_TIMED_HISTORY_GENERATION = 8
+_TPE_FIRST_GENERATION = 16
+_TPE_GENERATION = 8
+
+
+@dataclass(frozen=True)
+class Terms:
+    domain: Domain
+    seed: int
+    budget: int | None  # in configs
+    known: list[int]  # candidates that have a result already, which cost no time to propose
+    suggested: Callable[[], list[Config]] = list  # asks the server, the most promising first
+
+
+class Search(Protocol):
+    def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
+        """The next generation, or none. `latencies` are of those proposed so far, with None for a failure.
+
+        No candidate may be proposed twice. The caller cuts the generation that passes the budget.
+        """
+
+
+class Exhaustive:
+    def __init__(self, terms: Terms) -> None:
+        self._order = terms.domain.in_order()
+
+    def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
+        return list(self._order)
+
+
+class Random:
+    def __init__(self, terms: Terms) -> None:
+        self._order = terms.domain.shuffled(terms.seed)
+        self._generation = terms.budget or _TIMED_GENERATION
+
+    def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
+        return list(islice(self._order, self._generation))
+
+
+class Tpe:
+    """Optuna's sampler, which starts from all that is known, topped up with random configs.
+
+    A suggestion that is ruled out or was tried is moved to a config near it, which the study learns of.
+    """
+
+    def __init__(self, terms: Terms) -> None:
+        import optuna
+
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        with warnings.catch_warnings(action="ignore"):  # some versions call multivariate experimental
+            sampler = optuna.samplers.TPESampler(seed=terms.seed, n_startup_trials=0, multivariate=True)
+        self._study = optuna.create_study(sampler=sampler)
+        self._domain, self._known = terms.domain, terms.known
+        self._distributions: dict[str, Any] = {
+            str(place): optuna.distributions.IntDistribution(0, axis.size - 1)
+            if axis.is_ordered
+            else optuna.distributions.CategoricalDistribution(range(axis.size))
+            for place, axis in enumerate(terms.domain.axes())
+        }
+        self._taken: set[int] = set()
+        self._told: set[int] = set()
+        self._random: Iterator[int] = (
+            each for each in terms.domain.shuffled(terms.seed) if each not in self._taken
+        )
+        budget = terms.budget or math.inf
+        self._first_generation = int(min(_TPE_FIRST_GENERATION, max(2, budget / 3)))
+        self._generation = int(min(_TPE_GENERATION, max(1, budget / 10)))
+
+    def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
+        if not self._taken:
+            self._taken.update(self._known)
+            drawn = list(islice(self._random, max(0, self._first_generation - len(self._known))))
+            self._taken.update(drawn)
+            return self._known + drawn
+        for candidate in sorted(latencies.keys() - self._told):
+            self._tell(candidate, latencies[candidate])
+        generation: list[int] = []
+        while len(generation) < self._generation and (suggested := self._suggest()) is not None:
+            self._taken.add(suggested)
+            generation.append(suggested)
+        return generation
+
+    def _tell(self, candidate: int, latency_ms: float | None) -> None:
+        from optuna.trial import create_trial
+
+        self._told.add(candidate)
+        params = dict(zip(self._distributions, self._domain.point(candidate), strict=True))
+        value = math.inf if latency_ms is None else latency_ms
+        self._study.add_trial(create_trial(params=params, distributions=self._distributions, value=value))
+
+    def _suggest(self) -> int | None:
+        from optuna.trial import TrialState
+
+        trial = self._study.ask(self._distributions)
+        self._study.tell(trial, state=TrialState.FAIL)  # the sampler then ignores it
+        candidate = self._domain.near([trial.params[name] for name in self._distributions], self._taken)
+        return next(self._random, None) if candidate is None else candidate
+
+
+class FromHistory:
+    """All that is known, then the suggested configs that the domain has, then the others at random."""
+
+    def __init__(self, terms: Terms) -> None:
+        suggested = [each for each in terms.domain.find(terms.suggested()) if each is not None]
+        first = dict.fromkeys(terms.known + suggested)
+        self._order = chain(first, (each for each in terms.domain.shuffled(terms.seed) if each not in first))
+        self._generation = terms.budget or _TIMED_HISTORY_GENERATION
+
+    def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
+        return list(islice(self._order, self._generation))
+
+
+SEARCHES: dict[str, Callable[[Terms], Search]] = {
+    "exhaustive": Exhaustive,
+    "random": Random,
+    "tpe": Tpe,
+    "history": FromHistory,
+}
+
+
+def check_search(name: str) -> None:
+    if name not in SEARCHES:
+        raise TunebaseError(f"--search takes one of {', '.join(SEARCHES)}, not {name!r}.")
+    if name == "tpe" and importlib.util.find_spec("optuna") is None:
+        raise TunebaseError("--search tpe needs Optuna: pip install optuna")

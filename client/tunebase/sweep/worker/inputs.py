@@ -1,0 +1,93 @@
+"""The inputs and expected output of one key, and the first, checked call of each config on them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from tunebase._host.error_status import blaming_spec
+from tunebase._model.errors import TunebaseError
+from tunebase._tuning.measure.output_check import Expected
+from tunebase._tuning.measure.tensors import PoisonedAllocations, address, leaves, memory_of, poison
+from tunebase.sweep.spec.spec import Key, Sweep
+
+
+class Problem:
+    def __init__(self, sweep: Sweep, key: Key, device: Any) -> None:
+        torch.manual_seed(0)  # a process that takes over gets the same inputs
+        with blaming_spec("inputs"), PoisonedAllocations():
+            inputs = sweep.inputs(dict(key), device)
+        self.inputs = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
+        self._memory = memory_of(self.inputs)
+        self._originals = {where: memory.clone() for where, memory in self._memory.items()}
+        self._expected: list[Expected] | None = None
+        if sweep.reference is not None:
+            with blaming_spec("reference"):
+                outputs = leaves(sweep.reference(*self.inputs))
+                self._expected = [Expected(output, sweep.tolerance) for output in outputs]
+            if not self._expected:
+                raise TunebaseError("reference returned nothing to compare with")
+            if any(expected.has_nan() for expected in self._expected):
+                raise TunebaseError("reference returned NaN, which no output can match")
+        self._checksums = self._take_checksums()
+
+    @property
+    def has_reference(self) -> bool:
+        return self._expected is not None
+
+    def restore(self, addresses: list[int] | None = None) -> None:
+        for where in self._memory if addresses is None else addresses:
+            self._memory[where].copy_(self._originals[where])
+
+    def changed_inputs(self) -> list[int]:
+        return [
+            where for where, memory in self._memory.items() if not torch.equal(memory, self._originals[where])
+        ]
+
+    def intact(self) -> bool:
+        """False if a stray write has reached the copies that configs are judged by."""
+        return self._take_checksums() == self._checksums
+
+    def check(self, call: Callable[[], Any]) -> str | None:
+        """Make the call on fresh inputs, and say what is wrong with its output."""
+        self.restore()
+        if self._expected is None:
+            call()
+            return None
+        with PoisonedAllocations() as allocations:
+            outputs = list(leaves(call()))
+        if mismatch := self._mismatch(outputs, self._expected):
+            return mismatch
+        clean = allocations.addresses | self._memory.keys()
+        if not _poison_others(outputs, clean):
+            return None
+        # The output was in a buffer that `run` keeps, or one allocated out of sight. Freed now, poisoned,
+        # it is what the allocator hands out next.
+        del outputs
+        self.restore()
+        with PoisonedAllocations():
+            outputs = list(leaves(call()))
+        return self._mismatch(outputs, self._expected)
+
+    @staticmethod
+    def _mismatch(outputs: list[Any], expected: list[Expected]) -> str | None:
+        if len(outputs) != len(expected):
+            hint = "" if outputs else "; an in-place kernel's run must return the tensor that it wrote"
+            return f"run returned {len(outputs)} outputs and the reference {len(expected)}{hint}"
+        for number, (output, wanted) in enumerate(zip(outputs, expected, strict=True)):
+            if not isinstance(output, torch.Tensor | int | float):
+                return f"run returned a {type(output).__name__}, not a tensor"
+            if mismatch := wanted.mismatch(torch.as_tensor(output)):
+                return f"output {number}: {mismatch}" if len(outputs) > 1 else mismatch
+        return None
+
+    def _take_checksums(self) -> list[int]:
+        expected = memory_of([expected.value for expected in self._expected or []])
+        return [int(memory.sum()) for memory in (*self._originals.values(), *expected.values())]
+
+
+def _poison_others(outputs: list[Any], clean: set[int]) -> bool:
+    others = [output for output in outputs if torch.is_tensor(output) and address(output) not in clean]
+    for output in others:
+        poison(output)
+    return bool(others)

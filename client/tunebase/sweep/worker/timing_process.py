@@ -1,0 +1,269 @@
+"""The timing process. It is the only one that runs a config, so it is the one that a bad config kills."""
+
+import functools
+import os
+import select
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from typing import Any
+
+import torch
+import triton
+
+from tunebase._host.error_status import blaming_spec, error_text, exit_now, lacks_memory, status_of
+from tunebase._host.revision import RevisionFinder
+from tunebase._model.errors import TunebaseError
+from tunebase._tuning.compile.intercept import Interceptor, NotCompiledYet
+from tunebase._tuning.measure import sampling
+from tunebase._tuning.measure.statistics import Samples
+from tunebase._tuning.measure.timers import Call
+from tunebase._tuning.process.fork_server import gpu_variable
+from tunebase.sweep.spec.loading import SpecFile, load_sweep
+from tunebase.sweep.spec.plan import EXTRA_BASELINE, config_of, make_plan
+from tunebase.sweep.spec.spec import Sweep
+from tunebase.sweep.worker.device import open_device, run_facts
+from tunebase.sweep.worker.duplicates import Twins
+from tunebase.sweep.worker.inputs import Problem
+from tunebase.sweep.worker.messages import (
+    Began,
+    Deferred,
+    Done,
+    Dying,
+    Final,
+    Halt,
+    Identify,
+    Identity,
+    Introduce,
+    Introduction,
+    Outcome,
+    Refused,
+    Screen,
+)
+
+# Each deferral starts the call over. One that launches more distinct kernels compiles the rest itself.
+_MAX_DEFERRALS = 8
+
+
+def main(connection: Connection, spec: SpecFile, gpu: str | None, timing: str | None, is_spare: bool) -> None:
+    if gpu is not None:  # to the spec, this GPU is the only one
+        os.environ[gpu_variable()] = gpu
+    interceptor = Interceptor()
+    sweep = _warm_up(connection, spec) if is_spare else None
+    bench = None
+    while True:
+        request = connection.recv()
+        if isinstance(request, Halt):  # too late: the screening has ended by itself
+            continue
+        try:
+            bench = bench or _Bench(sweep or load_sweep(spec), interceptor, timing, connection)
+            bench.serve(request)
+        except TunebaseError as error:
+            connection.send(Refused(str(error)))
+            exit_now(1)
+        except Exception as error:
+            usable = bench is not None and bench.device_works()
+            status = status_of(error, "runtime_error") if usable else "crashed"
+            connection.send(Dying(status, error_text(error), usable and lacks_memory(error)))
+            exit_now(1)
+        else:
+            connection.send(Done())
+
+
+def _warm_up(connection: Connection, spec: SpecFile) -> Sweep | None:
+    """What a spare can do ahead without a GPU context, which would hold hundreds of megabytes."""
+    try:
+        sweep = load_sweep(spec)
+        if not triton.knobs.runtime.interpret and torch.cuda.is_available():
+            torch.cuda.init()
+            triton.runtime.driver.active.get_current_target()
+    except Exception:  # the spec may load once the last process has freed what it holds
+        sweep = None
+    holds_memory = torch.cuda.is_initialized() and torch.cuda.memory_reserved(0) > 0
+    if (sweep is None or holds_memory) and not connection.poll():
+        exit_now(0)
+    return sweep
+
+
+class _Bench:
+    def __init__(
+        self, sweep: Sweep, interceptor: Interceptor, timing: str | None, connection: Connection
+    ) -> None:
+        self._send = connection.send
+        self._inbox = select.poll()
+        self._inbox.register(connection, select.POLLIN)
+        self._interceptor = interceptor
+        self._sweep = sweep
+        self._device = open_device(timing)
+        self._revision = RevisionFinder(self._sweep.run, self._sweep.revision)
+        self._key: int | None = None
+        self._problem: Problem | None = None
+        self._calls: dict[int, Call] = {}
+        self._call_ms: dict[int, float] = {}
+        self._deferrals: Counter[int] = Counter()
+        self._twins = Twins()
+        self._visit = 0
+        self._screened: dict[int, Outcome] = {}
+
+    def serve(self, request: Introduce | Identify | Screen | Final) -> None:
+        if isinstance(request, Introduce):
+            target = self._device.target
+            plan = make_plan(self._sweep, target)
+            revision = self._revision.revision()
+            self._send(Introduction(self._sweep.name, target, plan, revision, run_facts(self._device)))
+        elif isinstance(request, Identify):
+            self._send(Identity(run_facts(self._device)))
+        elif isinstance(request, Screen):
+            self._screen_all(request)
+        else:
+            self._final(request)
+
+    def device_works(self) -> bool:
+        try:
+            self._device.timer.synchronize()
+        except Exception:
+            return False
+        return True
+
+    def _load(self, key: int) -> Problem:
+        if self._problem is None or self._key != key:
+            self._send(Began("setup"))
+            if self._key != key:
+                self._deferrals.clear()
+            self._key, self._problem = key, None  # frees the last key's memory first
+            self._calls.clear()
+            self._twins = Twins()
+            self._problem = Problem(self._sweep, self._sweep._keys[key], self._device.torch_device)
+            with blaming_spec("inputs or reference"):
+                self._device.timer.synchronize()
+        return self._problem
+
+    def _screen_all(self, request: Screen) -> None:
+        self._interceptor.compiled |= request.compiled
+        if request.visit != self._visit:
+            self._visit, self._twins = request.visit, Twins()
+        best_ms = request.best_ms
+        for candidate in request.candidates:
+            if self._inbox.poll(0):  # only a halt comes in the middle of a request
+                return
+            if candidate == request.retry:  # a deferral would let others run here first
+                self._load(request.key)
+                self._deferrals[candidate] = _MAX_DEFERRALS
+            answer = self._screen(request, candidate, best_ms)
+            self._send(answer)
+            if isinstance(answer, Outcome) and answer.latency_ms and not self._is_callable(candidate):
+                best_ms = min(best_ms, answer.latency_ms)
+
+    def _screen(self, request: Screen, candidate: int, best_ms: float) -> Outcome | Deferred:
+        problem = self._load(request.key)
+        try:
+            mismatch, binaries = self._check(problem, candidate)
+            if mismatch and not problem.intact():
+                self._problem = None
+                problem = self._load(request.key)
+                mismatch, binaries = self._check(problem, candidate)
+            resources = self._interceptor.resources(binaries)
+            if mismatch:
+                return Outcome(candidate, "wrong_result", checked=True, error=mismatch, resources=resources)
+            if request.check_only:
+                return Outcome(candidate, "ok", checked=problem.has_reference, resources=resources)
+            run = self._calls[candidate].run
+            original = (
+                None if candidate == request.baseline else self._twins.original_of(candidate, binaries, run)
+            )
+            if original is not None:
+                return replace(
+                    self._screened[original], candidate=candidate, resources=resources, copy_of=original
+                )
+            samples = sampling.screen(self._sample_blamed, candidate, self._call_ms[candidate], best_ms)
+        except NotCompiledYet as stop:
+            self._deferrals[candidate] += 1
+            return Deferred(candidate, stop.job)
+        except (Exception, SystemExit) as error:
+            if self._problem is None or not self.device_works():
+                raise
+            if lacks_memory(error) and candidate != request.retry:
+                raise  # earlier configs may have leaked or fragmented the memory, so try a new process
+            return Outcome(candidate, status_of(error, "runtime_error"), error=error_text(error))
+        timed = _timed(candidate, samples, self._device.sensors.read())
+        outcome = replace(timed, checked=problem.has_reference, resources=resources)
+        if not self._is_callable(candidate):
+            self._screened[candidate] = outcome
+            self._twins.add(candidate, binaries, run)
+        return outcome
+
+    def _check(self, problem: Problem, candidate: int) -> tuple[str | None, list[Any]]:
+        """Make a candidate's first call, and leave it ready to be timed."""
+        run = self._bind(problem, candidate)
+        is_config = not self._is_callable(candidate)
+        binaries: list[Any] = []
+
+        def on_launch(kernel: Any) -> None:
+            if is_config and self._sweep.revision is None and self._revision.add_launched(kernel):
+                self._send(self._revision.revision())
+
+        def first_call() -> Any:
+            nonlocal binaries
+            # On a GPU the call only loads or compiles, and queues; a kernel that hangs does so afterwards.
+            self._send(Began("run" if self._device.target.backend == "interpreter" else "compile", candidate))
+            started = time.perf_counter()
+            defer = is_config and self._deferrals[candidate] < _MAX_DEFERRALS
+            try:
+                with self._interceptor.watching(on_launch, defer=defer) as binaries:
+                    output = run()
+            finally:  # what an abandoned call has queued must not fail under the next config's name
+                self._send(Began("run", candidate))
+                self._device.timer.synchronize()
+            self._call_ms[candidate] = (time.perf_counter() - started) * 1e3
+            return output
+
+        mismatch = problem.check(first_call)
+        changed = problem.changed_inputs()
+        self._calls[candidate] = Call(run, functools.partial(problem.restore, changed) if changed else None)
+        return mismatch, binaries
+
+    def _is_callable(self, candidate: int) -> bool:
+        return candidate == EXTRA_BASELINE and callable(self._sweep.baseline)
+
+    def _bind(self, problem: Problem, candidate: int) -> Callable[[], Any]:
+        if self._is_callable(candidate):
+            return functools.partial(self._sweep.baseline, *problem.inputs)
+        run, inputs = self._sweep.run, problem.inputs
+        config = config_of(self._sweep, candidate, self._device.target)
+        return lambda: run(dict(config), *inputs)  # a copy, which `run` may take apart
+
+    def _sample_blamed(self, order: list[int]) -> list[float]:
+        """Samples of one candidate, which answers for any fault."""
+        self._send(Began("run", order[0], self._allowance_s(order[1:])))
+        return self._device.timer.time([self._calls[candidate] for candidate in order])
+
+    def _sample_together(self, order: list[int]) -> list[float]:
+        self._send(Began("run", extra_s=self._allowance_s(order)))
+        return self._device.timer.time([self._calls[candidate] for candidate in order])
+
+    def _allowance_s(self, order: list[int]) -> float:
+        return 2 * sum(self._call_ms[candidate] for candidate in order) / 1e3
+
+    def _sample_one_at_a_time(self, order: list[int]) -> list[float]:
+        return [self._sample_blamed([candidate])[0] for candidate in order]
+
+    def _final(self, request: Final) -> None:
+        problem = self._load(request.key)
+        for candidate in request.runners():
+            if candidate not in self._calls:  # it was screened by a process since lost
+                self._deferrals[candidate] = _MAX_DEFERRALS
+                if mismatch := self._check(problem, candidate)[0]:
+                    self._send(Outcome(candidate, "wrong_result", checked=True, error=mismatch))
+                    return
+        problem.restore()
+        sample = self._sample_one_at_a_time if request.one_at_a_time else self._sample_together
+        standings = sampling.final(sample, request.contenders, request.baseline, request.required)
+        conditions = self._device.sensors.read(fresh=True)
+        for candidate, samples in standings.items():
+            self._send(replace(_timed(candidate, samples, conditions), checked=problem.has_reference))
+
+
+def _timed(candidate: int, samples: Samples, conditions: dict[str, Any]) -> Outcome:
+    return Outcome(candidate, "ok", samples.median, samples.spread, samples.count, conditions=conditions)

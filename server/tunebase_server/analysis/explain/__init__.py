@@ -1,0 +1,1 @@
+"""Why a value of a parameter wins, loses or is never tried."""

@@ -1,0 +1,102 @@
+"""The answer of `explain`. A trial is one config on one problem, however often it was timed."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from tunebase._model.records import JsonObject
+
+Finding = Literal["wins", "ties", "slower", "always_failed", "untimed", "ruled_out", "never_sampled"]
+
+
+class Exclusion(Struct, frozen=True):
+    by: Annotated[str, Meta(description="rule, rewrite, tuner, or space if the space does not list it.")]
+    reason: str
+    problems: int = 0
+
+
+class ValueRecord(Struct, kw_only=True):
+    """Slowdowns are of the fastest config with the value on a problem, over that problem's winner."""
+
+    value: Any
+    finding: Finding
+    tried: int
+    failed: dict[str, int]
+    problems_timed: int
+    won: int
+    tied: int
+    best_slowdown: float | None
+    geomean_slowdown: float | None
+    worst_slowdown: float | None
+    exclusions: list[Exclusion]
+
+
+class ParameterRecord(Struct, kw_only=True):
+    name: str
+    importance: Annotated[
+        float | None,
+        Meta(
+            description="The share of the variance of log latency, within problems, that it alone explains."
+        ),
+    ]
+    values: list[ValueRecord]
+    values_left_out: int
+
+
+class SpaceRule(Struct):
+    by: str
+    reason: str
+    parameters: list[str]
+    values: list[Any]
+    removed: int | None
+
+
+class Coverage(Struct, kw_only=True):
+    source: Annotated[
+        Literal["declared", "results"],
+        Meta(description="With results, the space is taken as the product of the values that were tried."),
+    ]
+    size: Annotated[int | None, Meta(description="Before rules. It can pass 64 bits.")]
+    candidates: Annotated[int | None, Meta(description="Configs left by the rules, summed over problems.")]
+    estimated: bool
+    tried: int
+    covered: float | None
+    rules: list[SpaceRule]
+
+
+class ClosestTrial(Struct):
+    key: JsonObject
+    config: JsonObject
+    config_hash: str
+    latency_ms: float
+    winner_config: JsonObject
+    winner_ms: float
+
+
+class Verdict(ValueRecord, kw_only=True):
+    parameter: str
+    summary: str
+    evidence: list[str]
+    closest: ClosestTrial | None
+
+
+class Explanation(Struct, kw_only=True):
+    """Of one kernel revision in one environment."""
+
+    kernel: str | None
+    kernel_hash: str | None
+    device: str | None
+    environment: str
+    runs: int
+    problems: int
+    configs: int
+    tried: int
+    failed: dict[str, int]
+    space: Coverage
+    parameters: Annotated[list[ParameterRecord], Meta(description="The most important first.")]
+    verdict: Verdict | None
+
+
+class Explanations(Struct):
+    items: list[Explanation]
+    notes: Annotated[list[str], Meta(description="What was left out, if anything, and why.")]

@@ -1,0 +1,125 @@
+"""Counts how trials went, problem by problem, and how much of their variance a parameter explains."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from tunebase._model.records import FAILURES
+from tunebase_server.analysis.measured import Measured, Tried
+from tunebase_server.analysis.winners.standing import Standing, noise_ms
+
+_LARGEST_LOG = 700.0
+
+
+class Trial(NamedTuple):
+    tried: Tried
+    failure: str | None
+    # Its own, or that of the config whose timing it shares.
+    latency_ms: float | None
+    # The log of its latency over the winner's. It is below 0 for a short timing that a final overruled.
+    log_ratio: float | None
+    won: bool
+    ties: bool
+
+
+def reference_of(problem: Measured) -> Tried | None:
+    """What slowdowns are measured against: the winner, or the fastest if timings did not choose it."""
+    winner = problem.winner
+    if winner and winner.standing.latency_ms and winner.standing.ruling != "pin":
+        return winner
+    return next((t for t in problem.configs if t.standing.latency_ms and not t.standing.barred), None)
+
+
+def trials_of(problem: Measured, originals: Mapping[str, str]) -> list[Trial]:
+    """`originals` names, by hash, the config that each copied timing came from."""
+    reference = reference_of(problem)
+    standings = {tried.config_hash: tried.standing for tried in problem.configs}
+    trials = []
+    for tried in problem.configs:
+        if tried.baseline == "callable":
+            continue
+        own = timed = tried.standing
+        if own.status == "ok" and own.latency_ms is None:
+            timed = standings.get(originals.get(tried.config_hash, ""), own)
+        failure, won = _failure(own), tried is problem.winner
+        if failure or timed.barred or not (timed.latency_ms and reference and reference.standing.latency_ms):
+            trials.append(Trial(tried, failure, None, None, won, False))
+            continue
+        best_ms = reference.standing.latency_ms
+        ties = timed.latency_ms - best_ms <= noise_ms(timed, reference.standing)
+        log_ratio = math.log(timed.latency_ms) - math.log(best_ms)
+        trials.append(Trial(tried, None, timed.latency_ms, log_ratio, won, ties))
+    return trials
+
+
+def _failure(standing: Standing) -> str | None:
+    return standing.status if standing.status in FAILURES else "banned" if standing.barred else None
+
+
+def slowdown(log_ratio: float) -> float:
+    return round(math.exp(min(max(log_ratio, 0), _LARGEST_LOG)), 6)
+
+
+@dataclass(slots=True)
+class Tally:
+    """Of the trials that have one value."""
+
+    tried: int = 0
+    failed: dict[str, int] = field(default_factory=dict)
+    won: int = 0
+    tied: int = 0
+    problems_timed: int = 0
+    # Of the log ratio of the fastest trial on each problem.
+    least: float = math.inf
+    most: float = 0.0
+    total: float = 0.0
+
+    def add_problem(self, trials: Sequence[Trial]) -> None:
+        self.tried += len(trials)
+        for cause, count in Counter(trial.failure for trial in trials if trial.failure).items():
+            self.failed[cause] = self.failed.get(cause, 0) + count
+        won = any(trial.won for trial in trials)
+        self.won += won
+        self.tied += not won and any(trial.ties for trial in trials)
+        if ratios := log_ratios(trials):
+            fastest = max(min(ratios), 0)
+            self.problems_timed += 1
+            self.least, self.most = min(self.least, fastest), max(self.most, fastest)
+            self.total += fastest
+
+    def copy(self) -> "Tally":
+        return replace(self, failed=dict(self.failed))
+
+
+@dataclass(slots=True)
+class Variance:
+    """Epsilon squared, pooled over problems: a one-way analysis of variance, less what chance explains."""
+
+    explained: float = 0.0
+    total: float = 0.0
+
+    def add_problem(self, groups: Collection[list[float]], *, varies_alone: bool) -> None:
+        """`groups` are the log latencies of each value."""
+        values = [value for group in groups for value in group]
+        total, freedom = _squares(values), len(values) - len(groups)
+        if freedom:
+            self.explained += total - sum(map(_squares, groups)) * (len(values) - 1) / freedom
+            self.total += total
+        elif varies_alone:  # With one timing of each value, only then can the differences be put down to it.
+            self.explained += total
+            self.total += total
+
+    @property
+    def share(self) -> float | None:
+        return round(max(self.explained / self.total, 0.0), 4) if self.total > 1e-18 else None
+
+
+def log_ratios(trials: Sequence[Trial]) -> list[float]:
+    return [trial.log_ratio for trial in trials if trial.log_ratio is not None]
+
+
+def _squares(values: list[float]) -> float:
+    mean = sum(values) / len(values) if values else 0
+    return sum((value - mean) ** 2 for value in values)

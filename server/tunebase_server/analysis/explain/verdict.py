@@ -1,0 +1,94 @@
+"""Decides what became of a value, and says so in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tunebase_server.analysis.explain.explanation import Exclusion, Finding, ValueRecord
+from tunebase_server.analysis.explain.value_tally import Tally, slowdown
+
+_RULERS = {"rule": "a rule", "rewrite": "the rewrite", "tuner": "the tuner", "space": "the search space"}
+
+
+def record_of(value: Any, tally: Tally, exclusions: list[Exclusion], *, otherwise: Finding) -> ValueRecord:
+    """`otherwise` is the finding for a value with no trials."""
+    timed = tally.problems_timed
+    return ValueRecord(
+        value=value,
+        finding=_finding(tally) if tally.tried else otherwise,
+        tried=tally.tried,
+        failed=by_count(tally.failed),
+        problems_timed=timed,
+        won=tally.won,
+        tied=tally.tied,
+        best_slowdown=slowdown(tally.least) if timed else None,
+        geomean_slowdown=slowdown(tally.total / timed) if timed else None,
+        worst_slowdown=slowdown(tally.most) if timed else None,
+        exclusions=exclusions,
+    )
+
+
+def by_count(counts: dict[str, int]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
+def summary_of(record: ValueRecord, problems: int) -> str:
+    """What follows `NAME=VALUE` in the verdict's sentence."""
+    among = f"of {counted(problems, 'problem')}"
+    match record.finding:
+        case "wins":
+            return f"wins on {record.won:,} {among}" + (
+                f", and ties on {record.tied:,} more" * bool(record.tied)
+            )
+        case "ties":
+            return f"never wins, but ties with the winner on {record.tied:,} {among}"
+        case "slower":
+            return f"was tried and is slower: at best {(record.best_slowdown or 1) - 1:.1%} behind the winner"
+        case "always_failed":
+            return f"always failed: {_causes(record)}"
+        case "untimed":
+            return "was tried, but has no timing here"
+        case "ruled_out":
+            return f"is ruled out by {_ruler(record.exclusions[0])}"
+        case "never_sampled":
+            return "was never sampled"
+
+
+def evidence_of(record: ValueRecord, problems: int) -> Iterator[str]:
+    if record.tried:
+        failures = sum(record.failed.values())
+        failed = f"{failures:,} failed" if failures else "none failed"
+        if record.failed.keys() - {"failed"}:
+            failed += f" ({_causes(record)})"
+        yield f"{counted(record.tried, 'trial')} had it, and {failed}."
+    if record.problems_timed > 1:
+        yield (
+            f"Its fastest config, against the winner of each of {record.problems_timed:,} problems: "
+            f"{record.best_slowdown:.3f}x at best, {record.geomean_slowdown:.3f}x by geomean, "
+            f"{record.worst_slowdown:.3f}x at worst."
+        )
+    if record.finding == "slower" and record.tried < 5 * record.problems_timed:
+        yield "That is few trials for a problem, so the other values of those configs may be to blame."
+    if record.finding != "ruled_out" or len(record.exclusions) > 1:
+        for each in record.exclusions:
+            where = f"On {each.problems:,} of {counted(problems, 'problem')} it" if problems else "It"
+            yield f"{where} is ruled out by {_ruler(each)}."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _finding(tally: Tally) -> Finding:
+    if tally.won or tally.tied:
+        return "wins" if tally.won else "ties"
+    if tally.problems_timed:
+        return "slower"
+    return "always_failed" if tally.failed else "untimed"
+
+
+def _causes(record: ValueRecord) -> str:
+    return ", ".join(f"{count:,} {cause}" for cause, count in record.failed.items())
+
+
+def _ruler(exclusion: Exclusion) -> str:
+    return f"{_RULERS.get(exclusion.by, exclusion.by)}: {exclusion.reason.rstrip('.')}"

@@ -1,0 +1,1 @@
+"""Which config wins a problem, and which may not."""

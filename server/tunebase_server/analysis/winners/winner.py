@@ -1,0 +1,129 @@
+"""Which config wins one problem in one environment. The order in which runs are added does not matter.
+
+A problem can have millions of results, so this takes two steps. A `Contest` ranks every config from its
+latencies alone. Only the few that it shortlists are then looked at in full.
+"""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
+from heapq import nsmallest
+from itertools import filterfalse, islice
+from statistics import median
+from typing import NamedTuple
+
+from tunebase_server.analysis.winners.standing import BARS, Standing, noise_ms
+
+# Ties are looked for among this many of the next fastest configs, if they are within reach of the fastest.
+MOST_TIES = 16
+_TIE_REACH = 1.25
+
+# Problem, run, config and latency; then the status, stage and baseline mark joined by spaces, or None for the
+# usual case of an unmarked screening.
+Entry = tuple[int, int, int, float, str | None]
+
+
+class Winner(NamedTuple):
+    config_id: int
+    ties: list[int]
+    baseline_ms: float | None
+    configs: int
+    confirmed: bool
+
+
+class Contest:
+    def __init__(self) -> None:
+        self.callables: set[int] = set()
+        self.baselines: set[int] = set()
+        # Not those that every run left out of its final.
+        self.survivors: set[int] = set()
+        # For each config, one latency from each run that timed it.
+        self._latencies: dict[int, array[float]] = defaultdict(lambda: array("d"))
+        self._suspects: set[int] = set()
+        self._selected: Counter[int] = Counter()
+        self._finals: list[set[int]] = []
+        self._rankings: list[array[int]] = []
+
+    def add_run(self, entries: Iterable[Entry], is_shard: bool) -> None:
+        screens: dict[int, list[float]] = defaultdict(list)
+        finals: dict[int, list[float]] = defaultdict(list)
+        for _, _, config, latency_ms, marks in entries:
+            if marks is None:
+                screens[config].append(latency_ms)
+                continue
+            status, stage, baseline = marks.split(" ")
+            if status == "ok" and stage != "copied":
+                (finals if stage == "final" else screens)[config].append(latency_ms)
+            elif status in BARS:
+                self._suspects.add(config)
+            elif status == "selected":
+                self._selected[config] += 1
+            if baseline:
+                self.baselines.add(config)
+            if baseline == "callable":
+                self.callables.add(config)
+
+        latencies, of_all_runs = {}, self._latencies
+        for config, found in (screens | finals).items():
+            latencies[config] = latency_ms = found[0] if len(found) == 1 else median(found)
+            of_all_runs[config].append(latency_ms)
+        self.survivors.update(finals or screens)
+        self._rankings.append(array("q", sorted(finals or screens, key=latencies.__getitem__)))
+        if finals and not is_shard:
+            self._finals.append(set(finals))
+
+    def shortlist(self, ruled_on: Collection[int]) -> set[int]:
+        """The configs whose standings `winner` needs: those that may be barred, and the best of the rest."""
+        in_doubt = self._suspects.union(ruled_on)
+        out = in_doubt | self.callables
+        return in_doubt.union(self._leaders(out), self._front(out))
+
+    def winner(self, standings: Mapping[int, Standing], hashes: Mapping[int, str]) -> Winner | None:
+        """`standings` must cover the shortlist."""
+        barred = self._barred(standings)
+        pinned = [c for c, standing in standings.items() if standing.ruling == "pin" and c not in barred]
+        config = min(pinned or self._leaders(barred), key=hashes.__getitem__, default=None)
+        if config is None:
+            return None
+        best = standings[config]
+        rivals = sorted(set(self._front(barred)) - {config}, key=lambda c: (self._medians[c], hashes[c]))
+        ties = [
+            rival
+            for rival in rivals[:MOST_TIES]
+            if best.latency_ms is not None
+            and abs(self._medians[rival] - best.latency_ms) <= noise_ms(best, standings[rival])
+        ]
+        met = {rival for final in self._finals if config in final for rival in final}
+        return Winner(
+            config_id=config,
+            ties=ties,
+            baseline_ms=min((self._medians[c] for c in self.baselines & self._medians.keys()), default=None),
+            configs=len(self._latencies),
+            confirmed=config in met and self.fastest_of_each_run(standings) <= met,
+        )
+
+    def fastest_of_each_run(self, standings: Mapping[int, Standing]) -> set[int]:
+        barred = self._barred(standings)
+        return {c for ranking in self._rankings for c in islice(filterfalse(barred.__contains__, ranking), 1)}
+
+    def _barred(self, standings: Mapping[int, Standing]) -> set[int]:
+        return self.callables | {config for config, standing in standings.items() if standing.barred}
+
+    @cached_property
+    def _medians(self) -> dict[int, float]:
+        return {config: median(found) for config, found in self._latencies.items()}
+
+    def _leaders(self, barred: set[int]) -> list[int]:
+        timed = {config: self._medians[config] for config in self.survivors - barred}
+        scores = timed or {config: -votes for config, votes in self._selected.items() if config not in barred}
+        best = min(scores.values(), default=None)
+        return [config for config, score in scores.items() if score == best]
+
+    def _front(self, barred: set[int]) -> list[int]:
+        """The fastest few. Those level with the last are all included, so that no id decides."""
+        medians, running = self._medians, self.survivors - barred
+        if not (fastest := nsmallest(MOST_TIES + 1, map(medians.__getitem__, running))):
+            return []
+        bound = min(fastest[-1], fastest[0] * _TIE_REACH)
+        return [config for config in running if medians[config] <= bound]

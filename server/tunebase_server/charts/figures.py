@@ -1,0 +1,50 @@
+"""The figures by name, as the REST route and the pages ask for them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+from starlette.datastructures import QueryParams
+
+from tunebase_server.charts import convergence
+from tunebase_server.charts.compile_time import compile_time
+from tunebase_server.charts.heatmap import heatmap
+from tunebase_server.charts.params import params
+from tunebase_server.charts.theme import Spec
+from tunebase_server.errors import Refused
+from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
+
+FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
+
+
+class Figure(NamedTuple):
+    draw: Callable[..., Spec]
+    summary: str
+    options: Mapping[str, Sequence[str]] = {}
+
+
+FIGURES = {
+    "convergence": Figure(
+        convergence.convergence, "The best latency so far, as searches went on.", convergence.OPTIONS
+    ),
+    "compile": Figure(compile_time, "Each config's compile time against its latency."),
+    "heatmap": Figure(heatmap, "The slowdown of each config on each shape."),
+    "params": Figure(params, "Latency by the value of each parameter."),
+}
+
+
+def asked_for(name: str, query: QueryParams) -> Callable[[Connection], Spec]:
+    figure = FIGURES[name]
+    rest = QueryParams([pair for pair in query.multi_items() if pair[0] not in figure.options])
+    filters = read_query(rest, FILTERS, cursor_parts=0).filters
+    return partial(figure.draw, filters=filters, **chosen(query, figure.options))
+
+
+def chosen(query: QueryParams, options: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Each option's value, which is the first of its choices unless the query has another."""
+    values = {name: query.get(name, choices[0]) for name, choices in options.items()}
+    for name, value in values.items():
+        if value not in options[name]:
+            raise Refused(422, f"{name} is {' or '.join(options[name])}.")
+    return values

@@ -1,0 +1,1 @@
+"""What the routes and pages share: tokens, request bodies, parameters and limits."""

@@ -1,0 +1,116 @@
+"""Who may call what."""
+
+import asyncio
+import ipaddress
+import logging
+import time
+from urllib.parse import urlsplit
+
+from fastapi import Request
+
+from tunebase_server.errors import Refused, Unavailable
+from tunebase_server.settings import Settings
+from tunebase_server.storage.db import tokens
+from tunebase_server.storage.db.database import Database
+
+log = logging.getLogger(__name__)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Gate:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self._on_loopback = is_loopback(settings.host)
+        self._no_auth = settings.no_auth
+        admin = settings.admin_token
+        self._configured = (
+            {tokens.digest_of(admin.get_secret_value().encode()): frozenset({"admin"})} if admin else {}
+        )
+        self._scopes = self._configured
+        self._counts = (0, 0)
+        self._trusted_until = self._failed_at = 0.0
+        self._reloading = asyncio.Lock()
+
+    async def check(self, request: Request, scope: str) -> None:
+        """Raise unless the request may act with this scope."""
+        if await self.is_open_to(request):
+            return
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Refused(
+                401, "This server needs a token. Set TUNEBASE_TOKEN, or send `Authorization: Bearer`."
+            )
+        self.check_token(tokens.digest_of(secret.strip().encode("latin-1")), scope)
+
+    async def is_open_to(self, request: Request) -> bool:
+        """Whether no token is needed. An open server refuses other sites instead."""
+        if (arrived := time.monotonic()) > self._trusted_until:
+            await self._reload_for(arrived)
+        if self.has_tokens or not (self._on_loopback or self._no_auth):
+            return False
+        self._check_not_from_another_site(request)
+        return True
+
+    def readers(self) -> list[str]:
+        """The digests of the live tokens that may read."""
+        return [digest for digest, granted in self._scopes.items() if granted & {"read", "admin"}]
+
+    def check_token(self, digest: str, scope: str) -> None:
+        granted = self._scopes.get(digest)
+        if granted is None:
+            raise Refused(401, "The token is unknown or revoked.")
+        if scope not in granted and "admin" not in granted:
+            raise Refused(403, f"This needs a token with the scope `{scope}`.")
+
+    @property
+    def has_tokens(self) -> bool:
+        """Revoked tokens count, so that revoking the last one does not open the server."""
+        return bool(self._configured or self._counts[0])
+
+    def reload(self) -> None:
+        started = time.monotonic()
+        with self._database.reading() as connection:
+            counts = tokens.made_and_revoked(connection)
+            if counts != self._counts:
+                self._scopes, self._counts = tokens.live_scopes(connection) | self._configured, counts
+        self._trusted_until = started + tokens.CACHE_S
+
+    async def _reload_for(self, arrived: float) -> None:
+        """Requests that wait together share one attempt, which can take seconds to fail."""
+        async with self._reloading:
+            if arrived > max(self._trusted_until, self._failed_at):
+                try:
+                    await asyncio.to_thread(self.reload)
+                except Unavailable as error:
+                    self._failed_at = time.monotonic()
+                    log.warning("tokens cannot be read", extra={"reason": str(error)})
+            if self._trusted_until < arrived <= self._failed_at:
+                # The caller is not known yet, and the reason names the database's host.
+                raise Unavailable("The database does not answer.")
+
+    def _check_not_from_another_site(self, request: Request) -> None:
+        """An open server is within reach of every page in its user's browser."""
+        host = request.headers.get("host", "localhost")
+        # Another site can point its own name at 127.0.0.1, and then is its own origin.
+        if not self._no_auth and not is_loopback(_host_name(host)):
+            raise Refused(
+                403,
+                "With no token made, this server answers only requests whose Host is localhost or a loopback "
+                "address. To serve it under another name, make a token with `tunebase token create`.",
+            )
+        origin = request.headers.get("origin")
+        if origin is not None and origin.partition("://")[2].lower() != host.lower():
+            raise Refused(403, "With no token made, this server does not answer pages of another Origin.")
+
+
+def _host_name(host: str) -> str:
+    try:
+        return urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""

@@ -1,0 +1,177 @@
+"""Reads the body of `POST /v1/results`.
+
+Nearly every batch is sound and takes one fast pass. Any other is read again result by result, to escape what
+can be stored and to name everything that cannot.
+"""
+
+import json
+import math
+import re
+from typing import Any
+
+import msgspec
+
+from tunebase._model.records import (
+    MAX_NESTING,
+    MAX_RESULTS,
+    STATUSES,
+    Batch,
+    Result,
+    Run,
+    latency_fault,
+)
+from tunebase._model.storable import storable
+from tunebase_server.errors import Fault, InvalidBatch, Refused
+from tunebase_server.storage.db.identities import read_config, read_key
+from tunebase_server.storage.db.times import to_us
+from tunebase_server.storage.ingest.submission import Submission, source_fault, submission_of
+
+_ENVELOPE_LEVELS = 3  # the batch, its list of results, a result
+# Parsed, `{},` takes some thirty times its size, so the limit on bytes alone would allow a gigabyte.
+_MOST_CONTAINERS = 1_000_000
+_TOO_DEEP = f"the limit is {MAX_NESTING} levels of nesting"
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_AS_PARENTHESES = bytes.maketrans(b"[]{}", b"()()")
+
+_decode_batch = msgspec.json.Decoder(Batch[msgspec.Raw]).decode
+_decode_result = msgspec.json.Decoder(Result[msgspec.Raw]).decode
+_decode_run = msgspec.json.Decoder(Run).decode
+
+
+def read_batch(body: bytes) -> Submission:
+    brackets = _brackets(body)
+    if len(brackets) > 2 * _MOST_CONTAINERS:
+        raise Refused(
+            413,
+            f"The limit is {MAX_RESULTS:,} results a request, "
+            f"with {_MOST_CONTAINERS:,} objects and arrays in all.",
+        )
+    too_deep = _nests_deeper(brackets, MAX_NESTING + _ENVELOPE_LEVELS)
+    has_nul = b"\\" in body and b"\\u0000" in body  # The search for one byte is far faster.
+    if not too_deep and not has_nul:
+        try:
+            batch = _decode_batch(body)
+            _check_count(len(batch.results))
+            if not _run_fault(batch.run):
+                return submission_of(batch)
+        except (msgspec.MsgspecError, ValueError):
+            pass
+    batch = _read_carefully(body)
+    if too_deep:
+        raise InvalidBatch(Fault(message=_TOO_DEEP))
+    return submission_of(batch)
+
+
+def _brackets(text: bytes) -> bytes:
+    """The brackets outside strings, as parentheses: enough to measure JSON without parsing it."""
+    if b"\\" in text:
+        text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = text.translate(_AS_PARENTHESES, _NOT_STRUCTURE).replace(b'""', b"")
+    return re.sub(rb'"[^"]*"', b"", marks)
+
+
+def _nests_deeper(brackets: bytes, levels: int) -> bool:
+    if b"(" * (levels + 1) in brackets:
+        return True
+    for _ in range(levels):
+        if not (brackets := brackets.replace(b"()", b"")):
+            return False
+    return b"()" in brackets
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_RESULTS:
+        raise Refused(413, f"The limit is {MAX_RESULTS:,} results a request, and this one has {count:,}.")
+
+
+def _run_fault(run: Run) -> Fault | None:
+    for member in ("started_at", "finished_at"):
+        try:
+            to_us(getattr(run, member))
+        except ValueError as error:
+            return Fault(member=f"run.{member}", message=str(error))
+    return None
+
+
+def _result_fault(result: Result[msgspec.Raw]) -> Fault | None:
+    if message := latency_fault(result.status, result.latency_ms):
+        return Fault(member="latency_ms", message=message)
+    if message := source_fault(result.kernel_source):
+        return Fault(member="kernel_source", message=message)
+    return None
+
+
+def _read_carefully(body: bytes) -> Batch[msgspec.Raw]:
+    try:
+        document = json.loads(body)
+    except RecursionError:
+        raise InvalidBatch(Fault(message=_TOO_DEEP)) from None
+    except ValueError as error:
+        raise InvalidBatch(Fault(message=f"the body is not JSON: {error}")) from None
+    if not isinstance(document, dict) or "run" not in document:
+        raise InvalidBatch(Fault(member="run", message='expected {"run": {...}, "results": [...]}'))
+    if not isinstance(document.get("results"), list):
+        raise InvalidBatch(Fault(member="results", message="expected an array, which may be empty"))
+    _check_count(len(document["results"]))
+
+    run = _read_run(document["run"])
+    results = [_read_result(item) for item in document["results"]]
+    faults = [run] if isinstance(run, Fault) else []
+    for index, (item, result) in enumerate(zip(document["results"], results, strict=True)):
+        if isinstance(result, Fault):
+            seq = item.get("seq") if isinstance(item, dict) else None
+            faults.append(msgspec.structs.replace(result, index=index, seq=seq if type(seq) is int else None))
+    if faults or isinstance(run, Fault):
+        raise InvalidBatch(*faults)
+    return Batch(run, [result for result in results if not isinstance(result, Fault)])
+
+
+def _read_run(item: Any) -> Run | Fault:
+    if depth_exceeds(item, MAX_NESTING + _ENVELOPE_LEVELS):
+        return Fault(member="run", message=_TOO_DEEP)
+    try:
+        run = _decode_run(msgspec.json.encode(storable(item)))
+    except msgspec.ValidationError as error:
+        fault = _fault_from(error)
+        return Fault(member=f"run.{fault.member}" if fault.member else "run", message=fault.message)
+    return _run_fault(run) or run
+
+
+def _read_result(item: Any) -> Result[msgspec.Raw] | Fault:
+    if not isinstance(item, dict):
+        return Fault(message="expected an object")
+    for member, value in item.items():
+        if depth_exceeds(value, MAX_NESTING):
+            return Fault(member=storable(member), message=_TOO_DEEP)
+        if isinstance(value, float) and not math.isfinite(value) and member in Result.__struct_fields__:
+            return Fault(member=member, message=f"expected a finite number, got {storable(value)}")
+    try:
+        result = _decode_result(msgspec.json.encode(storable(item)))
+    except msgspec.ValidationError as error:
+        return _fault_from(error)
+    for member, check in (
+        ("key", lambda: read_key(bytes(result.key))),
+        ("config", lambda: read_config(bytes(result.config))),
+        ("measured_at", lambda: to_us(result.measured_at)),
+    ):
+        try:
+            check()
+        except (msgspec.MsgspecError, ValueError) as error:
+            return Fault(member=member, message=str(error))
+    return _result_fault(result) or result
+
+
+def depth_exceeds(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(depth_exceeds(child, levels - 1) for child in children)
+
+
+def _fault_from(error: msgspec.ValidationError) -> Fault:
+    message, _, path = str(error).partition(" - at `$.")
+    if missing := re.fullmatch(r"Object missing required field `(\w+)`", message):
+        return Fault(member=missing[1], message="this member is required")
+    if path == "status`" and message.startswith("Invalid enum"):
+        message = f"{message[:100]}; a status is one of {', '.join(STATUSES)}"
+    return Fault(member=path.rstrip("`") or None, message=message[:300])

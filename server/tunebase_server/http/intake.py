@@ -1,0 +1,73 @@
+"""Takes batches from the network to the writer, in bounded memory however many hosts post at once."""
+
+import asyncio
+
+from fastapi import Request
+
+from tunebase._model.records import MAX_BODY_BYTES, Receipt
+from tunebase_server.errors import Refused
+from tunebase_server.http.auth import Gate
+from tunebase_server.http.batches import read_batch
+from tunebase_server.http.bodies import body_chunks, gunzip, is_gzipped
+from tunebase_server.storage.ingest.submission import Submission
+from tunebase_server.storage.ingest.writer import Writer
+
+_MOST_RECEIVED_BYTES = 48 * 2**20
+_MOST_CLAIMED_AHEAD = 2**20
+_MOST_PARSED_BYTES = 8 * 2**20
+_SMALL_BYTES = 2**14
+# Up to this size, parsing holds up the event loop for less time than a thread would add.
+_PARSED_IN_PLACE_BYTES = 2**19
+
+
+class Intake:
+    def __init__(self, gate: Gate, writer: Writer) -> None:
+        self._gate = gate
+        self._writer = writer
+        self._received_bytes = 0
+        self._parsed_bytes = 0
+        self._turn = asyncio.Lock()
+        self._drained = asyncio.Event()
+
+    async def take(self, request: Request) -> Receipt:
+        chunks: list[bytes] = []
+        received = held = parsed = 0
+        try:
+            # Room is claimed first: bodies pile up unread while their requests wait for the gate.
+            held += self._claim(min(int(request.headers.get("content-length", 0)), _MOST_CLAIMED_AHEAD))
+            await self._gate.check(request, "write")
+            gzipped = is_gzipped(request)
+            async for chunk in body_chunks(request, MAX_BODY_BYTES):
+                received += len(chunk)
+                held += self._claim(max(0, received - held))
+                chunks.append(chunk)
+            if received < _SMALL_BYTES and not gzipped:
+                submission = read_batch(b"".join(chunks))
+            else:
+                # A parsed batch is far larger than its gzip, so batches wait for the writer unparsed.
+                async with self._turn:
+                    while self._parsed_bytes > _MOST_PARSED_BYTES:
+                        self._drained.clear()
+                        await self._drained.wait()
+                    submission, parsed = await _parse(chunks, gzipped)
+                    self._parsed_bytes += parsed
+            return await asyncio.wrap_future(self._writer.submit(submission))
+        finally:
+            self._received_bytes -= held
+            self._parsed_bytes -= parsed
+            self._drained.set()
+
+    def _claim(self, size: int) -> int:
+        if self._received_bytes + size > _MOST_RECEIVED_BYTES:
+            raise Refused(429, "The server has all the batches it can hold. Try again shortly.")
+        self._received_bytes += size
+        return size
+
+
+async def _parse(chunks: list[bytes], gzipped: bool) -> tuple[Submission, int]:
+    text = b"".join(chunks)
+    chunks.clear()
+    if gzipped:
+        text = await asyncio.to_thread(gunzip, text)
+    is_large = len(text) > _PARSED_IN_PLACE_BYTES
+    return await asyncio.to_thread(read_batch, text) if is_large else read_batch(text), len(text)

@@ -1,0 +1,119 @@
+"""The query parameters of the routes that list things."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from starlette.datastructures import QueryParams
+
+from tunebase._model.records import MAX_RESULTS, STAGES, STATUSES
+from tunebase._model.storable import storable, storable_text
+from tunebase_server.errors import Refused
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.listings.listing import After
+
+DEFAULT_LIMIT = 100
+MOST_PARAMETERS = 200
+_MOST_MEMBERS = 32
+_MOST_BRACKETS = 200
+
+PROBLEM_FILTERS = {
+    "kernel": "The kernel's name.",
+    "kernel_hash": "One revision of a kernel.",
+    "key.": "A member of the key, as in `key.M=512`.",
+}
+ENVIRONMENT_FILTERS = {
+    "device": "The GPU model. Case, spaces, underscores and the vendor's name do not matter.",
+    "environment": "An environment's whole label, as items give it.",
+}
+RUN_FILTERS = {
+    "run": "A run's id.",
+    "host": "The host of the run.",
+    "tuner": "What did the tuning: tunebase, triton, inductor, helion, ...",
+    "algorithm": "The search algorithm.",
+    "model": "The model that was being compiled.",
+    "group": "The job that the run is part of.",
+    "tag.": "A tag of the run, as in `tag.team=serving`.",
+}
+CONFIG_FILTERS = {"config.": "A member of the config, as in `config.num_warps=4`."}
+RESULT_FILTERS = {"status": "The outcome.", "stage": "The stage of the timing."}
+WINNER_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | CONFIG_FILTERS
+CHOICES = {"status": STATUSES, "stage": STAGES}
+
+
+class Query(NamedTuple):
+    filters: Filters
+    after: After
+    limit: int
+
+
+def read_query(parameters: QueryParams, allowed: Collection[str], cursor_parts: int) -> Query:
+    given = [(storable_text(name), storable_text(value)) for name, value in parameters.multi_items()]
+    if len(given) > MOST_PARAMETERS:
+        raise Refused(422, f"The limit is {MOST_PARAMETERS} query parameters.")
+    groups: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    for name, value in given:
+        kind, dot, member = name.partition(".")
+        if name in ("limit", "cursor"):
+            continue
+        if kind + dot not in allowed:
+            known = ", ".join(known + "NAME" * known.endswith(".") for known in allowed)
+            raise Refused(422, f"There is no filter {name[:100]!r} here. There are: {known}.")
+        if dot:
+            groups[kind][member] += _readings(value)
+        else:
+            groups["named"][name].append(_checked(name, value))
+    if any(len(members) > _MOST_MEMBERS for members in groups.values()):
+        raise Refused(422, f"The limit is {_MOST_MEMBERS} filters on the members of one object.")
+    return Query(
+        Filters(**{kind: dict(members) for kind, members in groups.items()}),
+        _cursor(parameters.get("cursor"), cursor_parts),
+        _limit(parameters.get("limit", str(DEFAULT_LIMIT))),
+    )
+
+
+def cursor_text(after: After) -> str | None:
+    return None if after is None else "-".join(map(str, after))
+
+
+def run_id(text: str) -> str:
+    try:
+        return str(UUID(text))
+    except ValueError:
+        raise Refused(422, f"A run's id is a UUID, not {storable_text(text[:100])!r}.") from None
+
+
+def _readings(text: str) -> list[Any]:
+    """`512` in a URL may mean the number or the text, and matches both."""
+    try:
+        return (
+            [text]
+            if text.count("[") + text.count("{") > _MOST_BRACKETS
+            else [storable(json.loads(text)), text]
+        )
+    except ValueError:
+        return [text]
+
+
+def _checked(name: str, value: str) -> str:
+    if name in CHOICES and value not in CHOICES[name]:
+        raise Refused(422, f"{name} is one of {', '.join(CHOICES[name])}, not {value[:100]!r}.")
+    return run_id(value) if name == "run" else value
+
+
+def _limit(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text) or not 1 <= int(text) <= MAX_RESULTS:
+        raise Refused(422, f"limit is a whole number from 1 to {MAX_RESULTS:,}.")
+    return int(text)
+
+
+def _cursor(text: str | None, parts: int) -> After:
+    if not text:
+        return None
+    numbers = text.split("-")
+    if len(numbers) == parts and all(re.fullmatch(r"[0-9]{1,19}", n) and int(n) < 2**63 for n in numbers):
+        return tuple(map(int, numbers))
+    raise Refused(422, "cursor must be the `next` of an earlier page of this route.")

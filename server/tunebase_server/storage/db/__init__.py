@@ -1,0 +1,1 @@
+"""Connections, the schema, and the forms in which values are stored."""

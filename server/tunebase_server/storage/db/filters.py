@@ -1,0 +1,123 @@
+"""Filters on results, as SQL conditions.
+
+Every filter must hold, and a filter with several values holds for any of them.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, and_, func, literal_column, or_, select, true
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+from tunebase._model.identity import counts_as_absent, device_identity
+from tunebase_server.storage.db.identities import key_term, member_line
+from tunebase_server.storage.db.schema import (
+    configs,
+    environments,
+    kernels,
+    key_terms,
+    problems,
+    results,
+    runs,
+)
+
+Condition = ColumnElement[bool]
+Id = ColumnElement[Any]
+Choices = Mapping[str, Sequence[Any]]
+
+_KERNEL_COLUMNS = {"kernel": kernels.c.name, "kernel_hash": kernels.c.hash}
+_RUN_COLUMNS = {"run": runs.c.uuid, "group": runs.c.run_group} | {
+    name: runs.c[name] for name in ("host", "tuner", "algorithm", "model")
+}
+_USUAL = {"status": "ok", "stage": "screen"}
+_VENDORS = ("", "nvidia", "amd", "amdinstinct")
+
+
+class _Position(FunctionElement[int]):
+    """Where one text stands in another, or 0. Unlike LIKE, it minds letter case on both databases."""
+
+    inherit_cache = True
+
+
+@compiles(_Position)
+def _compile_position(element: _Position, compiler: SQLCompiler, **options: Any) -> str:
+    function = func.instr if compiler.dialect.name == "sqlite" else func.strpos
+    return compiler.process(function(*element.clauses), **options)
+
+
+@dataclass(frozen=True)
+class Filters:
+    named: Choices = field(default_factory=dict)
+    key: Choices = field(default_factory=dict)
+    config: Choices = field(default_factory=dict)
+    tag: Choices = field(default_factory=dict)
+
+    def on_kernel(self, kernel_id: Id) -> list[Condition]:
+        return _among(kernel_id, select(kernels.c.id), self.of_kernels())
+
+    def of_kernels(self) -> list[Condition]:
+        return self._equalities(_KERNEL_COLUMNS)
+
+    def on_key(self, problem_id: Id) -> list[Condition]:
+        if not self.key:
+            return []
+        first, *others = (
+            (key_terms.alias(), [key_term(name, value) for value in values])
+            for name, values in self.key.items()
+        )
+        matching = select(first[0].c.problem_id).where(first[0].c.term.in_(first[1]))
+        for table, terms in others:
+            matching = matching.where(table.c.problem_id == first[0].c.problem_id, table.c.term.in_(terms))
+        return [problem_id.in_(matching)]
+
+    def on_problem(self, problem_id: Id) -> list[Condition]:
+        table = problems.alias()
+        # With a key to go by, the kernel is only checked: `+ 0` keeps planners off its far longer index.
+        kernel_id = table.c.kernel_id + 0 if self.key else table.c.kernel_id
+        return _among(problem_id, select(table.c.id), [*self.on_key(table.c.id), *self.on_kernel(kernel_id)])
+
+    def on_config(self, config_id: Id) -> list[Condition]:
+        return _among(config_id, select(configs.c.id), self.of_configs())
+
+    def of_configs(self) -> list[Condition]:
+        return [or_(*(_config_has(name, value) for value in values)) for name, values in self.config.items()]
+
+    def on_environment(self, environment_id: Id) -> list[Condition]:
+        conditions = self._equalities({"environment": environments.c.label})
+        if "device" in self.named:
+            names = [vendor + device_identity(name) for name in self.named["device"] for vendor in _VENDORS]
+            conditions.append(environments.c.device_identity.in_(names))
+        return _among(environment_id, select(environments.c.id), conditions)
+
+    def of_runs(self) -> list[Condition]:
+        tags = [
+            or_(*(_Position(runs.c.tag_members, member_line(name, value)) > 0 for value in values))
+            for name, values in self.tag.items()
+        ]
+        return [*self._equalities(_RUN_COLUMNS), *tags, *self.on_environment(runs.c.environment_id)]
+
+    def of_results(self) -> list[Condition]:
+        conditions = self._equalities({"status": results.c.status, "stage": results.c.stage})
+        # Saying this outright opens the indexes that hold only the unusual results.
+        return conditions + [results.c[name] != literal_column(f"'{_USUAL[name]}'") for name in self.unusual]
+
+    @property
+    def unusual(self) -> list[str]:
+        """Of status and stage, those whose usual value is filtered out."""
+        return [name for name, usual in _USUAL.items() if usual not in self.named.get(name, [usual])]
+
+    def _equalities(self, columns: Mapping[str, ColumnElement[Any]]) -> list[Condition]:
+        return [column.in_(self.named[name]) for name, column in columns.items() if name in self.named]
+
+
+def _among(column: Id, ids: Select[Any], conditions: list[Condition]) -> list[Condition]:
+    return [column.in_(ids.where(and_(true(), *conditions)).correlate(None))] if conditions else []
+
+
+def _config_has(name: str, value: Any) -> Condition:
+    if counts_as_absent(name, value):
+        return _Position(configs.c.members, member_line(name, None).removesuffix("null\n")) == 0
+    return _Position(configs.c.members, member_line(name, value)) > 0

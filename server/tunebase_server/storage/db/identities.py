@@ -1,0 +1,115 @@
+"""What makes a kernel, key, config or environment one and the same, in the form that is stored."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+from tunebase._model.identity import (
+    canonical_json,
+    config_hash,
+    counts_as_absent,
+    device_identity,
+    environment_versions,
+    text_hash,
+)
+from tunebase._model.records import JsonObject, Run, Timing
+
+_LARGEST_CACHED_BYTES = 2048
+
+_decode_object = msgspec.json.Decoder(JsonObject).decode
+
+
+class Key(NamedTuple):
+    digest: str
+    text: str
+
+
+class Config(NamedTuple):
+    digest: str
+    text: str
+    members: str
+
+
+class Environment(NamedTuple):
+    digest: str
+    label: str
+    device: str | None
+    device_identity: str | None
+    versions: str
+    timing: str
+
+
+def json_text(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def member_line(name: str, value: Any) -> str:
+    """One member in canonical form. JSON has no raw line break, so searching for this is exact."""
+    return f"\n{canonical_json({name: value})[1:-1]}\n"
+
+
+def member_lines(members: Mapping[str, Any]) -> str:
+    return "".join(member_line(name, value) for name, value in members.items())
+
+
+def key_term(name: str, value: Any) -> int:
+    return int.from_bytes(bytes.fromhex(text_hash(member_line(name, value))[:16]), signed=True)
+
+
+def kernel_digest(name: str, revision: str | None) -> str:
+    return text_hash(canonical_json([name, revision]))
+
+
+def problem_digest(of_kernel: str, key: Key) -> str:
+    return text_hash(of_kernel + key.digest)
+
+
+def _read_key(raw: bytes) -> Key:
+    key = _decode_object(raw)
+    return Key(text_hash(canonical_json(key)), json_text(key))
+
+
+def _read_config(raw: bytes) -> Config:
+    config = _decode_object(raw)
+    present = {name: value for name, value in config.items() if not counts_as_absent(name, value)}
+    return Config(config_hash(present), json_text(config), member_lines(present))
+
+
+_cached_key = lru_cache(maxsize=4096)(_read_key)
+_cached_config = lru_cache(maxsize=8192)(_read_config)
+
+
+def read_key(raw: bytes) -> Key:
+    return (_cached_key if len(raw) <= _LARGEST_CACHED_BYTES else _read_key)(raw)
+
+
+def read_config(raw: bytes) -> Config:
+    return (_cached_config if len(raw) <= _LARGEST_CACHED_BYTES else _read_config)(raw)
+
+
+def read_configs(raws: Sequence[bytes]) -> list[Config]:
+    all_short = max(map(len, raws), default=0) <= _LARGEST_CACHED_BYTES
+    return list(map(_cached_config if all_short else read_config, raws))
+
+
+def environment_of(run: Run) -> Environment:
+    """The GPU model, the versions that change generated code, and the timing method."""
+    versions = environment_versions(run.versions or {})
+    timing = msgspec.to_builtins(run.timing or Timing())
+    device = (run.device.name or "").strip() if run.device else ""
+    identity = device_identity(device)
+    # Two unknown devices may be any two GPUs, so each is kept to its own file or run.
+    scope = None if identity else text_hash(run.origin) if run.origin else str(run.id)
+    parts = [f"unknown device {scope[:8]}…{scope[-4:]}" if scope else device]
+    parts += [f"{name} {version}" for name, version in versions.items()]
+    parts += ["/".join(timing.values())] if timing else []
+    return Environment(
+        digest=text_hash(canonical_json([identity, scope, versions, timing])),
+        label=", ".join(parts),
+        device=None if scope else device,
+        device_identity=identity or None,
+        versions=json_text(versions),
+        timing=json_text(timing),
+    )

@@ -1,0 +1,130 @@
+"""Gives ids to kernels, problems, configs and environments, and stores each the first time it is seen.
+
+Every transaction inserts into these tables in one order, and into each by ascending digest. Two batches that
+share new rows may therefore wait for each other, but never deadlock.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+from sqlalchemy import Connection, Table, select
+
+from tunebase_server.storage.db import bulk, schema
+from tunebase_server.storage.db.identities import Config, Environment, key_term
+from tunebase_server.storage.ingest.submission import Kernel, Problem
+
+_LARGEST_CACHE = 100_000
+
+
+class _HasDigest(Protocol):
+    @property
+    def digest(self) -> str: ...
+
+
+Item = TypeVar("Item", bound=_HasDigest)
+
+
+class Interner:
+    """Remembers ids across transactions, so it must be thrown away after one that did not commit."""
+
+    def __init__(self) -> None:
+        self._ids: dict[str, dict[str, int]] = {}
+        self._filled: set[tuple[int, str]] = set()
+        # Of runs, by uuid. Another process may have changed them since, so this is only a guess.
+        self.descriptions: dict[str, str] = {}
+
+    def remember_descriptions(self, descriptions: Mapping[str, str]) -> None:
+        if len(self.descriptions) > _LARGEST_CACHE:
+            self.descriptions.clear()
+        self.descriptions.update(descriptions)
+
+    def kernels(self, connection: Connection, kernels: Sequence[Kernel]) -> dict[str, int]:
+        ids, _ = self._intern(connection, schema.kernels, kernels, lambda k: {"name": k.name, "hash": k.hash})
+        if len(self._filled) > _LARGEST_CACHE:
+            self._filled.clear()
+        for kernel in sorted(kernels, key=lambda kernel: kernel.digest):
+            self._fill_in(connection, ids[kernel.digest], "path", kernel.path)
+            self._fill_in(connection, ids[kernel.digest], "source", kernel.source)
+        return ids
+
+    def problems(
+        self, connection: Connection, problems: Iterable[Problem], kernel_ids: Mapping[str, int]
+    ) -> dict[str, int]:
+        ids, new = self._intern(
+            connection,
+            schema.problems,
+            problems,
+            lambda problem: {"kernel_id": kernel_ids[problem.kernel_digest], "key": problem.key.text},
+        )
+        terms = sorted(
+            (key_term(name, value), ids[problem.digest])
+            for problem in new
+            for name, value in msgspec.json.decode(problem.key.text).items()
+        )
+        bulk.insert(
+            connection, schema.key_terms, bulk.to_columns(("term", "problem_id"), terms), "DO NOTHING"
+        )
+        return ids
+
+    def configs(self, connection: Connection, configs: Iterable[Config]) -> dict[str, int]:
+        return self._intern(
+            connection, schema.configs, configs, lambda c: {"config": c.text, "members": c.members}
+        )[0]
+
+    def environments(self, connection: Connection, environments: Iterable[Environment]) -> dict[str, int]:
+        table = schema.environments
+        spellings: dict[str, str] = {}
+
+        def row(environment: Environment) -> dict[str, Any]:
+            # One spelling for each device, so that SQL can group by it.
+            identity, device = environment.device_identity, environment.device
+            if identity and device:
+                stored = connection.scalar(
+                    select(table.c.device).filter_by(device_identity=identity).limit(1)
+                )
+                spelling = spellings.setdefault(identity, stored or device)
+                label = spelling + environment.label.removeprefix(device)
+                environment = environment._replace(device=spelling, label=label)
+            return environment._asdict()
+
+        return self._intern(connection, table, environments, row)[0]
+
+    def _intern(
+        self,
+        connection: Connection,
+        table: Table,
+        items: Iterable[Item],
+        row_of: Callable[[Item], dict[str, Any]],
+    ) -> tuple[dict[str, int], list[Item]]:
+        """Return ids by digest, for these items and maybe more, and the items that were not stored yet."""
+        ids = self._ids.setdefault(table.name, {})
+        if len(ids) > _LARGEST_CACHE:
+            ids.clear()
+        unknown: dict[str, Item] = {}
+        for item in items:
+            if item.digest not in ids:
+                unknown.setdefault(item.digest, item)
+        ids.update(_stored_ids(connection, table, list(unknown)))
+        new = [unknown[digest] for digest in sorted(unknown) if digest not in ids]
+        if new:
+            rows = [{"digest": item.digest, **row_of(item)} for item in new]
+            columns = {name: [row[name] for row in rows] for name in rows[0]}
+            bulk.insert(connection, table, columns, "(digest) DO NOTHING")
+            ids.update(_stored_ids(connection, table, columns["digest"]))
+        return ids, new
+
+    def _fill_in(self, connection: Connection, kernel_id: int, column: str, value: str | None) -> None:
+        if value is not None and (kernel_id, column) not in self._filled:
+            update = schema.kernels.update().filter_by(id=kernel_id, **{column: None})
+            connection.execute(update.values({column: value}))
+            self._filled.add((kernel_id, column))
+
+
+def _stored_ids(connection: Connection, table: Table, digests: Sequence[str]) -> dict[str, int]:
+    query = select(table.c.digest, table.c.id)
+    return {
+        row.digest: row.id
+        for chunk in bulk.chunks(digests)
+        for row in connection.execute(query.where(table.c.digest.in_(chunk)))
+    }

@@ -1,0 +1,131 @@
+"""Creates, locks, updates and deletes the rows of runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, literal, select
+
+from tunebase._model.records import Run
+from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.identities import environment_of
+from tunebase_server.storage.db.schema import changes, config_runs, results, run_problems, runs
+from tunebase_server.storage.ingest.interning import Interner
+from tunebase_server.storage.ingest.run_facts import merge, run_columns, stored_run
+from tunebase_server.storage.ingest.submission import Submission
+
+_SUMMARIES = (
+    select(runs.c.uuid, runs.c.id, runs.c.environment_id, runs.c.described_as)
+    .where(runs.c.uuid.in_(bindparam("uuids", expanding=True)))
+    .order_by(runs.c.id)
+)
+_LOCK = _SUMMARIES.with_for_update()
+
+
+class Overtaken(Exception):
+    """Another process changed a run between two steps of this transaction, which must start again."""
+
+
+@dataclass(slots=True)
+class LockedRun:
+    id: int
+    environment_id: int
+    described_as: str
+
+
+@dataclass(slots=True)
+class Admission:
+    """How one submission stands to its run."""
+
+    run: LockedRun
+    ignored_facts: list[str] = field(default_factory=list)
+    other_environment: bool = False
+
+
+def admit(
+    connection: Connection, interner: Interner, submissions: Sequence[Submission], now_us: int
+) -> list[Admission]:
+    """Store what the submissions say of their runs, and lock those until the transaction ends.
+
+    Locks come in one order: environments by digest, new runs by uuid, then all runs by id. The environments
+    depend on the stored facts, so those are read before the runs are locked and checked afterwards.
+    """
+    uuids = [str(submission.run.id) for submission in submissions]
+    wanted = {"uuids": list(set(uuids))}
+    described = {(uuid, s.described_as): s.run for uuid, s in zip(uuids, submissions, strict=True)}
+    if all(interner.descriptions.get(uuid) == digest for uuid, digest in described):
+        seen = dict(described.keys())
+    else:
+        seen = {row.uuid: row.described_as for row in connection.execute(_SUMMARIES, wanted)}
+    news = {(uuid, digest): run for (uuid, digest), run in described.items() if seen.get(uuid) != digest}
+    before = _stored(connection, list({uuid for uuid, _ in news if uuid in seen}))
+
+    after, digests, objections = dict(before), dict(seen), {}
+    for (uuid, digest), run in news.items():
+        if uuid not in after:
+            after[uuid], digests[uuid] = run, digest
+            continue
+        merged, ignored, other_environment = merge(after[uuid], run)
+        if not other_environment:
+            after[uuid] = merged
+        objections[uuid, digest] = (ignored, other_environment)
+        # A description that was objected to must be looked at again when it comes again.
+        digests[uuid] = f"{digest}, in part" if ignored else digest
+
+    environments = {uuid: environment_of(run) for uuid, run in after.items()}
+    environment_ids = interner.environments(connection, environments.values())
+    rows: dict[str, dict[str, Any]] = {
+        uuid: run_columns(run)
+        | {"environment_id": environment_ids[environments[uuid].digest], "described_as": digests[uuid]}
+        for uuid, run in after.items()
+    }
+    if new := [rows[uuid] | {"received_us": now_us} for uuid in sorted(rows) if uuid not in seen]:
+        bulk.insert(
+            connection, runs, {name: [row[name] for row in new] for name in new[0]}, "(uuid) DO NOTHING"
+        )
+
+    locked = {row.uuid: LockedRun(*row[1:]) for row in connection.execute(_LOCK, wanted)}
+    if {uuid: run.described_as for uuid, run in locked.items()} != digests | seen:
+        raise Overtaken
+    if before != _stored(connection, list(before)):
+        raise Overtaken
+    interner.remember_descriptions(digests)
+    for uuid, old in before.items():
+        run_row, environment_id = locked[uuid], rows[uuid]["environment_id"]
+        connection.execute(runs.update().filter_by(id=run_row.id).values(rows[uuid]))
+        if environment_id != run_row.environment_id or (old.host, old.shard) != (
+            after[uuid].host,
+            after[uuid].shard,
+        ):
+            for affected in {run_row.environment_id, environment_id}:
+                _mark_changed(connection, run_row.id, affected)
+            run_row.environment_id = environment_id
+    return [
+        Admission(locked[uuid], *objections.get((uuid, submission.described_as), ([], False)))
+        for uuid, submission in zip(uuids, submissions, strict=True)
+    ]
+
+
+def delete_run(connection: Connection, uuid: str) -> int | None:
+    """Delete a run and return how many results it had, or None if there is no such run."""
+    run = connection.execute(_LOCK, {"uuids": [uuid]}).first()
+    if run is None:
+        return None
+    _mark_changed(connection, run.id, run.environment_id)
+    deleted = connection.execute(results.delete().filter_by(run_id=run.id)).rowcount
+    for summary in (run_problems, config_runs):
+        connection.execute(summary.delete().filter_by(run_id=run.id))
+    connection.execute(runs.delete().filter_by(id=run.id))
+    return deleted
+
+
+def _stored(connection: Connection, uuids: list[str]) -> dict[str, Run]:
+    if not uuids:
+        return {}
+    rows = connection.execute(runs.select().where(runs.c.uuid.in_(uuids))).mappings()
+    return {row["uuid"]: stored_run(row) for row in rows}
+
+
+def _mark_changed(connection: Connection, run_id: int, environment_id: int) -> None:
+    problems = select(run_problems.c.problem_id, literal(environment_id)).filter_by(run_id=run_id)
+    connection.execute(changes.insert().from_select(["problem_id", "environment_id"], problems))

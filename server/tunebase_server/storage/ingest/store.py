@@ -1,0 +1,168 @@
+"""Stores a group of submissions in one transaction, each result exactly once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import chain, compress
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, bindparam, func, select
+
+from tunebase._model.identity import canonical_json
+from tunebase._model.records import FAILURES, Receipt
+from tunebase_server.errors import Fault, InvalidBatch
+from tunebase_server.storage.db import bulk, config_runs
+from tunebase_server.storage.db.schema import changes, results, run_problems, runs
+from tunebase_server.storage.db.times import now_us
+from tunebase_server.storage.ingest.interning import Interner
+from tunebase_server.storage.ingest.runs import Admission, admit
+from tunebase_server.storage.ingest.submission import Submission
+
+Columns = dict[str, Sequence[Any]]
+Content = tuple[Any, ...]
+
+# What two results with one (run, seq) must share to be the same result. Facts come last.
+_CONTENT = [name for name in results.c.keys() if name not in ("run_id", "seq", "received_us")]  # noqa: SIM118
+_LAST_SEQS = select(
+    runs.c.id,
+    select(func.coalesce(func.max(results.c.seq), -1)).where(results.c.run_id == runs.c.id).scalar_subquery(),
+).where(runs.c.id.in_(bindparam("ids", expanding=True)))
+_STORED_CONTENT = select(results.c.seq, *(results.c[name] for name in _CONTENT)).where(
+    results.c.run_id == bindparam("run"), results.c.seq.in_(bindparam("seqs", expanding=True))
+)
+_ADD_COUNTS = """(run_id, problem_id) DO UPDATE SET
+    outcomes = run_problems.outcomes + excluded.outcomes,
+    ok = run_problems.ok + excluded.ok,
+    failed = run_problems.failed + excluded.failed,
+    last_received_us = excluded.last_received_us"""
+
+
+def store(
+    connection: Connection, interner: Interner, submissions: Sequence[Submission]
+) -> list[Receipt | InvalidBatch]:
+    received_us = now_us()
+    kernel_ids = interner.kernels(connection, [kernel for s in submissions for kernel in s.kernels])
+    problems = [problem for submission in submissions for problem in submission.problems]
+    problem_ids = interner.problems(connection, problems, kernel_ids)
+    config_ids = interner.configs(connection, chain.from_iterable(s.configs for s in submissions))
+    admissions = admit(connection, interner, submissions, received_us)
+    known = _results_in_question(connection, submissions, admissions)
+
+    fresh: list[Columns] = []
+    tried: dict[int, set[int]] = defaultdict(set)
+    answers: list[Receipt | InvalidBatch] = []
+    for submission, admission in zip(submissions, admissions, strict=True):
+        earlier = known.get(admission.run.id)
+        seqs = submission.columns.get("seq", ())
+        if admission.other_environment and any(seq not in (earlier or ()) for seq in seqs):
+            answers.append(_environment_refusal(admission))
+            continue
+        own_problem_ids = [problem_ids[problem.digest] for problem in submission.problems]
+        own_config_ids = [config_ids[config.digest] for config in submission.configs]
+        columns = submission.columns | {
+            "run_id": [admission.run.id] * len(submission),
+            "problem_id": list(map(own_problem_ids.__getitem__, submission.problem_of)),
+            "config_id": list(map(own_config_ids.__getitem__, submission.config_of)),
+        }
+        receipt = Receipt(len(submission), 0, [], admission.ignored_facts)
+        if earlier is not None and seqs:
+            columns = _without_repeats(columns, earlier, receipt)
+        if receipt.accepted:
+            fresh.append(columns)
+            tried[admission.run.id].update(columns["config_id"])
+        answers.append(receipt)
+
+    if fresh:
+        rows = _joined(fresh)
+        rows["received_us"] = [received_us] * len(rows["seq"])
+        kernel_of = {problem_ids[problem.digest]: kernel_ids[problem.kernel_digest] for problem in problems}
+        environment_of = {admission.run.id: admission.run.environment_id for admission in admissions}
+        counts_and_marks = _counts_and_marks(rows, kernel_of, environment_of, received_us)
+        bulk.insert_all(
+            connection, [bulk.Insert(results, rows), *counts_and_marks, config_runs.noting(tried)]
+        )
+    return answers
+
+
+def _filled(columns: Columns, name: str) -> Sequence[Any]:
+    return columns.get(name) or [None] * len(columns["seq"])
+
+
+def _joined(parts: list[Columns]) -> Columns:
+    if len(parts) == 1:
+        return parts[0]
+    names = dict.fromkeys(chain.from_iterable(parts))
+    return {name: list(chain.from_iterable([_filled(part, name) for part in parts])) for name in names}
+
+
+def _results_in_question(
+    connection: Connection, submissions: Sequence[Submission], admissions: Sequence[Admission]
+) -> dict[int, dict[int, Content]]:
+    """Stored content by run and seq. A run is left out if all it brings is plainly new, as is usual."""
+    seqs: dict[int, list[int]] = defaultdict(list)
+    for submission, admission in zip(submissions, admissions, strict=True):
+        seqs[admission.run.id] += submission.columns.get("seq", ())
+    known: dict[int, dict[int, Content]] = {}
+    for run_id, last_seq in connection.execute(_LAST_SEQS, {"ids": list(seqs)}).all():
+        arriving = seqs[run_id]
+        passed = [seq for seq in arriving if seq <= last_seq]
+        stored = {
+            row[0]: tuple(row[1:])
+            for chunk in bulk.chunks(passed)
+            for row in connection.execute(_STORED_CONTENT, {"run": run_id, "seqs": chunk})
+        }
+        if stored or len(set(arriving)) < len(arriving):
+            known[run_id] = stored
+    return known
+
+
+def _without_repeats(columns: Columns, earlier: dict[int, Content], receipt: Receipt) -> Columns:
+    """Keep the new results, adding them to `earlier`, and enter the others in the receipt."""
+    is_new = []
+    contents = zip(*(_filled(columns, name) for name in _CONTENT), strict=True)
+    for seq, content in zip(columns["seq"], contents, strict=True):
+        is_new.append(seq not in earlier)
+        if seq not in earlier:
+            earlier[seq] = content
+        elif _same(earlier[seq], content):
+            receipt.duplicates += 1
+        else:
+            receipt.conflicts.append(seq)
+    receipt.accepted = sum(is_new)
+    return {name: list(compress(values, is_new)) for name, values in columns.items()}
+
+
+def _same(stored: Content, arriving: Content) -> bool:
+    def facts(content: Content) -> str:
+        return canonical_json(msgspec.json.decode(content[-1] or "{}"))
+
+    return stored == arriving or (stored[:-1] == arriving[:-1] and facts(stored) == facts(arriving))
+
+
+def _environment_refusal(admission: Admission) -> InvalidBatch:
+    message = (
+        f"this run is stored with another {', '.join(admission.ignored_facts)}, and its timings cannot be "
+        "mixed with these; use a new run id, or delete the run"
+    )
+    return InvalidBatch(Fault(member="run", message=message))
+
+
+def _counts_and_marks(
+    fresh: Columns,
+    kernel_of: dict[int, int],
+    environment_of: dict[int, int],
+    received_us: int,
+) -> list[bulk.Insert]:
+    counts: dict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0, 0])
+    by_status = Counter(zip(fresh["run_id"], fresh["problem_id"], fresh["status"], strict=True))
+    for (run_id, problem_id, status), count in by_status.items():
+        tally = counts[run_id, problem_id]
+        tally[0] += count * (status != "unfinished")
+        tally[1] += count * (status == "ok")
+        tally[2] += count * (status in FAILURES)
+    rows = [(*pair, kernel_of[pair[1]], *tally, received_us) for pair, tally in counts.items()]
+    changed = list({(problem_id, environment_of[run_id]) for run_id, problem_id in counts})
+    return [
+        bulk.Insert(run_problems, bulk.to_columns(run_problems.c.keys(), rows), _ADD_COUNTS),
+        bulk.Insert(changes, bulk.to_columns(("problem_id", "environment_id"), changed)),
+    ]

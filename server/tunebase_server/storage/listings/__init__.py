@@ -1,0 +1,1 @@
+"""Pages of results, runs, kernels and winners."""

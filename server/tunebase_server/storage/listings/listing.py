@@ -1,0 +1,71 @@
+"""Pages of winners, runs and kernels. Each starts after a sort key, so the last costs what the first does."""
+
+from sqlalchemy import Connection, Table, exists, literal, select, tuple_
+
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.schema import (
+    configs,
+    environments,
+    kernels,
+    problems,
+    rulings,
+    run_problems,
+    runs,
+    winners,
+)
+from tunebase_server.storage.listings import items
+from tunebase_server.storage.listings.paging import Page, read_page
+
+After = tuple[int, ...] | None
+
+
+def best_page(connection: Connection, filters: Filters, after: After, limit: int) -> Page:
+    return _page_by_problem(winners, items.BEST, connection, filters, after, limit)
+
+
+def rulings_page(connection: Connection, filters: Filters, after: After, limit: int) -> Page:
+    return _page_by_problem(rulings, items.RULING, connection, filters, after, limit)
+
+
+def _page_by_problem(
+    table: Table, members: items.Members, connection: Connection, filters: Filters, after: After, limit: int
+) -> Page:
+    order = tuple(table.primary_key)
+    query = (
+        select(*members.values(), *order)
+        .select_from(table.join(problems).join(kernels).join(environments).join(configs))
+        .where(
+            *filters.on_problem(table.c.problem_id),
+            *filters.on_environment(table.c.environment_id),
+            *filters.of_configs(),
+        )
+    )
+    if after:
+        query = query.where(tuple_(*order) > tuple_(*map(literal, after)))
+    return read_page(connection, members, query.order_by(*order), limit)
+
+
+def runs_page(
+    connection: Connection, filters: Filters, after: After, limit: int, members: items.Members = items.RUN
+) -> Page:
+    """Newest first."""
+    query = select(*members.values(), runs.c.id).join_from(runs, environments).where(*filters.of_runs())
+    table = run_problems.alias()
+    if on_problem := filters.on_problem(table.c.problem_id):
+        query = query.where(runs.c.id.in_(select(table.c.run_id).where(*on_problem)))
+    if after:
+        query = query.where(runs.c.id < after[0])
+    return read_page(connection, members, query.order_by(runs.c.id.desc()), limit)
+
+
+def kernels_page(connection: Connection, filters: Filters, after: After, limit: int) -> Page:
+    """The kernel revisions that have results. Sources are long, so they come only when a kernel is named."""
+    is_named = "kernel" in filters.named or "kernel_hash" in filters.named
+    members = items.KERNEL_WITH_SOURCE if is_named else items.KERNEL
+    has_results = exists().where(items.OF_KERNEL, *filters.on_key(run_problems.c.problem_id))
+    if of_runs := filters.of_runs():
+        has_results = has_results.where(run_problems.c.run_id.in_(select(runs.c.id).where(*of_runs)))
+    query = select(*members.values(), kernels.c.id).where(has_results, *filters.on_kernel(kernels.c.id))
+    if after:
+        query = query.where(kernels.c.id > after[0])
+    return read_page(connection, members, query.order_by(kernels.c.id), limit)

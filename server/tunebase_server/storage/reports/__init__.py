@@ -1,0 +1,1 @@
+"""Reads what analyses and pages need."""

@@ -1,0 +1,240 @@
+"""Runs and algorithms against the best that is known."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, bindparam, func, literal_column, select, union
+
+from tunebase_server.analysis.compare.searches import Algorithm, Search, Trial, interleaved, summarise, trace
+from tunebase_server.analysis.winners.standing import BARS
+from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.schema import (
+    changes,
+    environments,
+    kernels,
+    problems,
+    results,
+    rulings,
+    run_problems,
+    runs,
+    winners,
+)
+from tunebase_server.storage.reports.compare.slices import (
+    MOST_RESULTS_A_PROBLEM,
+    Answer,
+    Pair,
+    Reading,
+    by_pair,
+)
+from tunebase_server.storage.winners.deciding import outcomes
+
+MOST_SEARCHES = 1000
+# These start their clock anew for each search, though one run may hold many.
+_RESTART_THE_CLOCK = ("inductor", "triton", "helion")
+# These repeat a binary's compile time, to the last bit, on every result that used it.
+_SHARE_BINARIES = ("tunebase", "inductor")
+# A sweep opens the runs of all its GPUs at once.
+_TOGETHER_US = 1_000_000
+
+
+class _Row(NamedTuple):
+    seq: int
+    config_id: int
+    stage: str
+    latency_ms: float | None
+    elapsed_s: float | None
+    measured_us: int | None
+    compile_s: float | None
+
+
+_ROWS = select(*results.c[_Row._fields]).where(
+    results.c.run_id == bindparam("run"),
+    results.c.problem_id == bindparam("problem"),
+    results.c.status.not_in([literal_column(f"'{each}'") for each in ("unfinished", "skipped", "selected")]),
+    results.c.baseline.is_distinct_from("callable"),
+)
+_ROW_BEFORE = (
+    select(results.c.elapsed_s, results.c.status)
+    .where(results.c.run_id == bindparam("run"), results.c.seq < bindparam("seq"))
+    .order_by(results.c.seq.desc())
+    .limit(1)
+)
+
+
+class RunComparison(Answer, kw_only=True):
+    items: list[Search]
+    algorithms: list[Algorithm]
+
+
+def compare_runs(
+    connection: Connection, filters: Filters, most_searches: int = MOST_SEARCHES
+) -> RunComparison:
+    """The best known is that of all runs in the environment, whichever the filters choose."""
+    reading = Reading(connection)
+    chosen = reading.slices(filters, most=most_searches)
+    described = select(
+        *runs.c["id", "uuid", "host", "tuner", "algorithm", "shard", "run_group", "started_us", "device"]
+    )
+    found = connection.execute(described.where(bulk.among(runs.c.id, {each.run_id for each in chosen})))
+    run_rows = {run.id: run for run in found}
+    trials = _Trials(connection)
+    answer = RunComparison(items=[], algorithms=[])
+    settled = _stored_winners(connection, {each.problem_id for each in chosen})
+    for pair, group in by_pair(chosen).items():
+        others = [] if pair in settled else reading.slices(Filters(), *_exactly(pair))
+        known = {each.run_id for each in reading.afford(dict.fromkeys([*group, *others]))}
+        if not (run_ids := sorted(known & {each.run_id for each in group})):
+            continue
+        best_known_ms, barred = (
+            (settled[pair], set()) if pair in settled else _best_known(connection, pair, known)
+        )
+        problem = describe_problem(connection, pair)
+        problem["best_known_ms"] = best_known_ms
+        searches: dict[int, Search] = {}
+        whole = []
+        for sweep in _sweeps([run_rows[each] for each in run_ids]):
+            parts = {run: part for run in sweep if (part := trials.of(run, pair[1]))}
+            searches |= {run.id: _search(run, problem, tried, barred) for run, (_, tried) in parts.items()}
+            if len(parts) > 1:
+                whole.append(_search(sweep[0], problem, interleaved(list(parts.values())), barred))
+            else:
+                whole += [searches[run.id] for run in parts]
+        answer.items += [searches[each] for each in sorted(searches)]
+        answer.algorithms += summarise(whole)
+    answer.truncated = reading.truncated
+    if any(search.best_ms is not None and not search.curve for search in answer.items):
+        answer.notes.append("Inductor's logs do not say in which order configs were tried.")
+    if any((search.compile_share or 0) > 1 for search in answer.items):
+        answer.notes.append("A compile share above 100% means that configs were compiled in parallel.")
+    if any(search.shard for search in answer.items):
+        answer.notes.append("Shards are left out of their algorithm's summary.")
+    return answer
+
+
+def _sweeps(chosen: list[Any]) -> list[list[Any]]:
+    """A sweep has a run for each GPU. A group alone does not tell, since users also give one to repeats."""
+    sweeps: list[list[Any]] = []
+    latest: dict[tuple[Any, ...], list[Any]] = {}
+    for run in sorted(chosen, key=lambda run: run.started_us or 0):
+        if run.tuner != "tunebase" or not (run.run_group and run.started_us and _gpu(run)):
+            sweeps.append([run])
+            continue
+        kind = run.run_group, run.host, run.algorithm, run.shard
+        sweep = latest.get(kind)
+        if not sweep or run.started_us - sweep[0].started_us > _TOGETHER_US or _gpu(run) in map(_gpu, sweep):
+            sweep = latest[kind] = []
+            sweeps.append(sweep)
+        sweep.append(run)
+    return sweeps
+
+
+def _gpu(run: Any) -> Any:
+    return msgspec.json.decode(run.device).get("uuid") if run.device else None
+
+
+def _search(run: Any, problem: dict[str, Any], tried: list[Trial], barred: set[int]) -> Search:
+    facts = {name: getattr(run, name) for name in ("host", "tuner", "algorithm", "shard")}
+    search = Search(**problem, **facts, run_id=run.uuid)
+    # Inductor's logs list a search's choices by speed, and give no times.
+    is_in_order = run.tuner != "inductor" or any(trial.seconds is not None for trial in tried)
+    trace(search, tried, barred, is_in_order)
+    return search
+
+
+def _stored_winners(connection: Connection, problem_ids: set[int]) -> dict[Pair, float | None]:
+    """Where the winner is up to date and no config can be barred, other runs' results need no reading."""
+    # Spelled so that the small index of failures is used.
+    bars = select(results.c.problem_id).where(
+        results.c.status.in_(BARS),
+        results.c.status != literal_column("'ok'"),
+        bulk.among(results.c.problem_id + literal_column("0"), problem_ids),
+    )
+    pending = (
+        select(t.c.problem_id).where(bulk.among(t.c.problem_id, problem_ids)) for t in (changes, rulings)
+    )
+    in_doubt = set(connection.scalars(union(bars, *pending)))
+    query = select(*winners.c["environment_id", "problem_id", "latency_ms"])
+    rows = connection.execute(query.where(bulk.among(winners.c.problem_id, problem_ids - in_doubt)))
+    return {(row.environment_id, row.problem_id): row.latency_ms for row in rows}
+
+
+def _exactly(pair: Pair) -> tuple[Any, Any]:
+    return runs.c.environment_id + 0 == pair[0], run_problems.c.problem_id == pair[1]
+
+
+def _best_known(connection: Connection, pair: Pair, run_ids: set[int]) -> tuple[float | None, set[int]]:
+    """The winner's latency, or the fastest where a pin decides; and the configs that are barred."""
+    for _, outcome in outcomes(connection, pair[0], [pair[1]], of_every_config=False, run_ids=run_ids):
+        standings = outcome.standings
+        barred = {config for config, standing in standings.items() if standing.barred}
+        if outcome.winner and standings[outcome.winner.config_id].ruling != "pin":
+            return standings[outcome.winner.config_id].latency_ms, barred
+        timed = [each.latency_ms for each in standings.values() if each.latency_ms and not each.barred]
+        return min(timed, default=None), barred
+    return None, set()
+
+
+def describe_problem(connection: Connection, pair: Pair) -> dict[str, Any]:
+    label = select(environments.c.label).filter_by(id=pair[0]).scalar_subquery()
+    query = select(kernels.c.name, kernels.c.hash, problems.c.key, label).join_from(problems, kernels)
+    name, revision, key, environment = connection.execute(query.where(problems.c.id == pair[1])).one()
+    key = msgspec.json.decode(key)
+    return {"kernel": name, "kernel_hash": revision, "key": key, "environment": environment}
+
+
+class _Trials:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._earlier_left = 10 * MOST_RESULTS_A_PROBLEM
+        self._first_uses: dict[int, dict[float | None, int]] = {}
+
+    def of(self, run: Any, problem_id: int) -> tuple[float, list[Trial]] | None:
+        """When the search came to the problem by the run's clock, and its trials, if it has any."""
+        found = self._connection.execute(_ROWS, {"run": run.id, "problem": problem_id}).all()
+        if not (rows := sorted(map(_Row._make, found))):
+            return None
+        start, clock = self._clock(run, rows)
+        shares = run.tuner in _SHARE_BINARIES
+        first_uses = self._first_uses_in(run.id) if shares and any(row.compile_s for row in rows) else {}
+        paid: set[float | None] = set()
+        trials = []
+        for row, seconds in zip(rows, clock, strict=True):
+            binary = row.compile_s if shares else row.config_id
+            pays = row.compile_s is not None and row.stage != "copied" and binary not in paid
+            if pays:
+                paid.add(binary)
+            pays = pays and first_uses.get(row.compile_s, row.seq) >= rows[0].seq
+            trials.append(
+                Trial(row.config_id, row.stage, row.latency_ms, seconds, row.compile_s if pays else None)
+            )
+        return start, trials
+
+    def _clock(self, run: Any, rows: Sequence[_Row]) -> tuple[float, list[float | None]]:
+        if elapsed := [row.elapsed_s for row in rows if row.elapsed_s is not None]:
+            last = None
+            if run.tuner not in _RESTART_THE_CLOCK:
+                last = self._connection.execute(_ROW_BEFORE, {"run": run.id, "seq": rows[0].seq}).first()
+            # A sweep's clock runs on from key to key.
+            start = last.elapsed_s or 0 if last and last.status != "unfinished" else 0
+            start = start if start <= min(elapsed) else 0
+            return start, [None if row.elapsed_s is None else row.elapsed_s - start for row in rows]
+        moments = {row.measured_us for row in rows if row.measured_us is not None}
+        start = min(moments, default=0)
+        return 0, [
+            None if row.measured_us is None or len(moments) < 2 else (row.measured_us - start) / 1e6
+            for row in rows
+        ]
+
+    def _first_uses_in(self, run_id: int) -> dict[float | None, int]:
+        """For each compile time of a run, the first seq that has it, on whatever key."""
+        if run_id not in self._first_uses:
+            most = min(MOST_RESULTS_A_PROBLEM, self._earlier_left)
+            start = select(*results.c["compile_s", "seq"]).filter_by(run_id=run_id)
+            rows = start.order_by(results.c.seq).limit(most).subquery()
+            query = select(rows.c.compile_s, func.min(rows.c.seq), func.count()).group_by(rows.c.compile_s)
+            found = self._connection.execute(query).all()
+            self._earlier_left -= sum(count for *_, count in found)
+            self._first_uses[run_id] = {seconds: seq for seconds, seq, _ in found}
+        return self._first_uses[run_id]

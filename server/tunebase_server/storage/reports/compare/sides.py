@@ -1,0 +1,152 @@
+"""Two versions or GPUs, problem by problem."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import Meta
+from sqlalchemy import Connection, select
+
+from tunebase._model.identity import canonical_json, minor_version
+from tunebase_server.analysis.compare.changes import Change, Summary, Verdict, change, distance
+from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
+from tunebase_server.analysis.measured import Measured
+from tunebase_server.errors import Refused
+from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.schema import environments, kernels, problems, runs
+from tunebase_server.storage.reports.compare.slices import Answer, Pair, Reading, Slice, by_pair
+
+_MOST_NAMED = 8
+
+
+class EnvironmentComparison(Answer, kw_only=True):
+    outcome: Annotated[
+        Literal["pass", "fail", "inconclusive"],
+        Meta(description="Inconclusive: nothing failed, but nothing or only a part was compared."),
+    ]
+    counts: dict[str, int]
+    items: list[Change]
+    unmatched: Annotated[
+        list[str], Meta(description="The sides that match no environment. The notes are then one for each.")
+    ]
+
+
+def compare_environments(
+    connection: Connection,
+    filters: Filters,
+    old: str,
+    new: str,
+    threshold: float = DEFAULT_THRESHOLD,
+    most_results: int | None = None,
+) -> EnvironmentComparison:
+    """A side is versions, as in `triton=3.6,torch=2.11`, a GPU model, or an environment's label."""
+    known = {row.id: row for row in connection.execute(environments.select())}
+    summaries = {
+        each: Summary(row.device_identity or row.label, *map(msgspec.json.decode, (row.versions, row.timing)))
+        for each, row in known.items()
+    }
+    (old_ids, by_version), (new_ids, also_by_version) = (_side(connection, s, summaries) for s in (old, new))
+    if old_ids & new_ids:
+        label = known[min(old_ids & new_ids)].label
+        raise Refused(422, f"Both sides match {label!r}. Versions are told apart by major.minor.")
+    counts: dict[str, int] = dict.fromkeys(get_args(Verdict), 0)
+    if unmatched := [side for side, ids in ((old, old_ids), (new, new_ids)) if not ids]:
+        labels = "; ".join(known[each].label for each in sorted(known, reverse=True)[:_MOST_NAMED])
+        return EnvironmentComparison(
+            outcome="inconclusive",
+            counts=counts,
+            items=[],
+            unmatched=unmatched,
+            truncated=False,
+            notes=[
+                f"No environment matches {side!r}. The newest are: {labels or 'none'}." for side in unmatched
+            ],
+        )
+    reading = Reading(connection, most_results)
+    olds, news = (
+        by_pair(reading.slices(filters, bulk.among(runs.c.environment_id, ids))) for ids in (old_ids, new_ids)
+    )
+    matches = _matches(connection, olds, news, summaries, on_one_device=by_version and also_by_version)
+    items = []
+    for old_pair, new_pair in matches:
+        before = _read(reading, olds[old_pair])
+        after = _read(reading, news[new_pair]) if before and new_pair else None
+        if before and (after or not new_pair) and (found := change(before, after, threshold)):
+            items.append(found)
+    items.sort(key=lambda item: (get_args(Verdict).index(item.verdict), -(item.slowdown or 0)))
+
+    counts |= Counter(item.verdict for item in items)
+    notes = []
+    if any(item.timing_differs for item in items):
+        notes.append("The sides were timed by different methods, which may be the whole difference.")
+    if only_new := len(news.keys() - {new_pair for _, new_pair in matches}):
+        notes.append(f"Left out: {only_new:,} problem(s) that only the new side has.")
+    outcome: Any = "pass" if counts["same"] + counts["faster"] and not reading.truncated else "inconclusive"
+    return EnvironmentComparison(
+        outcome="fail" if counts["slower"] + counts["broken"] else outcome,
+        counts=counts,
+        items=items,
+        unmatched=[],
+        truncated=reading.truncated,
+        notes=notes,
+    )
+
+
+def _read(reading: Reading, slices: list[Slice]) -> Measured | None:
+    return next(iter(list(reading.problems(slices))), None)
+
+
+def _side(connection: Connection, side: str, summaries: dict[int, Summary]) -> tuple[set[int], bool]:
+    """The ids of the environments that it names, and whether it does so by versions."""
+    if "=" in side:
+        wanted = [part.partition("=")[::2] for part in side.split(",")]
+        return {
+            each
+            for each, summary in summaries.items()
+            if all(summary.versions.get(name.strip().lower()) == minor_version(v) for name, v in wanted)
+        }, True
+    matching: Iterator[set[int]] = (
+        set(connection.scalars(select(environments.c.id).where(*named.on_environment(environments.c.id))))
+        for named in (Filters({"device": [side]}), Filters({"environment": [side]}))
+    )
+    return next(filter(None, matching), set()), False
+
+
+def _matches(
+    connection: Connection,
+    olds: dict[Pair, list[Slice]],
+    news: dict[Pair, list[Slice]],
+    summaries: dict[int, Summary],
+    on_one_device: bool,
+) -> list[tuple[Pair, Pair | None]]:
+    """The newest revision of a kernel on each new environment, with the most alike on the old side.
+
+    Revisions need not be equal, since a compiler's new version may generate other source.
+    """
+    query = select(problems.c.id, kernels.c.name, problems.c.key).join(kernels)
+    rows = connection.execute(query.where(bulk.among(problems.c.id, {pair[1] for pair in (*olds, *news)})))
+    canonical = cache(lambda key: canonical_json(msgspec.json.decode(key)))  # Kernels often share their keys.
+    names = {problem_id: (name, canonical(key)) for problem_id, name, key in rows.all()}
+    # Both sides are in the order of their newest run.
+    groups: dict[object, tuple[list[Pair], dict[int, Pair]]] = defaultdict(lambda: ([], {}))
+
+    def group_of(pair: Pair) -> tuple[list[Pair], dict[int, Pair]]:
+        return groups[names[pair[1]], summaries[pair[0]].device if on_one_device else None]
+
+    for pair in olds:
+        group_of(pair)[0].append(pair)
+    for pair in news:
+        group_of(pair)[1].setdefault(pair[0], pair)
+    matches: list[tuple[Pair, Pair | None]] = []
+    for candidates, newest in groups.values():
+        if candidates and not newest:
+            matches.append((candidates[0], None))
+        for pair in newest.values() if candidates else ():
+            gaps = [
+                (distance(summaries[old[0]], summaries[pair[0]]), old[1] != pair[1]) for old in candidates
+            ]
+            matches.append((candidates[gaps.index(min(gaps))], pair))
+    return sorted(matches, key=lambda match: match[1] is None)

@@ -1,0 +1,267 @@
+"""Chooses and reads what `explain` needs, within bounds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import literal_column as sql
+
+from tunebase._model.identity import canonical_json, config_hash
+from tunebase_server.analysis.config_values import Setting
+from tunebase_server.analysis.explain.declared_space import DeclaredSpace, read_space
+from tunebase_server.analysis.explain.explainer import MOST_PARAMETERS, Explainer
+from tunebase_server.analysis.explain.explanation import Explanation, Explanations
+from tunebase_server.analysis.explain.verdict import by_count
+from tunebase_server.errors import Refused
+from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.schema import (
+    configs,
+    environments,
+    kernels,
+    problems,
+    results,
+    run_problems,
+    runs,
+)
+from tunebase_server.storage.listings import misses
+from tunebase_server.storage.reports.measurements import measured
+
+MOST_RESULTS = 300_000
+MOST_RESULTS_AT_ONCE = 40_000
+MOST_PROBLEMS = 2_000
+MOST_ITEMS = 50
+_MOST_RUN_PROBLEMS = 100_000
+_MOST_SPACE_CHARS = 4 * 2**20
+_MOST_REPORTS = 1_000
+_ERROR_CHARS = 300
+
+
+@dataclass
+class _Subject:
+    """A kernel revision in an environment. `runs_of` is by problem id, with the newest run first."""
+
+    environment_id: int
+    kernel: str | None
+    kernel_hash: str | None
+    runs_of: dict[int, list[int]] = field(default_factory=dict)
+    sizes: dict[int, int] = field(default_factory=dict)
+    runs_without_results: list[int] = field(default_factory=list)
+
+    @property
+    def run_ids(self) -> set[int]:
+        return set(self.runs_without_results).union(*self.runs_of.values())
+
+
+class _Spaces:
+    """Runs of one job have the same space, which is read once."""
+
+    def __init__(self, connection: Connection, notes: set[str]) -> None:
+        self._connection, self._notes = connection, notes
+        self._by_text: dict[str, DeclaredSpace | None] = {}
+        self._chars = 0
+
+    def of_runs(self, run_ids: Iterable[int]) -> dict[int, DeclaredSpace]:
+        query = select(runs.c.id, runs.c.search_space).order_by(runs.c.id.desc())
+        query = query.where(bulk.among(runs.c.id, run_ids), runs.c.search_space.is_not(None))
+        found = ((run_id, self._read(text)) for run_id, text in bulk.stream(self._connection, query))
+        return {run_id: space for run_id, space in found if space}
+
+    def _read(self, text: str) -> DeclaredSpace | None:
+        if text not in self._by_text:
+            if self._chars + len(text) > _MOST_SPACE_CHARS:
+                self._notes.add("The search spaces of some runs were left out, for their size.")
+                return None
+            self._chars += len(text)
+            self._by_text[text] = read_space(text)
+            if self._by_text[text] is None:
+                self._notes.add("A run's search_space is of an unknown form, and was left out.")
+        return self._by_text[text]
+
+
+def explain(connection: Connection, filters: Filters, asked: Setting | None = None) -> Explanations:
+    """An explanation for each kernel revision and environment. The connection must hold one snapshot."""
+    notes: set[str] = set()
+    subjects = _with_results(connection, filters, notes) or _without_results(connection, filters)
+    if not subjects and notes:
+        raise Refused(422, " ".join(sorted(notes)))
+    if not subjects:
+        raise Refused(404, misses.nothing_matches(connection, filters))
+    if not {"kernel", "kernel_hash", "run", "group"} & filters.named.keys():
+        names = misses.kernel_names(connection, filters)
+        if len(names) > 1:
+            raise Refused(422, f"Name a kernel or a run. The kernels are: {misses.listed(names)}.")
+    spaces = _Spaces(connection, notes)
+    items, parameters = [], set()
+    for subject in subjects:
+        explainer = _read(connection, subject, spaces.of_runs(subject.run_ids), asked)
+        parameters |= explainer.names()
+        if explainer.has_more_parameters:
+            notes.add(f"Only the first {MOST_PARAMETERS} parameters of a kernel were tallied.")
+        if asked is None or explainer.knows(asked):
+            items.append(_explanation(connection, subject, explainer))
+        else:
+            notes.add(f"Kernels or environments that have no parameter {asked.name} were left out.")
+    if asked and not items:
+        raise Refused(404, misses.no_such("parameter", asked.name, _offered(parameters, asked)))
+    return Explanations(items, sorted(notes))
+
+
+def _offered(names: set[str], asked: Setting) -> list[str]:
+    """The parameters, with the items of only the one that was asked for."""
+    members = {name: Setting.of(name, None).member for name in names}
+    return sorted({name if member == asked.member else member for name, member in members.items()})
+
+
+def _with_results(connection: Connection, filters: Filters, notes: set[str]) -> list[_Subject]:
+    query = (
+        select(
+            runs.c.environment_id,
+            *kernels.c["name", "hash"],
+            *run_problems.c["problem_id", "run_id", "outcomes"],
+        )
+        .where(runs.c.id == run_problems.c.run_id, kernels.c.id == run_problems.c.kernel_id)
+        .where(*filters.of_runs(), *filters.on_problem(run_problems.c.problem_id))
+        .order_by(runs.c.id.desc(), run_problems.c.problem_id)
+        .limit(_MOST_RUN_PROBLEMS)
+    )
+    subjects: dict[tuple[int, str, str | None], _Subject] = {}
+    held = problem_count = rows = left_out = 0
+    for environment_id, name, kernel_hash, problem_id, run_id, size in bulk.stream(connection, query):
+        rows += 1
+        identity = environment_id, name, kernel_hash
+        subject = subjects.get(identity) or _Subject(*identity)
+        is_new = problem_id not in subject.sizes
+        if (
+            held + size > MOST_RESULTS
+            or subject.sizes.get(problem_id, 0) + size > MOST_RESULTS_AT_ONCE
+            or problem_count + is_new > MOST_PROBLEMS
+            or len(subjects) + (identity not in subjects) > MOST_ITEMS
+        ):
+            left_out += size
+            continue
+        subjects[identity] = subject
+        subject.runs_of.setdefault(problem_id, []).append(run_id)
+        subject.sizes[problem_id] = subject.sizes.get(problem_id, 0) + size
+        held, problem_count = held + size, problem_count + is_new
+    if left_out or rows == _MOST_RUN_PROBLEMS:
+        notes.add(
+            f"At least {left_out:,} results were left out; newer runs are read first. One request reads "
+            f"{MOST_RESULTS:,} results ({MOST_RESULTS_AT_ONCE:,} of one problem), {MOST_PROBLEMS:,} problems "
+            f"and {MOST_ITEMS} pairs of kernel revision and environment. Narrow the filters."
+        )
+    return list(subjects.values())
+
+
+def _without_results(connection: Connection, filters: Filters) -> list[_Subject]:
+    """Runs such as a report of Helion's that was imported alone. Their facts name the kernel."""
+    if filters.key or "kernel_hash" in filters.named:
+        return []
+    query = (
+        select(*runs.c["id", "environment_id", "facts"])
+        .where(*filters.of_runs(), runs.c.search_space.is_not(None))
+        .where(~exists().where(run_problems.c.run_id == runs.c.id))
+        .order_by(runs.c.id.desc())
+        .limit(_MOST_REPORTS)
+    )
+    subjects: dict[tuple[int, str | None], _Subject] = {}
+    for run_id, environment_id, facts in bulk.stream(connection, query):
+        named = msgspec.json.decode(facts or "{}").get("kernel_name")
+        kernel = named if isinstance(named, str) else None
+        if kernel in filters.named.get("kernel", [kernel]):
+            blank = _Subject(environment_id, kernel, None)
+            subjects.setdefault((environment_id, kernel), blank).runs_without_results.append(run_id)
+    return list(subjects.values())[:MOST_ITEMS]
+
+
+def _read(
+    connection: Connection, subject: _Subject, spaces: dict[int, DeclaredSpace], asked: Setting | None
+) -> Explainer:
+    explainer = Explainer(asked)
+    for run_id in spaces.keys() & subject.runs_without_results:
+        explainer.add_report(spaces[run_id])
+    for chunk, run_ids in _chunks(subject):
+        keys = connection.execute(select(*problems.c["id", "key"]).where(bulk.among(problems.c.id, chunk)))
+        ids = {canonical_json(msgspec.json.decode(key)): problem_id for problem_id, key in keys}
+        originals = _originals(connection, chunk, run_ids)
+        for problem in measured(connection, [(subject.environment_id, each) for each in chunk], run_ids):
+            problem_id = ids[canonical_json(problem.key)]
+            declared = (spaces[run_id] for run_id in subject.runs_of[problem_id] if run_id in spaces)
+            largest = max(declared, key=lambda space: space.size or 0, default=None)
+            explainer.add_problem(problem, largest, originals[problem_id])
+    return explainer
+
+
+def _chunks(subject: _Subject) -> Iterator[tuple[list[int], set[int]]]:
+    """Problems that have the same runs and are few enough to be read together, with those runs."""
+    chunk: list[int] = []
+    held = 0
+    for problem_id, size in sorted(subject.sizes.items()):
+        if chunk and (
+            held + size > MOST_RESULTS_AT_ONCE or subject.runs_of[problem_id] != subject.runs_of[chunk[0]]
+        ):
+            yield chunk, set(subject.runs_of[chunk[0]])
+            chunk, held = [], 0
+        chunk.append(problem_id)
+        held += size
+    if chunk:
+        yield chunk, set(subject.runs_of[chunk[0]])
+
+
+def _results_of(problem_ids: Iterable[int], run_ids: Iterable[int]) -> list[ColumnElement[bool]]:
+    # `+ 0` keeps planners on the index by problem.
+    return [bulk.among(results.c.problem_id, problem_ids), bulk.among(results.c.run_id + sql("0"), run_ids)]
+
+
+def _originals(
+    connection: Connection, problem_ids: list[int], run_ids: set[int]
+) -> dict[int, dict[str, str]]:
+    """By problem, the hash of each config with a copied timing, and that of the config it was copied from."""
+    digest = select(configs.c.digest).where(configs.c.id == results.c.config_id).scalar_subquery()
+    query = select(results.c.problem_id, digest, results.c.facts).where(
+        *_results_of(problem_ids, run_ids), results.c.stage == "copied", results.c.facts.is_not(None)
+    )
+    found: dict[int, dict[str, str]] = defaultdict(dict)
+    for problem_id, copy, facts in bulk.stream(connection, query):
+        if isinstance(original := msgspec.json.decode(facts).get("copied_from"), dict):
+            found[problem_id][copy] = config_hash(original)
+    return found
+
+
+def _errors(connection: Connection, subject: _Subject, config_hashes: set[str]) -> list[str]:
+    """For each cause of failure, the most common last line of some of its errors."""
+    if not config_hashes:
+        return []
+    chosen = results.c.config_id.in_(select(configs.c.id).where(configs.c.digest.in_(config_hashes)))
+    query = select(results.c.status, results.c.error).where(
+        *_results_of(subject.sizes, subject.run_ids),
+        chosen,
+        results.c.status != "ok",
+        func.length(results.c.error) > 0,
+    )
+    lines = Counter(
+        (status, error.strip().rpartition("\n")[2][:_ERROR_CHARS])
+        for status, error in connection.execute(query.limit(500))
+    )
+    commonest = {status: line for (status, line), _ in sorted(lines.items(), key=lambda item: item[::-1])}
+    return [f"A typical {status}: {line}" for status, line in sorted(commonest.items())]
+
+
+def _explanation(connection: Connection, subject: _Subject, explainer: Explainer) -> Explanation:
+    environment = connection.execute(environments.select().filter_by(id=subject.environment_id)).one()
+    return Explanation(
+        kernel=subject.kernel,
+        kernel_hash=subject.kernel_hash,
+        device=environment.device,
+        environment=environment.label,
+        runs=len(subject.run_ids),
+        problems=explainer.problems,
+        configs=len(explainer.config_hashes),
+        tried=explainer.overall.tried,
+        failed=by_count(explainer.overall.failed),
+        space=explainer.coverage(),
+        parameters=explainer.parameters(),
+        verdict=explainer.verdict(_errors(connection, subject, explainer.failed_with_setting)),
+    )

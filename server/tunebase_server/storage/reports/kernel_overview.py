@@ -1,0 +1,108 @@
+"""Kernels by name, and the winners of one revision, for tables that sort by any column."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import BigInteger, Connection, cast, func, select
+
+from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.schema import (
+    configs,
+    environments,
+    kernels,
+    problems,
+    run_problems,
+    runs,
+    winners,
+)
+from tunebase_server.storage.listings import items
+from tunebase_server.storage.listings.items import Item
+
+MOST_KERNELS = 5000
+MOST_WINNERS = 3000
+
+_IDS = {"problem_id": winners.c.problem_id, "environment_id": winners.c.environment_id}
+_LONG = ("config", "ties")
+
+
+class KernelTotals(NamedTuple):
+    kernel: str
+    revisions: int
+    environments: int
+    shapes: int
+    runs: int
+    results: int
+    failed: int
+    last_received_us: int
+
+
+def kernel_totals(connection: Connection, filters: Filters, words: Sequence[str]) -> list[KernelTotals]:
+    """Those with every word in their name or path: the last to report, up to one more than `MOST_KERNELS`."""
+    counted = (kernels.c.id, runs.c.environment_id, run_problems.c.problem_id, run_problems.c.run_id)
+    last = func.max(run_problems.c.last_received_us)
+    searched = kernels.c.name + " " + func.coalesce(kernels.c.path, "")
+    named = select(kernels.c.id).where(*(searched.icontains(word, autoescape=True) for word in words))
+    query = (
+        select(
+            kernels.c.name,
+            *(func.count(column.distinct()) for column in counted),
+            *(cast(func.sum(run_problems.c[name]), BigInteger) for name in ("outcomes", "failed")),
+            last,
+        )
+        .where(
+            kernels.c.id == run_problems.c.kernel_id,
+            runs.c.id == run_problems.c.run_id,
+            *([run_problems.c.kernel_id.in_(named.correlate(None))] if words else []),
+            *filters.on_kernel(run_problems.c.kernel_id),
+            *filters.on_key(run_problems.c.problem_id),
+            *filters.of_runs(),
+        )
+        .group_by(kernels.c.name)
+        .order_by(last.desc(), kernels.c.name)
+        .limit(MOST_KERNELS + 1)
+    )
+    return [KernelTotals._make(row) for row in connection.execute(query)]
+
+
+def path_and_source(connection: Connection, kernel_id: int) -> tuple[str | None, str | None]:
+    row = connection.execute(select(kernels.c.path, kernels.c.source).filter_by(id=kernel_id)).one()
+    return row.path, row.source
+
+
+def winners_of(connection: Connection, kernel_id: int, filters: Filters) -> list[Item]:
+    """As `/v1/best` has them, but without their long members. Up to one more than `MOST_WINNERS`."""
+    members = {name: column for name, column in items.BEST.items() if name not in _LONG} | _IDS
+    query = (
+        select(*members.values())
+        .select_from(winners.join(problems).join(kernels).join(environments).join(configs))
+        .where(
+            problems.c.kernel_id == kernel_id,
+            *filters.on_key(winners.c.problem_id),
+            *filters.on_environment(winners.c.environment_id),
+        )
+        .order_by(problems.c.id.desc(), winners.c.environment_id)
+        .limit(MOST_WINNERS + 1)
+    )
+    return items.items_of(members, connection.execute(query))
+
+
+def completed(connection: Connection, chosen: Sequence[Item]) -> list[Item]:
+    """Some of `winners_of`, with their long members and the `tuners` that worked on each."""
+    problem_ids = {winner["problem_id"] for winner in chosen}
+    members = {name: items.BEST[name] for name in _LONG} | _IDS
+    long = select(*members.values()).join_from(winners, configs)
+    rows = connection.execute(long.where(bulk.among(winners.c.problem_id, problem_ids)))
+    found = {_pair(row): row for row in items.items_of(members, rows)}
+    tuning = select(run_problems.c.problem_id, runs.c.environment_id, runs.c.tuner).where(
+        runs.c.id == run_problems.c.run_id, bulk.among(run_problems.c.problem_id, problem_ids)
+    )
+    tuners: dict[tuple[int, int], set[Any]] = defaultdict(set)
+    for problem_id, environment_id, tuner in connection.execute(tuning.distinct()):
+        tuners[problem_id, environment_id].add(tuner)
+    return [winner | found[_pair(winner)] | {"tuners": tuners[_pair(winner)]} for winner in chosen]
+
+
+def _pair(winner: Item) -> tuple[int, int]:
+    return winner["problem_id"], winner["environment_id"]

@@ -1,0 +1,90 @@
+"""Fits the models behind suggestions when they are asked for, and keeps the latest few."""
+
+import threading
+import time
+from typing import TYPE_CHECKING, NamedTuple
+
+from tunebase_server.analysis.picking.borrowing import Source
+from tunebase_server.errors import Unavailable
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.reports.histories import few_at_a_time, newest_pairs
+
+if TYPE_CHECKING:
+    from tunebase_server.analysis.picking.ranking import Ranker
+
+_MOST_KEPT = 8
+# A model outlives new results until they are this share of all, or it is as old as both of the next two.
+_GROWTH = 0.1
+_LEAST_AGE_S = 30
+_TIMES_ITS_FIT = 10
+# With the fit itself, within the client's minute.
+_MOST_WAIT_S = 30
+
+
+class Fitted(NamedTuple):
+    ranker: "Ranker"
+    source: Source
+    problems_read: int
+    ruled_us: int | None
+    fresh_until: float
+
+    def is_void(self, source: Source, ruled_us: int | None) -> bool:
+        """A ruling or a deleted run counts at once."""
+        return ruled_us != self.ruled_us or source.results < self.source.results
+
+    def is_due(self, source: Source) -> bool:
+        has_grown = source.results >= self.source.results * (1 + _GROWTH)
+        return source != self.source and (has_grown or time.monotonic() >= self.fresh_until)
+
+
+class Rankers:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._kept: dict[tuple[int, int, int], Fitted] = {}  # The least lately used first.
+        self._keeping = threading.Lock()
+        self._fitting = threading.Lock()
+
+    def of(self, source: Source, ruled_us: int | None) -> Fitted:
+        """One fit runs at a time. Meanwhile, those who have an older model use that."""
+        slot = (self._database.epoch, source.environment_id, source.kernel_id)
+        older = self._recall(slot)
+        if older and older.is_void(source, ruled_us):
+            usable = None
+        elif (usable := older) and not usable.is_due(source):
+            return usable
+        if not self._fitting.acquire(timeout=0 if usable else _MOST_WAIT_S):
+            if usable:
+                return usable
+            raise Unavailable("The server is fitting other models. Ask again in a moment.")
+        try:
+            newer = self._recall(slot)
+            if newer and newer is not older and newer.ruled_us == ruled_us:
+                return newer
+            fitted = self._fit(source, ruled_us)
+            with self._keeping:
+                self._kept[slot] = fitted
+                if len(self._kept) > _MOST_KEPT:
+                    del self._kept[next(iter(self._kept))]
+            return fitted
+        finally:
+            self._fitting.release()
+
+    def _recall(self, slot: tuple[int, int, int]) -> Fitted | None:
+        with self._keeping:
+            if fitted := self._kept.pop(slot, None):
+                self._kept[slot] = fitted
+            return fitted
+
+    def _fit(self, source: Source, ruled_us: int | None) -> Fitted:
+        from tunebase_server.analysis.picking.ranking import Ranker
+        from tunebase_server.analysis.picking.table import table_of
+
+        started = time.monotonic()
+        with self._database.snapshot() as connection:
+            pairs = newest_pairs(connection, [source], Filters())
+            table = table_of(few_at_a_time(connection, pairs))
+        ranker = Ranker(table)
+        now = time.monotonic()
+        fresh_until = now + max(_LEAST_AGE_S, _TIMES_ITS_FIT * (now - started))
+        return Fitted(ranker, source, len(pairs), ruled_us, fresh_until)

@@ -1,0 +1,1 @@
+"""Keeps the stored winners up to date, and looks them up."""

@@ -1,0 +1,32 @@
+"""The figures that pages fetch. A page's session opens no REST route, so they have an address here too."""
+
+from fastapi import APIRouter, Request, Response
+from sqlalchemy import Connection
+
+from tunebase_server.charts.figures import FIGURES, asked_for
+from tunebase_server.charts.theme import empty
+from tunebase_server.errors import Refusal, Refused
+from tunebase_server.http.responses import json_response
+from tunebase_server.web.pages.run import find_run, is_live
+from tunebase_server.web.rendering import read
+
+router = APIRouter()
+
+
+@router.get("/charts/{name}.json")
+async def chart_spec(request: Request, name: str) -> Response:
+    def answer(connection: Connection) -> Response:
+        if name not in FIGURES:
+            raise Refused(404, f"The figures are: {', '.join(FIGURES)}.")
+        spec = asked_for(name, request.query_params)(connection)
+        if len(run_ids := request.query_params.getlist("run")) == 1:
+            run = find_run(connection, run_ids[0])
+            if not run["results"]:
+                spec = empty(spec["title"]["text"], "This run has no results yet.")
+            spec["usermeta"]["live"] = is_live(run)
+        return json_response(spec)
+
+    try:
+        return await read(request, answer)
+    except Refused as error:
+        return json_response(Refusal(str(error)), error.status)

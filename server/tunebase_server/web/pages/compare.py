@@ -1,0 +1,159 @@
+"""Runs or algorithms on one plot, and two versions or GPUs side by side."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+from sqlalchemy import Connection, select
+
+from tunebase._display import values
+from tunebase._model.storable import storable_text
+from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, OnProblem
+from tunebase_server.charts.convergence import MOST_SEARCHES, OPTIONS
+from tunebase_server.charts.figures import FILTERS, chosen
+from tunebase_server.charts.naming import problem_names, shared_members, without
+from tunebase_server.charts.sides import side_by_side
+from tunebase_server.errors import Refused
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.schema import environments, runs
+from tunebase_server.storage.reports.compare.searches import compare_runs, describe_problem
+from tunebase_server.storage.reports.compare.sides import EnvironmentComparison, compare_environments
+from tunebase_server.storage.reports.compare.slices import Reading
+from tunebase_server.web.misses import misses
+from tunebase_server.web.pages.search_tables import algorithms_table, filters_in, rows_of, searches_table
+from tunebase_server.web.rendering import filters_of, show
+from tunebase_server.web.tables import Column, paged
+
+router = APIRouter(prefix="/compare")
+
+_SEARCHES_LOOKED_AT = 5000
+_MOST_SUGGESTED = 15
+_MOST_ENVIRONMENTS = 200
+_MOST_PERCENT = 10_000
+# What can be read in half a second. `read=more` reads as much as the REST route.
+_QUICK_RESULTS = 20_000
+_READ = {"read": ("quick", "more")}
+_SIDES = ("old", "new", "percent", *_READ)
+_CHANGE_COLUMNS = [
+    Column("kernel", "Kernel"),
+    Column("key", "Key", key=lambda change: values.members(change.key)),
+    Column("verdict", "Verdict"),
+    Column("old_ms", "Old (ms)", numeric=True),
+    Column("new_ms", "New (ms)", numeric=True),
+    Column("slowdown", "New ÷ old", numeric=True),
+    Column("old_winner_cost", "Old winner there", numeric=True, hint="Over the winner of the new side"),
+    Column("advice", "Advice"),
+]
+
+
+@router.get("")
+async def searches_page(request: Request) -> Response:
+    def context(connection: Connection) -> Mapping[str, Any]:
+        filters = filters_of(request, FILTERS, own=OPTIONS)
+        given = filters_in(request, FILTERS)
+        suggested = [] if "run" in given else _searched_most(connection, filters)
+        shared = problem_names([row.item for row, _ in suggested]).shared if len(suggested) > 1 else ""
+        return {
+            "given": given,
+            "suggested": suggested,
+            "shared": shared,
+            "misses": [] if suggested else misses(connection, filters),
+            **chosen(request.query_params, OPTIONS),
+        }
+
+    return await show(request, "compare.html", context)
+
+
+@router.get("/searches")
+async def searches_section(request: Request) -> Response:
+    def context(connection: Connection) -> Mapping[str, Any]:
+        by = chosen(request.query_params, OPTIONS)["by"]
+        compared = compare_runs(connection, filters_of(request, FILTERS, own=OPTIONS), MOST_SEARCHES[by])
+        if by == "runs":
+            return {"compared": compared, "by": by, "rows": searches_table(request, compared.items)}
+        return {"compared": compared, "by": by, "rows": algorithms_table(request, compared.algorithms)}
+
+    return await show(request, "compare_searches.html", context)
+
+
+@router.get("/environments")
+async def sides_page(request: Request) -> Response:
+    def context(connection: Connection) -> Mapping[str, Any]:
+        filters_of(request, FILTERS, own=_SIDES)
+        _threshold(request)
+        return {"given": filters_in(request, FILTERS), "sides": _known_sides(connection)}
+
+    return await show(request, "compare_sides.html", context)
+
+
+@router.get("/environments/changes")
+async def changes_section(request: Request) -> Response:
+    def context(connection: Connection) -> Mapping[str, Any]:
+        old, new = (storable_text(request.query_params.get(side, "")).strip() for side in ("old", "new"))
+        filters, threshold = filters_of(request, FILTERS, own=_SIDES), _threshold(request)
+        if not old or not new:
+            return {"refusal": "Name both sides."}
+        most = _QUICK_RESULTS if chosen(request.query_params, _READ)["read"] == "quick" else None
+        try:
+            compared = compare_environments(connection, filters, old, new, threshold, most)
+        except Refused as refusal:
+            return {"refusal": str(refusal)}
+        if unmatched := _unmatched_sides(connection, compared):
+            return {"refusal": " ".join(unmatched)}
+        if not compared.items and (unmatched := misses(connection, filters)):
+            return {"refusal": " ".join(unmatched)}
+        return {
+            "refusal": None,
+            "is_quick": most is not None,
+            "compared": compared,
+            "spec": side_by_side(compared.items, old, new),
+            "changes": (table := paged(request, "changes", compared.items, _CHANGE_COLUMNS)),
+            "shared": {
+                kernel: shared_members([change.key for change in table.rows if change.kernel == kernel])
+                for kernel in {change.kernel for change in table.rows}
+            },
+            "without": without,
+        }
+
+    return await show(request, "compare_changes.html", context)
+
+
+def _unmatched_sides(connection: Connection, compared: EnvironmentComparison) -> list[str]:
+    lines = []
+    for side, told in zip(compared.unmatched, compared.notes, strict=False):
+        is_a_device = not set(side) & set("=,")
+        lines += (is_a_device and misses(connection, Filters({"device": [side]}))) or [told]
+    return lines
+
+
+def _searched_most(connection: Connection, filters: Filters) -> list[tuple[Any, int]]:
+    """The problems that are worth comparing runs on, each with its count of runs."""
+    # Inductor goes through a fixed list of choices, and its logs do not even say in which order.
+    is_a_search = runs.c.tuner.is_distinct_from("inductor")
+    slices = Reading(connection).slices(filters, is_a_search, most=_SEARCHES_LOOKED_AT)
+    counts = Counter((each.environment_id, each.problem_id) for each in slices if each.results > 1)
+    most = counts.most_common(_MOST_SUGGESTED)
+    rows = rows_of([OnProblem(**describe_problem(connection, pair)) for pair, _ in most])
+    return [(row, count) for row, (_, count) in zip(rows, most, strict=True)]
+
+
+def _known_sides(connection: Connection) -> list[str]:
+    query = select(*environments.c["device", "versions"]).order_by(environments.c.id.desc())
+    rows = connection.execute(query.where(environments.c.device.is_not(None)).limit(_MOST_ENVIRONMENTS)).all()
+    versions = {f"{name}={each}" for row in rows for name, each in msgspec.json.decode(row.versions).items()}
+    return sorted({row.device for row in rows}) + sorted(versions)
+
+
+def _threshold(request: Request) -> float:
+    if not (given := request.query_params.get("percent")):
+        return DEFAULT_THRESHOLD
+    try:
+        percent = float(given)
+    except ValueError:
+        percent = math.nan
+    if not 0 <= percent <= _MOST_PERCENT:
+        raise Refused(422, f"percent is a number from 0 to {_MOST_PERCENT:,}, such as 5.")
+    return percent / 100

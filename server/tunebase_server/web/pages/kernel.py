@@ -1,0 +1,181 @@
+"""The page of one kernel: one revision, with figures of one of its environments."""
+
+import shlex
+import textwrap
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy import Connection
+
+from tunebase_server.analysis.config_syntax import SYNTAXES, config_source, usual_syntax
+from tunebase_server.analysis.shapes import members_text, shape_order, shared_members
+from tunebase_server.analysis.winners.winner import MOST_TIES
+from tunebase_server.errors import Refused
+from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.listings.items import Item
+from tunebase_server.storage.reports import kernel_overview
+from tunebase_server.storage.reports.kernel_failures import failures
+from tunebase_server.storage.reports.kernel_overview import MOST_WINNERS
+from tunebase_server.storage.reports.kernel_slices import NO_HASH, Slice, slices
+from tunebase_server.web.links import here, url
+from tunebase_server.web.misses import misses
+from tunebase_server.web.pages.kernels import TOTALS
+from tunebase_server.web.rendering import filters_of, show
+from tunebase_server.web.tables import TABLE_PARAMETERS, Column, paged
+
+router = APIRouter()
+
+_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS
+_WINNERS_A_PAGE = 20
+_SLICES = [Column("kernel_hash", "Revision"), Column("environment", "Environment"), *TOTALS]
+_WINNERS = [
+    Column("shape", "Shape", key=lambda winner: shape_order(winner["key"])),
+    Column("environment", "Environment"),
+    Column("latency_ms", "Latency, ms", numeric=True, hint="The median over runs"),
+    Column("spread_ms", "Spread, ms", numeric=True, hint="The interquartile range"),
+    Column("speedup", "Speed-up", numeric=True, hint="Over the baseline"),
+    Column("runs", "Evidence"),
+    Column("config_hash", "Config"),
+]
+_CAUSES = [
+    Column("status", "Cause"),
+    *(Column(name, name.title(), numeric=True) for name in ("results", "configs", "shapes")),
+    Column("message", "Example"),
+]
+
+
+@router.get("/kernel")
+async def kernel_page(request: Request) -> Response:
+    if "shape" in request.query_params:
+        return RedirectResponse(_with_key_filters(request), 303)
+
+    filters = filters_of(request, _FILTERS, own=["syntax"])
+    # Stored filters cannot name the revision that has no hash.
+    of_any_revision = replace(filters, named={"kernel": filters.named.get("kernel", [])})
+    return await show(
+        request, "kernel.html", lambda each: _context(request, each, filters), winners_of=of_any_revision
+    )
+
+
+@router.get("/kernel/failures")
+async def failures_section(request: Request) -> Response:
+    def context(connection: Connection) -> dict[str, Any]:
+        filters = filters_of(request, _FILTERS)
+        _kernel_name(filters)
+        if not (matching := slices(connection, filters)):
+            raise Refused(404, "No results match.")
+        found = failures(connection, matching[0], filters)
+        return {"failures": found, "causes": paged(request, "causes", found.causes, _CAUSES, sort="-results")}
+
+    return await show(request, "kernel_failures.html", context)
+
+
+def _kernel_name(filters: Filters) -> str:
+    if len(names := filters.named.get("kernel", ())) != 1:
+        raise Refused(422, "Name one kernel, as in /kernel?kernel=matmul.")
+    return str(names[0])
+
+
+def _with_key_filters(request: Request) -> str:
+    """The form has one field for the whole key, and the address that people share has REST's filters."""
+    try:
+        members = [word.partition("=") for word in shlex.split(request.query_params["shape"])]
+    except ValueError:
+        raise Refused(422, "A quote in the shape is not closed.") from None
+    wanted: dict[str, list[str]] = {}
+    for name, equals, value in members:
+        if not equals:
+            raise Refused(422, "A shape is given as NAME=VALUE pairs, such as M=512 N=1024.")
+        wanted.setdefault(f"key.{name}", []).append(value)
+    return here(request, wanted, shape=None)
+
+
+def _context(request: Request, connection: Connection, filters: Filters) -> dict[str, Any]:
+    name = _kernel_name(filters)
+    every = slices(connection, Filters(named={"kernel": [name]}))
+    if not every:
+        lines = misses(connection, filters)
+        raise Refused(404, " ".join(lines) or f"No kernel named {name[:100]!r} has results.")
+    syntax = request.query_params.get("syntax")
+    if syntax and syntax not in SYNTAXES:
+        raise Refused(422, f"syntax is one of: {', '.join(SYNTAXES)}.")
+    keys = [
+        (each[4:], value) for each, value in request.query_params.multi_items() if each.startswith("key.")
+    ]
+    context = {
+        "kernel": name,
+        "slices": paged(request, "revisions", every, _SLICES, size=10),
+        "revisions": [(each, each[:12]) for each in dict.fromkeys(s.kernel_hash or NO_HASH for s in every)],
+        "environments": sorted({(each.environment, each.environment) for each in every}),
+        "shape": shlex.join(f"{member}={value}" for member, value in keys),
+        "syntaxes": SYNTAXES,
+        "totals": TOTALS,
+        "no_hash": NO_HASH,
+        "shown": None,
+    }
+    if matching := slices(connection, filters):
+        shown = matching[0]
+        path, source = kernel_overview.path_and_source(connection, shown.kernel_id)
+        context |= {
+            "shown": shown,
+            "others": sum(each.kernel_id == shown.kernel_id for each in matching) - 1,
+            **_sections(request, shown),
+            "path": path,
+            "source": source and textwrap.dedent(source),
+            **_winners(request, connection, shown, filters, syntax),
+        }
+    return context | {"misses": [] if matching else misses(connection, filters)}
+
+
+def _sections(request: Request, shown: Slice) -> dict[str, str]:
+    """Their addresses name the slice, so that they agree with the page whatever reports meanwhile."""
+
+    def query(*kept: str) -> dict[str, Any]:
+        given = request.query_params
+        named = {
+            "kernel": shown.kernel,
+            "kernel_hash": shown.kernel_hash or NO_HASH,
+            "environment": shown.environment,
+        }
+        return named | {name: given.getlist(name) for name in given if name.startswith(kept) and given[name]}
+
+    return {
+        "heatmap_url": url("/charts/heatmap.json", query("key.")),
+        "params_url": url("/charts/params.json", query("key.")),
+        "failures_url": url("/kernel/failures", query("key.", *TABLE_PARAMETERS)),
+    }
+
+
+def _winners(
+    request: Request, connection: Connection, shown: Slice, filters: Filters, syntax: str | None
+) -> dict[str, Any]:
+    found = kernel_overview.winners_of(connection, shown.kernel_id, filters)
+    cut = f"These are the winners of the {MOST_WINNERS:,} newest shapes. Filter by shape to see the others."
+    winners = [winner | {"key": msgspec.json.decode(winner["key"])} for winner in found[:MOST_WINNERS]]
+    keys = list({winner["problem_id"]: winner["key"] for winner in winners}.values())
+    shared = shared_members(keys)
+    unused = {"speedup"} if all(winner["speedup"] is None for winner in winners) else set()
+    unused |= {"environment"} if len({winner["environment"] for winner in winners}) == 1 else set()
+    table = paged(request, "winners", winners, _WINNERS, sort="shape", size=_WINNERS_A_PAGE)
+    rows = [_spelled(winner, shared, syntax) for winner in kernel_overview.completed(connection, table.rows)]
+    return {
+        "winners": replace(table, rows=rows, columns=[each for each in _WINNERS if each.name not in unused]),
+        "unused": unused,
+        "most_ties": MOST_TIES,
+        "winner_notes": [f"Every shape has {members_text(shared)}."] * bool(shared)
+        + [cut] * (len(found) > MOST_WINNERS),
+    }
+
+
+def _spelled(winner: Item, shared: dict[str, Any], syntax: str | None) -> Item:
+    config, ties = map(msgspec.json.decode, (winner["config"], winner["ties"]))
+    syntax = syntax or usual_syntax(winner["tuners"], config)
+    return winner | {
+        "shape": {name: value for name, value in winner["key"].items() if name not in shared},
+        "source": config_source(config, syntax),
+        "ties": [tie | {"source": config_source(tie["config"], syntax)} for tie in ties],
+    }

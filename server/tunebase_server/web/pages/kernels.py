@@ -1,0 +1,56 @@
+"""The list of kernels."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from sqlalchemy import Connection
+
+from tunebase._model.storable import storable_text
+from tunebase_server.errors import Refused
+from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS
+from tunebase_server.storage.db.times import from_us
+from tunebase_server.storage.reports.kernel_overview import MOST_KERNELS, kernel_totals
+from tunebase_server.web.misses import misses
+from tunebase_server.web.rendering import filters_of, show
+from tunebase_server.web.tables import Column, paged
+
+router = APIRouter()
+
+_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
+_LONGEST_SEARCH = 200
+
+# Of a kernel, or of one revision in one environment.
+TOTALS = [
+    Column("shapes", "Shapes", numeric=True),
+    Column("runs", "Runs", numeric=True),
+    Column("results", "Results", numeric=True),
+    Column(
+        "failed", "Failed", numeric=True, key=lambda row: row.failed / row.results if row.results else None
+    ),
+    Column("last", "Last result", key=lambda row: from_us(row.last_received_us)),
+]
+_COLUMNS = [
+    Column("kernel", "Kernel"),
+    Column("revisions", "Revisions", numeric=True),
+    Column("environments", "Environments", numeric=True),
+    *TOTALS,
+]
+
+
+@router.get("/kernels")
+async def kernels_page(request: Request) -> Response:
+    def context(connection: Connection) -> dict[str, Any]:
+        search = storable_text(request.query_params.get("q", ""))
+        if len(search) > _LONGEST_SEARCH:
+            raise Refused(422, f"A search has at most {_LONGEST_SEARCH} characters.")
+        filters = filters_of(request, _FILTERS, own=["q"])
+        found = kernel_totals(connection, filters, search.split())
+        cut = f"These are the {MOST_KERNELS:,} kernels that reported last. Search to find the others."
+        return {
+            "kernels": paged(request, "kernels", found[:MOST_KERNELS], _COLUMNS, sort="-results"),
+            "cuts": [cut] if len(found) > MOST_KERNELS else [],
+            "misses": [] if found else misses(connection, filters),
+            "totals": TOTALS,
+        }
+
+    return await show(request, "kernels.html", context)

@@ -1,0 +1,194 @@
+"""The page of a run, and its sections that load by themselves."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+from sqlalchemy import Connection
+from starlette.datastructures import QueryParams
+
+from tunebase._display import values as wording
+from tunebase_server.analysis.explain.explanation import Explanation
+from tunebase_server.charts.convergence import OPTIONS
+from tunebase_server.charts.figures import chosen
+from tunebase_server.charts.naming import shared_members, without
+from tunebase_server.errors import Refused
+from tunebase_server.http import parameters
+from tunebase_server.http.parameters import CONFIG_FILTERS, PROBLEM_FILTERS, RESULT_FILTERS, cursor_text
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.listings import items
+from tunebase_server.storage.listings.listing import After, runs_page
+from tunebase_server.storage.listings.result_pages import results_page
+from tunebase_server.storage.reports.compare.searches import compare_runs
+from tunebase_server.storage.reports.explaining import explain
+from tunebase_server.web.pages.search_tables import filters_in, searches_table
+from tunebase_server.web.rendering import filters_of, show
+from tunebase_server.web.tables import Column, paged
+
+router = APIRouter()
+
+_RESULTS_AT_ONCE = 5000
+_MOST_SEARCHES = 200
+_MOST_SPACES = 5
+# A run that was killed never says that it has finished.
+_GIVEN_UP_AFTER = timedelta(hours=1)
+_OF_PROBLEMS = PROBLEM_FILTERS | {"environment": ""}
+_OF_RESULTS = _OF_PROBLEMS | CONFIG_FILTERS | RESULT_FILTERS
+_DESCRIBED = {name: column for name, column in items.RUN.items() if name != "search_space"}
+_RESULT_COLUMNS = [
+    Column("seq", "#", numeric=True),
+    Column("problem", "Problem", key=lambda row: (row["kernel"], wording.members(row["key"]))),
+    Column("config", "Config", key=lambda row: wording.members(row["config"])),
+    Column("status", "Status"),
+    Column("latency_ms", "Latency (ms)", numeric=True),
+    Column("spread_ms", "Spread (ms)", numeric=True, hint="The interquartile range of its samples"),
+    Column("compile_s", "Compile (s)", numeric=True),
+    Column("registers", "Registers", numeric=True),
+    Column("spills", "Spills", numeric=True),
+]
+_VALUE_COLUMNS = [
+    Column("parameter", "Parameter", key=lambda row: row[0].name),
+    Column(
+        "importance",
+        "Matters",
+        numeric=True,
+        key=lambda row: row[0].importance,
+        hint="The share of the variance in log latency that the parameter alone explains",
+    ),
+    Column("value", "Value", key=lambda row: row[1].value),
+    Column("finding", "Finding", key=lambda row: row[1].finding),
+    Column("tried", "Tried", numeric=True, key=lambda row: row[1].tried),
+    Column("won", "Won", numeric=True, key=lambda row: row[1].won, hint="Problems whose winner has it"),
+    Column(
+        "slowdown",
+        "Cost of fixing it",
+        numeric=True,
+        key=lambda row: row[1].geomean_slowdown,
+        hint="The fastest config with this value against the winner, as a geometric mean over problems",
+    ),
+    Column("reasons", "Failures and reasons", key=lambda row: sum(row[1].failed.values())),
+]
+
+
+@router.get("/runs/{run_id}")
+async def run_page(request: Request, run_id: str) -> Response:
+    def context(connection: Connection) -> Mapping[str, Any]:
+        run = find_run(connection, run_id)
+        filters_of(request, _OF_RESULTS, own=("x", "cursor"))
+        objects = {name: msgspec.json.decode(run[name] or "{}") for name in items.OBJECT_MEMBERS & run.keys()}
+        return {
+            "run": run | objects,
+            "is_live": is_live(run),
+            "x": chosen(request.query_params, {"x": OPTIONS["x"]})["x"],
+            "narrowed": filters_in(request, _OF_PROBLEMS),
+            "given": filters_in(request, _OF_RESULTS),
+            "statuses": parameters.CHOICES["status"],
+        }
+
+    return await show(request, "run.html", context)
+
+
+@router.get("/runs/{run_id}/searches")
+async def searches_section(request: Request, run_id: str) -> Response:
+    def context(connection: Connection) -> Mapping[str, Any]:
+        compared = compare_runs(connection, _of_run(connection, request, run_id), _MOST_SEARCHES)
+        return {"compared": compared, "searches": searches_table(request, compared.items, of_one_run=True)}
+
+    return await show(request, "run_searches.html", context)
+
+
+@router.get("/runs/{run_id}/space")
+async def space_section(request: Request, run_id: str) -> Response:
+    def context(connection: Connection) -> Mapping[str, Any]:
+        filters = _of_run(connection, request, run_id)
+        try:
+            explained = explain(connection, filters)
+        except Refused as nothing:
+            return {"spaces": [], "lines": [str(nothing)]}
+        lines = list(explained.notes)
+        if len(explained.items) > _MOST_SPACES:
+            lines.append(
+                f"These are the first {_MOST_SPACES} kernels. Choose a problem above to see another."
+            )
+        spaces = [_space(request, *each) for each in enumerate(explained.items[:_MOST_SPACES], 1)]
+        return {"spaces": spaces, "lines": lines}
+
+    return await show(request, "run_space.html", context)
+
+
+@router.get("/runs/{run_id}/results")
+async def results_section(request: Request, run_id: str) -> Response:
+    def context(connection: Connection) -> Mapping[str, Any]:
+        filters = _of_run(connection, request, run_id, of_results=True)
+        page = results_page(connection, filters, _after(request), _RESULTS_AT_ONCE)
+        rows = page.items
+        has_one_problem = len({(row["kernel"], bytes(row["key"])) for row in rows}) == 1
+        columns = [
+            column
+            for column in _RESULT_COLUMNS
+            if request.query_params.get("sort.results", "").removeprefix("-") == column.name
+            or not (
+                has_one_problem if column.name == "problem" else all(r[column.name] is None for r in rows)
+            )
+        ]
+        table = paged(request, "results", rows, columns if rows else _RESULT_COLUMNS, size=25)
+        shared = {}
+        for name in ("key", "config"):
+            objects = [msgspec.json.decode(row[name]) for row in table.rows]
+            shared[name] = shared_members(objects)
+            for row, members in zip(table.rows, objects, strict=True):
+                row[name] = without(members, shared[name])
+        return {
+            "results": table,
+            "shared": shared,
+            "following": cursor_text(page.next),
+            "has_one_kernel": len({row["kernel"] for row in rows}) == 1,
+        }
+
+    return await show(request, "run_results.html", context)
+
+
+def find_run(connection: Connection, run_id: str) -> items.Item:
+    run_id = parameters.run_id(run_id)
+    if not (found := runs_page(connection, Filters({"run": [run_id]}), None, 1, _DESCRIBED).items):
+        raise Refused(404, f"There is no run {run_id}.")
+    return found[0]
+
+
+def is_live(run: items.Item) -> bool:
+    """Whether more results may be expected."""
+    return run["finished_at"] is None and datetime.now(UTC) - run["last_received_at"] < _GIVEN_UP_AFTER
+
+
+def _of_run(connection: Connection, request: Request, run_id: str, of_results: bool = False) -> Filters:
+    given = filters_in(request, _OF_RESULTS if of_results else _OF_PROBLEMS)
+    pairs = [(name, value) for name, values in given.items() for value in values]
+    query = QueryParams([*pairs, ("run", find_run(connection, run_id)["run_id"])])
+    return parameters.read_query(query, {*_OF_RESULTS, "run"}, cursor_parts=0).filters
+
+
+def _after(request: Request) -> After:
+    cursor = QueryParams({"cursor": request.query_params.get("cursor", "")})
+    return parameters.read_query(cursor, (), cursor_parts=2).after
+
+
+def _space(request: Request, number: int, explanation: Explanation) -> dict[str, Any]:
+    varied = [parameter for parameter in explanation.parameters if len(parameter.values) != 1]
+    rows = [(parameter, value) for parameter in varied for value in parameter.values]
+    return {
+        "explained": explanation,
+        "size": _huge(explanation.space.size),
+        "candidates": _huge(explanation.space.candidates),
+        "constant": {
+            each.name: each.values[0].value for each in explanation.parameters if len(each.values) == 1
+        },
+        "table": paged(request, f"space{number}", rows, _VALUE_COLUMNS, size=30),
+        "left_out": sum(parameter.values_left_out for parameter in varied),
+    }
+
+
+def _huge(count: int | None) -> str:
+    return wording.count(count) if count is None or count < 10**12 else f"{Decimal(count):.2e}"

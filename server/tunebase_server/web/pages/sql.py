@@ -1,0 +1,106 @@
+"""The SQL page and its CSV download."""
+
+import asyncio
+import csv
+import io
+import time
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from tunebase._display import values
+from tunebase._display.spreadsheets import guarded
+from tunebase_server.errors import Refused
+from tunebase_server.routes.sql import SqlQuery, answer_sql
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.schema import VIEWS
+from tunebase_server.storage.user_sql import Answer
+from tunebase_server.web.access import is_own, viewer
+from tunebase_server.web.links import url
+from tunebase_server.web.pages.sql_examples import EXAMPLES
+from tunebase_server.web.rendering import render
+from tunebase_server.web.tables import Column, Table, paged
+
+router = APIRouter()
+
+
+@router.get("/sql")
+async def sql_page(request: Request) -> Response:
+    services = await viewer(request)
+    sql = request.query_params.get("sql", "").strip()
+    is_held = bool(sql) and _must_wait(request)
+    answer, problem, started = None, None, time.perf_counter()
+    if sql and not is_held:
+        try:
+            answer = await answer_sql(services, SqlQuery(sql))
+        except Refused as error:
+            problem = error
+    elapsed_ms = round((time.perf_counter() - started) * 1000)
+
+    def page() -> Response:
+        context = {
+            "sql": sql,
+            "is_held": is_held,
+            "problem": problem,
+            "answer": answer,
+            "elapsed_ms": elapsed_ms,
+            "rows": _table(request, answer) if answer else None,
+            "views": _view_columns(services.database),
+            "examples": EXAMPLES,
+            "settings": services.settings,
+        }
+        return render(request, "sql.html", context, problem.status if problem else 200)
+
+    return await asyncio.wrap_future(services.readers.submit(page))
+
+
+@router.get("/sql.csv")
+async def sql_csv(request: Request) -> Response:
+    services = await viewer(request)
+    sql = request.query_params.get("sql", "")
+    if _must_wait(request):
+        return RedirectResponse(url("/sql", sql=sql), 303)
+    answer = await answer_sql(services, SqlQuery(sql))
+    # A CSV file has no place to say that it was cut, other than its name.
+    name = "query-truncated.csv" if answer.truncated else "query.csv"
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(await asyncio.to_thread(_csv, answer), headers=headers, media_type="text/csv")
+
+
+def _must_wait(request: Request) -> bool:
+    """Any site can send a browser here, also by way of the sign-in form, which hides where it came from."""
+    return not is_own(request) or request.headers.get("referer", "").partition("?")[0].endswith("/sign-in")
+
+
+def _csv(answer: Answer) -> bytes:
+    def cell(value: Any) -> str:
+        return "" if value is None else guarded(value) if isinstance(value, str) else values.text(value)
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(cell, row) for row in [answer.columns, *answer.rows])
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def _table(request: Request, answer: Answer) -> Table:
+    """Columns go by their place, since a query may give two the same name."""
+    columns = [
+        Column(
+            str(place + 1),
+            name,
+            numeric=any(type(row[place]) in (int, float) for row in answer.rows[:100]),
+            key=itemgetter(place),
+        )
+        for place, name in enumerate(answer.columns)
+    ]
+    return paged(request, "rows", answer.rows, columns)
+
+
+@lru_cache(maxsize=1)
+def _view_columns(database: Database) -> dict[str, list[str]]:
+    with database.reading() as connection:
+        return {
+            view: list(connection.exec_driver_sql(f"SELECT * FROM {view} LIMIT 0").keys()) for view in VIEWS
+        }

@@ -1,0 +1,90 @@
+"""From a route to a rendered page.
+
+A page is a route on a router that `site.py` lists, and a template that extends `layout.html`. Its route hands
+`show` a function that reads what the template needs. Raising `Refused` anywhere gives an error page.
+"""
+
+import asyncio
+from collections.abc import Callable, Collection, Mapping
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+from sqlalchemy import Connection
+from starlette.datastructures import QueryParams
+
+from tunebase._display import values
+from tunebase_server.http.parameters import read_query
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.web import links
+from tunebase_server.web.access import COOKIE, viewer
+from tunebase_server.web.tables import TABLE_PARAMETERS
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+T = TypeVar("T")
+
+
+async def show(
+    request: Request,
+    template: str,
+    context: Callable[[Connection], Mapping[str, Any]],
+    *,
+    winners_of: Filters | None = None,
+) -> Response:
+    """Render a template for whoever may read. A page that shows winners says which, to have them fresh."""
+    return await read(request, lambda each: render(request, template, context(each)), winners_of=winners_of)
+
+
+async def read(
+    request: Request, reader: Callable[[Connection], T], *, winners_of: Filters | None = None
+) -> T:
+    """Admit the request as a page's, and run `reader` on one of the threads that REST reads use."""
+    services = await viewer(request)
+
+    def answer() -> T:
+        if winners_of is not None:
+            services.refresher.refresh(winners_of)
+        with services.database.snapshot() as connection:
+            return reader(connection)
+
+    return await asyncio.wrap_future(services.readers.submit(answer))
+
+
+def filters_of(request: Request, allowed: Collection[str], own: Collection[str] = ()) -> Filters:
+    """The REST filters in a page's URL. Its `own` parameters, its tables' and empty form fields are none."""
+    given = [
+        (name, value)
+        for name, value in request.query_params.multi_items()
+        if value and name not in own and not name.startswith(TABLE_PARAMETERS)
+    ]
+    return read_query(QueryParams(given), allowed, cursor_parts=1).filters
+
+
+def render(request: Request, template: str, context: Mapping[str, Any], status: int = 200) -> Response:
+    common = {
+        "request": request,
+        "here": partial(links.here, request),
+        "signed_in": COOKIE in request.cookies,
+    }
+    text = _templates().get_template(template).render({**common, **context})
+    return HTMLResponse(text.encode(errors="backslashreplace"), status)
+
+
+@cache
+def _templates() -> "Environment":
+    # Late, since every command with --db starts a server and shows no page.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    templates = Environment(
+        loader=PackageLoader("tunebase_server.web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(values.FILTERS)
+    templates.globals.update(url=links.url, kernel_url=links.kernel_url, run_url=links.run_url)
+    return templates

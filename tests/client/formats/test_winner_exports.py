@@ -1,0 +1,129 @@
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from support.importing import import_into
+from support.records import H100, new_kernel, new_run, result
+from tunebase import Client, TunebaseError
+from tunebase._model.bundle import encode_bundle, read_bundle
+from tunebase.cli import app
+
+RELEASED = Path(__file__).with_name("released") / "bundle-1.json"
+BLOCKS = {"BLOCK_SIZE_M": 16, "BLOCK_SIZE_N": 32, "BLOCK_SIZE_K": 64, "GROUP_SIZE_M": 1, "num_warps": 4}
+
+
+@pytest.fixture(scope="module")
+def client(shared_server):
+    with Client(shared_server.url) as opened:
+        yield opened
+
+
+@pytest.fixture
+def export(shared_server):
+    def run(to, *arguments):
+        command = ["export", "--url", shared_server.url, "--to", to, *map(str, arguments)]
+        done = CliRunner().invoke(app, command, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done.stdout_bytes
+
+    return run
+
+
+def test_a_bundle_is_the_same_whatever_the_order_of_arrival(client, export):
+    h200 = {"device": {"name": "NVIDIA H200"}}
+    facts = {
+        "versions": {"helion": "1.6.1"},
+        "timing": {"statistic": "median"},
+        "facts": {"specialization": "a1"},
+    }
+    add = {"kernel_hash": "0100", "key": {"input_shapes": [[64]]}, "config": {"block_sizes": [32]}}
+    scale = {"kernel_hash": "f990", "key": {"n": 1024, "m": 2}, "config": {"num_warps": 8, "BLOCK": 256}}
+    client.post(new_run(**h200), [result(0, "scale", latency_ms=0.012, stage="final", **scale)])
+    client.post(new_run(**h200, **facts), [result(0, "add", latency_ms=0.5, **add)])
+    client.post(new_run(device=None), [result(0, "add", **add)])
+    lines = [export("bundle", "--kernel-hash", revision).splitlines()[1:-1] for revision in ("0100", "f990")]
+    assert lines == [[line.rstrip(b",")] for line in RELEASED.read_bytes().splitlines()[1:-1]]
+    assert encode_bundle(reversed(read_bundle(RELEASED))) == RELEASED.read_bytes()
+
+
+def test_a_bundle_may_be_gzipped_and_have_members_of_later_releases(tmp_path):
+    text = RELEASED.read_bytes().replace(b'{"kernel"', b'{"new":1,"kernel"')
+    (tmp_path / "winners.gz").write_bytes(gzip.compress(text))
+    assert [each.config for each in read_bundle(tmp_path / "winners.gz")] == [
+        {"block_sizes": [32]},
+        {"BLOCK": 256, "num_warps": 8},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b'{"format": "tunebase-bundle", "version": 2}', "Upgrade tunebase"),
+        (RELEASED.read_bytes()[:200], "is not a bundle"),
+        (b"\x1f\x8bcut", "is not a bundle"),
+        (b'{"format": "tunebase-bundle", "version": 1, "winners": [{"kernel": 1}]}', "is not a bundle"),
+    ],
+    ids=["newer", "cut", "cut gzip", "wrong type"],
+)
+def test_a_bad_bundle_is_one_clear_error(tmp_path, content, message):
+    (tmp_path / "bad").write_bytes(content)
+    with pytest.raises(TunebaseError, match=message):
+        read_bundle(tmp_path / "bad")
+
+
+def test_a_filter_on_runs_is_refused(export):
+    with pytest.raises(TunebaseError, match="--host does not apply"):
+        export("bundle", "--host", "gpu-01")
+
+
+def test_vllms_files_survive_a_round_trip(shared_server, export, tmp_path):
+    kernel = new_kernel()
+    names = [
+        "E=8,N=3584,device_name=NVIDIA_H200.json",
+        "E=8,N=128,device_name=AMD_Instinct_MI300X,dtype=fp8_w8a8,block_shape=[128,128].json",
+    ]
+    for warps, name in enumerate(names, 1):
+        configs = {str(tokens): BLOCKS | {"num_warps": warps, "num_stages": tokens} for tokens in (2, 16)}
+        (tmp_path / name).write_text(json.dumps(configs, indent=4) + "\n")
+    import_into(shared_server, *(tmp_path / name for name in names), kernel=kernel)
+    export("vllm-moe", "--kernel", kernel, "--out", tmp_path / "out")
+    assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()} == {
+        name: (tmp_path / name).read_bytes() for name in names
+    }
+    assert export("vllm-moe", "--kernel", kernel, "--device", "h200") == (tmp_path / names[0]).read_bytes()
+    with pytest.raises(TunebaseError, match="2 files"):
+        export("vllm-moe", "--kernel", kernel)
+
+
+def test_a_vllm_file_mixes_no_environments_and_stays_in_its_folder(client, export, tmp_path):
+    kernel = new_kernel()
+    timing = result(0, kernel, key={"M": 1, "E": 8, "N": 64}, config=BLOCKS)
+    client.post(new_run(device={"name": "../GPU"}), [timing])
+    export("vllm-moe", "--kernel", kernel, "--out", tmp_path / "out")
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["E=8,N=64,device_name=.._GPU.json"]
+    client.post(new_run(device={"name": "../GPU"}, versions={"triton": "3.7"}), [timing])
+    with pytest.raises(TunebaseError, match="Choose with --environment"):
+        export("vllm-moe", "--kernel", kernel, "--out", tmp_path / "out")
+
+
+def test_the_public_moe_sweep_gives_its_authors_file(real_data, server, tmp_path):
+    folder = real_data / "public" / "vllm-moe"
+    columns = "--latency-column kernel_time --latency-unit us --key-column num_tokens --config-column config"
+    for command in (
+        [
+            "import",
+            str(folder / "tune_log_g4small.txt.gz"),
+            "--kernel",
+            "fused_moe",
+            "--device",
+            H100,
+            *columns.split(),
+        ],
+        ["export", "--to", "vllm-moe", "--out", str(tmp_path / "out")],
+    ):
+        assert CliRunner().invoke(app, [*command, "--url", server.url], catch_exceptions=False).exit_code == 0
+    (written,) = (tmp_path / "out").iterdir()
+    assert written.read_bytes() == (folder / written.name).read_bytes()

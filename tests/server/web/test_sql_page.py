@@ -1,0 +1,40 @@
+import csv
+
+from support.browser import cells, visit
+from tunebase_server.web.links import url
+from tunebase_server.web.pages.sql_examples import EXAMPLES
+
+
+def test_a_query_is_run_shared_and_downloaded(page, site):
+    sql = "select '=1+1' as \"@a\", -2.5 as b, null as b,\n'</textarea><script>alert(1)</script>' as c"
+    visit(page, site, "/sql")
+    assert "latency_ms" in page.inner_text("details[open]")
+    page.get_by_label("Query").fill(sql)
+    with page.expect_navigation():
+        page.keyboard.press("Control+Enter")
+
+    page.goto(page.url)
+    assert page.get_by_label("Query").input_value() == sql
+    assert cells(page, "rows") == [["=1+1", "-2.5", "null", "</textarea><script>alert(1)</script>"]]
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    header, row = csv.reader(download.value.path().read_text().splitlines())
+    assert (header[0], row[:3]) == ("'@a", ["'=1+1", "-2.5", ""])
+
+
+def test_a_column_of_mixed_values_sorts(page, site):
+    visit(page, site, url("/sql", {"sql": "values (null), (10), ('a'), (9)", "sort.rows": "-1"}))
+    assert cells(page, "rows") == [["a"], ["10"], ["9"], ["null"]]
+
+
+def test_a_refused_query_stays_in_the_editor(site):
+    answer = site.http.get("/sql", params={"sql": "delete from results"})
+    assert answer.status_code == 400
+    assert "This is not a SELECT" in answer.text
+    assert "delete from results</textarea>" in answer.text
+
+
+def test_the_examples_run_on_both_databases(shared_server):
+    for name, sql in EXAMPLES.items():
+        answer = shared_server.http.get("/sql", params={"sql": sql})
+        assert (answer.status_code, "Download CSV" in answer.text) == (200, True), name
