@@ -1,34 +1,61 @@
-"""Values as people read them: the templates' filters. Each gives plain text, and a dash for the unknown."""
+"""Formats values for terminal tables, pages and charts. An unknown value (None) gives empty text."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
-UNKNOWN = "\N{EN DASH}"
+
+def verbatim(value: Any) -> str:
+    """A string as it is, and any other value as compact JSON."""
+    if value is None:
+        return ""
+    if isinstance(value, bool | dict | list | tuple):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    return str(value)
+
+
+def text(value: Any) -> str:
+    """A value on one line, with control characters escaped so that it cannot steer a terminal."""
+    return _CONTROLS.sub(lambda match: repr(match[0])[1:-1], verbatim(value))
+
+
+def pairs(members: Any) -> str:
+    """A key or config, given as a mapping or as stored JSON, in the form `M=512 dtype=fp16`."""
+    if members is not None and not isinstance(members, Mapping):
+        members = json.loads(members if isinstance(members, str) else bytes(members))
+    return " ".join(
+        f"{text(name)}={text(value) or json.dumps(value)}" for name, value in (members or {}).items()
+    )
 
 
 def count(number: int | None) -> str:
-    return UNKNOWN if number is None else f"{number:,}"
+    return "" if number is None else f"{number:,}"
 
 
-def ms(latency_ms: float | None) -> str:
-    """Four significant digits, with no unit."""
-    if latency_ms is None:
-        return UNKNOWN
-    return f"{latency_ms:,.0f}" if 999.9 < latency_ms < 1e12 else f"{latency_ms:#.4g}"
+def counted(number: int, noun: str) -> str:
+    """Such as `1 config` or `2,048 configs`."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def milliseconds(value: float | None, thousands: str = "") -> str:
+    """Four significant digits and no unit, with no exponent at any latency that a kernel has."""
+    if value is None:
+        return ""
+    return f"{value:{thousands}.0f}" if 999.95 <= value < 1e15 else f"{value:#.4g}"
 
 
 def percent(share: float | None) -> str:
     if share is None:
-        return UNKNOWN
+        return ""
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
 def times(ratio: float | None) -> str:
-    return UNKNOWN if ratio is None else f"{ratio:,.2f}\N{MULTIPLICATION SIGN}"
+    return "" if ratio is None else f"{ratio:,.2f}\N{MULTIPLICATION SIGN}"
 
 
 def ago(moment: datetime) -> str:
@@ -37,23 +64,3 @@ def ago(moment: datetime) -> str:
         if seconds >= length:
             return f"{seconds // length:.0f} {unit} ago"
     return "just now"
-
-
-def members(value: Any) -> str:
-    """A key or config, as a dict or as stored JSON, in the form `M=512 dtype=fp16`."""
-    if isinstance(value, msgspec.Raw | str):
-        value = json.loads(bytes(value) if isinstance(value, msgspec.Raw) else value)
-    return " ".join(f"{name}={text(each)}" for name, each in value.items()) if value else UNKNOWN
-
-
-def text(value: Any) -> str:
-    if value is None:
-        return UNKNOWN
-    if isinstance(value, bool | dict | list):
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
-    return str(value)
-
-
-FILTERS: dict[str, Callable[[Any], str]] = {
-    each.__name__: each for each in (count, ms, percent, times, ago, members, text)
-}

@@ -6,10 +6,11 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from tunebase._display.close_names import no_such
+from tunebase._display.values import text
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.filters import Filters
 from tunebase.cli.options import open_for_reading
-from tunebase.cli.render.output import Row, note, text
+from tunebase.cli.render.output import Row, note
 
 if TYPE_CHECKING:
     from tunebase._api.client import Client

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from tunebase.cli.render.output import milliseconds
+from tunebase._display.values import milliseconds
 from tunebase_server.analysis.compare.common import OnProblem, ratio
 from tunebase_server.analysis.compare.searches import Algorithm, Band, Search
 from tunebase_server.charts.axes import log_axis

@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tunebase.cli.render.output import pairs, text
+from tunebase._display.values import pairs, text
 
 Spec = dict[str, Any]
 

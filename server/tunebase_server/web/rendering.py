@@ -26,6 +26,17 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+UNKNOWN = "\N{EN DASH}"
+_FILTERS: dict[str, Callable[[Any], str]] = {
+    "ago": values.ago,
+    "count": lambda number: values.count(number) or UNKNOWN,
+    "members": lambda members: values.pairs(members) or UNKNOWN,
+    "ms": lambda latency_ms: values.milliseconds(latency_ms, thousands=",") or UNKNOWN,
+    "percent": lambda share: values.percent(share) or UNKNOWN,
+    "text": lambda value: UNKNOWN if value is None else values.verbatim(value),
+    "times": lambda ratio: values.times(ratio) or UNKNOWN,
+}
+
 
 async def show(
     request: Request,
@@ -85,6 +96,6 @@ def _templates() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(values.FILTERS)
+    templates.filters.update(_FILTERS)
     templates.globals.update(url=links.url, kernel_url=links.kernel_url, run_url=links.run_url)
     return templates

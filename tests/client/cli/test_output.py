@@ -2,14 +2,18 @@ import sys
 
 import pytest
 
-from tunebase.cli.render.output import Column, milliseconds, pairs, print_table
+from tunebase._display.values import milliseconds, pairs
+from tunebase.cli.render.output import TerminalColumn, print_table
 
 
 def test_a_terminal_gets_folded_cells_and_loses_nothing(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", "40")
     config = pairs({f"PARAMETER_{number}": 128 for number in range(8)})
-    columns = [Column("ms", lambda row: "0.01010", is_numeric=True), Column("config", str, wraps=True)]
+    columns = [
+        TerminalColumn("ms", lambda row: "0.01010", is_numeric=True),
+        TerminalColumn("config", str, wraps=True),
+    ]
     print_table([config], columns)
     _headings, _rule, *lines = capsys.readouterr().out.splitlines()
     assert max(map(len, lines)) <= 40

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tunebase._display.values import text
 from tunebase.cli.filters import OF_RUNS, Filters, whole_run_ids, with_filters
 from tunebase.cli.misses import misses, note_misses
 from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, open_for_reading
-from tunebase.cli.render.output import note, text
+from tunebase.cli.render.output import note
 
 if TYPE_CHECKING:
     from tunebase._api.client import Client

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tunebase._display.values import text
 from tunebase._http.destination import resolve
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.options import DbOption, UrlOption, parse_pairs
-from tunebase.cli.render.output import note, text
+from tunebase.cli.render.output import note
 from tunebase.cli.render.progress import counting
 from tunebase.formats.registry import READABLE
 

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tunebase._display.values import text
 from tunebase.cli import options
 from tunebase.cli.filters import OF_RESULTS, OF_RUNS, OF_WINNERS, Filters, with_filters
 from tunebase.cli.misses import noting_misses
 from tunebase.cli.options import Format, open_for_reading
-from tunebase.cli.render.output import Column, Row, note, print_csv, print_json, print_table, text
+from tunebase.cli.render.output import Row, TerminalColumn, note, print_csv, print_json, print_table
 
 if TYPE_CHECKING:
     from tunebase._api.client import Client
@@ -127,6 +128,6 @@ def _distinct(names: list[str]) -> list[str]:
     return distinct
 
 
-def _sql_column(name: str, rows: list[dict[str, Any]]) -> Column:
+def _sql_column(name: str, rows: list[dict[str, Any]]) -> TerminalColumn:
     is_numeric = all(type(row[name]) in (int, float, type(None)) for row in rows)
-    return Column(text(name), lambda row: text(row[name]), is_numeric, wraps=not is_numeric)
+    return TerminalColumn(text(name), lambda row: text(row[name]), is_numeric, wraps=not is_numeric)

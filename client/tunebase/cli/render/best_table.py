@@ -3,20 +3,18 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from tunebase._display.values import milliseconds, pairs, text
 from tunebase._model.identity import canonical_json
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import (
-    Column,
     Row,
-    milliseconds,
+    TerminalColumn,
     note,
     page_width,
-    pairs,
     print_rows,
     print_table,
     print_wrapped,
     table_width,
-    text,
 )
 from tunebase.cli.render.tables import kernel_title
 
@@ -77,15 +75,15 @@ def _say_shared(part: str, rows: Sequence[Row], *, is_one_problem: bool) -> list
     return varied
 
 
-def _members(part: str, names: Sequence[str], rows: Sequence[Row]) -> list[Column]:
-    def column(name: str) -> Column:
+def _members(part: str, names: Sequence[str], rows: Sequence[Row]) -> list[TerminalColumn]:
+    def column(name: str) -> TerminalColumn:
         is_numeric = all(type(row[part].get(name, 0)) in (int, float) for row in rows)
-        return Column(text(name), lambda row: text(row[part].get(name)), is_numeric)
+        return TerminalColumn(text(name), lambda row: text(row[part].get(name)), is_numeric)
 
     return list(map(column, names))
 
 
-def _phrase(column: Column, row: Row) -> str:
+def _phrase(column: TerminalColumn, row: Row) -> str:
     cell = column.cell(row)
     if column.heading == "ms":
         return f"{cell} ms"
@@ -125,14 +123,16 @@ def _natural_order(row: Row) -> list[tuple[str, bool, Any]]:
     ]
 
 
-_EVIDENCE = Column("evidence", _evidence)
-_STATE = Column("state", _state)
+_EVIDENCE = TerminalColumn("evidence", _evidence)
+_STATE = TerminalColumn("state", _state)
 _FACTS = (
-    Column("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True),
-    Column("spread", _spread, is_numeric=True),
-    Column("speed-up", lambda row: f"{row['speedup']:.2f}x" if row.get("speedup") else "", is_numeric=True),
-    Column("ties", _tie, is_numeric=True),
+    TerminalColumn("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True),
+    TerminalColumn("spread", _spread, is_numeric=True),
+    TerminalColumn(
+        "speed-up", lambda row: f"{row['speedup']:.2f}x" if row.get("speedup") else "", is_numeric=True
+    ),
+    TerminalColumn("ties", _tie, is_numeric=True),
     _EVIDENCE,
     _STATE,
-    Column("hash", lambda row: text(row.get("config_hash"))[:8]),
+    TerminalColumn("hash", lambda row: text(row.get("config_hash"))[:8]),
 )

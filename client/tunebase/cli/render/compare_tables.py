@@ -5,22 +5,27 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tunebase._display.values import milliseconds, pairs, text
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import Column, Row, milliseconds, page_width, pairs, print_rows, text
+from tunebase.cli.render.output import Row, TerminalColumn, page_width, print_rows
 
 _LONGEST_REPEATED = 40
 
 
-def _word(name: str, heading: str | None = None) -> Column:
-    return Column(heading or name, lambda row: text(row[name]))
+def _word(name: str, heading: str | None = None) -> TerminalColumn:
+    return TerminalColumn(heading or name, lambda row: text(row[name]))
 
 
-def _number(name: str, heading: str, form: str = "{:,.0f}") -> Column:
-    return Column(heading, lambda row: "" if row[name] is None else form.format(row[name]), is_numeric=True)
+def _number(name: str, heading: str, form: str = "{:,.0f}") -> TerminalColumn:
+    return TerminalColumn(
+        heading, lambda row: "" if row[name] is None else form.format(row[name]), is_numeric=True
+    )
 
 
-def _ms(name: str, heading: str) -> Column:
-    return Column(heading, lambda row: milliseconds(row[name]) if row[name] != 0 else "0", is_numeric=True)
+def _ms(name: str, heading: str) -> TerminalColumn:
+    return TerminalColumn(
+        heading, lambda row: milliseconds(row[name]) if row[name] != 0 else "0", is_numeric=True
+    )
 
 
 def _excess(ratio: float | None) -> str:
@@ -31,8 +36,8 @@ def _times(ratio: float) -> str:
     return f"{ratio:.2f}x"
 
 
-def _range(heading: str, low: str, high: str, spell: Callable[[float], str]) -> Column:
-    return Column(
+def _range(heading: str, low: str, high: str, spell: Callable[[float], str]) -> TerminalColumn:
+    return TerminalColumn(
         heading, lambda r: "" if r[low] == r[high] else f"{spell(r[low])} to {spell(r[high])}", True
     )
 
@@ -43,18 +48,20 @@ def _duration(seconds: float | None) -> str:
     return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:,.1f} min"
 
 
-def _to_within(percent: int) -> Column:
+def _to_within(percent: int) -> TerminalColumn:
     def cell(row: Row) -> str:
         configs, seconds = row[f"configs_to_{percent}pct"], row[f"seconds_to_{percent}pct"]
         if configs is None:
             return "never" if (row["slowdown"] or float("inf")) > 1 + percent / 100 else ""
         return f"#{configs:,.0f}" + ("" if seconds is None else f" at {_duration(seconds)}")
 
-    return Column(f"to {percent}%", cell, is_numeric=True)
+    return TerminalColumn(f"to {percent}%", cell, is_numeric=True)
 
 
-def _runs_within(percent: int) -> Column:
-    return Column(f"in {percent}%", lambda row: f"{row[f'runs_within_{percent}pct']}/{row['runs']}", True)
+def _runs_within(percent: int) -> TerminalColumn:
+    return TerminalColumn(
+        f"in {percent}%", lambda row: f"{row[f'runs_within_{percent}pct']}/{row['runs']}", True
+    )
 
 
 def _short_key(row: Row) -> str:
@@ -92,18 +99,20 @@ def _old_winner(row: Row) -> str:
 class _Table(NamedTuple):
     member: str
     title: Callable[[Row], str]
-    columns: Sequence[Column]
+    columns: Sequence[TerminalColumn]
     if_empty: str = "No results found."
 
 
-_ALGORITHM = Column("algorithm", lambda row: text(row["algorithm"] or f"({row['tuner'] or 'unknown'})"))
-_OVER_BEST = Column("over best", lambda row: _excess(row["slowdown"]), is_numeric=True)
+_ALGORITHM = TerminalColumn(
+    "algorithm", lambda row: text(row["algorithm"] or f"({row['tuner'] or 'unknown'})")
+)
+_OVER_BEST = TerminalColumn("over best", lambda row: _excess(row["slowdown"]), is_numeric=True)
 _EFFORT = (
     _number("configs", "configs"),
-    Column("time", lambda row: _duration(row["seconds"]), is_numeric=True),
+    TerminalColumn("time", lambda row: _duration(row["seconds"]), is_numeric=True),
     _number("compile_share", "compile", "{:.0%}"),
 )
-_KEY = Column("key", _short_key, wraps=True)
+_KEY = TerminalColumn("key", _short_key, wraps=True)
 _SPEEDUP = _number("speedup", "speed-up", "{:.2f}x")
 _NO_DUELS = "No problem has timings of two backends."
 
@@ -112,7 +121,7 @@ _TABLES = {
         "items",
         _problem_title,
         (
-            Column("run", lambda row: row["run_id"][:8]),
+            TerminalColumn("run", lambda row: row["run_id"][:8]),
             *(_ALGORITHM, _word("shard"), _word("host"), _ms("best_ms", "ms"), _OVER_BEST),
             *(_to_within(5), _to_within(1), *_EFFORT),
         ),
@@ -154,9 +163,14 @@ _TABLES = {
         "items",
         _sides_title,
         (
-            *(Column("kernel", _changed_kernel), _KEY, _ms("old_ms", "old ms"), _ms("new_ms", "new ms")),
-            Column("change", lambda row: _excess(row["slowdown"]), is_numeric=True),
-            *(_word("verdict"), Column("old winner there", _old_winner), _word("advice")),
+            *(
+                TerminalColumn("kernel", _changed_kernel),
+                _KEY,
+                _ms("old_ms", "old ms"),
+                _ms("new_ms", "new ms"),
+            ),
+            TerminalColumn("change", lambda row: _excess(row["slowdown"]), is_numeric=True),
+            *(_word("verdict"), TerminalColumn("old winner there", _old_winner), _word("advice")),
         ),
         "The old side has no timed winner.",
     ),
@@ -165,7 +179,7 @@ _TABLES = {
         lambda row: text(row["device"] or "unknown device"),
         (
             *(_word("host"), _word("uuid", "GPU"), _word("verdict")),
-            Column("over peers", lambda row: _excess(row["slowdown"]), is_numeric=True),
+            TerminalColumn("over peers", lambda row: _excess(row["slowdown"]), is_numeric=True),
             _range("middle half", "low_quartile", "high_quartile", _excess),
             *(_number(name, name) for name in ("configs", "problems", "peers")),
         ),

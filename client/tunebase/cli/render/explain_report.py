@@ -3,18 +3,9 @@
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
+from tunebase._display.values import milliseconds, pairs, text
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import (
-    Column,
-    Row,
-    milliseconds,
-    pairs,
-    print_json,
-    print_rows,
-    print_table,
-    print_wrapped,
-    text,
-)
+from tunebase.cli.render.output import Row, TerminalColumn, print_json, print_rows, print_table, print_wrapped
 from tunebase.cli.render.tables import kernel_title
 
 _SUBJECT = ("kernel", "kernel_hash", "device", "environment")
@@ -129,29 +120,33 @@ def _note(value: Row) -> str:
     return "; ".join(filter(None, notes))
 
 
-def _count(name: str) -> Column:
-    return Column(name, lambda row: f"{row[name]:,}" if row.get(name) else "", is_numeric=True)
+def _count(name: str) -> TerminalColumn:
+    return TerminalColumn(name, lambda row: f"{row[name]:,}" if row.get(name) else "", is_numeric=True)
 
 
-def _slowdown(heading: str, name: str, *, least_problems: int = 1) -> Column:
+def _slowdown(heading: str, name: str, *, least_problems: int = 1) -> TerminalColumn:
     def cell(row: Row) -> str:
         return f"{row[name]:.2f}x" if row.get("problems_timed", 0) >= least_problems else ""
 
-    return Column(heading, cell, is_numeric=True)
+    return TerminalColumn(heading, cell, is_numeric=True)
 
 
 _COLUMNS = (
-    Column("parameter", lambda row: text(row.get("name"))),
-    Column("matters", lambda row: "" if row.get("importance") is None else f"{row['importance']:.0%}", True),
-    Column("value", lambda row: row["shown"], wraps=True),
+    TerminalColumn("parameter", lambda row: text(row.get("name"))),
+    TerminalColumn(
+        "matters", lambda row: "" if row.get("importance") is None else f"{row['importance']:.0%}", True
+    ),
+    TerminalColumn("value", lambda row: row["shown"], wraps=True),
     _count("tried"),
     _count("won"),
     _count("tied"),
     _slowdown("best", "best_slowdown"),
     _slowdown("mean", "geomean_slowdown", least_problems=2),
     _slowdown("worst", "worst_slowdown", least_problems=2),
-    Column("failed", lambda row: f"{sum(row['failed'].values()):,}" if row.get("failed") else "", True),
-    Column("note", lambda row: row["note"], wraps=True),
+    TerminalColumn(
+        "failed", lambda row: f"{sum(row['failed'].values()):,}" if row.get("failed") else "", True
+    ),
+    TerminalColumn("note", lambda row: row["note"], wraps=True),
 )
 
 

@@ -11,17 +11,17 @@ from itertools import chain
 from typing import Any
 
 from tunebase._display.spreadsheets import guarded
+from tunebase._display.values import verbatim
 from tunebase.cli.options import Format
 
 Row = Mapping[str, Any]
 
 _GAP = "  "
 _PIPED_WIDTH = 100
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Column:
+class TerminalColumn:
     """A column of a table. One that `wraps` may be folded to fit a terminal; no cell is ever cut."""
 
     heading: str
@@ -34,32 +34,10 @@ def note(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def text(value: Any) -> str:
-    """A value on one line, with control characters spelled out so that it cannot steer a terminal."""
-    if value is None:
-        return ""
-    spelled = value if isinstance(value, str) else _compact_json(value)
-    return _CONTROLS.sub(lambda match: repr(match[0])[1:-1], spelled)
-
-
-def pairs(members: Mapping[str, Any] | None) -> str:
-    """A key or config as `M=512 dtype=fp16`."""
-    return " ".join(
-        f"{text(name)}={text(value) or json.dumps(value)}" for name, value in (members or {}).items()
-    )
-
-
-def milliseconds(value: float | None) -> str:
-    """Four significant digits, with no exponent at any latency a kernel has."""
-    if value is None:
-        return ""
-    return f"{value:.0f}" if 999.95 <= value < 1e15 else f"{value:#.4g}"
-
-
 def print_rows(
     rows: Iterable[Row],
     output: Format,
-    columns: Sequence[Column],
+    columns: Sequence[TerminalColumn],
     *,
     title: Callable[[Row], str] | None = None,
     if_empty: str = "No rows.",
@@ -117,7 +95,7 @@ def print_wrapped(line: str, *, label: str = "", indent: int = 2) -> None:
     print(label + f"\n{margin}".join(lines))
 
 
-def table_width(rows: Sequence[Row], columns: Sequence[Column]) -> int:
+def table_width(rows: Sequence[Row], columns: Sequence[TerminalColumn]) -> int:
     """With nothing folded."""
     from rich.cells import cell_len
 
@@ -125,7 +103,9 @@ def table_width(rows: Sequence[Row], columns: Sequence[Column]) -> int:
     return sum(widths) + len(_GAP) * (len(columns) - 1)
 
 
-def print_table(rows: Sequence[Row], columns: Sequence[Column], *, folds_when_piped: bool = False) -> None:
+def print_table(
+    rows: Sequence[Row], columns: Sequence[TerminalColumn], *, folds_when_piped: bool = False
+) -> None:
     """Piped, each row is one line. On a terminal, columns that wrap are folded to its width."""
     from rich.cells import cell_len
 
@@ -145,7 +125,7 @@ def print_table(rows: Sequence[Row], columns: Sequence[Column], *, folds_when_pi
             print(_GAP.join(padded).rstrip())
 
 
-def _fitted(widths: list[int], columns: Sequence[Column], lines: list[list[str]]) -> list[int]:
+def _fitted(widths: list[int], columns: Sequence[TerminalColumn], lines: list[list[str]]) -> list[int]:
     """Narrow the widest wrapping columns until the table fits, but never below their longest word."""
     from rich.cells import cell_len
 
@@ -175,11 +155,5 @@ def _folded(cell: str, width: int) -> list[str]:
     return pieces
 
 
-def _compact_json(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
-
-
 def _csv_cell(value: Any) -> str:
-    if isinstance(value, str):
-        return guarded(value)
-    return "" if value is None else _compact_json(value)
+    return guarded(value) if isinstance(value, str) else verbatim(value)

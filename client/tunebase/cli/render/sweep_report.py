@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 from rich import progress as bars
 from rich.console import Console
 
+from tunebase._display.values import milliseconds, pairs, text
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import Column, milliseconds, note, pairs, print_rows, text
+from tunebase.cli.render.output import TerminalColumn, note, print_rows
 from tunebase.cli.render.sweep_space import counted, restrictions
 from tunebase.sweep.engine.protocols import KeyReport, Row
 from tunebase.sweep.job.options import JobOptions
@@ -102,15 +103,15 @@ class Progress(Watcher):
 def print_winners(reports: Sequence[JobReport], output: Format) -> None:
     rows = [_winner(job, report) for job in reports for report in job.keys if report.winner]
     columns = [
-        Column("key", lambda row: pairs(row["key"]), wraps=True),
-        Column("config", lambda row: pairs(row["config"]), wraps=True),
-        Column("latency_ms", lambda row: milliseconds(row["latency_ms"]), is_numeric=True),
-        Column("spread_ms", lambda row: milliseconds(row["spread_ms"]), is_numeric=True),
-        Column("samples", lambda row: text(row["samples"]), is_numeric=True),
-        Column(
+        TerminalColumn("key", lambda row: pairs(row["key"]), wraps=True),
+        TerminalColumn("config", lambda row: pairs(row["config"]), wraps=True),
+        TerminalColumn("latency_ms", lambda row: milliseconds(row["latency_ms"]), is_numeric=True),
+        TerminalColumn("spread_ms", lambda row: milliseconds(row["spread_ms"]), is_numeric=True),
+        TerminalColumn("samples", lambda row: text(row["samples"]), is_numeric=True),
+        TerminalColumn(
             "vs baseline", lambda row: f"{row['speedup']:.3g}x" if row["speedup"] else "", is_numeric=True
         ),
-        Column("checked", lambda row: "yes" if row["checked"] else "no"),
+        TerminalColumn("checked", lambda row: "yes" if row["checked"] else "no"),
     ]
     if rows or output is not Format.table:
         print_rows(rows, output, columns, title=_title)

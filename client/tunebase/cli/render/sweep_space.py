@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import closing
 
+from tunebase._display.values import pairs, text
 from tunebase._model.records import JsonObject
 from tunebase._tuning.process.fork_server import Nursery
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import pairs, print_rows, text
+from tunebase.cli.render.output import print_rows
 from tunebase.sweep.job.options import JobOptions
 from tunebase.sweep.spec.targets import parse_target
 from tunebase.sweep.worker.planner import Planner

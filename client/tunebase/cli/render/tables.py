@@ -3,17 +3,18 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from tunebase._display.values import milliseconds, pairs, text
 from tunebase._model.identity import device_identity
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import Column, Row, milliseconds, pairs, print_rows, text
+from tunebase.cli.render.output import Row, TerminalColumn, print_rows
 
 _ERROR_CHARS = 100
 
 
 def _member(
     name: str, heading: str | None = None, *, is_numeric: bool = False, wraps: bool = False
-) -> Column:
-    return Column(heading or name, lambda row: text(row.get(name)), is_numeric, wraps)
+) -> TerminalColumn:
+    return TerminalColumn(heading or name, lambda row: text(row.get(name)), is_numeric, wraps)
 
 
 def _environment(row: Row) -> str:
@@ -39,10 +40,10 @@ def _start(row: Row) -> str:
     return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M}" if moment else ""
 
 
-_KEY = Column("key", lambda row: pairs(row["key"]), wraps=True)
-_CONFIG = Column("config", lambda row: pairs(row["config"]), wraps=True)
-_HASH = Column("hash", lambda row: text(row.get("config_hash"))[:8])
-_LATENCY = Column("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True)
+_KEY = TerminalColumn("key", lambda row: pairs(row["key"]), wraps=True)
+_CONFIG = TerminalColumn("config", lambda row: pairs(row["config"]), wraps=True)
+_HASH = TerminalColumn("hash", lambda row: text(row.get("config_hash"))[:8])
+_LATENCY = TerminalColumn("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True)
 
 _RULINGS = (_KEY, _member("ruling"), _HASH, _CONFIG, _member("reason", wraps=True))
 _RESULTS = (
@@ -52,15 +53,15 @@ _RESULTS = (
     _LATENCY,
     _member("status"),
     _member("stage"),
-    Column("error", _error_summary, wraps=True),
+    TerminalColumn("error", _error_summary, wraps=True),
 )
 _RUNS = (
     _member("run_id", "run"),
-    Column("started (UTC)", _start, wraps=True),
+    TerminalColumn("started (UTC)", _start, wraps=True),
     _member("host"),
     _member("tuner"),
     _member("model"),
-    Column("kernel", lambda row: text(row.get("kernel") or f"{row.get('kernels', 0)} kernels")),
+    TerminalColumn("kernel", lambda row: text(row.get("kernel") or f"{row.get('kernels', 0)} kernels")),
     _member("results", is_numeric=True),
     _member("failed", is_numeric=True),
 )

@@ -39,7 +39,7 @@ _READ = {"read": ("quick", "more")}
 _SIDES = ("old", "new", "percent", *_READ)
 _CHANGE_COLUMNS = [
     Column("kernel", "Kernel"),
-    Column("key", "Key", key=lambda change: values.members(change.key)),
+    Column("key", "Key", key=lambda change: values.pairs(change.key)),
     Column("verdict", "Verdict"),
     Column("old_ms", "Old (ms)", numeric=True),
     Column("new_ms", "New (ms)", numeric=True),

@@ -25,7 +25,7 @@ from tunebase_server.storage.listings.result_pages import results_page
 from tunebase_server.storage.reports.compare.searches import compare_runs
 from tunebase_server.storage.reports.explaining import explain
 from tunebase_server.web.pages.search_tables import filters_in, searches_table
-from tunebase_server.web.rendering import filters_of, show
+from tunebase_server.web.rendering import UNKNOWN, filters_of, show
 from tunebase_server.web.tables import Column, paged
 
 router = APIRouter()
@@ -40,8 +40,8 @@ _OF_RESULTS = _OF_PROBLEMS | CONFIG_FILTERS | RESULT_FILTERS
 _DESCRIBED = {name: column for name, column in items.RUN.items() if name != "search_space"}
 _RESULT_COLUMNS = [
     Column("seq", "#", numeric=True),
-    Column("problem", "Problem", key=lambda row: (row["kernel"], wording.members(row["key"]))),
-    Column("config", "Config", key=lambda row: wording.members(row["config"])),
+    Column("problem", "Problem", key=lambda row: (row["kernel"], wording.pairs(row["key"]))),
+    Column("config", "Config", key=lambda row: wording.pairs(row["config"])),
     Column("status", "Status"),
     Column("latency_ms", "Latency (ms)", numeric=True),
     Column("spread_ms", "Spread (ms)", numeric=True, hint="The interquartile range of its samples"),
@@ -191,4 +191,4 @@ def _space(request: Request, number: int, explanation: Explanation) -> dict[str,
 
 
 def _huge(count: int | None) -> str:
-    return wording.count(count) if count is None or count < 10**12 else f"{Decimal(count):.2e}"
+    return wording.count(count) or UNKNOWN if count is None or count < 10**12 else f"{Decimal(count):.2e}"

@@ -77,7 +77,7 @@ def _must_wait(request: Request) -> bool:
 
 def _csv(answer: Answer) -> bytes:
     def cell(value: Any) -> str:
-        return "" if value is None else guarded(value) if isinstance(value, str) else values.text(value)
+        return guarded(value) if isinstance(value, str) else values.verbatim(value)
 
     text = io.StringIO()
     csv.writer(text).writerows(map(cell, row) for row in [answer.columns, *answer.rows])

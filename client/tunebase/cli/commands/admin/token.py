@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
+from tunebase._display.values import text
 from tunebase._http.destination import resolve
 from tunebase._http.server_seam import server
 from tunebase.cli.commands.admin.db import chosen_db, existing_db
 from tunebase.cli.options import DbOption, Format, FormatOption
-from tunebase.cli.render.output import Column, note, print_rows, text
+from tunebase.cli.render.output import TerminalColumn, note, print_rows
 
 app = typer.Typer(no_args_is_help=True, help="Make, list and revoke access tokens, in the server's database.")
 
@@ -43,11 +44,11 @@ def create(
 def list_tokens(output: FormatOption = Format.table, db: DbOption = None) -> None:
     """List tokens, revoked ones too."""
     columns = [
-        Column("id", lambda row: text(row["id"]), is_numeric=True),
-        Column("name", lambda row: text(row["name"])),
-        Column("scopes", lambda row: ", ".join(row["scopes"])),
-        Column("created", lambda row: text(row["created_at"])),
-        Column("revoked", lambda row: text(row["revoked_at"])),
+        TerminalColumn("id", lambda row: text(row["id"]), is_numeric=True),
+        TerminalColumn("name", lambda row: text(row["name"])),
+        TerminalColumn("scopes", lambda row: ", ".join(row["scopes"])),
+        TerminalColumn("created", lambda row: text(row["created_at"])),
+        TerminalColumn("revoked", lambda row: text(row["revoked_at"])),
     ]
     print_rows(server().list_tokens(existing_db(db)), output, columns, if_empty="No token has been made.")
 
