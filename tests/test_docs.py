@@ -15,7 +15,7 @@ import tunebase
 from support.records import new_run, result
 from support.server import Server
 from tunebase.cli import app
-from tunebase_server.settings import Settings
+from tunebase_server.settings import ServerSettings
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
@@ -98,7 +98,7 @@ def test_every_command_and_flag_is_documented():
 def test_every_setting_is_documented():
     sources = [path.read_text() for folder in ("client", "server") for path in (ROOT / folder).rglob("*.py")]
     variables = set(re.findall(r"TUNEBASE_[A-Z_]+", "\n".join(sources)))
-    variables |= {f"TUNEBASE_{name.upper()}" for name in Settings.model_fields}
+    variables |= {f"TUNEBASE_{name.upper()}" for name in ServerSettings.model_fields}
     assert sorted(name for name in variables if f"`{name}`" not in MANUAL) == []
 
 

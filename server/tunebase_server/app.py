@@ -8,9 +8,9 @@ from functools import cache, partial
 from fastapi import FastAPI, Request, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from tunebase import __version__
-from tunebase_server.errors import Refusal, Refused, Unavailable
-from tunebase_server.http.middleware import Observer
+from tunebase._model.version import __version__
+from tunebase_server.errors import HttpError, Refusal, Unavailable
+from tunebase_server.http.middleware import RequestLogger
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes import (
     compare,
@@ -28,7 +28,7 @@ from tunebase_server.routes import (
     winners,
 )
 from tunebase_server.services import Services
-from tunebase_server.settings import Settings
+from tunebase_server.settings import ServerSettings
 from tunebase_server.storage.db.database import Database
 from tunebase_server.web import site
 
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 
-def create_app(database: Database, settings: Settings) -> FastAPI:
+def create_app(database: Database, settings: ServerSettings) -> FastAPI:
     """Serve a migrated database, and close it at the end."""
 
     @asynccontextmanager
@@ -73,14 +73,14 @@ def create_app(database: Database, settings: Settings) -> FastAPI:
     ):
         app.include_router(module.router)
     site.add_pages(app)
-    app.add_exception_handler(Refused, _refuse)
-    app.add_middleware(_IngestLane)
-    app.add_middleware(Observer)
+    app.add_exception_handler(HttpError, _refuse)
+    app.add_middleware(_IngestFastPath)
+    app.add_middleware(RequestLogger)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
     return app
 
 
-class _IngestLane:
+class _IngestFastPath:
     """Calls the fleet's route ahead of FastAPI's handling, which costs more than storing a result does."""
 
     def __init__(self, app: ASGIApp) -> None:
@@ -94,13 +94,13 @@ class _IngestLane:
         request = Request(scope, receive)
         try:
             response = await results.post_results(request)
-        except Refused as error:
+        except HttpError as error:
             response = await _refuse(request, error)
         await response(scope, receive, send)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-    assert isinstance(error, Refused)
+    assert isinstance(error, HttpError)
     if isinstance(error, Unavailable):
         log.warning("unavailable", extra={"reason": str(error)})
     if site.is_page(request.scope):

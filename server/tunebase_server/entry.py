@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any
 
-from tunebase import TunebaseError
+from tunebase._model.errors import TunebaseError
 from tunebase_server.settings import load_settings
 from tunebase_server.storage.db import maintenance, migrate, tokens
 from tunebase_server.storage.db.database import Database
@@ -13,7 +13,7 @@ from tunebase_server.storage.db.migrate import open_database
 from tunebase_server.storage.user_sql import logins
 
 
-class Entry:
+class ServerCommands:
     def serve(
         self,
         db: str | None = None,

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from tunebase import TunebaseError
+from tunebase._model.errors import TunebaseError
 
 
-class Fault(Struct, kw_only=True):
+class BatchFault(Struct, kw_only=True):
     """One thing wrong with a batch."""
 
     index: Annotated[int | None, Meta(description="The result's place in the batch; null for the run.")] = (
@@ -29,25 +29,25 @@ class Refusal(Struct, omit_defaults=True):
     """The body of every error."""
 
     detail: str
-    errors: list[Fault] = []
+    errors: list[BatchFault] = []
 
 
-class Refused(TunebaseError):
+class HttpError(TunebaseError):
     """A request that will not be served as it stands."""
 
-    def __init__(self, status: int, detail: str, faults: Sequence[Fault] = ()) -> None:
+    def __init__(self, status: int, detail: str, faults: Sequence[BatchFault] = ()) -> None:
         super().__init__(detail)
         self.status = status
         self.faults = list(faults)
 
 
-class InvalidBatch(Refused):
-    def __init__(self, *faults: Fault) -> None:
+class InvalidBatch(HttpError):
+    def __init__(self, *faults: BatchFault) -> None:
         more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
         super().__init__(422, f"Nothing was stored. {faults[0]}{more}", faults)
 
 
-class Unavailable(Refused):
+class Unavailable(HttpError):
     """The database cannot answer now; the same request may work later."""
 
     def __init__(self, detail: str) -> None:

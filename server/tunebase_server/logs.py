@@ -6,7 +6,7 @@ import sys
 from datetime import UTC, datetime
 from typing import Any
 
-from tunebase_server.settings import Settings
+from tunebase_server.settings import ServerSettings
 
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
@@ -38,7 +38,7 @@ class _TextFormatter(logging.Formatter):
         return f"{_time(record)} {record.levelname.lower():7} {record.getMessage()}{fields}"
 
 
-def configure_logging(settings: Settings) -> None:
+def configure_logging(settings: ServerSettings) -> None:
     as_text = settings.log_format == "text" or (settings.log_format == "auto" and sys.stderr.isatty())
     handler = logging.StreamHandler()
     handler.setFormatter(_TextFormatter() if as_text else _JsonFormatter())

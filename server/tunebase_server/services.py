@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import Request
 
-from tunebase_server.http.auth import Gate
-from tunebase_server.http.intake import Intake
-from tunebase_server.settings import Settings
+from tunebase_server.http.auth import Authorizer
+from tunebase_server.http.intake import BatchReceiver
+from tunebase_server.settings import ServerSettings
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.ingest.writer import Writer
 from tunebase_server.storage.reports.rankers import Rankers
@@ -21,12 +21,12 @@ SQL_QUERIES_AT_ONCE = 4
 
 
 class Services:
-    def __init__(self, database: Database, settings: Settings) -> None:
+    def __init__(self, database: Database, settings: ServerSettings) -> None:
         self.settings = settings
         self.database = database
-        self.gate = Gate(database, settings)
+        self.authorizer = Authorizer(database, settings)
         self.writer = Writer(database)
-        self.intake = Intake(self.gate, self.writer)
+        self.receiver = BatchReceiver(self.authorizer, self.writer)
         self.refresher = Refresher(database)
         self.sql = SqliteReader(database) if database.is_sqlite else PostgresReader(database, settings.sql_db)
         # Pools of their own, so that slow reads never hold the threads or connections that ingest needs.
@@ -45,8 +45,8 @@ class Services:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-async def admitted(request: Request, scope: str) -> Services:
-    """The way from a route to the services, which leads through the gate."""
+async def authorized(request: Request, scope: str) -> Services:
+    """The way from a route to the services, which leads through the authorizer."""
     services: Services = request.app.state.services
-    await services.gate.check(request, scope)
+    await services.authorizer.check(request, scope)
     return services

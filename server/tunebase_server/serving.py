@@ -19,13 +19,13 @@ from fastapi import FastAPI
 from pydantic import SecretStr
 from uvicorn.supervisors import Multiprocess
 
-from tunebase import TunebaseError
+from tunebase._model.errors import TunebaseError
 from tunebase_server.app import create_app
-from tunebase_server.http.auth import Gate, is_loopback
+from tunebase_server.http.auth import Authorizer, is_loopback
 from tunebase_server.http.metrics import WORKERS_FOLDER_VARIABLE
 from tunebase_server.http.pacing import PacedProtocol
 from tunebase_server.logs import configure_logging
-from tunebase_server.settings import Settings, load_settings
+from tunebase_server.settings import ServerSettings, load_settings
 from tunebase_server.storage.db import tokens
 from tunebase_server.storage.db.database import Database, database_url
 from tunebase_server.storage.db.migrate import open_database
@@ -43,7 +43,7 @@ _UVICORN: dict[str, Any] = {
 }
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: ServerSettings) -> None:
     """Serve until SIGINT or SIGTERM, then answer the requests under way and stop."""
     configure_logging(settings)
     _check_tls(settings)
@@ -116,21 +116,21 @@ def embedded(db: str) -> Iterator[tuple[str, str]]:
             thread.join()
 
 
-def _check_access(database: Database, settings: Settings) -> bool:
+def _check_access(database: Database, settings: ServerSettings) -> bool:
     """Return whether the server is open to anyone who can reach it."""
-    gate = Gate(database, settings)
-    gate.reload()
-    if not gate.has_tokens and not settings.no_auth and not is_loopback(settings.host):
+    authorizer = Authorizer(database, settings)
+    authorizer.reload()
+    if not authorizer.has_tokens and not settings.no_auth and not is_loopback(settings.host):
         raise TunebaseError(
             f"Anyone who can reach {settings.host} could read and write, since no token exists. "
             "Make one with `tunebase token create`, or pass --no-auth if the network is trusted."
         )
-    if gate.has_tokens and settings.no_auth:
+    if authorizer.has_tokens and settings.no_auth:
         log.warning("tokens exist, so they are required despite --no-auth")
-    return not gate.has_tokens
+    return not authorizer.has_tokens
 
 
-def _check_tls(settings: Settings) -> None:
+def _check_tls(settings: ServerSettings) -> None:
     if settings.tls_key and not settings.tls_cert:
         raise TunebaseError("TUNEBASE_TLS_KEY needs TUNEBASE_TLS_CERT.")
     if settings.tls_cert:

@@ -5,11 +5,11 @@ from typing import Any, Literal
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from tunebase import TunebaseError
 from tunebase._http.destination import default_db
+from tunebase._model.errors import TunebaseError
 
 
-class Settings(BaseSettings):
+class ServerSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TUNEBASE_", env_ignore_empty=True)
 
     db: str = Field(default_factory=default_db, repr=False)
@@ -34,10 +34,10 @@ class Settings(BaseSettings):
         return token.strip() if isinstance(token, str) else token
 
 
-def load_settings(**given: Any) -> Settings:
+def load_settings(**given: Any) -> ServerSettings:
     """Settings from the environment, under those of `given` that are not None."""
     try:
-        return Settings(**{name: value for name, value in given.items() if value is not None})
+        return ServerSettings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
         # Not str(error): that would repeat the value, which may be a secret.
         first = error.errors()[0]

@@ -12,7 +12,7 @@ from support.ports import free_port
 from support.records import new_run, result
 from support.server import Server
 from tunebase import TunebaseError
-from tunebase_server.http.auth import Gate, is_loopback
+from tunebase_server.http.auth import Authorizer, is_loopback
 from tunebase_server.settings import load_settings
 from tunebase_server.storage.db.database import Database
 
@@ -119,8 +119,10 @@ def test_callers_share_one_failed_look_at_the_tokens_and_learn_nothing_from_it(c
     db = f"postgresql://me@127.0.0.1:{free_port()}/a"
 
     async def five_at_once():
-        gate = Gate(Database(db), load_settings(db=db))
-        return await asyncio.gather(*(gate.check(None, "read") for _ in range(5)), return_exceptions=True)
+        authorizer = Authorizer(Database(db), load_settings(db=db))
+        return await asyncio.gather(
+            *(authorizer.check(None, "read") for _ in range(5)), return_exceptions=True
+        )
 
     errors = asyncio.run(five_at_once())
     assert [(error.status, str(error)) for error in errors] == [(503, "The database does not answer.")] * 5

@@ -7,7 +7,7 @@ from support.commands import output_of
 from support.records import new_run, result
 from support.server import Server, query_database
 from tunebase import TunebaseError
-from tunebase_server.entry import Entry
+from tunebase_server.entry import ServerCommands
 
 COUNTING = "with recursive n(i) as (select 1 union all select i + 1 from n)"
 ENDLESS = f"{COUNTING} select count(*) from n"
@@ -180,4 +180,4 @@ def test_a_login_needs_a_name_that_postgres_keeps(postgres):
     db = postgres.new_database()
     for name in ("", "x" * 64, "\udcff"):
         with pytest.raises(TunebaseError, match="1 to 63 bytes"):
-            Entry().create_read_only_login(db, name)
+            ServerCommands().create_read_only_login(db, name)

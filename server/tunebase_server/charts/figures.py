@@ -12,7 +12,7 @@ from tunebase_server.charts.compile_time import compile_time
 from tunebase_server.charts.heatmap import heatmap
 from tunebase_server.charts.params import params
 from tunebase_server.charts.theme import Spec
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
 
 FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
@@ -46,5 +46,5 @@ def chosen(query: QueryParams, options: Mapping[str, Sequence[str]]) -> dict[str
     values = {name: query.get(name, choices[0]) for name, choices in options.items()}
     for name, value in values.items():
         if value not in options[name]:
-            raise Refused(422, f"{name} is {' or '.join(options[name])}.")
+            raise HttpError(422, f"{name} is {' or '.join(options[name])}.")
     return values

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from fastapi import Request
 
-from tunebase_server.errors import Refused, Unavailable
-from tunebase_server.settings import Settings
+from tunebase_server.errors import HttpError, Unavailable
+from tunebase_server.settings import ServerSettings
 from tunebase_server.storage.db import tokens
 from tunebase_server.storage.db.database import Database
 
@@ -23,8 +23,8 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class Gate:
-    def __init__(self, database: Database, settings: Settings) -> None:
+class Authorizer:
+    def __init__(self, database: Database, settings: ServerSettings) -> None:
         self._database = database
         self._on_loopback = is_loopback(settings.host)
         self._no_auth = settings.no_auth
@@ -43,7 +43,7 @@ class Gate:
             return
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
-            raise Refused(
+            raise HttpError(
                 401, "This server needs a token. Set TUNEBASE_TOKEN, or send `Authorization: Bearer`."
             )
         self.check_token(tokens.digest_of(secret.strip().encode("latin-1")), scope)
@@ -64,9 +64,9 @@ class Gate:
     def check_token(self, digest: str, scope: str) -> None:
         granted = self._scopes.get(digest)
         if granted is None:
-            raise Refused(401, "The token is unknown or revoked.")
+            raise HttpError(401, "The token is unknown or revoked.")
         if scope not in granted and "admin" not in granted:
-            raise Refused(403, f"This needs a token with the scope `{scope}`.")
+            raise HttpError(403, f"This needs a token with the scope `{scope}`.")
 
     @property
     def has_tokens(self) -> bool:
@@ -99,14 +99,14 @@ class Gate:
         host = request.headers.get("host", "localhost")
         # Another site can point its own name at 127.0.0.1, and then is its own origin.
         if not self._no_auth and not is_loopback(_host_name(host)):
-            raise Refused(
+            raise HttpError(
                 403,
                 "With no token made, this server answers only requests whose Host is localhost or a loopback "
                 "address. To serve it under another name, make a token with `tunebase token create`.",
             )
         origin = request.headers.get("origin")
         if origin is not None and origin.partition("://")[2].lower() != host.lower():
-            raise Refused(403, "With no token made, this server does not answer pages of another Origin.")
+            raise HttpError(403, "With no token made, this server does not answer pages of another Origin.")
 
 
 def _host_name(host: str) -> str:

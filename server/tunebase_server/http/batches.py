@@ -21,7 +21,7 @@ from tunebase._model.records import (
     latency_fault,
 )
 from tunebase._model.storable import storable
-from tunebase_server.errors import Fault, InvalidBatch, Refused
+from tunebase_server.errors import BatchFault, HttpError, InvalidBatch
 from tunebase_server.storage.db.identities import read_config, read_key
 from tunebase_server.storage.db.times import to_us
 from tunebase_server.storage.ingest.submission import Submission, source_fault, submission_of
@@ -41,7 +41,7 @@ _decode_run = msgspec.json.Decoder(Run).decode
 def read_batch(body: bytes) -> Submission:
     brackets = _brackets(body)
     if len(brackets) > 2 * _MOST_CONTAINERS:
-        raise Refused(
+        raise HttpError(
             413,
             f"The limit is {MAX_RESULTS:,} results a request, "
             f"with {_MOST_CONTAINERS:,} objects and arrays in all.",
@@ -58,7 +58,7 @@ def read_batch(body: bytes) -> Submission:
             pass
     batch = _read_carefully(body)
     if too_deep:
-        raise InvalidBatch(Fault(message=_TOO_DEEP))
+        raise InvalidBatch(BatchFault(message=_TOO_DEEP))
     return submission_of(batch)
 
 
@@ -81,23 +81,23 @@ def _nests_deeper(brackets: bytes, levels: int) -> bool:
 
 def _check_count(count: int) -> None:
     if count > MAX_RESULTS:
-        raise Refused(413, f"The limit is {MAX_RESULTS:,} results a request, and this one has {count:,}.")
+        raise HttpError(413, f"The limit is {MAX_RESULTS:,} results a request, and this one has {count:,}.")
 
 
-def _run_fault(run: Run) -> Fault | None:
+def _run_fault(run: Run) -> BatchFault | None:
     for member in ("started_at", "finished_at"):
         try:
             to_us(getattr(run, member))
         except ValueError as error:
-            return Fault(member=f"run.{member}", message=str(error))
+            return BatchFault(member=f"run.{member}", message=str(error))
     return None
 
 
-def _result_fault(result: Result[msgspec.Raw]) -> Fault | None:
+def _result_fault(result: Result[msgspec.Raw]) -> BatchFault | None:
     if message := latency_fault(result.status, result.latency_ms):
-        return Fault(member="latency_ms", message=message)
+        return BatchFault(member="latency_ms", message=message)
     if message := source_fault(result.kernel_source):
-        return Fault(member="kernel_source", message=message)
+        return BatchFault(member="kernel_source", message=message)
     return None
 
 
@@ -105,46 +105,46 @@ def _read_carefully(body: bytes) -> Batch[msgspec.Raw]:
     try:
         document = json.loads(body)
     except RecursionError:
-        raise InvalidBatch(Fault(message=_TOO_DEEP)) from None
+        raise InvalidBatch(BatchFault(message=_TOO_DEEP)) from None
     except ValueError as error:
-        raise InvalidBatch(Fault(message=f"the body is not JSON: {error}")) from None
+        raise InvalidBatch(BatchFault(message=f"the body is not JSON: {error}")) from None
     if not isinstance(document, dict) or "run" not in document:
-        raise InvalidBatch(Fault(member="run", message='expected {"run": {...}, "results": [...]}'))
+        raise InvalidBatch(BatchFault(member="run", message='expected {"run": {...}, "results": [...]}'))
     if not isinstance(document.get("results"), list):
-        raise InvalidBatch(Fault(member="results", message="expected an array, which may be empty"))
+        raise InvalidBatch(BatchFault(member="results", message="expected an array, which may be empty"))
     _check_count(len(document["results"]))
 
     run = _read_run(document["run"])
     results = [_read_result(item) for item in document["results"]]
-    faults = [run] if isinstance(run, Fault) else []
+    faults = [run] if isinstance(run, BatchFault) else []
     for index, (item, result) in enumerate(zip(document["results"], results, strict=True)):
-        if isinstance(result, Fault):
+        if isinstance(result, BatchFault):
             seq = item.get("seq") if isinstance(item, dict) else None
             faults.append(msgspec.structs.replace(result, index=index, seq=seq if type(seq) is int else None))
-    if faults or isinstance(run, Fault):
+    if faults or isinstance(run, BatchFault):
         raise InvalidBatch(*faults)
-    return Batch(run, [result for result in results if not isinstance(result, Fault)])
+    return Batch(run, [result for result in results if not isinstance(result, BatchFault)])
 
 
-def _read_run(item: Any) -> Run | Fault:
+def _read_run(item: Any) -> Run | BatchFault:
     if depth_exceeds(item, MAX_NESTING + _ENVELOPE_LEVELS):
-        return Fault(member="run", message=_TOO_DEEP)
+        return BatchFault(member="run", message=_TOO_DEEP)
     try:
         run = _decode_run(msgspec.json.encode(storable(item)))
     except msgspec.ValidationError as error:
         fault = _fault_from(error)
-        return Fault(member=f"run.{fault.member}" if fault.member else "run", message=fault.message)
+        return BatchFault(member=f"run.{fault.member}" if fault.member else "run", message=fault.message)
     return _run_fault(run) or run
 
 
-def _read_result(item: Any) -> Result[msgspec.Raw] | Fault:
+def _read_result(item: Any) -> Result[msgspec.Raw] | BatchFault:
     if not isinstance(item, dict):
-        return Fault(message="expected an object")
+        return BatchFault(message="expected an object")
     for member, value in item.items():
         if depth_exceeds(value, MAX_NESTING):
-            return Fault(member=storable(member), message=_TOO_DEEP)
+            return BatchFault(member=storable(member), message=_TOO_DEEP)
         if isinstance(value, float) and not math.isfinite(value) and member in Result.__struct_fields__:
-            return Fault(member=member, message=f"expected a finite number, got {storable(value)}")
+            return BatchFault(member=member, message=f"expected a finite number, got {storable(value)}")
     try:
         result = _decode_result(msgspec.json.encode(storable(item)))
     except msgspec.ValidationError as error:
@@ -157,7 +157,7 @@ def _read_result(item: Any) -> Result[msgspec.Raw] | Fault:
         try:
             check()
         except (msgspec.MsgspecError, ValueError) as error:
-            return Fault(member=member, message=str(error))
+            return BatchFault(member=member, message=str(error))
     return _result_fault(result) or result
 
 
@@ -168,10 +168,10 @@ def depth_exceeds(value: Any, levels: int) -> bool:
     return levels == 0 or any(depth_exceeds(child, levels - 1) for child in children)
 
 
-def _fault_from(error: msgspec.ValidationError) -> Fault:
+def _fault_from(error: msgspec.ValidationError) -> BatchFault:
     message, _, path = str(error).partition(" - at `$.")
     if missing := re.fullmatch(r"Object missing required field `(\w+)`", message):
-        return Fault(member=missing[1], message="this member is required")
+        return BatchFault(member=missing[1], message="this member is required")
     if path == "status`" and message.startswith("Invalid enum"):
         message = f"{message[:100]}; a status is one of {', '.join(STATUSES)}"
-    return Fault(member=path.rstrip("`") or None, message=message[:300])
+    return BatchFault(member=path.rstrip("`") or None, message=message[:300])

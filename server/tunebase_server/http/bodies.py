@@ -10,7 +10,7 @@ from fastapi import Request
 
 from tunebase._model.records import MAX_BODY_BYTES, MAX_NESTING
 from tunebase._model.storable import storable
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.http.batches import depth_exceeds
 
 T = TypeVar("T")
@@ -31,9 +31,9 @@ async def body_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
             async with asyncio.timeout(_LONGEST_SILENCE_S):
                 message = await request.receive()
         except TimeoutError:
-            raise Refused(408, f"Nothing more of the body came for {_LONGEST_SILENCE_S} s.") from None
+            raise HttpError(408, f"Nothing more of the body came for {_LONGEST_SILENCE_S} s.") from None
         if message["type"] != "http.request":
-            raise Refused(400, "The body was cut short.")
+            raise HttpError(400, "The body was cut short.")
         chunk, has_more = message.get("body", b""), message.get("more_body", False)
         received += len(chunk)
         if received > limit:
@@ -50,13 +50,13 @@ async def small_body(request: Request, kind: type[T], *, escaped: bool = True) -
             raise ValueError(f"The limit is {MAX_NESTING} levels of nesting")
         return msgspec.convert(storable(document) if escaped else document, kind)
     except (msgspec.MsgspecError, RecursionError, ValueError) as error:
-        raise Refused(422, f"The body is not what this route takes. {error}.") from None
+        raise HttpError(422, f"The body is not what this route takes. {error}.") from None
 
 
 def is_gzipped(request: Request) -> bool:
     encoding = request.headers.get("content-encoding", "identity").strip().lower()
     if encoding not in ("identity", "gzip", "x-gzip"):
-        raise Refused(415, "The only Content-Encoding that is read is gzip.")
+        raise HttpError(415, "The only Content-Encoding that is read is gzip.")
     return encoding != "identity"
 
 
@@ -77,11 +77,11 @@ def gunzip(data: bytes, limit: int = MAX_BODY_BYTES) -> bytes:
                     raise _too_large(limit)
                 pending = inflater.unused_data
     except zlib.error:
-        raise Refused(400, "The body is not gzip, though its Content-Encoding says so.") from None
+        raise HttpError(400, "The body is not gzip, though its Content-Encoding says so.") from None
     if not inflater.eof:
-        raise Refused(400, "The gzip body was cut short.")
+        raise HttpError(400, "The gzip body was cut short.")
     return b"".join(parts)
 
 
-def _too_large(limit: int) -> Refused:
-    return Refused(413, f"The limit is {limit // 2**20} MiB a request, after decompression.")
+def _too_large(limit: int) -> HttpError:
+    return HttpError(413, f"The limit is {limit // 2**20} MiB a request, after decompression.")

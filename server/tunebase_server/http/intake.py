@@ -5,8 +5,8 @@ import asyncio
 from fastapi import Request
 
 from tunebase._model.records import MAX_BODY_BYTES, Receipt
-from tunebase_server.errors import Refused
-from tunebase_server.http.auth import Gate
+from tunebase_server.errors import HttpError
+from tunebase_server.http.auth import Authorizer
 from tunebase_server.http.batches import read_batch
 from tunebase_server.http.bodies import body_chunks, gunzip, is_gzipped
 from tunebase_server.storage.ingest.submission import Submission
@@ -20,22 +20,22 @@ _SMALL_BYTES = 2**14
 _PARSED_IN_PLACE_BYTES = 2**19
 
 
-class Intake:
-    def __init__(self, gate: Gate, writer: Writer) -> None:
-        self._gate = gate
+class BatchReceiver:
+    def __init__(self, authorizer: Authorizer, writer: Writer) -> None:
+        self._authorizer = authorizer
         self._writer = writer
         self._received_bytes = 0
         self._parsed_bytes = 0
         self._turn = asyncio.Lock()
         self._drained = asyncio.Event()
 
-    async def take(self, request: Request) -> Receipt:
+    async def receive(self, request: Request) -> Receipt:
         chunks: list[bytes] = []
         received = held = parsed = 0
         try:
-            # Room is claimed first: bodies pile up unread while their requests wait for the gate.
+            # Room is claimed first: bodies pile up unread while their requests wait for the authorizer.
             held += self._claim(min(int(request.headers.get("content-length", 0)), _MOST_CLAIMED_AHEAD))
-            await self._gate.check(request, "write")
+            await self._authorizer.check(request, "write")
             gzipped = is_gzipped(request)
             async for chunk in body_chunks(request, MAX_BODY_BYTES):
                 received += len(chunk)
@@ -59,7 +59,7 @@ class Intake:
 
     def _claim(self, size: int) -> int:
         if self._received_bytes + size > _MOST_RECEIVED_BYTES:
-            raise Refused(429, "The server has all the batches it can hold. Try again shortly.")
+            raise HttpError(429, "The server has all the batches it can hold. Try again shortly.")
         self._received_bytes += size
         return size
 

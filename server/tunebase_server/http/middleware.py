@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 _SLOW_S = 2.0
 
 
-class Observer:
+class RequestLogger:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 

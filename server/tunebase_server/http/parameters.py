@@ -11,7 +11,7 @@ from starlette.datastructures import QueryParams
 
 from tunebase._model.records import MAX_RESULTS, STAGES, STATUSES
 from tunebase._model.storable import storable, storable_text
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.listing import After
 
@@ -44,16 +44,16 @@ WINNER_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | CONFIG_FILTERS
 CHOICES = {"status": STATUSES, "stage": STAGES}
 
 
-class Query(NamedTuple):
+class ListingQuery(NamedTuple):
     filters: Filters
     after: After
     limit: int
 
 
-def read_query(parameters: QueryParams, allowed: Collection[str], cursor_parts: int) -> Query:
+def read_query(parameters: QueryParams, allowed: Collection[str], cursor_parts: int) -> ListingQuery:
     given = [(storable_text(name), storable_text(value)) for name, value in parameters.multi_items()]
     if len(given) > MOST_PARAMETERS:
-        raise Refused(422, f"The limit is {MOST_PARAMETERS} query parameters.")
+        raise HttpError(422, f"The limit is {MOST_PARAMETERS} query parameters.")
     groups: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for name, value in given:
         kind, dot, member = name.partition(".")
@@ -61,14 +61,14 @@ def read_query(parameters: QueryParams, allowed: Collection[str], cursor_parts: 
             continue
         if kind + dot not in allowed:
             known = ", ".join(known + "NAME" * known.endswith(".") for known in allowed)
-            raise Refused(422, f"There is no filter {name[:100]!r} here. There are: {known}.")
+            raise HttpError(422, f"There is no filter {name[:100]!r} here. There are: {known}.")
         if dot:
             groups[kind][member] += _readings(value)
         else:
             groups["named"][name].append(_checked(name, value))
     if any(len(members) > _MOST_MEMBERS for members in groups.values()):
-        raise Refused(422, f"The limit is {_MOST_MEMBERS} filters on the members of one object.")
-    return Query(
+        raise HttpError(422, f"The limit is {_MOST_MEMBERS} filters on the members of one object.")
+    return ListingQuery(
         Filters(**{kind: dict(members) for kind, members in groups.items()}),
         _cursor(parameters.get("cursor"), cursor_parts),
         _limit(parameters.get("limit", str(DEFAULT_LIMIT))),
@@ -83,7 +83,7 @@ def run_id(text: str) -> str:
     try:
         return str(UUID(text))
     except ValueError:
-        raise Refused(422, f"A run's id is a UUID, not {storable_text(text[:100])!r}.") from None
+        raise HttpError(422, f"A run's id is a UUID, not {storable_text(text[:100])!r}.") from None
 
 
 def _readings(text: str) -> list[Any]:
@@ -100,13 +100,13 @@ def _readings(text: str) -> list[Any]:
 
 def _checked(name: str, value: str) -> str:
     if name in CHOICES and value not in CHOICES[name]:
-        raise Refused(422, f"{name} is one of {', '.join(CHOICES[name])}, not {value[:100]!r}.")
+        raise HttpError(422, f"{name} is one of {', '.join(CHOICES[name])}, not {value[:100]!r}.")
     return run_id(value) if name == "run" else value
 
 
 def _limit(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", text) or not 1 <= int(text) <= MAX_RESULTS:
-        raise Refused(422, f"limit is a whole number from 1 to {MAX_RESULTS:,}.")
+        raise HttpError(422, f"limit is a whole number from 1 to {MAX_RESULTS:,}.")
     return int(text)
 
 
@@ -116,4 +116,4 @@ def _cursor(text: str | None, parts: int) -> After:
     numbers = text.split("-")
     if len(numbers) == parts and all(re.fullmatch(r"[0-9]{1,19}", n) and int(n) < 2**63 for n in numbers):
         return tuple(map(int, numbers))
-    raise Refused(422, "cursor must be the `next` of an earlier page of this route.")
+    raise HttpError(422, "cursor must be the `next` of an earlier page of this route.")

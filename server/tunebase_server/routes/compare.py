@@ -9,11 +9,11 @@ from starlette.datastructures import QueryParams
 
 from tunebase._model.storable import storable_text
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
-from tunebase_server.services import admitted
+from tunebase_server.services import authorized
 from tunebase_server.storage.reports.compare.hosts import HostComparison, compare_hosts
 from tunebase_server.storage.reports.compare.searches import RunComparison, compare_runs
 from tunebase_server.storage.reports.compare.sides import EnvironmentComparison, compare_environments
@@ -84,7 +84,7 @@ async def hosts(request: Request) -> Response:
 
 
 async def _answer(request: Request, compare: Callable[..., Answer], *options: str) -> Response:
-    services = await admitted(request, "read")
+    services = await authorized(request, "read")
     given = request.query_params
     rest = QueryParams([(name, value) for name, value in given.multi_items() if name not in options])
     filters = read_query(rest, _FILTERS, cursor_parts=0).filters
@@ -99,7 +99,7 @@ async def _answer(request: Request, compare: Callable[..., Answer], *options: st
 
 def _side(given: Mapping[str, str], name: str) -> str:
     if not (side := storable_text(given.get(name, "")).strip()):
-        raise Refused(422, f"Give {name}: a version such as triton=3.6, a GPU model or an environment.")
+        raise HttpError(422, f"Give {name}: a version such as triton=3.6, a GPU model or an environment.")
     return side
 
 
@@ -109,4 +109,4 @@ def _threshold(given: Mapping[str, str]) -> float:
             return threshold
     except ValueError:
         pass
-    raise Refused(422, f"threshold is a fraction from 0 to {_MOST_THRESHOLD}, such as 0.05.")
+    raise HttpError(422, f"threshold is a fraction from 0 to {_MOST_THRESHOLD}, such as 0.05.")

@@ -8,11 +8,11 @@ from starlette.datastructures import QueryParams
 from tunebase._model.storable import storable_text
 from tunebase_server.analysis.config_values import Setting
 from tunebase_server.analysis.explain.explanation import Explanations
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
-from tunebase_server.services import admitted
+from tunebase_server.services import authorized
 from tunebase_server.storage.reports.explaining import explain
 
 router = APIRouter(prefix="/v1", tags=["Analysis"])
@@ -60,13 +60,13 @@ async def read_explanation(request: Request) -> Response:
 
     There is an item for each kernel revision and environment. Where several kernels match, name one or a run.
     """
-    services = await admitted(request, "read")
+    services = await authorized(request, "read")
     others = QueryParams([pair for pair in request.query_params.multi_items() if pair[0] != "value"])
     filters = read_query(others, _FILTERS, cursor_parts=0).filters
     given = request.query_params.getlist("value")
     asked = Setting.parse(storable_text(given[0])) if len(given) == 1 else None
     if given and asked is None:
-        raise Refused(422, "value is one NAME=VALUE, such as num_warps=8.")
+        raise HttpError(422, "value is one NAME=VALUE, such as num_warps=8.")
 
     def answer() -> Response:
         with services.database.snapshot() as connection:

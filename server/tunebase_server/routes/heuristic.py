@@ -8,12 +8,12 @@ from starlette.datastructures import QueryParams
 
 from tunebase_server.analysis.picking.borrowing import Source, listed
 from tunebase_server.analysis.picking.heuristic import METHODS, RULES, Heuristic, Wishes
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, read_query
 from tunebase_server.http.responses import json_response
 from tunebase_server.http.single_values import one_of_each, whole_number
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
-from tunebase_server.services import admitted
+from tunebase_server.services import authorized
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.reports.histories import few_at_a_time, kernel_ids, newest_pairs, sources_of
@@ -48,7 +48,7 @@ _EXAMPLE = {
 )
 async def read_heuristic(request: Request) -> Response:
     """The best single config, a small set, a small tree and a learned rule, scored by cross-validation."""
-    services = await admitted(request, "read")
+    services = await authorized(request, "read")
     given = one_of_each(request.query_params, _FILTERS | _WISHES)
     narrowing = QueryParams([(name, text) for name, text in given.items() if name not in _WISHES])
     filters = read_query(narrowing, _FILTERS, 1).filters
@@ -68,7 +68,7 @@ def heuristic(database: Database, kernel: str, filters: Filters, wishes: Wishes)
         pairs = newest_pairs(connection, sources, filters)
         table = table_of(few_at_a_time(connection, pairs))
     if (shapes := len(shapes_of(table))) < _FEWEST_SHAPES:
-        raise Refused(
+        raise HttpError(
             422,
             f"A heuristic is scored on shapes that it was not fitted on, so it needs timings on "
             f"{_FEWEST_SHAPES} different keys. Leaving out barred configs, there are timings on {shapes}.",
@@ -98,9 +98,9 @@ def heuristic(database: Database, kernel: str, filters: Filters, wishes: Wishes)
 def _check_one_environment(kernel: str, sources: list[Source]) -> None:
     labels = list({each.environment_id: each.environment.label for each in sources}.values())
     if not labels:
-        raise Refused(404, f"There are no timings of a kernel {kernel[:200]!r} that match.")
+        raise HttpError(404, f"There are no timings of a kernel {kernel[:200]!r} that match.")
     if len(labels) > 1:
-        raise Refused(
+        raise HttpError(
             422, f"There are timings in several environments. Name a device or one of: {listed(labels)}"
         )
 
@@ -109,8 +109,8 @@ def _wishes(given: dict[str, str]) -> Wishes:
     usual = Wishes()
     rule, goal = given.get("rule", usual.rule), given.get("goal", str(usual.goal))
     if rule not in RULES:
-        raise Refused(422, f"rule is one of {', '.join(RULES)}.")
+        raise HttpError(422, f"rule is one of {', '.join(RULES)}.")
     if not re.fullmatch(r"[0-9]{1,2}(\.[0-9]{1,20})?", goal) or float(goal) < 1:
-        raise Refused(422, "goal is a slowdown of at least 1 and under 100, such as 1.05 for 5%.")
+        raise HttpError(422, "goal is a slowdown of at least 1 and under 100, such as 1.05 for 5%.")
     depth = whole_number(given, "depth", _MOST_DEPTH) or usual.depth
     return Wishes(rule, whole_number(given, "max_configs", _MOST_CONFIGS), float(goal), depth)

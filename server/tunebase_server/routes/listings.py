@@ -19,7 +19,7 @@ from tunebase_server.http.parameters import (
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes.examples import ITEM
 from tunebase_server.routes.openapi import listing
-from tunebase_server.services import admitted
+from tunebase_server.services import authorized
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import After, best_page, kernels_page, rulings_page, runs_page
@@ -69,7 +69,7 @@ async def _page(
     cursor_parts: int,
     reads_winners: bool = False,
 ) -> Response:
-    services = await admitted(request, "read")
+    services = await authorized(request, "read")
     query = read_query(request.query_params, allowed, cursor_parts)
 
     def answer() -> Response:

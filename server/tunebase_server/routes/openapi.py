@@ -52,7 +52,7 @@ def operation(
     responses = {
         200: {"description": "Done.", "content": _content(answer, example=example)},
         "4XX": {
-            "description": f"Refused, with the reason. A token needs the scope `{scope}`.",
+            "description": f"HttpError, with the reason. A token needs the scope `{scope}`.",
             "content": refusal,
         },
         503: {

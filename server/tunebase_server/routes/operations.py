@@ -10,7 +10,7 @@ from tunebase import __version__
 from tunebase_server.errors import Unavailable
 from tunebase_server.http import metrics
 from tunebase_server.http.responses import json_response
-from tunebase_server.services import Services, admitted
+from tunebase_server.services import Services, authorized
 
 log = logging.getLogger(__name__)
 router = APIRouter(tags=["Operations"])
@@ -42,6 +42,6 @@ async def health(request: Request) -> Response:
 )
 async def prometheus_metrics(request: Request) -> Response:
     """Prometheus text, summed over the workers of this server."""
-    services = await admitted(request, "read")
+    services = await authorized(request, "read")
     body = await asyncio.to_thread(metrics.exposition, services.database)
     return Response(body, media_type="text/plain; version=0.0.4; charset=utf-8")

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from tunebase_server.charts.figures import FIGURES, FILTERS, Figure, asked_for
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import filter_parameters, operation
-from tunebase_server.services import admitted
+from tunebase_server.services import authorized
 
 router = APIRouter(prefix="/v1/plots", tags=["Plots"])
 
@@ -21,7 +21,7 @@ _EXAMPLE = {"title": {"text": "Convergence"}, "description": "There are no resul
 
 def _add(name: str, figure: Figure) -> None:
     async def plot(request: Request) -> Response:
-        services = await admitted(request, "read")
+        services = await authorized(request, "read")
         draw = asked_for(name, request.query_params)
 
         def answer() -> Response:

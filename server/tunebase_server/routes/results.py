@@ -6,12 +6,12 @@ from fastapi import APIRouter, Request, Response
 from msgspec import Struct
 
 from tunebase._model.records import Batch, JsonObject, Receipt
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.http import metrics, parameters
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes import examples
 from tunebase_server.routes.openapi import operation, schema_of
-from tunebase_server.services import Services, admitted
+from tunebase_server.services import Services, authorized
 from tunebase_server.storage.ingest import runs
 
 router = APIRouter(prefix="/v1", tags=["Results"])
@@ -37,7 +37,7 @@ async def post_results(request: Request) -> Response:
     each bad result.
     """
     services: Services = request.app.state.services
-    receipt = await services.intake.take(request)
+    receipt = await services.receiver.receive(request)
     metrics.count_results(receipt)
     return json_response(receipt)
 
@@ -53,7 +53,7 @@ async def post_results(request: Request) -> Response:
 )
 async def delete_run(request: Request) -> Response:
     """Delete a run with its results. Its id can then be used again."""
-    services = await admitted(request, "admin")
+    services = await authorized(request, "admin")
     run_id = parameters.run_id(request.path_params["run_id"])
 
     def delete() -> int | None:
@@ -62,5 +62,5 @@ async def delete_run(request: Request) -> Response:
 
     deleted = await asyncio.wrap_future(services.readers.submit(delete))
     if deleted is None:
-        raise Refused(404, f"There is no run {run_id}.")
+        raise HttpError(404, f"There is no run {run_id}.")
     return json_response(Deletion(deleted))

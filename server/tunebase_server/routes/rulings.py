@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Request, Response
 from msgspec import Meta, Struct
 
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.http.bodies import small_body
 from tunebase_server.http.parameters import WINNER_FILTERS, read_query
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
-from tunebase_server.services import admitted
+from tunebase_server.services import authorized
 from tunebase_server.storage.winners import rulings
 
 router = APIRouter(prefix="/v1", tags=["Results"])
@@ -45,11 +45,11 @@ async def post_ruling(request: Request) -> Response:
 
     The filters must name a `kernel`, and either they or the body must name a config.
     """
-    services = await admitted(request, "admin")
+    services = await authorized(request, "admin")
     filters = read_query(request.query_params, WINNER_FILTERS, cursor_parts=0).filters
     given = await small_body(request, Ruling)
     if "kernel" not in filters.named or not (filters.config or given.config_hash):
-        raise Refused(422, "A ruling names a kernel, and a config by its hash or by its members.")
+        raise HttpError(422, "A ruling names a kernel, and a config by its hash or by its members.")
 
     def rule() -> Ruled:
         with services.database.reading() as connection:
@@ -57,9 +57,9 @@ async def post_ruling(request: Request) -> Response:
         pairs = {subject[:2] for subject in ruled_on}
         if not ruled_on:
             needed = "worked" if given.ruling == "pin" else "results"
-            raise Refused(404, f"No such config has {needed} on a problem that the filters match.")
+            raise HttpError(404, f"No such config has {needed} on a problem that the filters match.")
         if given.ruling == "pin" and len(pairs) < len(ruled_on):
-            raise Refused(422, "Several configs match, and a problem has one pin. Give the config's hash.")
+            raise HttpError(422, "Several configs match, and a problem has one pin. Give the config's hash.")
         with services.database.writing() as connection:
             rulings.rule(connection, ruled_on, given.ruling, given.reason)
         return Ruled(len(pairs), len({config_id for *_, config_id in ruled_on}))

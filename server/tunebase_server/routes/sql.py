@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Request, Response
 from msgspec import Meta, Struct
 
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.http.bodies import small_body
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes import examples
 from tunebase_server.routes.openapi import operation, schema_of
-from tunebase_server.services import Services, admitted
+from tunebase_server.services import Services, authorized
 from tunebase_server.storage.user_sql import Answer, Limits, check_is_a_query
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
@@ -43,7 +43,7 @@ class SqlAnswer(Struct):
 )
 async def run_sql(request: Request) -> Response:
     """Run one SELECT over the views `v_results`, `v_best`, `v_runs` and `v_kernels`."""
-    services = await admitted(request, "read")
+    services = await authorized(request, "read")
     query = await small_body(request, SqlQuery, escaped=False)
     return json_response(SqlAnswer(*await answer_sql(services, query)))
 
@@ -65,7 +65,7 @@ async def answer_sql(services: Services, query: SqlQuery) -> Answer:
     try:
         await asyncio.wait_for(services.sql_slots.acquire(), 2 * settings.sql_timeout_s)
     except TimeoutError:
-        raise Refused(429, "Too many queries are waiting. Try again shortly.") from None
+        raise HttpError(429, "Too many queries are waiting. Try again shortly.") from None
     try:
         return await asyncio.wrap_future(services.sql_runners.submit(run))
     finally:

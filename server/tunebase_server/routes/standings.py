@@ -13,7 +13,7 @@ from tunebase_server.http.bodies import small_body
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes import examples
 from tunebase_server.routes.openapi import operation, schema_of
-from tunebase_server.services import admitted
+from tunebase_server.services import authorized
 from tunebase_server.storage.db.identities import environment_of, kernel_digest, problem_digest, read_key
 from tunebase_server.storage.db.schema import environments, problems
 from tunebase_server.storage.reports.measurements import measured
@@ -66,7 +66,7 @@ class Standings(Struct):
 )
 async def read_standings(request: Request) -> Response:
     """How each config stands on exactly one problem in one environment, fastest first."""
-    services = await admitted(request, "read")
+    services = await authorized(request, "read")
     question = await small_body(request, Question)
 
     def answer() -> Response:

@@ -17,12 +17,12 @@ from tunebase_server.analysis.picking.borrowing import (
     lenders,
     listed,
 )
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import read_query
 from tunebase_server.http.responses import json_response
 from tunebase_server.http.single_values import one_of_each, whole_number
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
-from tunebase_server.services import admitted
+from tunebase_server.services import authorized
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.reports.histories import kernel_ids, last_ruling_us, measured_on, sources_of
@@ -64,7 +64,7 @@ _EXAMPLE = {
 )
 async def read_suggestions(request: Request) -> Response:
     """Configs for a key, the most promising first. The first request for a kernel waits for a model's fit."""
-    services = await admitted(request, "read")
+    services = await authorized(request, "read")
     given = one_of_each(request.query_params, _PARAMETERS)
     of_key = QueryParams([(name, text) for name, text in given.items() if name.startswith("key.")])
     key = {name: readings[0] for name, readings in read_query(of_key, ["key."], 1).filters.key.items()}
@@ -137,7 +137,9 @@ def _members(given: dict[str, str], prefix: str) -> dict[str, str]:
 def _in_environment(target: Target, label: str, sources: list[Source]) -> Target:
     known = {each.environment.label: each.environment for each in sources}
     if label not in known:
-        raise Refused(422, f"The kernel has no timings in that environment. It has in: {listed(list(known))}")
+        raise HttpError(
+            422, f"The kernel has no timings in that environment. It has in: {listed(list(known))}"
+        )
     found = known[label]
     return Target(target.kernel_hash, found.device or label, found.versions, found.timing)
 

@@ -10,7 +10,7 @@ from tunebase._model.records import JsonObject, Name
 from tunebase_server.http.bodies import small_body
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import operation, schema_of
-from tunebase_server.services import admitted
+from tunebase_server.services import authorized
 from tunebase_server.storage.winners.lookup import is_quick_to_refresh, problem_id_of, stored_winners
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
@@ -41,7 +41,7 @@ async def look_up_winners(request: Request) -> Response:
 
     A problem with more than 20,000 results is not refreshed first, so its winner may lag as `v_best` does.
     """
-    services = await admitted(request, "read")
+    services = await authorized(request, "read")
     asked = await small_body(request, Lookup)
 
     def answer() -> Response:

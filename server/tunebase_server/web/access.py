@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from fastapi import Request
 
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.services import Services
 
 COOKIE = "tunebase_session"
@@ -19,14 +19,14 @@ SESSION_S = 30 * 86_400
 
 
 async def viewer(request: Request) -> Services:
-    """The way from a page to the services. It leads through the gate, as a reader."""
+    """The way from a page to the services. It leads through the authorizer, as a reader."""
     services: Services = request.app.state.services
     if not is_own(request) and request.headers.get("sec-fetch-dest", "document") != "document":
-        raise Refused(403, "Another site may link to these pages, but not load them.")
-    if await services.gate.is_open_to(request):
+        raise HttpError(403, "Another site may link to these pages, but not load them.")
+    if await services.authorizer.is_open_to(request):
         return services
-    if not _is_signed_in(request.cookies.get(COOKIE, ""), services.gate.readers()):
-        await services.gate.check(request, "read")
+    if not _is_signed_in(request.cookies.get(COOKIE, ""), services.authorizer.readers()):
+        await services.authorizer.check(request, "read")
     return services
 
 

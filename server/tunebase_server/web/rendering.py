@@ -1,7 +1,7 @@
 """From a route to a rendered page.
 
 A page is a route on a router that `site.py` lists, and a template that extends `layout.html`. Its route hands
-`show` a function that reads what the template needs. Raising `Refused` anywhere gives an error page.
+`show` a function that reads what the template needs. Raising `HttpError` anywhere gives an error page.
 """
 
 import asyncio

@@ -10,7 +10,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.web import chart_assets
 from tunebase_server.web.links import url
 from tunebase_server.web.pages import (
@@ -71,7 +71,7 @@ def is_page(scope: Scope) -> bool:
     return not scope["path"].startswith(_NOT_PAGES)
 
 
-def refusal_page(request: Request, error: Refused) -> Response:
+def refusal_page(request: Request, error: HttpError) -> Response:
     if error.status == 401:
         path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
         return RedirectResponse(url("/sign-in", next=f"{path}?{query}" if query else path), 303)
@@ -81,7 +81,7 @@ def refusal_page(request: Request, error: Refused) -> Response:
 async def _no_such_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     if error.status_code == 404 and is_page(request.scope):
-        return refusal_page(request, Refused(404, "There is no such page."))
+        return refusal_page(request, HttpError(404, "There is no such page."))
     return await http_exception_handler(request, error)
 
 

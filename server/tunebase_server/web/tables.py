@@ -9,7 +9,7 @@ from typing import Any
 
 from fastapi import Request
 
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.web.links import here
 
 TABLE_PARAMETERS = ("sort.", "page.")
@@ -72,13 +72,13 @@ def paged(
     if sort := request.query_params.get(f"sort.{name}") or sort:
         sortable = {column.name: column for column in columns if column.sortable}
         if not (column := sortable.get(sort.removeprefix("-"))):
-            raise Refused(422, f"sort.{name} is one of: {', '.join(sortable)}. A leading - reverses it.")
+            raise HttpError(422, f"sort.{name} is one of: {', '.join(sortable)}. A leading - reverses it.")
         known = [row for row in ordered if column.value(row) is not None]
         known.sort(key=lambda row: _order(column.value(row)), reverse=sort.startswith("-"))
         ordered = known + [row for row in ordered if column.value(row) is None]
     asked = request.query_params.get(f"page.{name}") or "1"
     if not re.fullmatch(r"[1-9][0-9]{0,8}", asked):
-        raise Refused(422, f"page.{name} is a whole number from 1.")
+        raise HttpError(422, f"page.{name} is a whole number from 1.")
     pages = max(1, math.ceil(len(ordered) / size))
     page = min(int(asked), pages)
     start = (page - 1) * size

@@ -8,7 +8,7 @@ from msgspec import Struct
 from tunebase._model.identity import device_identity
 from tunebase._model.records import JsonObject
 from tunebase_server.analysis.measured import Environment
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 
 _VENDORS = ("nvidia", "amdinstinct", "amd")
 # The gravest first.
@@ -78,7 +78,7 @@ def lenders(target: Target, sources: Sequence[Source]) -> list[tuple[Source, lis
         devices = {_model(s.environment.device or s.environment.label): s.environment for s in sources}
         if len(devices) > 1:
             names = [each.device or each.label for each in devices.values()]
-            raise Refused(
+            raise HttpError(
                 422, f"There are results of several GPUs. Name a device or environment: {listed(names)}"
             )
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import FAILURES, Receipt
-from tunebase_server.errors import Fault, InvalidBatch
+from tunebase_server.errors import BatchFault, InvalidBatch
 from tunebase_server.storage.db import bulk, config_runs
 from tunebase_server.storage.db.schema import changes, results, run_problems, runs
 from tunebase_server.storage.db.times import now_us
@@ -144,7 +144,7 @@ def _environment_refusal(admission: Admission) -> InvalidBatch:
         f"this run is stored with another {', '.join(admission.ignored_facts)}, and its timings cannot be "
         "mixed with these; use a new run id, or delete the run"
     )
-    return InvalidBatch(Fault(member="run", message=message))
+    return InvalidBatch(BatchFault(member="run", message=message))
 
 
 def _counts_and_marks(

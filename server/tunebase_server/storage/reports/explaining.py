@@ -14,7 +14,7 @@ from tunebase_server.analysis.explain.declared_space import DeclaredSpace, read_
 from tunebase_server.analysis.explain.explainer import MOST_PARAMETERS, Explainer
 from tunebase_server.analysis.explain.explanation import Explanation, Explanations
 from tunebase_server.analysis.explain.verdict import by_count
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import (
@@ -86,13 +86,13 @@ def explain(connection: Connection, filters: Filters, asked: Setting | None = No
     notes: set[str] = set()
     subjects = _with_results(connection, filters, notes) or _without_results(connection, filters)
     if not subjects and notes:
-        raise Refused(422, " ".join(sorted(notes)))
+        raise HttpError(422, " ".join(sorted(notes)))
     if not subjects:
-        raise Refused(404, misses.nothing_matches(connection, filters))
+        raise HttpError(404, misses.nothing_matches(connection, filters))
     if not {"kernel", "kernel_hash", "run", "group"} & filters.named.keys():
         names = misses.kernel_names(connection, filters)
         if len(names) > 1:
-            raise Refused(422, f"Name a kernel or a run. The kernels are: {misses.listed(names)}.")
+            raise HttpError(422, f"Name a kernel or a run. The kernels are: {misses.listed(names)}.")
     spaces = _Spaces(connection, notes)
     items, parameters = [], set()
     for subject in subjects:
@@ -105,7 +105,7 @@ def explain(connection: Connection, filters: Filters, asked: Setting | None = No
         else:
             notes.add(f"Kernels or environments that have no parameter {asked.name} were left out.")
     if asked and not items:
-        raise Refused(404, misses.no_such("parameter", asked.name, _offered(parameters, asked)))
+        raise HttpError(404, misses.no_such("parameter", asked.name, _offered(parameters, asked)))
     return Explanations(items, sorted(notes))
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, Connection, cast, func, select
 
 from tunebase_server.analysis.measured import Measured
 from tunebase_server.analysis.shapes import shape_order
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import environments, kernels, problems, run_problems, runs
@@ -89,7 +89,7 @@ def sample(connection: Connection, filters: Filters) -> Sample | None:
     if not found:
         return None
     if len({each.kernel for each in found}) > 1:
-        raise Refused(422, "This figure shows one kernel, and several match. Name one.")
+        raise HttpError(422, "This figure shows one kernel, and several match. Name one.")
     chosen = found[0]
     notes = [f"one of {len(found)} matching revisions and environments"] if len(found) > 1 else []
     query = select(*run_problems.c["problem_id", "run_id", "outcomes"]).where(*in_slice(chosen, filters))
@@ -145,5 +145,5 @@ def _newest_runs(sizes: dict[int, int]) -> set[int]:
             kept.add(run_id)
             room -= sizes[run_id]
     if not kept:
-        raise Refused(422, f"Each run has over {MOST_RESULTS:,} results for this shape: too many to draw.")
+        raise HttpError(422, f"Each run has over {MOST_RESULTS:,} results for this shape: too many to draw.")
     return kept

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.schema import VIEWS
 
 _LEADING = re.compile(r"(?:\s|\(|--[^\n]*+|/\*.*?\*/)*+(\w*)", re.DOTALL)
@@ -28,12 +28,12 @@ def check_is_a_query(sql: str) -> None:
     if not leading or leading[1].lower() not in ("select", "with", "values", "table"):
         raise forbidden("This is not a SELECT")
     if "\0" in sql or re.search("[\ud800-\udfff]", sql):
-        raise Refused(400, "The query holds a NUL byte or a lone surrogate.")
+        raise HttpError(400, "The query holds a NUL byte or a lone surrogate.")
 
 
-def forbidden(reason: str) -> Refused:
-    return Refused(400, f"{reason.rstrip('.')}. {_WHAT_MAY_BE_READ}")
+def forbidden(reason: str) -> HttpError:
+    return HttpError(400, f"{reason.rstrip('.')}. {_WHAT_MAY_BE_READ}")
 
 
-def timed_out(limits: Limits) -> Refused:
-    return Refused(400, f"The query was stopped at the time limit of {limits.timeout_s:g} s.")
+def timed_out(limits: Limits) -> HttpError:
+    return HttpError(400, f"The query was stopped at the time limit of {limits.timeout_s:g} s.")

@@ -14,7 +14,7 @@ from psycopg import pq
 from sqlalchemy import URL
 
 from tunebase._model.storable import storable
-from tunebase_server.errors import Refused, Unavailable
+from tunebase_server.errors import HttpError, Unavailable
 from tunebase_server.storage.db.database import Database, connection_defaults, database_url, first_line
 from tunebase_server.storage.user_sql import Answer, Limits, forbidden, timed_out
 from tunebase_server.storage.user_sql.logins import CannotCreateLogin, server_login
@@ -52,7 +52,7 @@ class PostgresReader:
             reason = (error.diag.message_primary or first_line(error))[:1000]
             raise forbidden(f"Postgres refused the query: {reason}") from None
         except (RecursionError, ValueError, OverflowError) as error:
-            raise Refused(400, f"A value of the answer cannot be given as JSON: {error}") from None
+            raise HttpError(400, f"A value of the answer cannot be given as JSON: {error}") from None
         finally:
             connection.close()
 
@@ -71,7 +71,7 @@ class PostgresReader:
             try:
                 url = self._provisioned = self._provisioned or server_login(self._database)
             except CannotCreateLogin as error:
-                raise Refused(409, f"{error} {_HOW_TO_ADD_A_LOGIN}") from error
+                raise HttpError(409, f"{error} {_HOW_TO_ADD_A_LOGIN}") from error
             return url
 
 
@@ -81,7 +81,7 @@ def _run(connection: psycopg.Connection[Any], sql: str, limits: Limits) -> Answe
     for name, value in settings.items():
         connection.execute("SELECT set_config(%s, %s, true)", (name, str(value)))
     if connection.execute(_TOO_MUCH_POWER).fetchall()[0][0]:
-        raise Refused(409, f"The SQL login can reach more than the views. {_HOW_TO_ADD_A_LOGIN}")
+        raise HttpError(409, f"The SQL login can reach more than the views. {_HOW_TO_ADD_A_LOGIN}")
 
     columns = _describe(connection, sql)
     rows: list[list[Any]] = []

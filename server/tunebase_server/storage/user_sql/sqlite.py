@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tunebase._model.storable import storable
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.schema import VIEWS
 from tunebase_server.storage.listings.items import OBJECT_MEMBERS
@@ -46,7 +46,7 @@ class SqliteReader:
         if child.returncode == -signal.SIGALRM:
             raise timed_out(limits)
         if child.returncode != 0:
-            raise Refused(400, f"The query's process ended with status {child.returncode}.")
+            raise HttpError(400, f"The query's process ended with status {child.returncode}.")
         answer = json.loads(child.stdout)
         if "error" in answer:
             raise forbidden(f"SQLite refused the query: {answer['error']}")

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 
 from tunebase_server.charts.figures import FIGURES, asked_for
 from tunebase_server.charts.theme import empty
-from tunebase_server.errors import Refusal, Refused
+from tunebase_server.errors import HttpError, Refusal
 from tunebase_server.http.responses import json_response
 from tunebase_server.web.pages.run import find_run, is_live
 from tunebase_server.web.rendering import read
@@ -17,7 +17,7 @@ router = APIRouter()
 async def chart_spec(request: Request, name: str) -> Response:
     def answer(connection: Connection) -> Response:
         if name not in FIGURES:
-            raise Refused(404, f"The figures are: {', '.join(FIGURES)}.")
+            raise HttpError(404, f"The figures are: {', '.join(FIGURES)}.")
         spec = asked_for(name, request.query_params)(connection)
         if len(run_ids := request.query_params.getlist("run")) == 1:
             run = find_run(connection, run_ids[0])
@@ -28,5 +28,5 @@ async def chart_spec(request: Request, name: str) -> Response:
 
     try:
         return await read(request, answer)
-    except Refused as error:
+    except HttpError as error:
         return json_response(Refusal(str(error)), error.status)

@@ -16,7 +16,7 @@ from tunebase_server.charts.convergence import MOST_SEARCHES, OPTIONS
 from tunebase_server.charts.figures import FILTERS, chosen
 from tunebase_server.charts.naming import problem_names, shared_members, without
 from tunebase_server.charts.sides import side_by_side
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, runs
 from tunebase_server.storage.reports.compare.searches import compare_runs, describe_problem
@@ -99,7 +99,7 @@ async def changes_section(request: Request) -> Response:
         most = _QUICK_RESULTS if chosen(request.query_params, _READ)["read"] == "quick" else None
         try:
             compared = compare_environments(connection, filters, old, new, threshold, most)
-        except Refused as refusal:
+        except HttpError as refusal:
             return {"refusal": str(refusal)}
         if unmatched := _unmatched_sides(connection, compared):
             return {"refusal": " ".join(unmatched)}
@@ -155,5 +155,5 @@ def _threshold(request: Request) -> float:
     except ValueError:
         percent = math.nan
     if not 0 <= percent <= _MOST_PERCENT:
-        raise Refused(422, f"percent is a number from 0 to {_MOST_PERCENT:,}, such as 5.")
+        raise HttpError(422, f"percent is a number from 0 to {_MOST_PERCENT:,}, such as 5.")
     return percent / 100

@@ -44,7 +44,7 @@ async def fleet_page(request: Request) -> Response:
         results = sum(gpu.results for gpu in found.gpus)
         return {
             "is_empty": not found.gpus and filters == Filters(),
-            "has_tokens": request.app.state.services.gate.has_tokens,
+            "has_tokens": request.app.state.services.authorizer.has_tokens,
             "misses": [] if found.gpus else misses(connection, filters),
             "fleet": found,
             "hosts": len({gpu.host for gpu in found.gpus} - {None}),

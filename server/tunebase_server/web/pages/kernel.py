@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from tunebase_server.analysis.config_syntax import SYNTAXES, config_source, usual_syntax
 from tunebase_server.analysis.shapes import members_text, shape_order, shared_members
 from tunebase_server.analysis.winners.winner import MOST_TIES
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.items import Item
@@ -67,7 +67,7 @@ async def failures_section(request: Request) -> Response:
         filters = filters_of(request, _FILTERS)
         _kernel_name(filters)
         if not (matching := slices(connection, filters)):
-            raise Refused(404, "No results match.")
+            raise HttpError(404, "No results match.")
         found = failures(connection, matching[0], filters)
         return {"failures": found, "causes": paged(request, "causes", found.causes, _CAUSES, sort="-results")}
 
@@ -76,7 +76,7 @@ async def failures_section(request: Request) -> Response:
 
 def _kernel_name(filters: Filters) -> str:
     if len(names := filters.named.get("kernel", ())) != 1:
-        raise Refused(422, "Name one kernel, as in /kernel?kernel=matmul.")
+        raise HttpError(422, "Name one kernel, as in /kernel?kernel=matmul.")
     return str(names[0])
 
 
@@ -85,11 +85,11 @@ def _with_key_filters(request: Request) -> str:
     try:
         members = [word.partition("=") for word in shlex.split(request.query_params["shape"])]
     except ValueError:
-        raise Refused(422, "A quote in the shape is not closed.") from None
+        raise HttpError(422, "A quote in the shape is not closed.") from None
     wanted: dict[str, list[str]] = {}
     for name, equals, value in members:
         if not equals:
-            raise Refused(422, "A shape is given as NAME=VALUE pairs, such as M=512 N=1024.")
+            raise HttpError(422, "A shape is given as NAME=VALUE pairs, such as M=512 N=1024.")
         wanted.setdefault(f"key.{name}", []).append(value)
     return here(request, wanted, shape=None)
 
@@ -99,10 +99,10 @@ def _context(request: Request, connection: Connection, filters: Filters) -> dict
     every = slices(connection, Filters(named={"kernel": [name]}))
     if not every:
         lines = misses(connection, filters)
-        raise Refused(404, " ".join(lines) or f"No kernel named {name[:100]!r} has results.")
+        raise HttpError(404, " ".join(lines) or f"No kernel named {name[:100]!r} has results.")
     syntax = request.query_params.get("syntax")
     if syntax and syntax not in SYNTAXES:
-        raise Refused(422, f"syntax is one of: {', '.join(SYNTAXES)}.")
+        raise HttpError(422, f"syntax is one of: {', '.join(SYNTAXES)}.")
     keys = [
         (each[4:], value) for each, value in request.query_params.multi_items() if each.startswith("key.")
     ]

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
 from tunebase._model.storable import storable_text
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS
 from tunebase_server.storage.db.times import from_us
 from tunebase_server.storage.reports.kernel_overview import MOST_KERNELS, kernel_totals
@@ -42,7 +42,7 @@ async def kernels_page(request: Request) -> Response:
     def context(connection: Connection) -> dict[str, Any]:
         search = storable_text(request.query_params.get("q", ""))
         if len(search) > _LONGEST_SEARCH:
-            raise Refused(422, f"A search has at most {_LONGEST_SEARCH} characters.")
+            raise HttpError(422, f"A search has at most {_LONGEST_SEARCH} characters.")
         filters = filters_of(request, _FILTERS, own=["q"])
         found = kernel_totals(connection, filters, search.split())
         cut = f"These are the {MOST_KERNELS:,} kernels that reported last. Search to find the others."

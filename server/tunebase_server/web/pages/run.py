@@ -15,7 +15,7 @@ from tunebase_server.analysis.explain.explanation import Explanation
 from tunebase_server.charts.convergence import OPTIONS
 from tunebase_server.charts.figures import chosen
 from tunebase_server.charts.naming import shared_members, without
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.http import parameters
 from tunebase_server.http.parameters import CONFIG_FILTERS, PROBLEM_FILTERS, RESULT_FILTERS, cursor_text
 from tunebase_server.storage.db.filters import Filters
@@ -106,7 +106,7 @@ async def space_section(request: Request, run_id: str) -> Response:
         filters = _of_run(connection, request, run_id)
         try:
             explained = explain(connection, filters)
-        except Refused as nothing:
+        except HttpError as nothing:
             return {"spaces": [], "lines": [str(nothing)]}
         lines = list(explained.notes)
         if len(explained.items) > _MOST_SPACES:
@@ -154,7 +154,7 @@ async def results_section(request: Request, run_id: str) -> Response:
 def find_run(connection: Connection, run_id: str) -> items.Item:
     run_id = parameters.run_id(run_id)
     if not (found := runs_page(connection, Filters({"run": [run_id]}), None, 1, _DESCRIBED).items):
-        raise Refused(404, f"There is no run {run_id}.")
+        raise HttpError(404, f"There is no run {run_id}.")
     return found[0]
 
 

@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from tunebase_server.errors import Refused
-from tunebase_server.http.auth import Gate
+from tunebase_server.errors import HttpError
+from tunebase_server.http.auth import Authorizer
 from tunebase_server.http.bodies import body_chunks
 from tunebase_server.storage.db.tokens import digest_of
 from tunebase_server.web.access import COOKIE, SESSION_S, is_own, session_for
@@ -22,7 +22,7 @@ _FORM_BYTES = 2**20
 @router.get("/sign-in")
 async def sign_in_page(request: Request) -> Response:
     following = _on_this_server(request.query_params.get("next", "/"))
-    if await request.app.state.services.gate.is_open_to(request):
+    if await request.app.state.services.authorizer.is_open_to(request):
         return RedirectResponse(following, 303)
     return _form(request, following)
 
@@ -30,17 +30,17 @@ async def sign_in_page(request: Request) -> Response:
 @router.post("/sign-in")
 async def sign_in(request: Request) -> Response:
     _check_own_form(request)
-    gate: Gate = request.app.state.services.gate
+    authorizer: Authorizer = request.app.state.services.authorizer
     body = b"".join([chunk async for chunk in body_chunks(request, _FORM_BYTES)])
     form = dict(parse_qsl(body.decode(errors="replace")))
     following = _on_this_server(form.get("next", "/"))
     response = RedirectResponse(following, 303)
-    if await gate.is_open_to(request):
+    if await authorizer.is_open_to(request):
         return response
     digest = digest_of(form.get("token", "").strip().encode())
     try:
-        gate.check_token(digest, "read")
-    except Refused as error:
+        authorizer.check_token(digest, "read")
+    except HttpError as error:
         return _form(request, following, error)
     # Behind a proxy that ends TLS, only the browser knows the scheme.
     is_https = request.scope["scheme"] == "https" or request.headers.get("origin", "").startswith("https:")
@@ -58,14 +58,14 @@ async def sign_out(request: Request) -> Response:
     return response
 
 
-def _form(request: Request, following: str, error: Refused | None = None) -> Response:
+def _form(request: Request, following: str, error: HttpError | None = None) -> Response:
     context = {"next": following, "problem": error, "signed_in": False}
     return render(request, "sign_in.html", context, error.status if error else 200)
 
 
 def _check_own_form(request: Request) -> None:
     if not is_own(request):
-        raise Refused(403, "This form was sent by another site.")
+        raise HttpError(403, "This form was sent by another site.")
 
 
 def _on_this_server(address: str) -> str:

@@ -13,7 +13,7 @@ from fastapi.responses import RedirectResponse
 
 from tunebase._display import values
 from tunebase._display.spreadsheets import guarded
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.routes.sql import SqlQuery, answer_sql
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.schema import VIEWS
@@ -36,7 +36,7 @@ async def sql_page(request: Request) -> Response:
     if sql and not is_held:
         try:
             answer = await answer_sql(services, SqlQuery(sql))
-        except Refused as error:
+        except HttpError as error:
             problem = error
     elapsed_ms = round((time.perf_counter() - started) * 1000)
 

@@ -13,7 +13,7 @@ from tunebase._model.identity import canonical_json, minor_version
 from tunebase_server.analysis.compare.changes import Change, Summary, Verdict, change, distance
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
 from tunebase_server.analysis.measured import Measured
-from tunebase_server.errors import Refused
+from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, kernels, problems, runs
@@ -51,7 +51,7 @@ def compare_environments(
     (old_ids, by_version), (new_ids, also_by_version) = (_side(connection, s, summaries) for s in (old, new))
     if old_ids & new_ids:
         label = known[min(old_ids & new_ids)].label
-        raise Refused(422, f"Both sides match {label!r}. Versions are told apart by major.minor.")
+        raise HttpError(422, f"Both sides match {label!r}. Versions are told apart by major.minor.")
     counts: dict[str, int] = dict.fromkeys(get_args(Verdict), 0)
     if unmatched := [side for side, ids in ((old, old_ids), (new, new_ids)) if not ids]:
         labels = "; ".join(known[each].label for each in sorted(known, reverse=True)[:_MOST_NAMED])
