@@ -8,10 +8,11 @@ import msgspec
 
 from tunebase._http.destination import resolve
 from tunebase._model.encoding import encode_result
-from tunebase.formats.importing.files import detect, import_files
+from tunebase.formats.import_files import detect, import_files
 from tunebase.formats.importing.upload import Outlet
-from tunebase.formats.io.reading import Flags, Report
-from tunebase.formats.io.source import Source
+from tunebase.formats.io.flags import ImportFlags
+from tunebase.formats.io.report import ImportReport
+from tunebase.formats.io.source import InputFile
 from tunebase.formats.registry import reader_for
 
 
@@ -30,7 +31,7 @@ class Read:
 def read_file(path, format=None, **flags):
     """What the reader makes of a file, with no server."""
     faults = []
-    source = Source(Path(path), Flags(**flags), Report(faults.append), {})
+    source = InputFile(Path(path), ImportFlags(**flags), ImportReport(faults.append), {})
     format = format or detect(source.quietly())
     assert format, f"no reader detects {path}"
     entries = list(reader_for(format).read(source))
@@ -47,8 +48,10 @@ def _on_the_wire(result):
 def import_into(server, *paths, format=None, token=None, **flags):
     """The report: `stored`, `already_there`, `skipped`, `bad_rows`, `faults` (counts) and `messages`."""
     messages = []
-    report = Report(messages.append)
+    report = ImportReport(messages.append)
     with closing(Outlet(resolve(server.url, token))) as outlet:
-        report.outcome = import_files([str(path) for path in paths], format, Flags(**flags), outlet, report)
+        report.outcome = import_files(
+            [str(path) for path in paths], format, ImportFlags(**flags), outlet, report
+        )
     report.messages = messages
     return report

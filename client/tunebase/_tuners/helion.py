@@ -36,21 +36,21 @@ _NAMED_LITERALS = {"inf": math.inf, "nan": math.nan}
 _ROCM_NAME = re.compile(r"(.+) (gfx\S+)")
 
 
-class Outcome(NamedTuple):
+class HelionOutcome(NamedTuple):
     status: Status
     stage: Stage
     latency_ms: float | None
 
 
-def outcome(status: str, perf_ms: float | None, *, rebenchmark: bool = False) -> Outcome:
+def outcome(status: str, perf_ms: float | None, *, rebenchmark: bool = False) -> HelionOutcome:
     """What one log entry means. `error` names no cause, so it is `failed`, as is any word not yet known."""
     stage: Stage = "copied" if status == "deduplicated" else "final" if rebenchmark else "screen"
     meaning = _STATUSES.get(status, "failed")
     if meaning != "ok":
-        return Outcome(meaning, stage, None)
+        return HelionOutcome(meaning, stage, None)
     if perf_ms is None or not math.isfinite(perf_ms):
-        return Outcome("failed", stage, None)
-    return Outcome("ok", stage, perf_ms)
+        return HelionOutcome("failed", stage, None)
+    return HelionOutcome("ok", stage, perf_ms)
 
 
 def is_known_status(status: str) -> bool:

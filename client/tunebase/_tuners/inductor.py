@@ -122,7 +122,7 @@ _SETTING = re.compile(r"(?:^|,\s*|\s)([A-Za-z_]\w*)=")
 
 
 @dataclass(frozen=True)
-class Choice:
+class TemplateChoice:
     """`config` holds what tells choices apart; `facts` holds whatever else the source said."""
 
     config: JsonObject
@@ -160,7 +160,7 @@ def inputs_key(
 
 def template_choice(
     op: str, key: JsonObject, name: str = "", description: str = "", info: Mapping[str, Any] | None = None
-) -> Choice:
+) -> TemplateChoice:
     """From a choice's `name`, `description` and `info_dict()`, or whichever of them the source has.
 
     CUTLASS needs no `info`, which is slow to make.
@@ -191,10 +191,12 @@ def template_choice(
         config["choice"] = name  # older logs print nothing else
     config = {member: value for member, value in config.items() if value is not None}
     facts = {member: value for member, value in stated.items() if member not in config}
-    return Choice(config, {"choice": name, **facts} if name else facts)
+    return TemplateChoice(config, {"choice": name, **facts} if name else facts)
 
 
-def settle_search(key: JsonObject, choices: Sequence[Choice]) -> tuple[JsonObject, list[Choice]]:
+def settle_search(
+    key: JsonObject, choices: Sequence[TemplateChoice]
+) -> tuple[JsonObject, list[TemplateChoice]]:
     """The key and choices of one search, with what only the whole search shows.
 
     A convolution's geometry, which only Triton choices state, joins the key. Choices that look alike
@@ -214,7 +216,7 @@ def settle_search(key: JsonObject, choices: Sequence[Choice]) -> tuple[JsonObjec
     return key | geometry, settled
 
 
-def _counter(choice: Choice) -> int:
+def _counter(choice: TemplateChoice) -> int:
     found = _COUNTER.search(choice.facts.get("choice", "")[-20:])
     return int(found[1]) if found else 0
 

@@ -1,14 +1,15 @@
 """The formats by name. A format's module is imported only when it is used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import import_module
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import TYPE_CHECKING, BinaryIO, Protocol, cast
 
 from tunebase._model.errors import TunebaseError
 
 if TYPE_CHECKING:
     from tunebase.formats.exporting.selection import Selection
-    from tunebase.formats.io.reading import Reader
+    from tunebase.formats.importing.entries import LogEntry
+    from tunebase.formats.io.source import InputFile
 
 # Each module has `detect(source)` and `read(source)`. Detection tries them in this order, and one command
 # imports its files in this order too: of the side files of one search, list the fullest first.
@@ -44,6 +45,14 @@ WRITABLE = {
 }
 
 
+class FormatReader(Protocol):
+    """The module of a format that can be imported."""
+
+    def detect(self, source: "InputFile") -> bool: ...
+
+    def read(self, source: "InputFile") -> Iterator["LogEntry"]: ...
+
+
 def writer_for(name: str) -> Callable[["Selection", BinaryIO], None]:
     if name not in WRITABLE:
         raise TunebaseError(f"--to takes one of {', '.join(WRITABLE)}, not {name!r}.")
@@ -51,7 +60,7 @@ def writer_for(name: str) -> Callable[["Selection", BinaryIO], None]:
     return write
 
 
-def reader_for(name: str) -> "Reader":
+def reader_for(name: str) -> FormatReader:
     if name not in READABLE:
         raise TunebaseError(f"--from takes one of {', '.join(READABLE)}, not {name!r}.")
-    return cast("Reader", import_module(f"{__package__}.{READABLE[name]}"))
+    return cast(FormatReader, import_module(f"{__package__}.{READABLE[name]}"))

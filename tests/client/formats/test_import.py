@@ -14,7 +14,7 @@ from support.records import H100, new_kernel, new_run, result
 from support.server import Server
 from tunebase import Client
 from tunebase.formats.exporting.selection import Selection
-from tunebase.formats.io.reading import Columns
+from tunebase.formats.io.flags import ColumnFlags
 from tunebase.formats.registry import writer_for
 
 
@@ -201,7 +201,7 @@ def test_the_real_matmul_sweep_needs_no_flags(server, real_data):
 
 def test_the_public_moe_sweep_has_its_authors_winners(server, real_data):
     folder = real_data / "public" / "vllm-moe"
-    columns = Columns(latency="kernel_time", unit="us", key=("num_tokens",), config=("config",))
+    columns = ColumnFlags(latency="kernel_time", unit="us", key=("num_tokens",), config=("config",))
     import_into(server, folder / "tune_log_g4small.txt.gz", kernel="moe", columns=columns)
     winners = {str(best["key"]["num_tokens"]): best["config"] for best in server.items("best", kernel="moe")}
     assert winners == json.loads((folder / "E=72,N=384,device_name=NVIDIA_H100_80GB_HBM3.json").read_text())

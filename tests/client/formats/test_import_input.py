@@ -6,8 +6,9 @@ import json
 import pytest
 
 from support.importing import read_file
-from tunebase.formats.io.reading import Columns, Flags, Report
-from tunebase.formats.io.source import CUT_OFF, Source
+from tunebase.formats.io.flags import ColumnFlags, ImportFlags
+from tunebase.formats.io.report import ImportReport
+from tunebase.formats.io.source import CUT_OFF, InputFile
 from tunebase.formats.io.text import FormatError, cleaned
 
 HEADER = "kernel,device,key.M,config.BLOCK,status,latency_ms\n"
@@ -101,7 +102,7 @@ def test_a_prefix_is_set_apart(prefix, rank):
 def test_a_large_unclosed_document_gives_all_that_is_whole(saved, indent):
     cache = {str(n): {"time": n / 7, "fine": True, "text": 'a\\"' * 20} for n in range(12_000)}
     text = json.dumps({"name": "k", "cache": cache}, indent=indent)
-    source = Source(saved(text[:-30]), Flags(), Report(pytest.fail), {})
+    source = InputFile(saved(text[:-30]), ImportFlags(), ImportReport(pytest.fail), {})
     name, *items = source.json_items({"cache"})
     assert (name.path, name.value) == (("name",), "k")
     assert [(item.path[1], item.value) for item in items] == list(cache.items())[:-1]
@@ -114,7 +115,7 @@ def test_flags_describe_any_table(saved):
         '{"n": 8, "p": {"tile": 3}, "t": {"gpu": Infinity}}\n'
     )
     first, second = read_file(
-        path, columns=Columns(latency="t.gpu", unit="us", key=("n",), config=("p",))
+        path, columns=ColumnFlags(latency="t.gpu", unit="us", key=("n",), config=("p",))
     ).results
     wanted = {
         "seq": 0,
@@ -126,7 +127,7 @@ def test_flags_describe_any_table(saved):
     assert first.items() >= wanted.items()
     assert second["status"] == "failed"
     with pytest.raises(FormatError, match=r"--key-column m matches none of its columns: n, p\.tile"):
-        read_file(path, columns=Columns(latency="t.gpu", unit="us", key=("m",), config=("p",)))
+        read_file(path, columns=ColumnFlags(latency="t.gpu", unit="us", key=("m",), config=("p",)))
 
 
 def test_a_row_of_totals_is_no_result(saved):
@@ -143,7 +144,7 @@ def test_a_json_array_with_its_numbers_as_text(saved):
     "cell", ["B: 2, num_warps: 4", "Config(B=2, num_warps=4)", "{'B': 2, 'num_warps': 4}"]
 )
 def test_one_cell_may_hold_a_whole_config(saved, cell):
-    columns = Columns(latency="t", unit="s", config=("cfg",))
+    columns = ColumnFlags(latency="t", unit="s", config=("cfg",))
     assert timings(read_file(saved(f'cfg,t\n"{cell}",0.002\n'), columns=columns)) == [
         (0, {"B": 2, "num_warps": 4}, 2)
     ]

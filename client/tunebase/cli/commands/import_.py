@@ -15,9 +15,10 @@ from tunebase.cli.render.progress import counting
 from tunebase.formats.registry import READABLE
 
 if TYPE_CHECKING:
-    from tunebase.formats.importing.files import Outcome
+    from tunebase.formats.import_files import ImportSummary
     from tunebase.formats.importing.upload import Outlet
-    from tunebase.formats.io.reading import Columns, Report
+    from tunebase.formats.io.flags import ColumnFlags
+    from tunebase.formats.io.report import ImportReport
 
 _NAMES_SHOWN = 5
 
@@ -61,11 +62,12 @@ def import_(
     db: DbOption = None,
 ) -> None:
     """Import tuners' logs and tables. Flags supply what a file lacks, and nothing is stored twice."""
-    from tunebase.formats.importing.files import import_files
+    from tunebase.formats.import_files import import_files
     from tunebase.formats.importing.upload import Outlet
-    from tunebase.formats.io.reading import Flags, Report
+    from tunebase.formats.io.flags import ImportFlags
+    from tunebase.formats.io.report import ImportReport
 
-    flags = Flags(
+    flags = ImportFlags(
         device=device,
         kernel=kernel,
         key=parse_pairs("--key", key),
@@ -77,7 +79,7 @@ def import_(
         tags=parse_pairs("--tag", tag),
         columns=_columns(latency_column, latency_unit, key_column or [], config_column or []),
     )
-    report = Report(lambda message: note(text(message)))
+    report = ImportReport(lambda message: note(text(message)))
     with closing(Outlet(resolve(url, db=db))) as outlet, counting("Importing", "rows") as advance:
         outcome = import_files(paths, from_, flags, outlet, report, advance)
     _summarise(outcome, report, outlet)
@@ -96,8 +98,8 @@ def _versions(pairs: list[str]) -> dict[str, str]:
     return versions
 
 
-def _columns(latency: str | None, unit: str | None, key: list[str], config: list[str]) -> "Columns":
-    from tunebase.formats.io.reading import Columns
+def _columns(latency: str | None, unit: str | None, key: list[str], config: list[str]) -> "ColumnFlags":
+    from tunebase.formats.io.flags import ColumnFlags
     from tunebase.formats.table.reading import UNITS
 
     if unit and not latency:
@@ -112,10 +114,10 @@ def _columns(latency: str | None, unit: str | None, key: list[str], config: list
     def split(lists: list[str]) -> tuple[str, ...]:
         return tuple(name.strip() for names in lists for name in names.split(",") if name.strip())
 
-    return Columns(latency=latency, unit=unit, key=split(key), config=split(config))
+    return ColumnFlags(latency=latency, unit=unit, key=split(key), config=split(config))
 
 
-def _summarise(outcome: "Outcome", report: "Report", outlet: "Outlet") -> None:
+def _summarise(outcome: "ImportSummary", report: "ImportReport", outlet: "Outlet") -> None:
     if others := outcome.passed_over:
         names = ", ".join(others[:_NAMES_SHOWN]) + (", ..." if len(others) > _NAMES_SHOWN else "")
         note(f"Skipped {_count(len(others), 'file')} with no log in a known format: {text(names)}")

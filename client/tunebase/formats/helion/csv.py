@@ -6,13 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 
 from tunebase._tuners import helion
-from tunebase.formats.helion.rows import NEW_HEADER, OLD_HEADER, Head, Problem, SearchLog, Trial
-from tunebase.formats.helion.side_files import SideFiles, command_of, place_of
-from tunebase.formats.io.csv_rows import Row
-from tunebase.formats.io.reading import Entry, Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.helion.rows import (
+    NEW_HEADER,
+    OLD_HEADER,
+    FirstTrials,
+    HelionProblem,
+    HelionSearchLog,
+    HelionTrial,
+)
+from tunebase.formats.helion.side_files import SideFiles, file_id, helion_files
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
+from tunebase.formats.io.csv_rows import CsvRow
+from tunebase.formats.io.source import InputFile
 
-Describe = Callable[[str | None, Search, Head], Problem]
+Describe = Callable[[str | None, LoggedSearch, FirstTrials], HelionProblem]
 
 # Processes that append to one file mix the rows of their searches.
 _MOST_OPEN_SEARCHES = 256
@@ -27,16 +34,16 @@ def _is_header(names: Sequence[str]) -> bool:
     return {"status", "perf_ms", "config"} <= set(names)
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     return not source.flags.columns.latency and source.header(_is_header) is not None
 
 
-def read(source: Source) -> Iterator[Entry]:
-    command_of(source).done.add(place_of(source))
+def read(source: InputFile) -> Iterator[LogEntry]:
+    helion_files(source).done.add(file_id(source))
     return entries(source, SideFiles(source).describe)
 
 
-def entries(source: Source, describe: Describe) -> Iterator[Entry]:
+def entries(source: InputFile, describe: Describe) -> Iterator[LogEntry]:
     heads: Counter[str] = Counter()
     searches: dict[str | None, _OpenSearch] = {}
     next_index = 0
@@ -49,7 +56,7 @@ def entries(source: Source, describe: Describe) -> Iterator[Entry]:
                 yield from search.log.finish()
                 search = None
             searches[run_id] = search = search or _OpenSearch(
-                SearchLog(heads, partial(describe, run_id)), trial
+                HelionSearchLog(heads, partial(describe, run_id)), trial
             )
             # Bad rows keep their places, so that mending one shifts no other.
             search.log.places += row.index - next_index
@@ -62,19 +69,19 @@ def entries(source: Source, describe: Describe) -> Iterator[Entry]:
 
 
 class _OpenSearch:
-    def __init__(self, log: SearchLog, first: Trial) -> None:
+    def __init__(self, log: HelionSearchLog, first: HelionTrial) -> None:
         self.log = log
         self._first = self._last = first
         self._latest_s = 0.0
         self._logs_starts = False
 
-    def add(self, trial: Trial) -> Iterator[Entry]:
+    def add(self, trial: HelionTrial) -> Iterator[LogEntry]:
         self._last = trial
         self._latest_s = max(self._latest_s, trial.elapsed_s or 0)
         self._logs_starts |= trial.status == "started"
         return self.log.add(trial)
 
-    def is_over_before(self, trial: Trial) -> bool:
+    def is_over_before(self, trial: HelionTrial) -> bool:
         """Whether this trial begins a rerun. Outcomes may step back in time a little within one search."""
         if "config_index" in trial.facts:
             return trial.facts["config_index"] == 1 and self._last.facts.get("config_index") != 1
@@ -90,7 +97,7 @@ class _OpenSearch:
         return elapsed_s < self._latest_s / 2 and (is_start or not self._logs_starts)
 
 
-def _under_its_own_header(row: Row) -> Row:
+def _under_its_own_header(row: CsvRow) -> CsvRow:
     """Helion appends without looking at the header, so an upgrade leaves new rows under the old one."""
     if row.names == OLD_HEADER and len(row.values) >= len(NEW_HEADER) and _RUN_ID.fullmatch(row.values[0]):
         return row.under(NEW_HEADER)
@@ -99,14 +106,14 @@ def _under_its_own_header(row: Row) -> Row:
     return row
 
 
-def _trial(row: Row) -> Trial:
+def _trial(row: CsvRow) -> HelionTrial:
     status, perf_ms = row["status"].lower(), row.real("perf_ms")
     if not status:
         raise ValueError("status is empty")
     if status == "ok" and perf_ms is None:
         raise ValueError("status is ok, but perf_ms is empty")
     facts = {"config_id": row.get("config_id").lower() or None, "config_index": row.integer("config_index")}
-    return Trial(
+    return HelionTrial(
         line=row.number,
         config=_parse_config(row["config"]),
         status=status,

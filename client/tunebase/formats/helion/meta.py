@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from tunebase.formats.helion import csv, trace
-from tunebase.formats.helion.side_files import CSV, TRACE, command_of, place_of, side_file
-from tunebase.formats.io.reading import Entry
-from tunebase.formats.io.source import Source
+from tunebase.formats.helion.side_files import CSV, TRACE, file_id, helion_files, side_file
+from tunebase.formats.importing.entries import LogEntry
+from tunebase.formats.io.source import InputFile
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     return {"run_id", "kernel_name", "input_shapes"} <= source.first_object.keys()
 
 
-def read(source: Source) -> Iterator[Entry]:
-    if place_of(source) in command_of(source).done:
+def read(source: InputFile) -> Iterator[LogEntry]:
+    if file_id(source) in helion_files(source).done:
         return
     if (described := entries_described_by(source)) is None:
         reason = f"Helion meta lines have no timings, and their {CSV} file is not beside them"
@@ -22,8 +22,8 @@ def read(source: Source) -> Iterator[Entry]:
         yield from described
 
 
-def entries_described_by(meta: Source) -> Iterator[Entry] | None:
+def entries_described_by(meta: InputFile) -> Iterator[LogEntry] | None:
     for suffix, read_log in (CSV, csv.read), (TRACE, trace.read):
         if log := side_file(meta, suffix):
-            return iter(()) if place_of(log) in command_of(meta).done else read_log(log)
+            return iter(()) if file_id(log) in helion_files(meta).done else read_log(log)
     return None

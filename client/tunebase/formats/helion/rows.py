@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tunebase._model.identity import canonical_config, text_hash
 from tunebase._model.records import JsonObject, Result
 from tunebase._tuners import helion
-from tunebase.formats.io.reading import Entry, Search
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 
 OLD_HEADER = ("timestamp_s", "config_index", "generation", "status", "perf_ms", "compile_time_s", "config")
 NEW_HEADER = ("run_id", "timestamp_s", "config_id", *OLD_HEADER[2:])
@@ -26,7 +26,7 @@ _TRIALS_BEFORE_TRACE_ONLY = 300
 
 
 @dataclass(kw_only=True)
-class Trial:
+class HelionTrial:
     line: int
     config: JsonObject
     status: str
@@ -48,45 +48,50 @@ class Trial:
         self.content = f"{self.config_identity} {self.status} {perf} {compiling}"
 
 
-class Problem(NamedTuple):
+class HelionProblem(NamedTuple):
     kernel: str
     key: JsonObject
     hash: str | None = None
     source: str | None = None
 
 
-class Head(NamedTuple):
+class FirstTrials(NamedTuple):
     """The first trials of a search. `signature` is the same for its CSV and its trace, and for no other."""
 
     signature: str
     config_ids: frozenset[str]
 
 
-def new_search() -> Search:
-    return Search(
-        tuner=helion.TUNER, timing=helion.timing(), has_side_files=True, telling_facts=("helion_run_id",)
+def new_search() -> LoggedSearch:
+    return LoggedSearch(
+        tuner=helion.TUNER,
+        timing=helion.timing(),
+        has_side_files=True,
+        distinguishing_facts=("helion_run_id",),
     )
 
 
-class SearchLog:
+class HelionSearchLog:
     """Takes a search's trials in order. They wait until `describe` has seen the head and named the problem.
 
     `heads` counts the heads of the file so far: a rerun that timed alike is still another run.
     """
 
-    def __init__(self, heads: Counter[str], describe: Callable[[Search, Head], Problem]) -> None:
+    def __init__(
+        self, heads: Counter[str], describe: Callable[[LoggedSearch, FirstTrials], HelionProblem]
+    ) -> None:
         self.search = new_search()
         self.places = 0
-        self.started: dict[str, Trial] = {}
+        self.started: dict[str, HelionTrial] = {}
         self._heads = heads
         self._describe = describe
-        self._problem: Problem | None = None
+        self._problem: HelionProblem | None = None
         self._repeat = 0
-        self._trials: list[Trial] = []
-        self._trace_only: list[Trial] = []
+        self._trials: list[HelionTrial] = []
+        self._trace_only: list[HelionTrial] = []
         self._trace_only_count = 0
 
-    def add(self, trial: Trial) -> Iterator[Entry]:
+    def add(self, trial: HelionTrial) -> Iterator[LogEntry]:
         trial.seq = self.places
         self.places += 1
         if trial.status == "started":
@@ -98,34 +103,34 @@ class SearchLog:
         if self._problem is not None or len(self._trials) == HEAD_TRIALS:
             yield from self._release(self._trials)
 
-    def add_trace_only(self, trial: Trial) -> Iterator[Entry]:
+    def add_trace_only(self, trial: HelionTrial) -> Iterator[LogEntry]:
         trial.seq = _FIRST_TRACE_ONLY_SEQ + self._trace_only_count
         self._trace_only_count += 1
         self._trace_only.append(trial)
         if self.places >= _TRIALS_BEFORE_TRACE_ONLY:
             yield from self.finish()
 
-    def finish(self) -> Iterator[Entry]:
+    def finish(self) -> Iterator[LogEntry]:
         yield from self._release(self._trials)
         yield from self._release(self._trace_only)
 
-    def _release(self, trials: list[Trial]) -> Iterator[Entry]:
+    def _release(self, trials: list[HelionTrial]) -> Iterator[LogEntry]:
         for trial in trials:
             problem = self._problem or self._problem_of(trials)
             # The source is needed only once.
             self._problem = problem._replace(source=None) if problem.source else problem
-            yield Entry(self.search, _result(trial, problem), trial.line, [self._repeat, trial.content])
+            yield LogEntry(self.search, _result(trial, problem), trial.line, [self._repeat, trial.content])
         trials.clear()
 
-    def _problem_of(self, head: list[Trial]) -> Problem:
+    def _problem_of(self, head: list[HelionTrial]) -> HelionProblem:
         digest = text_hash("\n".join(trial.content for trial in head))
         self._repeat = self._heads[digest]
         self._heads[digest] += 1
         ids = frozenset(trial.facts["config_id"] for trial in head if "config_id" in trial.facts)
-        return self._describe(self.search, Head(f"{digest} {self._repeat}", ids))
+        return self._describe(self.search, FirstTrials(f"{digest} {self._repeat}", ids))
 
 
-def _result(trial: Trial, problem: Problem) -> Result[JsonObject]:
+def _result(trial: HelionTrial, problem: HelionProblem) -> Result[JsonObject]:
     status, stage, latency_ms = helion.outcome(trial.status, trial.perf_ms, rebenchmark=trial.is_rebenchmark)
     return Result(
         seq=trial.seq,

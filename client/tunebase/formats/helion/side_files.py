@@ -13,61 +13,61 @@ from tunebase._model.identity import canonical_json, device_identity
 from tunebase._model.records import MAX_SOURCE_BYTES, JsonObject
 from tunebase._tuners import helion
 from tunebase._tuners.helion_space import search_space
-from tunebase.formats.helion.rows import HEAD_TRIALS, Head, Problem
-from tunebase.formats.io.reading import Search
-from tunebase.formats.io.source import ROW_FAULTS, Source
+from tunebase.formats.helion.rows import HEAD_TRIALS, FirstTrials, HelionProblem
+from tunebase.formats.importing.entries import LoggedSearch
+from tunebase.formats.io.source import ROW_FAULTS, InputFile
 from tunebase.formats.io.text import FormatError
 
 CSV, META, TRACE = ".csv", ".meta.jsonl", ".trace.jsonl"
 
 _ANY_H100 = "NVIDIA H100"
 # Fewer configs than this may be the defaults that many searches begin with.
-_TELLING_CONFIGS = 8
+_LEAST_CONFIGS_TO_MATCH = 8
 _SIZE = re.compile(r"torch\.Size\((\[[\d, ]*\])\)")
 
 
 @dataclass
-class Command:
-    """What the Helion readers of one command tell each other. Files go by `place_of`."""
+class HelionFiles:
+    """What the Helion readers of one command tell each other. Files go by `file_id`."""
 
-    reports: dict[str, Source] = field(default_factory=dict)
+    reports: dict[str, InputFile] = field(default_factory=dict)
     done: set[str] = field(default_factory=set)
 
 
-class Meta(NamedTuple):
+class MetaLine(NamedTuple):
     run_id: str
-    problem: Problem
+    problem: HelionProblem
     hardware: str | None
     first_config_ids: frozenset[str]
     report: tuple[str, JsonObject] | None
 
 
-def command_of(source: Source) -> Command:
-    command: Command = source.memo.setdefault("helion", Command())
+def helion_files(source: InputFile) -> HelionFiles:
+    command: HelionFiles = source.memo.setdefault("helion", HelionFiles())
     return command
 
 
-def place_of(source: Source) -> str:
+def file_id(source: InputFile) -> str:
     return str(source.path.resolve()) if source.path else source.label
 
 
-def side_file(source: Source, suffix: str) -> Source | None:
+def side_file(source: InputFile, suffix: str) -> InputFile | None:
     base = re.sub(r"(\.meta|\.trace)?\.\w+$", "", source.name, flags=re.IGNORECASE)
     return source.beside(base + suffix)
 
 
-def is_report(source: Source) -> bool:
+def is_report(source: InputFile) -> bool:
     return source.head.lstrip().startswith("{") and '"total_search_space_size":' in source.head
 
 
-def set_hardware(search: Search, hardware: str | None, source: Source) -> None:
+def set_hardware(search: LoggedSearch, hardware: str | None, source: InputFile) -> None:
     """Helion calls every H100 the same, so `--device` may say which one it was."""
     given = device_identity(source.flags.device or "")
     if not (hardware == _ANY_H100 and "h100" in given):
         search.device = helion.device(hardware)
 
 
-def add_report(search: Search, report: JsonObject) -> None:
+def add_report(search: LoggedSearch, report: JsonObject) -> None:
     search.search_space = search_space(report)
     search.algorithm = search.algorithm or report.get("search_algorithm") or None
     kept = ("kernel_name", "specialization_key", "outcome", "error_type", "elapsed_seconds")
@@ -77,14 +77,14 @@ def add_report(search: Search, report: JsonObject) -> None:
 class SideFiles:
     """Those of one CSV or trace."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputFile) -> None:
         self._source = source
         self._reports: dict[str, dict[str, JsonObject]] = {}
 
-    def describe(self, run_id: str | None, search: Search, head: Head) -> Problem:
+    def describe(self, run_id: str | None, search: LoggedSearch, head: FirstTrials) -> HelionProblem:
         """Fill in the search, and name its problem. A rerun has the `run_id` of its first run."""
         if not run_id:
-            return Problem("", {})
+            return HelionProblem("", {})
         search.facts = {"helion_run_id": run_id}
         if not (metas := self._metas.get(run_id)):
             # The id is a hash of the source, shapes and GPU, so it stands in for what is not known.
@@ -96,44 +96,44 @@ class SideFiles:
                     "HELION_AUTOTUNE_LOG_DETAILS=1. Once it is there, import again: that prints the "
                     "`tunebase db delete-run` command that lets you redo the search under its real name."
                 )
-            return Problem("", {} if self._source.flags.key else {"helion_run_id": run_id[:12]})
+            return HelionProblem("", {} if self._source.flags.key else {"helion_run_id": run_id[:12]})
         set_hardware(search, metas[0].hardware, self._source)
         # A rerun replaces the report.
         for meta in [meta for meta in metas if meta.report][-1:]:
             if meta.report and head.config_ids <= meta.first_config_ids:
                 place, report = meta.report
                 add_report(search, report)
-                command_of(self._source).done.add(place)
+                helion_files(self._source).done.add(place)
         return metas[0].problem
 
-    def run_id_by_configs(self, head: Head) -> str | None:
+    def run_id_by_configs(self, head: FirstTrials) -> str | None:
         """For a trace whose CSV is gone: the one search that began with these configs."""
         found = {
             meta.run_id
             for metas in self._metas.values()
             for meta in metas
             if head.config_ids <= meta.first_config_ids
-            and len(head.config_ids) >= min(_TELLING_CONFIGS, len(meta.first_config_ids))
+            and len(head.config_ids) >= min(_LEAST_CONFIGS_TO_MATCH, len(meta.first_config_ids))
         }
         return found.pop() if len(found) == 1 else None
 
     @cached_property
-    def _metas(self) -> dict[str, list[Meta]]:
-        metas: dict[str, list[Meta]] = {}
+    def _metas(self) -> dict[str, list[MetaLine]]:
+        metas: dict[str, list[MetaLine]] = {}
         if (file := side_file(self._source, META)) is None:
             return metas
-        done = command_of(file).done
-        file = file.quietly() if place_of(file) in done else file
-        done.add(place_of(file))
+        done = helion_files(file).done
+        file = file.quietly() if file_id(file) in done else file
+        done.add(file_id(file))
         for item in file.json_lines():
             with file.guard(item):
                 meta = self._meta(item.value)
                 metas.setdefault(meta.run_id, []).append(meta)
         return metas
 
-    def _meta(self, line: JsonObject) -> Meta:
+    def _meta(self, line: JsonObject) -> MetaLine:
         text = line.get("kernel_source") or None
-        problem = Problem(
+        problem = HelionProblem(
             line["kernel_name"].strip(),
             helion.key(line["input_shapes"], line.get("dtypes")),
             helion.revision_hash(text),
@@ -142,7 +142,7 @@ class SideFiles:
         reports = self._reports_of(problem.kernel).items()
         report = next((found for found in reports if _reports_on(found[1], line, problem)), None)
         first_ids = frozenset(islice(line.get("configs") or (), 8 * HEAD_TRIALS))
-        return Meta(line["run_id"].lower(), problem, line.get("hardware"), first_ids, report)
+        return MetaLine(line["run_id"].lower(), problem, line.get("hardware"), first_ids, report)
 
     def _reports_of(self, kernel: str) -> dict[str, JsonObject]:
         if kernel not in self._reports:
@@ -151,19 +151,19 @@ class SideFiles:
                 with suppress(FormatError, OSError, *ROW_FAULTS):  # Importing the file itself says why.
                     if is_report(file) and (report := file.document())["kernel_name"] == kernel:
                         search_space(report)
-                        self._reports[kernel][place_of(file)] = report
+                        self._reports[kernel][file_id(file)] = report
         return self._reports[kernel]
 
-    def _report_files(self, kernel: str) -> Iterator[Source]:
+    def _report_files(self, kernel: str) -> Iterator[InputFile]:
         """Those beside the log, and those that this command imports from anywhere else."""
-        yield from command_of(self._source).reports.values()
+        yield from helion_files(self._source).reports.values()
         if self._source.path and kernel.isidentifier():
             for path in sorted(self._source.path.parent.glob(f"*.{glob.escape(kernel)}.*json*")):
                 if file := self._source.beside(path.name):
                     yield file.quietly()
 
 
-def _reports_on(report: JsonObject, meta: JsonObject, problem: Problem) -> bool:
+def _reports_on(report: JsonObject, meta: JsonObject, problem: HelionProblem) -> bool:
     """A report has no id, so it has to agree with a search on GPU, shapes and what was tried."""
     shapes = [helion.literal_or_text(size) for size in _SIZE.findall(report.get("specialization_key") or "")]
     if report.get("hardware") not in (None, meta.get("hardware")):

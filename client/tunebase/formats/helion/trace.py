@@ -9,10 +9,10 @@ from functools import cached_property
 from tunebase._model.records import JsonObject
 from tunebase._tuners import helion
 from tunebase.formats.helion import csv
-from tunebase.formats.helion.rows import Head, Problem, SearchLog, Trial
-from tunebase.formats.helion.side_files import CSV, SideFiles, command_of, place_of, side_file
-from tunebase.formats.io.reading import Entry, Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.helion.rows import FirstTrials, HelionProblem, HelionSearchLog, HelionTrial
+from tunebase.formats.helion.side_files import CSV, SideFiles, file_id, helion_files, side_file
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
+from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
 
 _SCHEMA_VERSION = 1
@@ -20,15 +20,15 @@ _EVENTS_OF_THE_CSV = ("trial_start", "trial")
 _EVENTS_WITH_A_CONFIG = (*_EVENTS_OF_THE_CSV, "rebenchmark", "selected")
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     return {"schema_version", "run_id", "event", "algorithm"} <= source.first_object.keys()
 
 
-def read(source: Source) -> Iterator[Entry]:
-    command_of(source).done.add(place_of(source))
-    describe = _Describer(source)
+def read(source: InputFile) -> Iterator[LogEntry]:
+    helion_files(source).done.add(file_id(source))
+    describe = _ProblemFinder(source)
     heads: Counter[str] = Counter()
-    logs: dict[str, SearchLog] = {}
+    logs: dict[str, HelionSearchLog] = {}
     for item in source.json_lines():
         if item.value.get("schema_version", _SCHEMA_VERSION) != _SCHEMA_VERSION:
             source.bad(item, f"schema_version is not {_SCHEMA_VERSION}; a newer tunebase may read it")
@@ -40,7 +40,7 @@ def read(source: Source) -> Iterator[Entry]:
             if event == "stage_start" and trace_id in logs and logs[trace_id].places:
                 yield from logs.pop(trace_id).finish()
             if (log := logs.get(trace_id)) is None:
-                log = logs[trace_id] = SearchLog(heads, describe)
+                log = logs[trace_id] = HelionSearchLog(heads, describe)
                 log.search.started_at = _time(line)
             if not log.places:
                 log.search.algorithm = line.get("algorithm") or None
@@ -52,19 +52,19 @@ def read(source: Source) -> Iterator[Entry]:
                 log.search.finished_at = _time(line)
                 yield from logs.pop(trace_id).finish()
                 if log.places:
-                    yield Entry(log.search)
+                    yield LogEntry(log.search)
     for log in logs.values():
         yield from log.finish()
 
 
-class _Describer:
+class _ProblemFinder:
     """A trace's own id is in no other file, so the way to a search's meta line leads through the CSV."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputFile) -> None:
         self._csv = side_file(source, CSV)
         self._side_files = SideFiles(source)
 
-    def __call__(self, search: Search, head: Head) -> Problem:
+    def __call__(self, search: LoggedSearch, head: FirstTrials) -> HelionProblem:
         run_id = self._run_ids.get(head.signature) or self._side_files.run_id_by_configs(head)
         return self._side_files.describe(run_id, search, head)
 
@@ -72,9 +72,9 @@ class _Describer:
     def _run_ids(self) -> dict[str, str | None]:
         run_ids = {}
 
-        def note(run_id: str | None, _: Search, head: Head) -> Problem:
+        def note(run_id: str | None, _: LoggedSearch, head: FirstTrials) -> HelionProblem:
             run_ids[head.signature] = run_id
-            return Problem("", {})
+            return HelionProblem("", {})
 
         if self._csv is not None:
             with suppress(FormatError):
@@ -82,11 +82,11 @@ class _Describer:
         return run_ids
 
 
-def _trial(line: JsonObject, number: int) -> Trial:
+def _trial(line: JsonObject, number: int) -> HelionTrial:
     facts = {name: line.get(name) for name in ("config_id", "source_hash", "measured_config_id")}
     if line.get("objective_unit", "ms") != "ms":
         facts |= {name: line.get(name) for name in ("objective", "objective_unit")}
-    return Trial(
+    return HelionTrial(
         line=number,
         config=helion.config(line["config"]),
         status="selected" if line["event"] == "selected" else line["status"].lower(),

@@ -8,13 +8,15 @@ import msgspec
 from tunebase._model.encoding import checked_run
 from tunebase._model.identity import device_identity
 from tunebase._model.records import JsonObject, Result, Run
-from tunebase.formats.io.reading import Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.importing.entries import LoggedSearch
+from tunebase.formats.io.source import InputFile
 
 _RUN_FACTS = [name for name in Run.__struct_fields__ if name != "id"]
 
 
-def completed_run(search: Search, source: Source, run_id: UUID, origin: str, facts: JsonObject) -> Run:
+def completed_run(
+    search: LoggedSearch, source: InputFile, run_id: UUID, origin: str, facts: JsonObject
+) -> Run:
     members: JsonObject = {name: getattr(search, name) for name in _RUN_FACTS} | {"id": str(run_id)}
     for name in ("device", "timing"):
         members[name] = msgspec.to_builtins(members[name])
@@ -34,7 +36,7 @@ def completed_run(search: Search, source: Source, run_id: UUID, origin: str, fac
 
 
 def completed_result(
-    result: Result[JsonObject], search: Search, source: Source, run_id: UUID
+    result: Result[JsonObject], search: LoggedSearch, source: InputFile, run_id: UUID
 ) -> Result[JsonObject]:
     flags = source.flags
     if result.kernel and not flags.kernel and not flags.key:
@@ -49,11 +51,11 @@ def completed_result(
     return msgspec.structs.replace(result, kernel=kernel, key=key)
 
 
-def _merged(source: Source, flag: str, stated: JsonObject, given: JsonObject) -> JsonObject:
+def _merged(source: InputFile, flag: str, stated: JsonObject, given: JsonObject) -> JsonObject:
     return stated | {name: _chosen(source, f"{flag} {name}", stated.get(name), given[name]) for name in given}
 
 
-def _chosen(source: Source, flag: str, stated: Any, given: Any) -> Any:
+def _chosen(source: InputFile, flag: str, stated: Any, given: Any) -> Any:
     if stated is None or stated == "":
         return given
     if given is not None and given != stated:

@@ -12,19 +12,19 @@ from tunebase._http.connection import RequestError
 from tunebase._model.encoding import InvalidRecordError, encode_result
 from tunebase._model.records import Run
 from tunebase.formats.importing.completing import completed_result, completed_run
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.importing.run_ids import (
     FORMAT_FACT,
-    Identified,
-    RunIds,
+    RunIdAssigner,
+    RunIdentity,
     derived_id,
     has_full_head,
     rows_in_id,
 )
-from tunebase.formats.importing.side_files import SharedRun
+from tunebase.formats.importing.side_files import MultiFileRun
 from tunebase.formats.importing.stored_rows import StoredRows
 from tunebase.formats.importing.upload import Outlet
-from tunebase.formats.io.reading import Entry, Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.io.source import InputFile
 
 _BATCH_RESULTS = 2000
 _BATCH_BYTES = 8 * 2**20
@@ -40,18 +40,23 @@ class _Encoded(NamedTuple):
 class _Progress:
     """How far one search has come."""
 
-    identified: Identified | None = None
-    shared: SharedRun | None = None
+    identified: RunIdentity | None = None
+    shared: MultiFileRun | None = None
     stored_rows: StoredRows | None = None
     has_sent: bool = False
     # It is stored as read with other flags, so that no more of it may be sent.
     is_refused: bool = False
-    waiting: list[Entry] = field(default_factory=list)
+    waiting: list[LogEntry] = field(default_factory=list)
 
 
 class FileImport:
     def __init__(
-        self, source: Source, format_name: str, outlet: Outlet, ids: RunIds, advance: Callable[[int], None]
+        self,
+        source: InputFile,
+        format_name: str,
+        outlet: Outlet,
+        ids: RunIdAssigner,
+        advance: Callable[[int], None],
     ) -> None:
         self._source = source
         self._report = source.report
@@ -61,11 +66,11 @@ class FileImport:
         self._advance = advance
         self._origin = ""
         # A search that its reader has let go of is forgotten, so a file may hold any number.
-        self._searches: WeakKeyDictionary[Search, _Progress] = WeakKeyDictionary()
-        self._unsent: dict[Search, _Progress] = {}
+        self._searches: WeakKeyDictionary[LoggedSearch, _Progress] = WeakKeyDictionary()
+        self._unsent: dict[LoggedSearch, _Progress] = {}
         self.runs = 0
 
-    def take(self, entries: Iterable[Entry]) -> None:
+    def take(self, entries: Iterable[LogEntry]) -> None:
         count = 0
         for entry in entries:
             if (progress := self._unsent.get(entry.search)) is None:
@@ -86,26 +91,26 @@ class FileImport:
             self._send_entries(search, progress, entries)
             self._advance(len(entries))
 
-    def _identify(self, search: Search, entries: list[Entry]) -> Identified:
+    def _identify(self, search: LoggedSearch, entries: list[LogEntry]) -> RunIdentity:
         vouched = rows_in_id(entries) or len(entries)
         if search.id is not None:
-            return Identified(search.id, vouched, False, {})
+            return RunIdentity(search.id, vouched, False, {})
         if search.identity is not None:
-            return Identified(derived_id("identity", search.identity), vouched, False, {})
+            return RunIdentity(derived_id("identity", search.identity), vouched, False, {})
         if not entries:
-            return Identified(derived_id("facts", search.search_space, search.facts), 0, False, {})
+            return RunIdentity(derived_id("facts", search.search_space, search.facts), 0, False, {})
         return self._ids.identify(entries)
 
-    def _send_entries(self, search: Search, progress: _Progress, entries: list[Entry]) -> None:
+    def _send_entries(self, search: LoggedSearch, progress: _Progress, entries: list[LogEntry]) -> None:
         if progress.identified is None:
             progress.identified = self._identify(search, entries)
             self._origin = self._origin or f"import-{progress.identified.id.hex[:16]}"
             self.runs += 1
-            if search.has_passing_keys:
+            if search.has_transient_keys:
                 progress.stored_rows = StoredRows(self._outlet, self._source.flags.key)
         run_id, vouched, is_new, facts, stored_facts = progress.identified
         if search.has_side_files and progress.shared is None:
-            progress.shared = SharedRun(run_id, stored_facts or {}, self._source, self._format)
+            progress.shared = MultiFileRun(run_id, stored_facts or {}, self._source, self._format)
         try:
             run = completed_run(
                 search, self._source, run_id, self._origin, facts | {FORMAT_FACT: self._format}
@@ -128,7 +133,7 @@ class FileImport:
             self._send(run, batch, progress)
 
     def _encoded(
-        self, search: Search, run_id: UUID, entries: list[Entry], shared: SharedRun | None
+        self, search: LoggedSearch, run_id: UUID, entries: list[LogEntry], shared: MultiFileRun | None
     ) -> list[_Encoded]:
         rows = []
         for _, result, line, _ in entries:
@@ -213,7 +218,7 @@ class FileImport:
         )
 
 
-def _given_facts(source: Source) -> set[str]:
+def _given_facts(source: InputFile) -> set[str]:
     """The facts that flags supply, by the names that a receipt uses."""
     flags = source.flags
     facts = {name for name in ("host", "tuner", "algorithm", "model") if getattr(flags, name)}

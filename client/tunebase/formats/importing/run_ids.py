@@ -14,7 +14,7 @@ from uuid import UUID, uuid5
 from tunebase._model.identity import canonical_config, canonical_json, text_hash
 from tunebase._model.records import JsonObject
 from tunebase._model.storable import storable
-from tunebase.formats.io.reading import Entry, Search
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 
 FORMAT_FACT = "import_format"
 # Short hashes of the rows that follow those in the id, as `seq:hash`.
@@ -29,7 +29,7 @@ _REMEMBERED_RUNS = 10_000
 LookUp = Callable[[Sequence[UUID]], dict[UUID, JsonObject] | None]
 
 
-class Identified(NamedTuple):
+class RunIdentity(NamedTuple):
     id: UUID
     # How many of the first rows are known to be the stored run's own, whatever flags it was read with.
     vouched_rows: int
@@ -42,7 +42,7 @@ def derived_id(*parts: Any) -> UUID:
     return uuid5(_NAMESPACE, canonical_json(storable(parts)))
 
 
-def rows_in_id(entries: Sequence[Entry]) -> int | None:
+def rows_in_id(entries: Sequence[LogEntry]) -> int | None:
     """None while more rows could change the answer."""
     for count, entry in enumerate(entries, 1):
         if count == _MOST_ROWS_IN_AN_ID or (entry.result and entry.result.latency_ms is not None):
@@ -50,17 +50,17 @@ def rows_in_id(entries: Sequence[Entry]) -> int | None:
     return None
 
 
-def has_full_head(entries: Sequence[Entry]) -> bool:
+def has_full_head(entries: Sequence[LogEntry]) -> bool:
     """Whether these are all the rows that identifying a run can use."""
     return len(entries) >= (rows_in_id(entries) or len(entries)) + _ROWS_COMPARED
 
 
-class RunIds:
+class RunIdAssigner:
     def __init__(self, look_up: LookUp) -> None:
         self._look_up = look_up
         self._of_this_command: dict[UUID, JsonObject] = {}
 
-    def identify(self, entries: Sequence[Entry]) -> Identified:
+    def identify(self, entries: Sequence[LogEntry]) -> RunIdentity:
         """Takes the first entries of a search that have results."""
         needed = rows_in_id(entries) or len(entries)
         marks = [_mark(entry) for entry in entries[: needed + _ROWS_COMPARED]]
@@ -76,17 +76,17 @@ class RunIds:
             if stored is not None and _agrees(stored, own) and not _is_told_apart(stored, entries[0].search):
                 # A run that was stored with too few rows would otherwise claim every file that begins so.
                 facts = {} if ROWS_FACT in stored else _rows_fact(marks[count:])
-                return Identified(id_, count, False, facts, stored)
+                return RunIdentity(id_, count, False, facts, stored)
         free = (count for count in range(needed, len(marks)) if candidates[count - 1] not in taken)
         count = next(free, len(marks))
         facts = _rows_fact(marks[count:])
         self._of_this_command[candidates[count - 1]] = facts
         if len(self._of_this_command) > _REMEMBERED_RUNS:
             del self._of_this_command[next(iter(self._of_this_command))]
-        return Identified(candidates[count - 1], count, answer is not None, facts)
+        return RunIdentity(candidates[count - 1], count, answer is not None, facts)
 
 
-def _mark(entry: Entry) -> tuple[int, str]:
+def _mark(entry: LogEntry) -> tuple[int, str]:
     result, content = entry.result, entry.content
     assert result is not None
     if content is None:
@@ -101,9 +101,11 @@ def _rows_fact(marks: Sequence[tuple[int, str]]) -> JsonObject:
     return {ROWS_FACT: " ".join(f"{seq}:{digest[:4]}" for seq, digest in marks)} if marks else {}
 
 
-def _is_told_apart(stored: JsonObject, search: Search) -> bool:
+def _is_told_apart(stored: JsonObject, search: LoggedSearch) -> bool:
     own = search.facts or {}
-    return any(stored[name] != own[name] for name in search.telling_facts if name in stored and name in own)
+    return any(
+        stored[name] != own[name] for name in search.distinguishing_facts if name in stored and name in own
+    )
 
 
 def _agrees(facts: JsonObject, own: dict[str, str]) -> bool:

@@ -9,16 +9,16 @@ from uuid import UUID
 import msgspec
 
 from tunebase._model.records import JsonObject, Result
-from tunebase.formats.io.source import Source
+from tunebase.formats.io.source import InputFile
 
 _PROBLEM_FACT = "import_problem"
 _READ_FROM = "import_from_"
 
 
-class SharedRun:
+class MultiFileRun:
     """`facts` are what later imports need to find in the stored run."""
 
-    def __init__(self, run_id: UUID, stored_facts: JsonObject, source: Source, format_name: str) -> None:
+    def __init__(self, run_id: UUID, stored_facts: JsonObject, source: InputFile, format_name: str) -> None:
         self.facts: JsonObject = {_READ_FROM + format_name: True}
         self.has_rows_of_side_files = any(
             name.startswith(_READ_FROM) and name not in self.facts for name in stored_facts

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 
 from tunebase._model.records import JsonObject, Timing
 from tunebase._tuners import inductor
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.inductor.searches import (
     CONSOLE,
     SHOWN_CHOICES,
-    Logged,
-    Timed,
+    LoggedChoices,
+    TimedChoice,
     dimensions,
     entries_of,
     logged_shape,
     milliseconds,
 )
-from tunebase.formats.io.reading import Entry, Search
-from tunebase.formats.io.source import CUT_OFF, Source
-from tunebase.formats.io.text import Line
+from tunebase.formats.io.source import CUT_OFF, InputFile
+from tunebase.formats.io.text import TextLine
 
 # These are searched for, since a progress bar or an unknown prefix may stand before them.
 _HEADING = re.compile(r"AUTOTUNE +([\w.:]+) ?\(([^()]*)\)\s*$")
@@ -43,8 +43,8 @@ _ROUNDING_MS = 0.00005
 
 
 @dataclass
-class _Row:
-    line: Line
+class _ChoiceRow:
+    line: TextLine
     name: str
     time_ms: float
     share: float | None
@@ -52,17 +52,17 @@ class _Row:
 
 
 @dataclass
-class _Table:
+class _AutotuneTable:
     op: str
     sizes: str
     # None in a log that has had no stats so far.
     follows_stats: bool | None
     inputs: dict[str, str] = field(default_factory=dict)
-    rows: list[_Row] = field(default_factory=list)
+    rows: list[_ChoiceRow] = field(default_factory=list)
     footer: JsonObject = field(default_factory=dict)
     is_ambiguous: bool = False
 
-    def takes(self, row: _Row) -> bool:
+    def takes(self, row: _ChoiceRow) -> bool:
         """A row states the best time as a share of its own, which tells tables apart."""
         if not self.rows or row.time_ms < self.rows[-1].time_ms:
             return False
@@ -75,42 +75,42 @@ class _Table:
 
 
 @dataclass
-class _Stream:
+class _RankOutput:
     """The lines of one rank, or all that have no rank, where several tables may be open at once."""
 
-    tables: list[_Table] = field(default_factory=list)
+    tables: list[_AutotuneTable] = field(default_factory=list)
     footers: int = 0
     stats: int | None = None
 
-    def close(self, count: int) -> list[_Table]:
+    def close(self, count: int) -> list[_AutotuneTable]:
         closed, self.tables, self.footers = self.tables[:count], self.tables[count:], 0
         return closed
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     """The first table may come after any amount of other output."""
     return any("AUTOTUNE" in line.text and _HEADING.search(line.text) for line in source.lines())
 
 
-def read(source: Source) -> Iterator[Entry]:
+def read(source: InputFile) -> Iterator[LogEntry]:
     for rank, table in _tables(source):
         if table.rows:
             with source.guard(table.rows[0].line):
                 yield from entries_of(source, CONSOLE, _search(table, rank))
 
 
-def _tables(source: Source) -> Iterator[tuple[int | None, _Table]]:
-    streams: dict[int | None, _Stream] = {}
+def _tables(source: InputFile) -> Iterator[tuple[int | None, _AutotuneTable]]:
+    streams: dict[int | None, _RankOutput] = {}
     for line in source.lines():
         text = line.text
         is_cut_row = line.may_be_cut and text.startswith("  ")
         if not (is_cut_row or "%" in text or "s:" in text or "AUTOTUNE" in text or "<DIVIDED" in text):
             continue
         rank = line.rank
-        stream = streams.setdefault(rank, _Stream())
+        stream = streams.setdefault(rank, _RankOutput())
         if heading := _HEADING.search(text):
             follows_stats = None if stream.stats is None else stream.stats > 0
-            stream.tables.append(_Table(heading[1], heading[2], follows_stats))
+            stream.tables.append(_AutotuneTable(heading[1], heading[2], follows_stats))
             stream.stats = stream.stats and stream.stats - 1
             if len(stream.tables) > _MOST_OPEN_TABLES:
                 yield from ((rank, table) for table in stream.close(1))
@@ -143,11 +143,11 @@ def _number(text: str) -> float:
     return int(text) if text.isdecimal() else float(text)
 
 
-def _differ(tables: list[_Table]) -> bool:
+def _differ(tables: list[_AutotuneTable]) -> bool:
     return len({(table.op, table.sizes) for table in tables}) > 1
 
 
-def _first_of(waiting: list[_Table]) -> _Table:
+def _first_of(waiting: list[_AutotuneTable]) -> _AutotuneTable:
     """Ranks that tune the same problem may trade lines unharmed. Others may not."""
     if _differ(waiting):
         for table in waiting:
@@ -155,13 +155,13 @@ def _first_of(waiting: list[_Table]) -> _Table:
     return waiting[0]
 
 
-def _add_row(source: Source, stream: _Stream, line: Line, found: re.Match[str]) -> None:
+def _add_row(source: InputFile, stream: _RankOutput, line: TextLine, found: re.Match[str]) -> None:
     if not stream.tables:
         if found["name"].startswith("triton_") or found.start("name") <= 2:
             source.skip("the heading of their table is not in the log")
         return
     share = float(found["share"]) if found["share"] not in (None, "nan") else None
-    row = _Row(line, found["name"], milliseconds(found["time"]), share, found["description"].strip())
+    row = _ChoiceRow(line, found["name"], milliseconds(found["time"]), share, found["description"].strip())
     table = _table_of(stream.tables, row)
     is_described = row.description or ("dtypes" in table.inputs and row.name[-1].isdigit())
     if line.may_be_cut and is_described and not _WHOLE_DESCRIPTION.search(row.description):
@@ -171,7 +171,7 @@ def _add_row(source: Source, stream: _Stream, line: Line, found: re.Match[str]) 
         raise ValueError(_MIXED)
 
 
-def _table_of(tables: list[_Table], row: _Row) -> _Table:
+def _table_of(tables: list[_AutotuneTable], row: _ChoiceRow) -> _AutotuneTable:
     if len(tables) == 1:
         return tables[0]
     if row.share in (100, None) and (waiting := [table for table in tables if not table.rows]):
@@ -183,7 +183,7 @@ def _table_of(tables: list[_Table], row: _Row) -> _Table:
     return min(fitting, key=lambda table: len(table.rows))
 
 
-def _search(table: _Table, rank: int | None) -> Logged:
+def _search(table: _AutotuneTable, rank: int | None) -> LoggedChoices:
     sizes = [shape.strip().split("x") if shape.strip() else [] for shape in table.sizes.split(",")]
     strides, dtypes = table.inputs.get("strides"), table.inputs.get("dtypes")
     key = inductor.inputs_key(
@@ -195,17 +195,17 @@ def _search(table: _Table, rank: int | None) -> Logged:
     names = [row.name for row in table.rows]
     # Releases that print dtypes take the minimum on a GPU; those before them may not.
     statistic = "median" if any(name.startswith("cpp_") for name in names) else "min" if dtypes else None
-    search = Search(
+    search = LoggedSearch(
         tuner=inductor.TUNER,
         timing=Timing(statistic=statistic) if statistic else None,
         facts={**table.footer, "choices": names, **({} if rank is None else {"rank": rank})},
     )
-    logged = Logged(search, table.op, key, logged_shape(key["sizes"]))
+    logged = LoggedChoices(search, table.op, key, logged_shape(key["sizes"]))
     # Small kernels do time alike twice. But reading the cache takes next to no time, and prints no stats.
     seconds = table.footer.get("autotuning_time", _LEAST_SECONDS_OF_TIMING)
     if table.follows_stats or (table.follows_stats is None and seconds >= _LEAST_SECONDS_OF_TIMING):
-        logged.witness = (rank, seconds)
+        logged.fresh_timing_evidence = (rank, seconds)
     for place, row in enumerate(() if table.is_ambiguous else table.rows):
         choice = inductor.template_choice(table.op, key, row.name, row.description)
-        logged.timed.append(Timed(place, row.line.number, choice, row.time_ms))
+        logged.timed.append(TimedChoice(place, row.line.number, choice, row.time_ms))
     return logged

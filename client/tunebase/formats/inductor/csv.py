@@ -10,11 +10,11 @@ from tunebase._display.spreadsheets import guarded, unguarded
 from tunebase._model.records import JsonObject, Result, Timing
 from tunebase._tuners import inductor, triton_text
 from tunebase.formats.exporting.selection import Selection
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.inductor.export import UNTIMED, logged_time
 from tunebase.formats.inductor.searches import milliseconds, outcome
-from tunebase.formats.io.csv_rows import Row
-from tunebase.formats.io.reading import Entry, Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.io.csv_rows import CsvRow
+from tunebase.formats.io.source import InputFile
 
 _HEADER = ("model_name", "kernel_path", "kernel_name", "triton_config", "latency_ms")
 
@@ -23,11 +23,11 @@ def _is_header(names: Sequence[str]) -> bool:
     return {"kernel_name", "triton_config", "latency_ms"} <= set(names)
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     return source.header(_is_header) is not None
 
 
-def read(source: Source) -> Iterator[Entry]:
+def read(source: InputFile) -> Iterator[LogEntry]:
     read_module = lru_cache(maxsize=64)(inductor.read_generated_kernel)
     parse_config = lru_cache(maxsize=4096)(triton_text.parse_config)
     search_of = lru_cache(maxsize=1024)(_search_of)
@@ -56,16 +56,16 @@ def read(source: Source) -> Iterator[Entry]:
             )
             previous = kernel
             model = unguarded(row.get("model_name"))
-            yield Entry(search_of(model), result, row.number, [model, path, name, config, repr(time_ms)])
+            yield LogEntry(search_of(model), result, row.number, [model, path, name, config, repr(time_ms)])
 
 
-def _search_of(model: str) -> Search:
-    return Search(
-        tuner=inductor.TUNER, model=model or None, timing=Timing(statistic="min"), has_passing_keys=True
+def _search_of(model: str) -> LoggedSearch:
+    return LoggedSearch(
+        tuner=inductor.TUNER, model=model or None, timing=Timing(statistic="min"), has_transient_keys=True
     )
 
 
-def _time(row: Row) -> float:
+def _time(row: CsvRow) -> float:
     if (time_ms := row.real("latency_ms")) is None:
         raise ValueError("latency_ms is empty")
     return milliseconds(time_ms)

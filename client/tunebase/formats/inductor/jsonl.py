@@ -7,17 +7,17 @@ from typing import Any, BinaryIO
 from tunebase._model.records import Device, JsonObject, Timing
 from tunebase._tuners import inductor
 from tunebase.formats.exporting.selection import Selection
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.inductor.export import UNTIMED, logged_time
 from tunebase.formats.inductor.searches import (
-    Logged,
-    Timed,
+    LoggedChoices,
+    TimedChoice,
     dimensions,
     entries_of,
     logged_shape,
     milliseconds,
 )
-from tunebase.formats.io.reading import Entry, Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.io.source import InputFile
 
 _TIME = "benchmark_result"
 # What every line of one search repeats. It is kept once, in the run's facts.
@@ -35,18 +35,18 @@ _INFO = "info_dict"
 _MOST_CHOICES = 50_000
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     return {"op_name", _TIME} <= source.first_object.keys() or (
         source.head.lstrip().startswith("{") and '"op_name":' in source.head and f'"{_TIME}":' in source.head
     )
 
 
-def read(source: Source) -> Iterator[Entry]:
+def read(source: InputFile) -> Iterator[LogEntry]:
     for logged in _searches(source):
         yield from entries_of(source, "inductor-jsonl", logged)
 
 
-def _searches(source: Source) -> Iterator[Logged]:
+def _searches(source: InputFile) -> Iterator[LoggedChoices]:
     logged, start = None, 0
     for item in source.json_lines():
         with source.guard(item):
@@ -60,19 +60,19 @@ def _searches(source: Source) -> Iterator[Logged]:
                 logged, start = begun, int(item.path[0])
             choice = inductor.template_choice(logged.op, logged.key, info=info)
             choice.facts[_INFO] = info
-            logged.timed.append(Timed(int(item.path[0]) - start, item.number, choice, time_ms))
+            logged.timed.append(TimedChoice(int(item.path[0]) - start, item.number, choice, time_ms))
     if logged:
         yield logged
 
 
-def _starts_over(logged: Logged, info: JsonObject, time_ms: float) -> bool:
+def _starts_over(logged: LoggedChoices, info: JsonObject, time_ms: float) -> bool:
     """Two Triton templates can log the same values, but not with the same time too."""
     if not logged.timed or info != logged.timed[0].choice.facts[_INFO]:
         return len(logged.timed) >= _MOST_CHOICES
     return time_ms == logged.timed[0].time_ms or "kernel_call_name" in info
 
 
-def _begin(shared: JsonObject) -> Logged:
+def _begin(shared: JsonObject) -> LoggedChoices:
     op, nodes = shared["op_name"], shared["input_nodes"]
     if not isinstance(op, str) or not isinstance(nodes, list):
         raise ValueError("op_name must be text, and input_nodes a list")
@@ -90,13 +90,13 @@ def _begin(shared: JsonObject) -> Logged:
     name = None if on_cpu else shared.get("cuda_device_name")
     # Releases that log prescreening take the minimum on a GPU; those before them may not.
     statistic = "median" if on_cpu else "min" if "prescreening_time" in shared else None
-    search = Search(
+    search = LoggedSearch(
         tuner=inductor.TUNER,
         device=Device(name=name) if name else None,
         timing=Timing(statistic=statistic) if statistic else None,
         facts=shared,
     )
-    return Logged(search, op, key, logged_shape(key["sizes"]))
+    return LoggedChoices(search, op, key, logged_shape(key["sizes"]))
 
 
 def _stated(node: JsonObject, member: str) -> Any:

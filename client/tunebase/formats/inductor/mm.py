@@ -5,10 +5,16 @@ from collections.abc import Iterator
 
 from tunebase._model.records import JsonObject, Timing
 from tunebase._tuners import inductor
-from tunebase.formats.inductor.searches import Logged, Timed, dimensions, entries_of, milliseconds
-from tunebase.formats.io.json_items import Item
-from tunebase.formats.io.reading import Entry, Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
+from tunebase.formats.inductor.searches import (
+    LoggedChoices,
+    TimedChoice,
+    dimensions,
+    entries_of,
+    milliseconds,
+)
+from tunebase.formats.io.json_items import JsonItem
+from tunebase.formats.io.source import InputFile
 
 _STARTS = re.compile(
     r'(?m)^\s*\[\s*\{\s*(?:"kernel_type"\s*:\s*"[^"]*"\s*,\s*)?"(?:invoke"\s*:\s*")?\([^"]*\)"'
@@ -17,11 +23,11 @@ _STARTS = re.compile(
 _AXES = {"bmm": "BMN", "baddbmm": "BMN"}
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     return _STARTS.search(source.head, 0, 2000) is not None
 
 
-def read(source: Source) -> Iterator[Entry]:
+def read(source: InputFile) -> Iterator[LogEntry]:
     for item in source.json_items():
         with source.guard(item):
             shapes = [name for name in item.value.keys() if name.startswith("(")]  # noqa: SIM118
@@ -31,13 +37,13 @@ def read(source: Source) -> Iterator[Entry]:
                 yield from entries_of(source, "inductor-mm", _search(source, item, shape))
 
 
-def _search(source: Source, item: Item, shape_text: str) -> Logged:
+def _search(source: InputFile, item: JsonItem, shape_text: str) -> LoggedChoices:
     op, choices = item.value.get("kernel_type", ""), item.value[shape_text]
     shape = [inductor.dimension(size) for size in dimensions(shape_text)]
     if len(shape) != 3 or not isinstance(choices, list) or not isinstance(op, str):
         raise ValueError(f"{shape_text[:80]} is not three sizes with a list of choices")
     key: JsonObject = dict(zip(_AXES.get(op, "MKN"), shape, strict=True))
-    logged = Logged(Search(tuner=inductor.TUNER, timing=Timing(statistic="min")), op, key, shape)
+    logged = LoggedChoices(LoggedSearch(tuner=inductor.TUNER, timing=Timing(statistic="min")), op, key, shape)
     for place, stated in enumerate(choices):
         if stated is None:
             source.skip("the mm JSON gives no timing for their backend")
@@ -49,5 +55,5 @@ def _search(source: Source, item: Item, shape_text: str) -> Logged:
             if info["backend"] not in ("triton", "cublas"):
                 raise ValueError(f"type is {info['backend']!r:.80}, not triton or cublas")
             choice = inductor.template_choice(op, key, info=info)
-            logged.timed.append(Timed(place, item.number, choice, time_ms))
+            logged.timed.append(TimedChoice(place, item.number, choice, time_ms))
     return logged

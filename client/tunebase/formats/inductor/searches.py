@@ -15,10 +15,10 @@ from uuid import UUID
 from tunebase._model.identity import canonical_json, text_hash
 from tunebase._model.records import JsonObject, Result
 from tunebase._model.storable import storable
-from tunebase._tuners.inductor import TUNER, Choice, settle_search
+from tunebase._tuners.inductor import TUNER, TemplateChoice, settle_search
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.importing.run_ids import FORMAT_FACT
-from tunebase.formats.io.reading import Entry, Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.io.source import InputFile
 
 CONSOLE = "inductor-console"
 REPLAYED = "timings that Inductor logged again from its cache"
@@ -34,16 +34,16 @@ _TABLE_FACT = "import_table_"
 _INNER_COMMA = re.compile(r",(?![^()]*\))")
 
 
-class Timed(NamedTuple):
+class TimedChoice(NamedTuple):
     """`place` counts the choices of one search, in the log's order."""
 
     place: int
     line: int
-    choice: Choice
+    choice: TemplateChoice
     time_ms: float
 
 
-class _Stored(NamedTuple):
+class _ImportedSearch(NamedTuple):
     id: UUID
     log: str | None
     op: str
@@ -51,19 +51,19 @@ class _Stored(NamedTuple):
 
 
 @dataclass
-class Logged:
-    """One search. `shape` is the mm JSON's (M, K, N), which the other two logs can work out.
+class LoggedChoices:
+    """The timed choices of one search. `shape` is (M, K, N) as the mm JSON gives it.
 
-    `witness` holds whatever shows that the search was timed afresh, such as its rank. A search that prints
-    an earlier one's numbers is a replay unless these differ.
+    A search with the same timings as an earlier one was read from Inductor's cache, unless their
+    `fresh_timing_evidence` (such as the rank) differs.
     """
 
-    search: Search
+    search: LoggedSearch
     op: str
     key: JsonObject
     shape: list[Any]
-    timed: list[Timed] = field(default_factory=list)
-    witness: tuple[Any, ...] = ()
+    timed: list[TimedChoice] = field(default_factory=list)
+    fresh_timing_evidence: tuple[Any, ...] = ()
 
 
 def dimensions(text: str) -> list[str]:
@@ -91,7 +91,7 @@ def outcome(time_ms: float) -> JsonObject:
     return {"status": "failed", "source_status": f"{time_ms:g}"}
 
 
-def entries_of(source: Source, log: str, logged: Logged) -> Iterator[Entry]:
+def entries_of(source: InputFile, log: str, logged: LoggedChoices) -> Iterator[LogEntry]:
     """The entries of a search, unless it was met before. `log` names the format."""
     if not logged.timed:
         return
@@ -105,21 +105,21 @@ def entries_of(source: Source, log: str, logged: Logged) -> Iterator[Entry]:
     if any(other != log for other, _, _ in seen):
         source.skip(IN_SIDE_FILE, len(choices))
         return
-    witness = logged.witness
-    if any(same == whole and witness in ((), other) for _, same, other in seen):
+    fresh_timing_evidence = logged.fresh_timing_evidence
+    if any(same == whole and fresh_timing_evidence in ((), other) for _, same, other in seen):
         source.skip(REPLAYED, len(choices))
         return
-    twins = len(seen)
-    seen.append((log, whole, witness))
+    repeats = len(seen)
+    seen.append((log, whole, fresh_timing_evidence))
     search, op, fact = logged.search, logged.op, _TABLE_FACT + table
     stored = _stored_alike(source, key).get(fact, [])
     places = {timed.place: timed.place for timed in by_time}
     if log == CONSOLE and any(run.log != CONSOLE for run in stored):
         source.skip(IN_SIDE_FILE, len(choices))
         return
-    if log != CONSOLE and twins < len(stored) and all(run.log == CONSOLE for run in stored):
+    if log != CONSOLE and repeats < len(stored) and all(run.log == CONSOLE for run in stored):
         # The console's rows stand, in their order, and the slower choices join them.
-        search.id, _, op, key = stored[twins]
+        search.id, _, op, key = stored[repeats]
         search.timing = None
         places = {timed.place: rank for rank, timed in enumerate(by_time)}
     search.facts = (search.facts or {}) | {fact: [op, key], FORMAT_FACT: log}
@@ -135,11 +135,11 @@ def entries_of(source: Source, log: str, logged: Logged) -> Iterator[Entry]:
             **outcome(timed.time_ms),
         )
         # The same from both JSON logs, so that a later command knows one by the other.
-        content = [logged.shape, _tiling(choice), repr(timed.time_ms), twins]
-        yield Entry(logged.search, result, timed.line, content)
+        content = [logged.shape, _tiling(choice), repr(timed.time_ms), repeats]
+        yield LogEntry(logged.search, result, timed.line, content)
 
 
-def _seen_alike(source: Source, table: str) -> list[tuple[str, str, Any]]:
+def _seen_alike(source: InputFile, table: str) -> list[tuple[str, str, Any]]:
     """The searches of this command that would print the same console table."""
     seen: dict[str, list[tuple[str, str, Any]]] = source.memo.setdefault(__name__, {})
     if len(seen) >= _REMEMBERED_SEARCHES:
@@ -147,11 +147,11 @@ def _seen_alike(source: Source, table: str) -> list[tuple[str, str, Any]]:
     return seen.setdefault(table, [])
 
 
-def _stored_alike(source: Source, key: JsonObject) -> dict[str, list[_Stored]]:
+def _stored_alike(source: InputFile, key: JsonObject) -> dict[str, list[_ImportedSearch]]:
     """The imported searches of what may be this problem, by their table fact."""
     member = "N" if "N" in key else "sizes"  # An older mm JSON names no op, and has only N right for a bmm.
     filters = {"tuner": TUNER, f"key.{member}": canonical_json(key[member])}
-    problems: dict[str, dict[str, list[_Stored]]] = source.memo.setdefault(_TABLE_FACT, {})
+    problems: dict[str, dict[str, list[_ImportedSearch]]] = source.memo.setdefault(_TABLE_FACT, {})
     if (problem := canonical_json(filters)) not in problems:
         if len(problems) >= _REMEMBERED_PROBLEMS:
             del problems[next(iter(problems))]
@@ -160,12 +160,12 @@ def _stored_alike(source: Source, key: JsonObject) -> dict[str, list[_Stored]]:
             for name, value in (facts := run["facts"] or {}).items():
                 if name.startswith(_TABLE_FACT):
                     tables.setdefault(name, []).append(
-                        _Stored(UUID(run["run_id"]), facts.get(FORMAT_FACT), *value)
+                        _ImportedSearch(UUID(run["run_id"]), facts.get(FORMAT_FACT), *value)
                     )
     return problems[problem]
 
 
-def _tiling(choice: Choice) -> list[Any]:
+def _tiling(choice: TemplateChoice) -> list[Any]:
     return [choice.config.get(name) for name in (*_TILING, "choice")]
 
 

@@ -9,8 +9,15 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import NamedTuple
 
-from tunebase.formats.io.numbers import Numbers
-from tunebase.formats.io.text import LONGEST_LINE, FormatError, Line, cleaned, split_prefix, without_colours
+from tunebase.formats.io.numbers import NumberFormat
+from tunebase.formats.io.text import (
+    LONGEST_LINE,
+    FormatError,
+    TextLine,
+    cleaned,
+    split_prefix,
+    without_colours,
+)
 
 # Given the folded names of a row's cells, says whether that row is a header.
 IsHeader = Callable[[Sequence[str]], bool]
@@ -18,7 +25,7 @@ IsHeader = Callable[[Sequence[str]], bool]
 _DELIMITERS = ",;\t|"
 _TOTALS = ("total", "totals", "subtotal", "grand total", "average")
 _MOST_TITLE_LINES = 50
-_SURVEYED_ROWS = 1000
+_SAMPLED_ROWS = 1000
 _MOST_LINES_IN_A_ROW = 20_000
 
 _is_numeric = re.compile(r"[\d.,]+").fullmatch
@@ -31,7 +38,7 @@ def folded(name: str) -> str:
     return name.strip().lower().replace(" ", "_")
 
 
-class Header(NamedTuple):
+class CsvHeader(NamedTuple):
     number: int
     delimiter: str
     names: tuple[str, ...]
@@ -39,7 +46,7 @@ class Header(NamedTuple):
 
 
 @dataclass
-class Row:
+class CsvRow:
     """`number` is its first line. `index` counts data rows from 0: titles and empty rows do not shift it."""
 
     number: int
@@ -47,7 +54,7 @@ class Row:
     header: tuple[str, ...]
     names: tuple[str, ...]
     values: list[str]
-    numbers: Numbers
+    numbers: NumberFormat
     may_be_cut: bool
 
     @cached_property
@@ -83,33 +90,33 @@ class Row:
             raise ValueError(f"{name} is not a whole number: {self[name]!r}")
         return None if number is None else int(number)
 
-    def under(self, names: Sequence[str]) -> "Row":
+    def under(self, names: Sequence[str]) -> "CsvRow":
         """The same cells under another header, for a writer that changed its columns in mid-file."""
         return replace(self, header=tuple(names), names=tuple(map(folded, names)))
 
 
-def find_header(lines: Iterable[Line], is_header: IsHeader) -> Header | None:
+def find_header(lines: Iterable[TextLine], is_header: IsHeader) -> CsvHeader | None:
     for line in islice(lines, _MOST_TITLE_LINES):
         splits = [(_named(_split(line.text, delimiter)), delimiter) for delimiter in _DELIMITERS]
         for names, delimiter in sorted(splits, key=lambda split: -len(split[0])):
             if names and is_header([folded(name) for name in names]):
-                return Header(line.number, delimiter, names, bool(line.prefix))
+                return CsvHeader(line.number, delimiter, names, bool(line.prefix))
     return None
 
 
 def rows_of(
     raw_lines: Iterable[tuple[int, str]],
-    first: Header,
+    first: CsvHeader,
     is_header: IsHeader,
-    on_bad: Callable[[Line, str], None],
+    on_bad: Callable[[TextLine, str], None],
     on_skip: Callable[[str], None],
     *,
     verbatim: bool,
-) -> Iterator[Row]:
+) -> Iterator[CsvRow]:
     lines = ((n, raw if verbatim else _tidied(raw, first)) for n, raw in raw_lines if n > first.number)
     records = _records(lines, first.delimiter, verbatim)
-    surveyed = list(islice(records, _SURVEYED_ROWS))
-    numbers = Numbers((cell.strip() for _, cells in surveyed for cell in cells or ()), first.delimiter)
+    surveyed = list(islice(records, _SAMPLED_ROWS))
+    numbers = NumberFormat((cell.strip() for _, cells in surveyed for cell in cells or ()), first.delimiter)
     if verbatim:
         numbers.mark = "."
     header, names = first.names, _distinct(first.names, first.number)
@@ -133,7 +140,7 @@ def rows_of(
             on_bad(line, "its last cell is cut short")
         else:
             last_cells.append(values[-1])
-            yield Row(line.number, index, header, names, values, numbers, line.may_be_cut)
+            yield CsvRow(line.number, index, header, names, values, numbers, line.may_be_cut)
 
 
 def _is_comment(values: list[str]) -> bool:
@@ -146,7 +153,7 @@ def _is_a_total(values: list[str]) -> bool:
     return (label.lower() in _TOTALS or label in ("Sum", "Mean")) and "" in values[1:-1]
 
 
-def _tidied(raw: str, header: Header) -> str:
+def _tidied(raw: str, header: CsvHeader) -> str:
     """Where the header has no prefix, a timestamp at the start of a row is its first cell."""
     text = without_colours(raw).lstrip("\ufeff")
     return split_prefix(text)[1] if header.has_prefix else text
@@ -174,7 +181,7 @@ def _distinct(header: tuple[str, ...], line: int) -> tuple[str, ...]:
 
 def _records(
     lines: Iterator[tuple[int, str]], delimiter: str, verbatim: bool
-) -> Iterator[tuple[Line, list[str] | None]]:
+) -> Iterator[tuple[TextLine, list[str] | None]]:
     """Each record's cells. One whose quotes do not close has None, and costs only its first line."""
     again: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []
@@ -187,7 +194,7 @@ def _records(
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=not verbatim, strict=True):
-                yield Line(taken[0][0], "", "", not taken[-1][1].endswith(("\n", "\r"))), cells
+                yield TextLine(taken[0][0], "", "", not taken[-1][1].endswith(("\n", "\r"))), cells
                 taken.clear()
             return
         except csv.Error:

@@ -13,10 +13,10 @@ _READ_AHEAD = 2**16
 _decode = json.JSONDecoder().raw_decode
 _skip_space = re.compile(r"\s*").match
 # What is left of a document that ends inside a string, word or number.
-_is_a_stump = re.compile(r'\s*(?:"(?:[^"\\\n]|\\.)*\\?|[\w.+\\-]*)\s*').fullmatch
+_is_truncated_token = re.compile(r'\s*(?:"(?:[^"\\\n]|\\.)*\\?|[\w.+\\-]*)\s*').fullmatch
 
 
-class Item(NamedTuple):
+class JsonItem(NamedTuple):
     """A value, the line where it starts, and the names and places that lead to it."""
 
     number: int
@@ -25,7 +25,7 @@ class Item(NamedTuple):
     may_be_cut: bool = False
 
 
-class CutShortError(Exception):
+class TruncatedJsonError(Exception):
     """The document ends before it is closed."""
 
     def __init__(self, *, loses_a_value: bool) -> None:
@@ -39,14 +39,14 @@ class JsonWalker:
         self._at = 0
         self._line = 1
 
-    def items(self, within: Container[str]) -> Iterator[Item]:
+    def items(self, within: Container[str]) -> Iterator[JsonItem]:
         if self._peek() not in "[{":
             raise FormatError("it is not a JSON object or array", self._line)
         yield from self._members((), within)
         if self._has_more():
             raise FormatError("more text follows the end of the JSON document", self._line)
 
-    def _members(self, path: tuple[str | int, ...], within: Container[str]) -> Iterator[Item]:
+    def _members(self, path: tuple[str | int, ...], within: Container[str]) -> Iterator[JsonItem]:
         closer = "}" if self._peek() == "{" else "]"
         self._move(self._at + 1)
         place = 0
@@ -55,7 +55,7 @@ class JsonWalker:
             if self._peek() in "[{" and isinstance(name, str) and name in within:
                 yield from self._members((*path, name), within)
             else:
-                yield Item(self._line, (*path, name), self._value())
+                yield JsonItem(self._line, (*path, name), self._value())
             place += 1
             if self._peek() != closer:
                 self._expect(",")
@@ -78,24 +78,24 @@ class JsonWalker:
             try:
                 value, end = _decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                if not _is_a_stump(self._text, error.pos):
+                if not _is_truncated_token(self._text, error.pos):
                     line = self._line + self._text.count("\n", self._at, error.pos)
                     raise FormatError(f"invalid JSON: {error.msg}", line) from None
             except (ValueError, RecursionError):
                 raise FormatError("a JSON value is nested too deeply or too long", self._line) from None
             else:
                 # A number at the end of what was read so far may go on.
-                if not (type(value) in (int, float) and _is_a_stump(self._text, end)):
+                if not (type(value) in (int, float) and _is_truncated_token(self._text, end)):
                     self._move(end)
                     return value
             if len(self._text) - self._at > _LARGEST_VALUE:
                 raise FormatError("one JSON value is larger than 64 MiB", self._line)
             if not self._read_more():
-                raise CutShortError(loses_a_value=True)
+                raise TruncatedJsonError(loses_a_value=True)
 
     def _peek(self) -> str:
         if not self._has_more():
-            raise CutShortError(loses_a_value=False)
+            raise TruncatedJsonError(loses_a_value=False)
         return self._text[self._at]
 
     def _has_more(self) -> bool:

@@ -20,7 +20,7 @@ _UNGROUPED = {
 }
 
 
-class Numbers:
+class NumberFormat:
     """`mark` is the file's decimal mark, or None if its cells do not show it."""
 
     def __init__(self, cells: Iterable[str], delimiter: str) -> None:

@@ -10,10 +10,11 @@ from typing import Any, Protocol
 import msgspec
 
 from tunebase._model.records import JsonObject
-from tunebase.formats.io.csv_rows import Header, IsHeader, Row, find_header, rows_of
-from tunebase.formats.io.json_items import CutShortError, Item, JsonWalker
-from tunebase.formats.io.reading import Flags, Report
-from tunebase.formats.io.text import LONGEST_LINE, FormatError, Line, cleaned, decoded
+from tunebase.formats.io.csv_rows import CsvHeader, CsvRow, IsHeader, find_header, rows_of
+from tunebase.formats.io.flags import ImportFlags
+from tunebase.formats.io.json_items import JsonItem, JsonWalker, TruncatedJsonError
+from tunebase.formats.io.report import ImportReport
+from tunebase.formats.io.text import LONGEST_LINE, FormatError, TextLine, cleaned, decoded
 
 CUT_OFF = "cut off at the end of its file"
 
@@ -31,8 +32,8 @@ ROW_FAULTS = (
 )
 
 
-class Place(Protocol):
-    """A `Line`, `Row` or `Item`."""
+class InputRecord(Protocol):
+    """A `TextLine`, `CsvRow` or `JsonItem`."""
 
     @property
     def number(self) -> int: ...
@@ -41,7 +42,7 @@ class Place(Protocol):
     def may_be_cut(self) -> bool: ...
 
 
-class Source:
+class InputFile:
     """Each way of reading starts at the top, streams, and may be used again.
 
     `path` is None for standard input. `memo` is shared by all files of one command, for readers' own use.
@@ -49,7 +50,13 @@ class Source:
     """
 
     def __init__(
-        self, file: Path, flags: Flags, report: Report, memo: dict[str, Any], *, is_stream: bool = False
+        self,
+        file: Path,
+        flags: ImportFlags,
+        report: ImportReport,
+        memo: dict[str, Any],
+        *,
+        is_stream: bool = False,
     ) -> None:
         self.path = None if is_stream else file
         self.label = "<stdin>" if is_stream else str(file)
@@ -64,21 +71,23 @@ class Source:
         """The file's own name, without `.gz`; empty for standard input."""
         return self.path.name.removesuffix(".gz") if self.path else ""
 
-    def beside(self, name: str) -> "Source | None":
+    def beside(self, name: str) -> "InputFile | None":
         """The file of that name in the same folder, gzipped or not."""
         for file in (self.path.parent / name, self.path.parent / f"{name}.gz") if self.path else ():
             with suppress(OSError, ValueError):
                 if file.is_file():
-                    return Source(file, self.flags, self.report, self.memo)
+                    return InputFile(file, self.flags, self.report, self.memo)
         return None
 
-    def quietly(self) -> "Source":
+    def quietly(self) -> "InputFile":
         """The same file with its faults unreported, for a first pass or a look at a side file."""
-        quiet = Source(self._file, self.flags, Report(lambda _: None), self.memo, is_stream=not self.path)
+        quiet = InputFile(
+            self._file, self.flags, ImportReport(lambda _: None), self.memo, is_stream=not self.path
+        )
         quiet.label = self.label
         return quiet
 
-    def bad(self, place: Place, message: str) -> None:
+    def bad(self, place: InputRecord, message: str) -> None:
         """Report a row that cannot be read. On a last line with no end, that is only a skip."""
         if place.may_be_cut:
             self.skip(CUT_OFF)
@@ -90,9 +99,9 @@ class Source:
         if count:
             self.report.skipped[reason] += count
 
-    def guard(self, place: Place) -> "_Guard":
+    def guard(self, place: InputRecord) -> "_RowGuard":
         """A `with` block in which a ValueError, a missing member or a wrong type costs only this row."""
-        return _Guard(self, place)
+        return _RowGuard(self, place)
 
     @cached_property
     def head(self) -> str:
@@ -117,21 +126,21 @@ class Source:
         with closing(self._pieces(_HEAD_CHARS)) as pieces:
             return next(pieces, (0, ""))[1]
 
-    def header(self, is_header: IsHeader) -> Header | None:
+    def header(self, is_header: IsHeader) -> CsvHeader | None:
         """The CSV header near the top that `is_header` accepts, given its names in lower case."""
         return find_header((line for line in self._head_lines if line.text.strip()), is_header)
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[TextLine]:
         """Every line, without its end, colour codes, timestamp and rank."""
         return (cleaned(number, raw) for number, raw in self._raw_lines())
 
-    def rows(self, is_header: IsHeader, *, verbatim: bool = False) -> Iterator[Row]:
+    def rows(self, is_header: IsHeader, *, verbatim: bool = False) -> Iterator[CsvRow]:
         """CSV rows, each under the latest header. `verbatim` keeps spaces and colour codes in cells."""
         if (header := self.header(is_header)) is None:
             raise FormatError("it does not have this format's header")
         return rows_of(self._raw_lines(), header, is_header, self.bad, self.skip, verbatim=verbatim)
 
-    def json_lines(self) -> Iterator[Item]:
+    def json_lines(self) -> Iterator[JsonItem]:
         """Each line's object. `path` holds its place among the records, which empty lines do not shift."""
         index = 0
         for line in self.lines():
@@ -146,30 +155,30 @@ class Source:
                 self.bad(line, f"invalid JSON: {getattr(error, 'msg', 'a value is too deep or too long')}")
                 continue
             if isinstance(value, dict):
-                yield Item(line.number, (index - 1,), value)
+                yield JsonItem(line.number, (index - 1,), value)
             else:
                 self.bad(line, "not a JSON object")
 
-    def json_items(self, within: Container[str] = ()) -> Iterator[Item]:
+    def json_items(self, within: Container[str] = ()) -> Iterator[JsonItem]:
         """The members or elements of a JSON document. Those named in `within` come piece by piece in turn.
 
         A document that was never closed gives all that is whole.
         """
         try:
             yield from JsonWalker(self._clean_pieces()).items(within)
-        except CutShortError as cut:
+        except TruncatedJsonError as cut:
             self.skip(CUT_OFF, int(cut.loses_a_value))
 
     def document(self) -> JsonObject:
         """A small JSON object, whole."""
         try:
             return {str(item.path[0]): item.value for item in JsonWalker(self._clean_pieces()).items(())}
-        except CutShortError:
+        except TruncatedJsonError:
             raise FormatError("the JSON document is cut short") from None
 
     @cached_property
-    def _head_lines(self) -> list[Line]:
-        lines: list[Line] = []
+    def _head_lines(self) -> list[TextLine]:
+        lines: list[TextLine] = []
         size = 0
         with closing(self._pieces(_HEAD_CHARS)) as pieces:
             try:
@@ -216,8 +225,8 @@ class Source:
             self.report.fault(self.label, None, str(error))
 
 
-class _Guard:
-    def __init__(self, source: Source, place: Place) -> None:
+class _RowGuard:
+    def __init__(self, source: InputFile, place: InputRecord) -> None:
         self._source = source
         self._place = place
 

@@ -47,7 +47,7 @@ class FormatError(TunebaseError):
         self.line = line
 
 
-class Line(NamedTuple):
+class TextLine(NamedTuple):
     """`prefix` is the timestamp and rank that stood before `text`. A last line with no end `may_be_cut`."""
 
     number: int
@@ -71,10 +71,10 @@ def split_prefix(text: str) -> tuple[str, str]:
     return (found[0], text[found.end() :]) if found else ("", text)
 
 
-def cleaned(number: int, raw: str) -> Line:
+def cleaned(number: int, raw: str) -> TextLine:
     # Files that were joined have a byte-order mark in the middle.
     prefix, text = split_prefix(without_colours(raw.rstrip("\r\n")).lstrip("\ufeff"))
-    return Line(number, text, prefix, not raw.endswith(("\n", "\r")))
+    return TextLine(number, text, prefix, not raw.endswith(("\n", "\r")))
 
 
 @contextmanager

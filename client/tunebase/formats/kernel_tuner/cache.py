@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from tunebase._model.records import Device, JsonObject, Result, Status, Timing
-from tunebase.formats.io.reading import Entry, Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
+from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
 from tunebase.formats.kernel_tuner.samples import count_and_spread, time_of_day
 
@@ -20,16 +20,16 @@ FAILURES: dict[str, Status] = {
 _FAILED_TIME = 1e20
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     return source.head.lstrip().startswith("{") and '"tune_params_keys"' in source.head
 
 
-def read(source: Source) -> Iterator[Entry]:
+def read(source: InputFile) -> Iterator[LogEntry]:
     about = _about(source)
     if not isinstance(names := about.get("tune_params_keys"), list):
         raise FormatError("it has no list named tune_params_keys")
     device, dimensions = about.get("device_name"), about.get("tune_params")
-    search = Search(
+    search = LoggedSearch(
         tuner=TUNER,
         device=Device(name=device) if device else None,
         timing=Timing(statistic="mean"),
@@ -42,12 +42,12 @@ def read(source: Source) -> Iterator[Entry]:
     items = (item for item in source.json_items(within=("cache",)) if len(item.path) == 2)
     for seq, item in enumerate(items):
         with source.guard(item):
-            yield Entry(
+            yield LogEntry(
                 search, _result(seq, about.get("kernel_name") or "", key, names, item.value), item.number
             )
 
 
-def _about(source: Source) -> JsonObject:
+def _about(source: InputFile) -> JsonObject:
     """The members around the cache. They come before it, unless a tool has sorted them."""
     about = {}
     for item in source.quietly().json_items(within=("cache",)):

@@ -13,8 +13,8 @@ import msgspec
 
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import Device, JsonObject, Result, Status, Timing
-from tunebase.formats.io.reading import Entry, Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
+from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
 from tunebase.formats.kernel_tuner.samples import count_and_spread, time_of_day
 
@@ -39,7 +39,7 @@ _MS_PER_UNIT = {
 _RESULTS = re.compile(r'"results"\s*:\s*\[')
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     head = source.head.lstrip()
     return (
         head.startswith("{")
@@ -48,7 +48,7 @@ def detect(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> Iterator[Entry]:
+def read(source: InputFile) -> Iterator[LogEntry]:
     metadata = _metadata(source)
     usual = metadata.pop(OWN_MEMBER, None) or {}
     if "timeunit" not in metadata:
@@ -68,10 +68,10 @@ def read(source: Source) -> Iterator[Entry]:
             if search is None or of_run != canonical_json(about.get("run")):
                 search, of_run = _search(about.get("run") or {}, metadata), canonical_json(about.get("run"))
                 first = int(item.path[1]) if about else 0
-            yield Entry(search, _result(int(item.path[1]) - first, about, members, scale), item.number)
+            yield LogEntry(search, _result(int(item.path[1]) - first, about, members, scale), item.number)
 
 
-def _metadata(source: Source) -> JsonObject:
+def _metadata(source: InputFile) -> JsonObject:
     """Kernel Tuner writes it after the results."""
     items = source.quietly().json_items(within=("results",))
     return dict(next((item.value for item in items if item.path == ("metadata",)), None) or {})
@@ -83,8 +83,8 @@ def _scale(unit: str) -> float:
     return scale
 
 
-def _search(run: JsonObject, metadata: JsonObject) -> Search:
-    return Search(
+def _search(run: JsonObject, metadata: JsonObject) -> LoggedSearch:
+    return LoggedSearch(
         device=Device(name=run["device"]) if run.get("device") else None,
         versions=run.get("versions"),
         timing=msgspec.convert(run.get("timing"), Timing | None),

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from tunebase._model.records import Device, JsonObject, Result
 from tunebase._tuners.triton_text import parse_value
-from tunebase.formats.io.reading import Entry, Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
+from tunebase.formats.io.source import InputFile
 
 KERNEL = "fused_moe"
 
@@ -16,15 +16,17 @@ _NEXT_SELECTOR = re.compile(r",(?=\w+=)")
 _TRITON_FOLDER = re.compile(r"triton_(\d+(?:_\d+)+)")
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     return _FIRST_CONFIG.match(source.head) is not None
 
 
-def read(source: Source) -> Iterator[Entry]:
+def read(source: InputFile) -> Iterator[LogEntry]:
     shape = _selectors(source.name)
     device = str(shape.pop("device_name", "")).replace("_", " ")
     # Without its name, a file says nothing of the layer that it is for.
-    search = Search(default_kernel=KERNEL if shape else None, device=Device(name=device) if device else None)
+    search = LoggedSearch(
+        default_kernel=KERNEL if shape else None, device=Device(name=device) if device else None
+    )
     if source.path and (folder := _TRITON_FOLDER.fullmatch(source.path.absolute().parent.name)):
         search.versions = {"triton": folder[1].replace("_", ".")}
     results = []
@@ -40,7 +42,7 @@ def read(source: Source) -> Iterator[Entry]:
             source.bad(item, f"{tokens[:40]!r} is not a token count with a config")
     # In order of token count, so that a copy with its members sorted is known as the same file.
     for result, line in sorted(results, key=lambda pair: pair[0].seq):
-        yield Entry(search, result, line)
+        yield LogEntry(search, result, line)
 
 
 def _selectors(file_name: str) -> JsonObject:

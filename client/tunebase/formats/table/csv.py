@@ -12,14 +12,15 @@ from typing import Any, BinaryIO
 from tunebase._display.spreadsheets import guarded, unguarded
 from tunebase._model.storable import storable
 from tunebase.formats.exporting.selection import Selection
+from tunebase.formats.importing.entries import LogEntry
 from tunebase.formats.io.csv_rows import folded
-from tunebase.formats.io.numbers import Numbers
-from tunebase.formats.io.reading import Columns, Entry
-from tunebase.formats.io.source import Source
+from tunebase.formats.io.flags import ColumnFlags
+from tunebase.formats.io.numbers import NumberFormat
+from tunebase.formats.io.source import InputFile
 from tunebase.formats.table.columns import FREE_FORM, flat_rows, surveyed
 from tunebase.formats.table.reading import (
     ABSENT,
-    Role,
+    ColumnRole,
     TableReader,
     check_columns,
     is_table,
@@ -31,13 +32,13 @@ _WORDS = {"true": True, "false": False, "null": None, "none": None}
 _NO_NUMBER = ("na", "n/a", "#n/a", "-", "null", "none")
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     return (
         not source.first_object and source.header(partial(is_table, columns=source.flags.columns)) is not None
     )
 
 
-def read(source: Source) -> Iterator[Entry]:
+def read(source: InputFile) -> Iterator[LogEntry]:
     columns = source.flags.columns
     is_header = partial(is_table, columns=columns)
     header = source.header(is_header)
@@ -56,11 +57,11 @@ def read(source: Source) -> Iterator[Entry]:
             yield table.entry(row.header, values, row.index, row.number)
 
 
-def _is_untouched(source: Source, names: tuple[str, ...]) -> bool:
+def _is_untouched(source: InputFile, names: tuple[str, ...]) -> bool:
     return source.first_raw_line().rstrip("\r\n") == ",".join(names)
 
 
-def _value(cell: str, role: Role, numbers: Numbers, columns: Columns) -> Any:
+def _value(cell: str, role: ColumnRole, numbers: NumberFormat, columns: ColumnFlags) -> Any:
     if role.kind is str:
         return unguarded(cell)
     if role.group == "result" and role.member == "latency_ms":
@@ -77,7 +78,7 @@ def _value(cell: str, role: Role, numbers: Numbers, columns: Columns) -> Any:
     return bool(value) if role.kind is bool and value in (0, 1) else value
 
 
-def _parsed(cell: str, numbers: Numbers) -> Any:
+def _parsed(cell: str, numbers: NumberFormat) -> Any:
     if cell[0] in '[{"':
         with suppress(ValueError):
             return json.loads(cell)

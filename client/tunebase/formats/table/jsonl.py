@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 import msgspec
 
 from tunebase.formats.exporting.selection import Selection
+from tunebase.formats.importing.entries import LogEntry
 from tunebase.formats.io.csv_rows import folded
-from tunebase.formats.io.json_items import Item
-from tunebase.formats.io.reading import Entry
-from tunebase.formats.io.source import Source
+from tunebase.formats.io.json_items import JsonItem
+from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
 from tunebase.formats.table.columns import flat_rows
 from tunebase.formats.table.reading import TableReader, check_columns, flattened, is_table
@@ -22,14 +22,14 @@ _ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", re.A)
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     names = [folded(name) for name in _first_names(source)]
     if {"kernel", "status", "config"} <= {name.partition(".")[0] for name in names}:
         names.append("latency_ms")  # Rows that failed may have none.
     return is_table(names, source.flags.columns)
 
 
-def read(source: Source) -> Iterator[Entry]:
+def read(source: InputFile) -> Iterator[LogEntry]:
     columns = source.flags.columns
     check_columns(_first_names(source), columns)
     table = TableReader(columns)
@@ -47,11 +47,11 @@ def write(selection: Selection, file: BinaryIO) -> None:
     file.writelines(msgspec.json.encode(row) + b"\n" for row in flat_rows(selection))
 
 
-def _rows(source: Source) -> Iterator[Item]:
+def _rows(source: InputFile) -> Iterator[JsonItem]:
     return source.json_items() if _ARRAY_OF_OBJECTS.match(source.head) else source.json_lines()
 
 
-def _first_names(source: Source) -> list[str]:
+def _first_names(source: InputFile) -> list[str]:
     names: dict[str, Any] = {}
     if source.first_object or _ARRAY_OF_OBJECTS.match(source.head):
         with suppress(FormatError):

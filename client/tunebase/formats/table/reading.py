@@ -13,9 +13,10 @@ import msgspec
 
 from tunebase._model.records import STATUSES, JsonObject, Result
 from tunebase._tuners import helion, triton_text
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.io.csv_rows import folded
-from tunebase.formats.io.reading import Columns, Entry, Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.io.flags import ColumnFlags
+from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
 from tunebase.formats.table.columns import COLUMNS
 
@@ -34,7 +35,7 @@ _REMEMBERED_RUNS = 10_000
 _WITH_UNIT = re.compile(r"(.*\d)\s*([mnuµμ]?s)", re.I)
 
 
-class Role(NamedTuple):
+class ColumnRole(NamedTuple):
     """Where a column's cells go: to `member` of the object `group`, or of the result or run itself."""
 
     group: str
@@ -43,7 +44,7 @@ class Role(NamedTuple):
     kind: type = object
 
 
-def is_table(names: Sequence[str], columns: Columns) -> bool:
+def is_table(names: Sequence[str], columns: ColumnFlags) -> bool:
     """Whether these folded names are a header."""
     if columns.latency:
         return folded(columns.latency) in names
@@ -51,19 +52,19 @@ def is_table(names: Sequence[str], columns: Columns) -> bool:
     return "latency_ms" in names and (has_config or {"kernel", "status"} <= set(names))
 
 
-def why_no_table(source: Source) -> str | None:
+def why_no_table(source: InputFile) -> str | None:
     """What to tell someone whose --latency-column is not in the file."""
     if not (wanted := source.flags.columns.latency):
         return None
     return f"it has no column {wanted}. Its columns are: {column_names(source) or 'none'}"
 
 
-def column_names(source: Source) -> str:
+def column_names(source: InputFile) -> str:
     header = None if source.first_object else source.header(lambda names: len(names) > 1)
     return ", ".join(list(flattened(source.first_object)) or (header.names if header else []))[:500]
 
 
-def without_unit(cell: str, columns: Columns) -> str:
+def without_unit(cell: str, columns: ColumnFlags) -> str:
     if not (found := _WITH_UNIT.fullmatch(cell)):
         return cell
     if re.sub("[µμ]", "u", found[2].lower()) != (unit := columns.unit or "ms"):
@@ -87,7 +88,7 @@ def _is_whole(name: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def roles_of(header: tuple[str, ...], columns: Columns) -> tuple[Role, ...]:
+def roles_of(header: tuple[str, ...], columns: ColumnFlags) -> tuple[ColumnRole, ...]:
     roles = tuple(
         _role(name, columns, "run_id" in map(folded, header) and not columns.latency) for name in header
     )
@@ -115,7 +116,7 @@ def _folded_names(header: tuple[str, ...]) -> list[str]:
     return [folded(name) for name in header]
 
 
-def check_columns(header: Sequence[str], columns: Columns) -> None:
+def check_columns(header: Sequence[str], columns: ColumnFlags) -> None:
     for flag, patterns in ("--key-column", columns.key), ("--config-column", columns.config):
         for pattern in patterns:
             if not any(_member_for(name, pattern) for name in header):
@@ -133,36 +134,38 @@ def _member_for(name: str, pattern: str) -> str | None:
     return None
 
 
-def _role(name: str, columns: Columns, has_run_ids: bool) -> Role:
+def _role(name: str, columns: ColumnFlags, has_run_ids: bool) -> ColumnRole:
     plain = folded(name)
     if plain == folded(columns.latency or "latency_ms"):
-        return Role("result", "latency_ms", float)
+        return ColumnRole("result", "latency_ms", float)
     for group, patterns in ("key", columns.key), ("config", columns.config):
         for pattern in patterns:
             if member := _member_for(name, pattern):
-                return Role(group, member, object if "." in name else dict)
+                return ColumnRole(group, member, object if "." in name else dict)
     group, dot, member = name.strip().partition(".")
     if dot and f"{folded(group)}." in COLUMNS:
         is_text = folded(group) in ("versions", "timing", "gpu")
-        return Role(folded(group), member.lower(), str) if is_text else Role(folded(group), member)
+        return (
+            ColumnRole(folded(group), member.lower(), str) if is_text else ColumnRole(folded(group), member)
+        )
     if plain in ("key", "config"):
-        return Role(plain, plain, dict)
+        return ColumnRole(plain, plain, dict)
     if not plain or (has_run_ids and plain in _WORKED_OUT):
-        return Role("", "")
+        return ColumnRole("", "")
     # In someone else's table, only the plainest names can be trusted to mean what ours do.
     is_ours = plain in ("kernel", "device", "status", "host", "model", "error") or not columns.latency
     if plain not in COLUMNS or not is_ours or plain in _WORKED_OUT or (plain == "seq" and not has_run_ids):
-        return Role("facts", name.strip())
-    return Role("result" if plain in _OF_THE_RESULT else "run", plain, COLUMNS[plain])
+        return ColumnRole("facts", name.strip())
+    return ColumnRole("result" if plain in _OF_THE_RESULT else "run", plain, COLUMNS[plain])
 
 
 class TableReader:
-    def __init__(self, columns: Columns) -> None:
+    def __init__(self, columns: ColumnFlags) -> None:
         self._columns = columns
         self._exponent = UNITS[columns.unit or "ms"]
-        self._searches: dict[str, Search] = {}
+        self._searches: dict[str, LoggedSearch] = {}
 
-    def entry(self, header: tuple[str, ...], values: Sequence[Any], index: int, line: int) -> Entry:
+    def entry(self, header: tuple[str, ...], values: Sequence[Any], index: int, line: int) -> LogEntry:
         """`values` has `ABSENT` for an empty cell."""
         roles = roles_of(header, self._columns)
         groups: dict[str, JsonObject] = {"result": {}, "run": {}, "key": {}, "config": {}, "facts": {}}
@@ -190,7 +193,7 @@ class TableReader:
         self._settle_outcome(members)
         cells = zip(_folded_names(header), values, strict=True)
         content = {name: value for name, value in cells if value is not ABSENT and value is not None}
-        return Entry(search, Result(**members), line, content)
+        return LogEntry(search, Result(**members), line, content)
 
     def _settle_outcome(self, members: JsonObject) -> None:
         latency, word = members.pop("latency_ms", None), members.get("status")
@@ -216,7 +219,7 @@ class TableReader:
         elif is_timed:
             members["facts"] = (members["facts"] or {}) | {"latency": latency}
 
-    def _search(self, facts: JsonObject) -> Search:
+    def _search(self, facts: JsonObject) -> LoggedSearch:
         once = {name: facts.pop(name) for name in ("run_facts", "search_space") if name in facts}
         known_as = repr(sorted(facts.items()))
         if known_as not in self._searches:
@@ -229,7 +232,7 @@ class TableReader:
         return search
 
 
-def _new_search(facts: JsonObject) -> Search:
+def _new_search(facts: JsonObject) -> LoggedSearch:
     members = dict(facts)
     device = members.pop("gpu", {}) | ({"name": members["device"]} if "device" in members else {})
     members["device"] = device or None
@@ -241,7 +244,7 @@ def _new_search(facts: JsonObject) -> Search:
     if "versions" in members:
         members["versions"] = {name: str(version) for name, version in members["versions"].items()}
     try:
-        return msgspec.convert(members, Search)
+        return msgspec.convert(members, LoggedSearch)
     except msgspec.ValidationError as error:
         raise ValueError(f"a fact of the run is invalid: {error}") from None
 

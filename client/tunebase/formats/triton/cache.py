@@ -7,24 +7,24 @@ from typing import Any
 from tunebase._model.records import JsonObject, Result, Timing
 from tunebase._tuners.triton_keys import key_from_values
 from tunebase._tuners.triton_text import without_defaults
-from tunebase.formats.io.reading import Entry, Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
+from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
 
 _SUFFIX = ".autotune.json"
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     return source.head.lstrip().startswith("{") and '"configs_timings"' in source.head
 
 
-def read(source: Source) -> Iterator[Entry]:
+def read(source: InputFile) -> Iterator[LogEntry]:
     values = next((item.value for item in _items(source.quietly()) if item.path == ("key",)), None)
     if not isinstance(values, list):
         raise FormatError("it has no list named key")
     key = key_from_values(values)
     kernel = source.name[: -len(_SUFFIX)] if source.name.lower().endswith(_SUFFIX) else None
-    search = Search(tuner="triton", default_kernel=kernel)
+    search = LoggedSearch(tuner="triton", default_kernel=kernel)
     for item in _items(source):
         if len(item.path) == 2:
             with source.guard(item):
@@ -33,10 +33,10 @@ def read(source: Source) -> Iterator[Entry]:
                 if isinstance(timings, list) and len(timings) == 3:
                     search.timing = Timing(statistic="median")
                 result = _result(int(item.path[1]), key, members, timings)
-                yield Entry(search, result, item.number, [values, item.value])
+                yield LogEntry(search, result, item.number, [values, item.value])
 
 
-def _items(source: Source) -> Iterator[Any]:
+def _items(source: InputFile) -> Iterator[Any]:
     return source.json_items(within=("configs_timings",))
 
 

@@ -9,20 +9,20 @@ from typing import Any
 from tunebase._model.records import Device, JsonObject, Result, Timing
 from tunebase._tuners.triton_keys import key_from_values
 from tunebase._tuners.triton_text import parse_config, parse_value
-from tunebase.formats.io.reading import Entry, Search
-from tunebase.formats.io.source import Source
+from tunebase.formats.importing.entries import LogEntry, LoggedSearch
+from tunebase.formats.io.source import InputFile
 
 _VERSION = re.compile(r"(dejavu|triton|torch|cuda|rocm)_(\d[\w.+]*)")
 _FUNCTION = re.compile(r":([\w.<>]+)\)$")
 _CODE_VERSION = "code_version-"
 
 
-def detect(source: Source) -> bool:
+def detect(source: InputFile) -> bool:
     head = source.head.lstrip()
     return head.startswith("{") and ('"total_bench_time_s"' in head or '"evaluated_configs"' in head)
 
 
-def read(source: Source) -> Iterator[Entry]:
+def read(source: InputFile) -> Iterator[LogEntry]:
     # The timings follow all the winners, so the file is held whole. It has a line or two for each key.
     items = list(source.json_items(within=("cache", "timings")))
     about = {item.path[0]: item.value for item in items if len(item.path) == 1}
@@ -45,21 +45,21 @@ def read(source: Source) -> Iterator[Entry]:
                 status="selected" if latency_ms is None else "ok",
                 latency_ms=latency_ms,
             )
-            yield Entry(search, result, item.number, [kernel, key_text, result.config, latency_ms])
+            yield LogEntry(search, result, item.number, [kernel, key_text, result.config, latency_ms])
 
 
-def _own_folders(source: Source) -> list[str]:
+def _own_folders(source: InputFile) -> list[str]:
     """The folders from `dejavu_VERSION` down. Those above it are the user's, whatever their names."""
     folders = list(source.path.absolute().parent.parts) if source.path else []
     starts = [place for place, name in enumerate(folders) if re.match(r"dejavu_\d", name)]
     return folders[starts[-1] :] if starts else []
 
 
-def _search(about: dict[Any, Any], folders: list[str]) -> Search:
+def _search(about: dict[Any, Any], folders: list[str]) -> LoggedSearch:
     gpu = next((name.removeprefix("gpu_") for name in folders if name.startswith("gpu_")), None)
     versions = filter(None, map(_VERSION.fullmatch, folders))
     uses_graphs = (about.get("timings_data") or {}).get("cuda_graphs")
-    return Search(
+    return LoggedSearch(
         tuner="triton-dejavu",
         device=Device(name=gpu.replace("_", " ")) if gpu else None,
         versions={version[1]: version[2] for version in versions} or None,

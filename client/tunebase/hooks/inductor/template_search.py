@@ -7,7 +7,7 @@ from typing import Any
 
 from tunebase._model.identity import text_hash
 from tunebase._model.records import MAX_SOURCE_BYTES, JsonObject
-from tunebase._tuners.inductor import TUNER, Choice, inputs_key, settle_search, template_choice
+from tunebase._tuners.inductor import TUNER, TemplateChoice, inputs_key, settle_search, template_choice
 from tunebase.hooks.core.environment import Environment, Facts, environment
 from tunebase.hooks.core.session import Session
 from tunebase.hooks.inductor.kernel_hook import template_resources
@@ -46,7 +46,7 @@ def revision_of(op: str) -> str | None:
     return text_hash("".join(each.graph_module.code for each in inputs if hasattr(each, "graph_module")))
 
 
-def settled(op: str, key: JsonObject, choices: Sequence[Any]) -> tuple[JsonObject, list[Choice]]:
+def settled(op: str, key: JsonObject, choices: Sequence[Any]) -> tuple[JsonObject, list[TemplateChoice]]:
     """The whole key, and each choice's config. It takes no timing to know them."""
     described = []
     for choice in choices:

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 from tunebase._model.errors import TunebaseError
 from tunebase.formats.importing.importer import FileImport
-from tunebase.formats.importing.run_ids import RunIds
+from tunebase.formats.importing.run_ids import RunIdAssigner
 from tunebase.formats.importing.upload import Outlet
-from tunebase.formats.io.reading import Flags, Report
-from tunebase.formats.io.source import ROW_FAULTS, Source, described
+from tunebase.formats.io.flags import ImportFlags
+from tunebase.formats.io.report import ImportReport
+from tunebase.formats.io.source import ROW_FAULTS, InputFile, described
 from tunebase.formats.io.text import FormatError
 from tunebase.formats.registry import READABLE, reader_for
 from tunebase.formats.table.reading import column_names, why_no_table
@@ -28,20 +29,20 @@ _UNKNOWN = (
 )
 
 
-class Outcome(NamedTuple):
+class ImportSummary(NamedTuple):
     files: int
     runs: int
     # Files of a folder or glob that are no logs.
     passed_over: list[str]
 
 
-class _Named(NamedTuple):
+class _InputPath(NamedTuple):
     path: Path
     # A file that the user named has to be a log; one that was found need not be.
     was_found: bool
 
 
-def detect(source: Source) -> str | None:
+def detect(source: InputFile) -> str | None:
     for name in READABLE:
         try:
             if reader_for(name).detect(source):
@@ -54,23 +55,23 @@ def detect(source: Source) -> str | None:
 def import_files(
     arguments: Sequence[str],
     format_name: str | None,
-    flags: Flags,
+    flags: ImportFlags,
     outlet: Outlet,
-    report: Report,
+    report: ImportReport,
     advance: Callable[[int], None] = lambda count: None,
-) -> Outcome:
+) -> ImportSummary:
     if format_name is not None:
         reader_for(format_name)
     named = {file.path.resolve(): file for argument in arguments for file in _files_of(argument)}
     memo: dict[str, Any] = {}
-    plan: list[tuple[str, Source]] = []
+    plan: list[tuple[str, InputFile]] = []
     passed_over: list[str] = []
     with ExitStack() as copies:
         for path, was_found in named.values():
             if path.is_file() and str(path) != "-":
-                source = Source(path, flags, report, memo)
+                source = InputFile(path, flags, report, memo)
             else:
-                source = Source(_copy_of(path, copies), flags, report, memo, is_stream=True)
+                source = InputFile(_copy_of(path, copies), flags, report, memo, is_stream=True)
             try:
                 plan.append((_format_of(source.quietly(), format_name, was_found), source))
             except FormatError as error:
@@ -80,7 +81,7 @@ def import_files(
                     report.fault(source.label, None, str(error))
             except OSError as error:
                 report.fault(source.label, None, error.strerror or str(error))
-        ids = RunIds(outlet.look_up)
+        ids = RunIdAssigner(outlet.look_up)
         files, runs = len(plan), 0
         plan.sort(key=lambda step: list(READABLE).index(step[0]))
         plan.reverse()
@@ -88,10 +89,10 @@ def import_files(
             name, source = plan.pop()
             source.stored_runs = partial(outlet.stored, "runs")
             runs += _import_one(source, name, FileImport(source, name, outlet, ids, advance))
-    return Outcome(files, runs, passed_over)
+    return ImportSummary(files, runs, passed_over)
 
 
-def _import_one(source: Source, format_name: str, file_import: FileImport) -> int:
+def _import_one(source: InputFile, format_name: str, file_import: FileImport) -> int:
     try:
         file_import.take(reader_for(format_name).read(source))
     except FormatError as error:
@@ -102,7 +103,7 @@ def _import_one(source: Source, format_name: str, file_import: FileImport) -> in
     return file_import.runs
 
 
-def _format_of(source: Source, forced: str | None, was_found: bool) -> str:
+def _format_of(source: InputFile, forced: str | None, was_found: bool) -> str:
     if not source.head.strip():
         raise FormatError(_EMPTY)
     if forced is not None and (not was_found or reader_for(forced).detect(source)):
@@ -114,21 +115,21 @@ def _format_of(source: Source, forced: str | None, was_found: bool) -> str:
     raise FormatError(why_no_table(source) or _UNKNOWN + columns)
 
 
-def _files_of(argument: str) -> Iterator[_Named]:
+def _files_of(argument: str) -> Iterator[_InputPath]:
     path = Path(argument).expanduser()
     if argument == "-" or (path.exists() and not path.is_dir()):
-        yield _Named(path, was_found=False)
+        yield _InputPath(path, was_found=False)
         return
     matches = [str(path)] if path.exists() else sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
     if not matches:
         raise TunebaseError(f"There is no file or folder {argument}. Nothing was imported.")
     for match in map(Path, matches):
         if match.is_file():
-            yield _Named(match, was_found=True)
+            yield _InputPath(match, was_found=True)
         for folder, inner, names in os.walk(match):
             inner[:] = sorted(name for name in inner if name != ".git")
             files = (Path(folder, name) for name in sorted(names))
-            yield from (_Named(file, was_found=True) for file in files if file.is_file())
+            yield from (_InputPath(file, was_found=True) for file in files if file.is_file())
 
 
 def _copy_of(stream: Path, copies: ExitStack) -> Path:

@@ -1,0 +1,41 @@
+"""The counts and messages of one import."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+_FAULTS_SHOWN_PER_FILE = 100
+
+
+@dataclass
+class ImportReport:
+    """What became of the rows. Faults and notes go to `say` as they happen, up to a point."""
+
+    say: Callable[[str], None]
+    stored: int = 0
+    already_there: int = 0
+    spooled: int = 0
+    bad_rows: int = 0
+    faults: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    _said: set[str] = field(default_factory=set)
+    _faults_by_file: Counter[str] = field(default_factory=Counter)
+
+    def bad_row(self, file: str, line: int | None, message: str) -> None:
+        self.bad_rows += 1
+        self.fault(file, line, message)
+
+    def fault(self, file: str, line: int | None, message: str) -> None:
+        """Something that makes the exit code 1."""
+        self.faults += 1
+        self._faults_by_file[file] += 1
+        if self._faults_by_file[file] <= _FAULTS_SHOWN_PER_FILE:
+            self.say(f"{file}{'' if line is None else f':{line}'}: {message}")
+        elif self._faults_by_file[file] == _FAULTS_SHOWN_PER_FILE + 1:
+            self.say(f"{file}: further faults are counted, but not shown")
+
+    def note(self, message: str) -> None:
+        """Said only once."""
+        if message not in self._said:
+            self._said.add(message)
+            self.say(message)
