@@ -115,10 +115,11 @@ def test_a_miss_says_what_there_is(api, kernel):
     post(api, kernel, [({"num_warps": 4, "blocks": [1]}, 1.0)])
     post(api, f"other_{kernel}", [({}, 1.0)])
     for parameters, status, said in [
-        ({"kernel": kernel + "x"}, 404, f"Did you mean {kernel}?"),
-        ({"kernel": kernel, "value": "numwarps=4"}, 404, "mean num_warps? There are: blocks, num_warps."),
-        ({"kernel": kernel, "value": "blocks[1]=4"}, 404, "There are: blocks[0], num_warps."),
-        ({"kernel": kernel, "device": "a100"}, 404, "some on: NVIDIA H100"),
+        ({"kernel": kernel + "x"}, 404, f"Close to it: '{kernel}'"),
+        ({"kernel": kernel, "value": "numwarps=4"}, 404, "Close to it: 'num_warps'."),
+        ({"kernel": kernel, "value": "blocks[1]=4"}, 404, "Close to it: 'blocks[0]'."),
+        ({"kernel": kernel, "device": "a100"}, 404, f"no device 'a100' for {kernel}"),
+        ({"kernel": kernel, "key.M": -1}, 404, "some on: 'NVIDIA H100"),
         ({"run": new_run()["id"]}, 404, "no run"),
         ({"kernel": kernel, "value": "num_warps"}, 422, "NAME=VALUE"),
         ({"key.M": 512}, 422, "Name a kernel or a run"),

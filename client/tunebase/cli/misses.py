@@ -1,11 +1,11 @@
-"""Says which filter matched nothing, and what is stored that is close to it."""
+"""Asks the server which names it has, to tell a command that found nothing which filter is at fault."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
-from tunebase._display.close_names import no_such
+from tunebase._display.close_names import no_such, unmatched_names
 from tunebase._display.values import text
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.filters import Filters
@@ -15,22 +15,32 @@ from tunebase.cli.render.output import Row, note
 if TYPE_CHECKING:
     from tunebase._api.client import Client
 
-# Each filter's word, view and column.
-_NAMED = {
-    "kernel": ("kernel", "v_kernels", "kernel"),
-    "kernel_hash": ("revision", "v_kernels", "kernel_hash"),
-    "group": ("group", "v_runs", "run_group"),
-} | {
-    name: (name, "v_runs", name) for name in ("device", "environment", "host", "tuner", "algorithm", "model")
-}
-# Each object's word, and the listing whose items have it.
+_VIEW_COLUMNS = {"group": "run_group"}
+# For each filter on a JSON object: its word in a message, and the listing whose items have that object.
 _OBJECTS = {"key": ("key", "best"), "config": ("config", "results"), "tags": ("tag", "runs")}
 _ITEMS_READ = 1000
 
 
+class ClientNameLookup(NamedTuple):
+    client: "Client"
+
+    def matches(self, name: str, value: str, kernels: Sequence[str]) -> bool:
+        return any(self.client.runs(limit=1, **{"kernel": kernels or None, name: value}))
+
+    def stored(self, name: str, kernels: Sequence[str]) -> Iterable[str | None]:
+        listing = "kernels" if name in ("kernel", "kernel_hash") else "runs"
+        if not kernels:
+            with suppress(TunebaseError):  # A Postgres server may have no login for SQL.
+                query = f"SELECT DISTINCT {_VIEW_COLUMNS.get(name, name)} FROM v_{listing}"
+                return [row[0] for row in self.client.sql(query).rows]
+        return [
+            item[name] for item in getattr(self.client, listing)(limit=_ITEMS_READ, kernel=kernels or None)
+        ]
+
+
 @contextmanager
 def open_filtered(url: str | None, db: str | None, filters: Filters) -> Iterator["Client"]:
-    """A client whose "not found" names the filter at fault, where one is."""
+    """Open a client, and turn its 404 into an error that names the filter at fault."""
     from tunebase._http.connection import RequestError
 
     with open_for_reading(url, db) as client:
@@ -43,6 +53,7 @@ def open_filtered(url: str | None, db: str | None, filters: Filters) -> Iterator
 
 
 def noting_misses(client: "Client", filters: Filters, rows: Iterable[Row]) -> Iterator[Row]:
+    """Yield the rows. If there are none, say why on standard error."""
     is_empty = True
     for row in rows:
         is_empty = False
@@ -57,39 +68,16 @@ def note_misses(client: "Client", filters: Filters) -> None:
 
 
 def misses(client: "Client", filters: Filters) -> list[str]:
-    """A line for each filter that matches nothing of the kernel. Being only a hint, this never fails."""
+    """A message for each filter value that no run has. This is only a hint, so it never fails."""
+    named = {name: [given] if isinstance(given, str) else given for name, given in filters.items() if given}
     lines: list[str] = []
     with suppress(TunebaseError):
-        lines += _of_name(client, filters, "kernel", [])
-        if not lines:
-            kernels = _values(filters, "kernel")
-            for name in _NAMED:
-                lines += _of_name(client, filters, name, kernels) if name != "kernel" else ()
-            lines += _of_members(client, filters, kernels)
+        lines += unmatched_names(ClientNameLookup(client), named)
+        lines += _unmatched_members(client, filters, named.get("kernel", []))
     return [text(line) for line in lines]
 
 
-def _values(filters: Filters, name: str) -> list[str]:
-    given = filters.get(name) or []
-    return [given] if isinstance(given, str) else given
-
-
-def _of_name(client: "Client", filters: Filters, name: str, kernels: list[str]) -> Iterator[str]:
-    for value in _values(filters, name):
-        if not any(client.runs(limit=1, **{"kernel": kernels or None, name: value})):
-            yield no_such(_NAMED[name][0], value, _stored(client, name, kernels), kernels)
-
-
-def _stored(client: "Client", name: str, kernels: list[str]) -> list[Any]:
-    _, view, column = _NAMED[name]
-    if not kernels:
-        with suppress(TunebaseError):  # A Postgres server may have no login for SQL.
-            return [row[0] for row in client.sql(f"SELECT DISTINCT {column} FROM {view}").rows]
-    listing = client.kernels if view == "v_kernels" else client.runs
-    return [item[name] for item in listing(limit=_ITEMS_READ, kernel=kernels or None)]
-
-
-def _of_members(client: "Client", filters: Filters, kernels: list[str]) -> Iterator[str]:
+def _unmatched_members(client: "Client", filters: Filters, kernels: list[str]) -> Iterator[str]:
     for name, (word, route) in _OBJECTS.items():
         # Not the winners, since a key that only failed has none.
         probe = client.results if name == "config" else client.runs

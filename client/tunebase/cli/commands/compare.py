@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from tunebase._display.close_names import unmatched_sides
 from tunebase._display.values import text
 from tunebase.cli.filters import OF_RUNS, Filters, whole_run_ids, with_filters
-from tunebase.cli.misses import misses, note_misses
+from tunebase.cli.misses import ClientNameLookup, note_misses
 from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, open_for_reading
 from tunebase.cli.render.output import note
-
-if TYPE_CHECKING:
-    from tunebase._api.client import Client
 
 REGRESSED = 3
 INCONCLUSIVE = 4
@@ -44,7 +42,9 @@ def _show(route: Any, table: str, output: Format, url: str | None, db: str | Non
 
     with open_for_reading(url, db) as client:
         answer = client.compare(route, **query)
-        if unmatched := _unmatched_sides(client, answer):
+        if unmatched := unmatched_sides(
+            ClientNameLookup(client), answer.get("unmatched", ()), answer["notes"]
+        ):
             answer["notes"] = unmatched
         elif not answer["items"]:
             note_misses(client, query)
@@ -55,14 +55,6 @@ def _show(route: Any, table: str, output: Format, url: str | None, db: str | Non
     if answer["truncated"]:
         note("Only the newest results were read. Narrow the filters to see the others.")
     return answer
-
-
-def _unmatched_sides(client: "Client", answer: dict[str, Any]) -> list[str]:
-    lines = []
-    for side, told in zip(answer.get("unmatched", ()), answer["notes"], strict=False):
-        is_a_device = not set(side) & set("=,")
-        lines += (is_a_device and misses(client, {"device": side})) or [told]
-    return lines
 
 
 @app.command()

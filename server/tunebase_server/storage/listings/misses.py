@@ -1,14 +1,51 @@
-"""Says what there is, when a request names something that there is not."""
+"""Looks up the stored names, to tell a request that found nothing which of its filters is at fault."""
 
-import difflib
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, Select, exists, select
 
+from tunebase._display import close_names
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, kernels, run_problems, runs
 
 _MOST_NAMES_READ = 5_000
 _MOST_NAMES_LISTED = 40
+_KERNEL_COLUMNS = {"kernel": kernels.c.name, "kernel_hash": kernels.c.hash}
+_RUN_COLUMNS = {
+    "device": environments.c.device,
+    "environment": environments.c.label,
+    "group": runs.c.run_group,
+}
+
+
+class DatabaseNameLookup(NamedTuple):
+    connection: Connection
+
+    def matches(self, name: str, value: str, kernels: Sequence[str]) -> bool:
+        wanted = Filters({name: [value]})
+        query = _values_of(name, kernels).where(*wanted.of_kernels(), *wanted.of_runs())
+        return self.connection.execute(query.limit(1)).first() is not None
+
+    def stored(self, name: str, kernels: Sequence[str]) -> Iterable[str | None]:
+        return self.connection.scalars(_values_of(name, kernels).distinct().limit(_MOST_NAMES_READ))
+
+
+def _values_of(name: str, kernel_names: Sequence[str]) -> Select[Any]:
+    wanted = Filters({"kernel": kernel_names} if kernel_names else {})
+    if name in _KERNEL_COLUMNS:
+        has_results = exists().where(run_problems.c.kernel_id == kernels.c.id)
+        return select(_KERNEL_COLUMNS[name]).where(has_results, *wanted.of_kernels())
+    query = select(_RUN_COLUMNS[name] if name in _RUN_COLUMNS else runs.c[name]).select_from(
+        runs.join(environments)
+    )
+    of_kernels = select(run_problems.c.run_id).where(*wanted.on_kernel(run_problems.c.kernel_id))
+    return query.where(runs.c.id.in_(of_kernels)) if kernel_names else query
+
+
+def misses(connection: Connection, filters: Filters) -> list[str]:
+    """A message for each filter value that no run has."""
+    return close_names.unmatched_names(DatabaseNameLookup(connection), filters.named)
 
 
 def kernel_names(connection: Connection, filters: Filters) -> list[str]:
@@ -22,26 +59,18 @@ def kernel_names(connection: Connection, filters: Filters) -> list[str]:
 
 
 def nothing_matches(connection: Connection, filters: Filters) -> str:
-    wanted, run_ids = filters.named.get("kernel", ()), filters.named.get("run")
+    """One message for a request that found no results."""
+    run_ids = filters.named.get("run")
     if run_ids and connection.scalar(select(runs.c.id).where(runs.c.uuid.in_(run_ids)).limit(1)) is None:
         return f"There is no run {run_ids[0]}. `tunebase runs` lists them."
-    of_kernel = Filters(named={"kernel": wanted} if wanted else {})
-    having = select(run_problems.c.run_id).where(*of_kernel.on_kernel(run_problems.c.kernel_id))
-    labels = select(environments.c.label).join(runs).where(runs.c.id.in_(having)).distinct()
+    if lines := misses(connection, filters):
+        return " ".join(lines)
+    labels = _values_of("environment", filters.named.get("kernel", ()))
+    labels = labels.where(exists().where(run_problems.c.run_id == runs.c.id)).distinct()
     if found := sorted(connection.scalars(labels.limit(_MOST_NAMES_READ))):
-        return f"No results match all the filters. There are some on: {listed(found, '; ')}."
-    if wanted:
-        return no_such("kernel", wanted[0], kernel_names(connection, Filters()))
+        return f"No results match all the filters. There are some on: {listed(found)}."
     return "There are no results yet."
 
 
-def no_such(kind: str, name: str, names: list[str]) -> str:
-    by_lower_case = {each.lower(): each for each in names}
-    close = difflib.get_close_matches(name.lower()[:100], by_lower_case, n=1)
-    meant = f" Did you mean {by_lower_case[close[0]]}?" if close else ""
-    return f"There is no {kind} {name[:100]!r}.{meant} There are: {listed(names) or 'none'}."
-
-
-def listed(names: list[str], separator: str = ", ") -> str:
-    more = len(names) - _MOST_NAMES_LISTED
-    return separator.join(names[:_MOST_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+def listed(names: list[str]) -> str:
+    return close_names.listed(names, _MOST_NAMES_LISTED)

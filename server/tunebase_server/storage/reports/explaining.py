@@ -8,6 +8,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 from sqlalchemy import literal_column as sql
 
+from tunebase._display.close_names import no_such
 from tunebase._model.identity import canonical_json, config_hash
 from tunebase_server.analysis.config_values import Setting
 from tunebase_server.analysis.explain.declared_space import DeclaredSpace, read_space
@@ -105,7 +106,7 @@ def explain(connection: Connection, filters: Filters, asked: Setting | None = No
         else:
             notes.add(f"Kernels or environments that have no parameter {asked.name} were left out.")
     if asked and not items:
-        raise HttpError(404, misses.no_such("parameter", asked.name, _offered(parameters, asked)))
+        raise HttpError(404, no_such("parameter", asked.name, _offered(parameters, asked)))
     return Explanations(items, sorted(notes))
 
 

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection, select
 
 from tunebase._display import values
+from tunebase._display.close_names import unmatched_sides
 from tunebase._model.storable import storable_text
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, OnProblem
 from tunebase_server.charts.convergence import MOST_SEARCHES, OPTIONS
@@ -19,10 +20,10 @@ from tunebase_server.charts.sides import side_by_side
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, runs
+from tunebase_server.storage.listings.misses import DatabaseNameLookup, misses
 from tunebase_server.storage.reports.compare.searches import compare_runs, describe_problem
-from tunebase_server.storage.reports.compare.sides import EnvironmentComparison, compare_environments
+from tunebase_server.storage.reports.compare.sides import compare_environments
 from tunebase_server.storage.reports.compare.slices import Reading
-from tunebase_server.web.misses import misses
 from tunebase_server.web.pages.search_tables import algorithms_table, filters_in, rows_of, searches_table
 from tunebase_server.web.rendering import filters_of, show
 from tunebase_server.web.tables import Column, paged
@@ -101,7 +102,7 @@ async def changes_section(request: Request) -> Response:
             compared = compare_environments(connection, filters, old, new, threshold, most)
         except HttpError as refusal:
             return {"refusal": str(refusal)}
-        if unmatched := _unmatched_sides(connection, compared):
+        if unmatched := unmatched_sides(DatabaseNameLookup(connection), compared.unmatched, compared.notes):
             return {"refusal": " ".join(unmatched)}
         if not compared.items and (unmatched := misses(connection, filters)):
             return {"refusal": " ".join(unmatched)}
@@ -119,14 +120,6 @@ async def changes_section(request: Request) -> Response:
         }
 
     return await show(request, "compare_changes.html", context)
-
-
-def _unmatched_sides(connection: Connection, compared: EnvironmentComparison) -> list[str]:
-    lines = []
-    for side, told in zip(compared.unmatched, compared.notes, strict=False):
-        is_a_device = not set(side) & set("=,")
-        lines += (is_a_device and misses(connection, Filters({"device": [side]}))) or [told]
-    return lines
 
 
 def _searched_most(connection: Connection, filters: Filters) -> list[tuple[Any, int]]:

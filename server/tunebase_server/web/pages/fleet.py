@@ -8,9 +8,9 @@ from sqlalchemy import Connection
 from tunebase_server.charts.arrivals import arrivals
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS
 from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports.compare.hosts import compare_hosts
 from tunebase_server.storage.reports.fleet import fleet
-from tunebase_server.web.misses import misses
 from tunebase_server.web.rendering import filters_of, show
 from tunebase_server.web.tables import Column, paged
 

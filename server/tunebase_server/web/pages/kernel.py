@@ -17,12 +17,12 @@ from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.items import Item
+from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports import kernel_overview
 from tunebase_server.storage.reports.kernel_failures import failures
 from tunebase_server.storage.reports.kernel_overview import MOST_WINNERS
 from tunebase_server.storage.reports.kernel_slices import NO_HASH, Slice, slices
 from tunebase_server.web.links import here, url
-from tunebase_server.web.misses import misses
 from tunebase_server.web.pages.kernels import TOTALS
 from tunebase_server.web.rendering import filters_of, show
 from tunebase_server.web.tables import TABLE_PARAMETERS, Column, paged

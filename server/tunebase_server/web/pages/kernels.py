@@ -9,8 +9,8 @@ from tunebase._model.storable import storable_text
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS
 from tunebase_server.storage.db.times import from_us
+from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports.kernel_overview import MOST_KERNELS, kernel_totals
-from tunebase_server.web.misses import misses
 from tunebase_server.web.rendering import filters_of, show
 from tunebase_server.web.tables import Column, paged
 

@@ -15,7 +15,7 @@ from tunebase_server.http.parameters import (
 )
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import runs_page
-from tunebase_server.web.misses import misses
+from tunebase_server.storage.listings.misses import misses
 from tunebase_server.web.rendering import filters_of, show
 from tunebase_server.web.tables import Column, paged
 
