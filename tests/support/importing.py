@@ -9,7 +9,7 @@ import msgspec
 from tunebase._http.destination import resolve
 from tunebase._model.encoding import encode_result
 from tunebase.formats.import_files import detect, import_files
-from tunebase.formats.importing.upload import Outlet
+from tunebase.formats.importing.upload import ImportUploader
 from tunebase.formats.io.flags import ImportFlags
 from tunebase.formats.io.report import ImportReport
 from tunebase.formats.io.source import InputFile
@@ -49,9 +49,9 @@ def import_into(server, *paths, format=None, token=None, **flags):
     """The report: `stored`, `already_there`, `skipped`, `bad_rows`, `faults` (counts) and `messages`."""
     messages = []
     report = ImportReport(messages.append)
-    with closing(Outlet(resolve(server.url, token))) as outlet:
+    with closing(ImportUploader(resolve(server.url, token))) as uploader:
         report.outcome = import_files(
-            [str(path) for path in paths], format, ImportFlags(**flags), outlet, report
+            [str(path) for path in paths], format, ImportFlags(**flags), uploader, report
         )
     report.messages = messages
     return report

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
-from tunebase._http.connection import Connection
+from tunebase._http.connection import Connection, ListingPage
 from tunebase._http.destination import resolve
 from tunebase._model.encoding import plain
 from tunebase._model.errors import TunebaseError
@@ -20,12 +20,7 @@ _PAGE_SIZE = 2000
 _OBJECT_FILTERS = {"key": "key", "config": "config", "tags": "tag"}
 
 
-class _Page(msgspec.Struct):
-    items: list[JsonObject]
-    next: str | int | None = None
-
-
-class _Deletion(msgspec.Struct):
+class _DeleteRunAnswer(msgspec.Struct):
     deleted_results: int
 
 
@@ -60,15 +55,17 @@ class Client:
 
     def results_table(self, *, limit: int | None = None, **filters: Any) -> Any:
         """Results as a `pyarrow.Table`, with the columns that `tunebase export` writes."""
-        from tunebase.formats.table.frames import arrow_table
+        from tunebase._api.table.columns import flat_rows
+        from tunebase._api.table.frames import arrow_table
 
-        return arrow_table(self, {**filters, "limit": limit})
+        return arrow_table(flat_rows(self.results(limit=limit, **filters), self))
 
     def results_frame(self, *, limit: int | None = None, **filters: Any) -> Any:
         """Results as a `pandas.DataFrame`, with the columns that `tunebase export` writes."""
-        from tunebase.formats.table.frames import pandas_frame
+        from tunebase._api.table.columns import flat_rows
+        from tunebase._api.table.frames import pandas_frame
 
-        return pandas_frame(self, {**filters, "limit": limit})
+        return pandas_frame(flat_rows(self.results(limit=limit, **filters), self))
 
     def runs(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
         """Searches and sweeps, with their counts."""
@@ -107,7 +104,7 @@ class Client:
     ) -> list[JsonObject]:
         """The stored winners of exactly this problem, one for each environment."""
         question = plain({"kernel": kernel, "kernel_hash": kernel_hash, "key": key, "device": device})
-        return self._connection.post("/v1/winners", msgspec.json.encode(question), _Page).items
+        return self._connection.post("/v1/winners", msgspec.json.encode(question), ListingPage).items
 
     def rule(
         self,
@@ -157,7 +154,7 @@ class Client:
         timing: Mapping[str, str | None] | None = None,
         **target: str | None,
     ) -> JsonObject:
-        """The best bets as `items`, with `notes`. `target` is device, kernel_hash or environment."""
+        """Promising configs as `items`, with `notes`. `target` is device, kernel_hash or environment."""
         facts = {f"version.{name}": value for name, value in (versions or {}).items()}
         facts |= {f"timing.{name}": value for name, value in (timing or {}).items()}
         params = _query({"kernel": kernel, "key": key, "n": n, **facts, **target})
@@ -176,7 +173,7 @@ class Client:
     def delete_run(self, run_id: str) -> int:
         """Delete a run, and return how many results it had. This needs the admin scope."""
         path = f"/v1/runs/{quote(run_id, safe='')}"
-        return self._connection.delete(path, _Deletion).deleted_results
+        return self._connection.delete(path, _DeleteRunAnswer).deleted_results
 
     def close(self) -> None:
         self._connection.close()
@@ -196,7 +193,7 @@ class Client:
         params = _query(filters)
         while limit is None or limit > 0:
             size = _PAGE_SIZE if limit is None else min(limit, _PAGE_SIZE)
-            page = self._connection.get(path, {**params, "limit": str(size)}, _Page)
+            page = self._connection.get(path, {**params, "limit": str(size)}, ListingPage)
             yield from page.items
             if page.next is None:
                 return

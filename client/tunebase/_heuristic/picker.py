@@ -58,7 +58,7 @@ def term_values(terms: Sequence[Any], found: Mapping[str, Any]) -> list[float]:
 
 
 def feature_values(rule: Mapping[str, Any], of_key: list[float], of_config: list[float]) -> list[float]:
-    """The terms; for each pair of a size and a block, the logarithm of the block count; and sums of those."""
+    """The trees' inputs: the terms, log2 of the block count for each size and block, and sums of those."""
     values = of_key + of_config
     for size, block in rule["pairs"]:
         values.append(math.log2(max(1, math.ceil(2 ** (values[size] - values[block]) - 1e-6))))
@@ -95,7 +95,7 @@ class Picker:
         return json.loads(text)
 
     def rank(self, key: Mapping[str, Any]) -> list[tuple[int, float, int]]:
-        """The risk, cost and place of each candidate, the most promising first."""
+        """The risk, predicted cost and index of each candidate, the most promising first."""
         rule = self._rule
         present = [name for name in self._names if key.get(name) is not None]
         of_key = term_values(rule["key_terms"], leaves({name: key[name] for name in present}))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tunebase._model.records import Device
 
 
-class _Gpu(NamedTuple):
+class _NvidiaGpu(NamedTuple):
     name: str
     uuid: str
     arch: str
@@ -26,7 +26,7 @@ def detect_host() -> str | None:
 
 
 def detect_versions(*, helion: bool = False) -> dict[str, str]:
-    """Versions of the installed packages, read from their files, so that it is no matter what is imported.
+    """Versions of the installed packages, read from their files without importing them.
 
     Helion belongs to the environment only where it is used.
     """
@@ -83,7 +83,7 @@ def _visible_device() -> Device | None:
     return Device(name=gpu.name, uuid=uuid, arch=gpu.arch, driver=gpu.driver)
 
 
-def _visible_gpus(gpus: tuple[_Gpu, ...]) -> tuple[list[_Gpu], bool]:
+def _visible_gpus(gpus: tuple[_NvidiaGpu, ...]) -> tuple[list[_NvidiaGpu], bool]:
     """The GPUs that CUDA_VISIBLE_DEVICES leaves, and whether it is certain which they are."""
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
     if listed is None:
@@ -105,14 +105,14 @@ def _visible_gpus(gpus: tuple[_Gpu, ...]) -> tuple[list[_Gpu], bool]:
 
 
 @cache
-def _nvidia_gpus() -> tuple[_Gpu, ...]:
+def _nvidia_gpus() -> tuple[_NvidiaGpu, ...]:
     try:
         return _ask_nvml()
     except ImportError:
         return _ask_nvidia_smi()
 
 
-def _ask_nvml() -> tuple[_Gpu, ...]:
+def _ask_nvml() -> tuple[_NvidiaGpu, ...]:
     import pynvml
 
     def is_partitioned(handle: object) -> bool:
@@ -125,7 +125,7 @@ def _ask_nvml() -> tuple[_Gpu, ...]:
         pynvml.nvmlInit()
         try:
             return tuple(
-                _Gpu(
+                _NvidiaGpu(
                     name=os.fsdecode(pynvml.nvmlDeviceGetName(handle)),  # bytes in older releases
                     uuid=os.fsdecode(pynvml.nvmlDeviceGetUUID(handle)),
                     arch="sm_{}{}".format(*pynvml.nvmlDeviceGetCudaComputeCapability(handle)),
@@ -140,7 +140,7 @@ def _ask_nvml() -> tuple[_Gpu, ...]:
         return ()
 
 
-def _ask_nvidia_smi() -> tuple[_Gpu, ...]:
+def _ask_nvidia_smi() -> tuple[_NvidiaGpu, ...]:
     query = "--query-gpu=name,uuid,compute_cap,driver_version,mig.mode.current"
     try:
         listing = subprocess.run(
@@ -152,7 +152,7 @@ def _ask_nvidia_smi() -> tuple[_Gpu, ...]:
             check=True,
         ).stdout
         return tuple(
-            _Gpu(name, uuid, f"sm_{capability.replace('.', '')}", driver, mig == "Enabled")
+            _NvidiaGpu(name, uuid, f"sm_{capability.replace('.', '')}", driver, mig == "Enabled")
             for name, uuid, capability, driver, mig in (line.rsplit(", ", 4) for line in listing.splitlines())
         )
     except (OSError, ValueError, subprocess.SubprocessError):

@@ -1,11 +1,10 @@
 """HTTP to a destination, with every failure turned into an error that says what to do."""
 
-import concurrent.futures.thread  # noqa: F401 (see `_loading`)
 import gzip
 import os
 import threading
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
@@ -16,7 +15,8 @@ import msgspec
 from tunebase._http.destination import Destination
 from tunebase._http.server_seam import server
 from tunebase._model.errors import TunebaseError
-from tunebase._model.records import Receipt
+from tunebase._model.lazy import import_lock, make_forks_wait
+from tunebase._model.records import JsonObject, Receipt
 from tunebase._model.version import __version__
 
 _TIMEOUT = httpx.Timeout(60, connect=5)
@@ -29,14 +29,18 @@ AnswerT = TypeVar("AnswerT")
 # The embedded servers that are open, and the process of each. Holding them here also keeps a forked
 # child from finalising its parent's.
 _embedded: dict[ExitStack, int] = {}
-# Held while we import, and never for the network. A fork waits for it, since the child would hang on any
-# module that was half loaded. The fork handlers of logging and of thread pools take locks that an import may
-# need. Those registered earlier run later, so both modules are imported before ours is registered.
-_loading = threading.RLock()
-_LOADING_WAIT_S = 30
+
+make_forks_wait()  # Now, before a background thread opens a connection.
 
 
-class Fault(msgspec.Struct):
+class ListingPage(msgspec.Struct):
+    """One page of a listing. `next` is the cursor of the following page."""
+
+    items: list[JsonObject]
+    next: str | int | None = None
+
+
+class RefusalReason(msgspec.Struct):
     """One entry of a 422's `errors`."""
 
     index: int | None = None
@@ -46,7 +50,7 @@ class Fault(msgspec.Struct):
 
 class _ErrorBody(msgspec.Struct):
     detail: str
-    errors: list[Fault] = []
+    errors: list[RefusalReason] = []
 
 
 class RequestError(TunebaseError):
@@ -55,13 +59,18 @@ class RequestError(TunebaseError):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
-        self.faults: list[Fault] = []
+        self.faults: list[RefusalReason] = []
         self.retry_after_s: float | None = None
 
     @property
     def is_transient(self) -> bool:
         """Whether the same request may well succeed later."""
         return self.status is None or self.status in (408, 429) or self.status >= 500
+
+    @property
+    def blames_content(self) -> bool:
+        """Whether the body was too large or invalid, rather than the token, URL or gateway wrong."""
+        return self.status in (413, 422)
 
 
 class UnreachableError(RequestError):
@@ -75,7 +84,7 @@ def inherited_a_database() -> bool:
 
 def load_server() -> None:
     """Import the server's packages, or say which is missing."""
-    with _loading:
+    with import_lock():
         server()
 
 
@@ -98,7 +107,7 @@ class Connection:
                 if token:
                     headers["Authorization"] = f"Bearer {token}"
                 try:
-                    with _loading:
+                    with import_lock():
                         self._http = httpx.Client(
                             base_url=url,
                             headers=headers,
@@ -168,7 +177,7 @@ class Connection:
         stack = ExitStack()
         _embedded[stack] = os.getpid()
         try:
-            with _loading:
+            with import_lock():
                 embedded = server().embedded(self.destination.db)
             url, token = stack.enter_context(embedded)
         except BaseException:
@@ -231,20 +240,3 @@ def _seconds_from_now(retry_after: str) -> float | None:
     except ValueError:
         return None
     return max(0, (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
-
-
-def _resume_loading() -> None:
-    with suppress(RuntimeError):  # The wait had timed out.
-        _loading.release()
-
-
-def _replace_loading_lock() -> None:
-    global _loading
-    _loading = threading.RLock()
-
-
-os.register_at_fork(
-    before=lambda: _loading.acquire(timeout=_LOADING_WAIT_S),
-    after_in_parent=_resume_loading,
-    after_in_child=_replace_loading_lock,
-)

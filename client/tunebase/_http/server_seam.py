@@ -1,4 +1,4 @@
-"""The one place where the client reaches the server package, and only when asked to."""
+"""The client's only import of the server package, made on first use."""
 
 from typing import TYPE_CHECKING
 

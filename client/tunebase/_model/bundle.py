@@ -34,12 +34,12 @@ class Winners(msgspec.Struct):
     items: list[Winner]
 
 
-class _Header(msgspec.Struct):
+class _BundleHeader(msgspec.Struct):
     format: str
     version: int
 
 
-class _Bundle(msgspec.Struct):
+class _BundleBody(msgspec.Struct):
     winners: list[Winner]
 
 
@@ -59,7 +59,7 @@ def read_bundle(path: Path) -> list[Winner]:
         raise TunebaseError(f"Cannot read the bundle {path}: {error.strerror}.") from None
     try:
         data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-        header = msgspec.json.decode(data, type=_Header)
+        header = msgspec.json.decode(data, type=_BundleHeader)
         if header.format != BUNDLE_FORMAT:
             raise ValueError(f"its format is {header.format[:40]!r}")
         if header.version > BUNDLE_VERSION:
@@ -67,7 +67,7 @@ def read_bundle(path: Path) -> list[Winner]:
                 f"{path} is a bundle of version {header.version}, and this release reads up to version "
                 f"{BUNDLE_VERSION}. Upgrade tunebase."
             )
-        return msgspec.json.decode(data, type=_Bundle).winners
+        return msgspec.json.decode(data, type=_BundleBody).winners
     except (msgspec.MsgspecError, ValueError, OSError, EOFError, RecursionError, zlib.error) as error:
         raise TunebaseError(
             f"{path} is not a bundle ({error}). `tunebase export --to bundle` writes one."

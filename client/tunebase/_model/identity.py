@@ -55,7 +55,7 @@ def minor_version(version: str) -> str:
 
 
 def environment_versions(versions: Mapping[str, str | None]) -> dict[str, str]:
-    """Of a run's versions, what is part of its environment."""
+    """The major.minor versions that are part of a run's environment."""
     given = {name.lower(): version for name, version in versions.items() if version}
     return {name: minor_version(given[name]) for name in _ENVIRONMENT_PACKAGES if name in given}
 

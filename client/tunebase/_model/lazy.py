@@ -2,7 +2,7 @@
 
 import os
 from _thread import RLock
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -11,16 +11,21 @@ _LONGEST_WAIT_S = 30
 _importing = RLock()
 
 
+def import_lock() -> AbstractContextManager[object]:
+    """Hold this around a call that imports, but never while waiting for the network."""
+    make_forks_wait()
+    return _importing
+
+
 def load(name: str) -> ModuleType:
-    _make_forks_wait()
-    with _importing:
+    with import_lock():
         return import_module(name)
 
 
 @cache
-def _make_forks_wait() -> None:
-    # As a fork begins, these take locks that an import may need. Handlers that were registered earlier run
-    # later, so both come before ours. They are too slow to import with the package.
+def make_forks_wait() -> None:
+    # These modules' fork handlers take locks that an import may need, so ours must run first. Handlers run
+    # in reverse order of registration. The modules are too slow to import with the package.
     import concurrent.futures.thread  # noqa: F401
     import logging  # noqa: F401
 

@@ -1,4 +1,4 @@
-"""The records that workers, hooks and readers make and the server stores: version 1 of the wire format.
+"""Version 1 of the wire format: the records that workers, hooks and readers make and the server stores.
 
 Members that a reader does not know are ignored, so a new optional member is a compatible change.
 """

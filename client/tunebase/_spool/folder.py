@@ -30,11 +30,11 @@ def spool_folder(destination: Destination) -> Path:
 
 def make_folder(folder: Path, label: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    if bound_for(folder) is None:
+    if destination_of(folder) is None:
         (folder / _LABEL_FILE).write_text(f"{label}\n", encoding="utf-8", errors="backslashreplace")
 
 
-def bound_for(folder: Path) -> str | None:
+def destination_of(folder: Path) -> str | None:
     """The destination that the folder's results were logged for, if it says."""
     try:
         return (folder / _LABEL_FILE).read_text(encoding="utf-8", errors="replace").strip() or None

@@ -1,4 +1,4 @@
-"""The lines of a segment: how they are spelled, and how they are read back into batches."""
+"""The lines of a segment: how they are written, and how they are read back into batches."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -30,7 +30,7 @@ class RunLines(NamedTuple):
 
 
 @dataclass
-class Parcel:
+class EncodedBatch:
     """One request's worth of encoded results."""
 
     run: bytes
@@ -38,13 +38,13 @@ class Parcel:
 
 
 @dataclass
-class Contents:
-    parcels: list[Parcel] = field(default_factory=list)
+class ParsedSegment:
+    batches: list[EncodedBatch] = field(default_factory=list)
     damaged: list[bytes] = field(default_factory=list)
     is_torn: bool = False
 
 
-class _Line(msgspec.Struct, gc=False):
+class _SpoolLine(msgspec.Struct, gc=False):
     spool: int | None = None
     run: msgspec.Raw = msgspec.Raw()
     use: str | None = None
@@ -55,14 +55,14 @@ class _RunId(msgspec.Struct):
     id: str
 
 
-_decode_line = msgspec.json.Decoder(_Line).decode
+_decode_line = msgspec.json.Decoder(_SpoolLine).decode
 
 
-def parse(data: bytes) -> Contents:
-    """Group a segment's results by run. A bad line costs that line, and the results that depend on it."""
-    contents = Contents()
-    runs: dict[str, Parcel] = {}
-    current: Parcel | None = None
+def parse(data: bytes) -> ParsedSegment:
+    """Group a segment's results by run. Results after a damaged line that may name a run count as damaged."""
+    contents = ParsedSegment()
+    runs: dict[str, EncodedBatch] = {}
+    current: EncodedBatch | None = None
     lines = data.split(b"\n")
     for number, text in enumerate(lines, 1):
         if not text.strip():
@@ -84,14 +84,14 @@ def parse(data: bytes) -> Contents:
                 raise NewerSpoolError("it was written by a newer tunebase, so upgrade to deliver it")
         elif run_id is not None:
             if line.run:
-                runs.setdefault(run_id, Parcel(b"", [])).run = bytes(line.run)
+                runs.setdefault(run_id, EncodedBatch(b"", [])).run = bytes(line.run)
             current = runs.get(run_id)
         elif current is not None and line.seq is not None:
             current.results.append(text)
         else:
             contents.damaged.append(text)
-    contents.parcels = [
-        Parcel(whole.run, whole.results[start : start + _BATCH_RESULTS])
+    contents.batches = [
+        EncodedBatch(whole.run, whole.results[start : start + _BATCH_RESULTS])
         for whole in runs.values()
         for start in range(0, max(len(whole.results), 1), _BATCH_RESULTS)
     ]

@@ -12,7 +12,7 @@ from weakref import WeakSet
 from tunebase._model.identity import text_hash
 from tunebase._spool.folder import SEGMENT_SUFFIX
 
-# Some shared file systems lock only within a host. A writer never returns to a file this old.
+# Some shared file systems lock only within a host. No writer appends to a file this old.
 _FOREIGN_AGE_S = 600
 
 _segments: WeakSet["Segment"] = WeakSet()
@@ -56,7 +56,7 @@ class Segment:
     def claim(self, *, is_finished: bool = False) -> bool:
         """Take the lock, unless another process has it or the file is gone.
 
-        `is_finished` vouches that nobody writes to it, which counts where there are no locks.
+        `is_finished` says that nobody writes to it any more. That decides where a file system has no locks.
         """
         if self._descriptor >= 0:
             return True

@@ -13,20 +13,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from tunebase._http.connection import Connection, RequestError, inherited_a_database
+from tunebase._http.deadline import CLOSING_PATIENCE_S, CLOSING_WAIT_S
 from tunebase._http.destination import Destination
+from tunebase._http.retry import LONGEST_BACKOFF_S, retry_delay
 from tunebase._model.errors import TunebaseError
-from tunebase._spool.backlog import Courier
+from tunebase._spool.backlog import SpoolUploader
 from tunebase._spool.folder import spool_folder
-from tunebase._spool.upload import backoff_s, demanded_wait_s, logger
+from tunebase._spool.upload import logger
 from tunebase._spool.writer import SpoolWriter
 
 _TICK_S = 0.25
 _SYNC_EVERY_S = 1
-_ADOPT_EVERY_S = 5
+_ORPHANS_EVERY_S = 5
 _WARN_AFTER_S = 10
-_CLOSING_WAIT_S = 30
-# A wait at closing ends early once a server has taken nothing for this long.
-_CLOSING_PATIENCE_S = 5
+_LONGEST_BACKOFF_IN_FLUSH_S = 1
 _THREAD_NAME = "tunebase-sender"
 
 _senders: dict[tuple[Destination, Path], "Sender"] = {}
@@ -44,17 +44,17 @@ class Sender:
         self.destination = destination
         self.spool = SpoolWriter(folder, destination.label)
         self.connection = Connection(destination)
-        self._courier = Courier(self.spool, self.connection)
-        self.tally = self._courier.tally
+        self._uploader = SpoolUploader(self.spool, self.connection)
         self._holders = 0
-        # The parent has the database open, and will adopt what this process spools.
+        # The parent has the database open, and will upload what this process spools.
         self._leaves_to_parent = destination.db is not None and inherited_a_database()
-        self._next_adoption = 0.0
+        self._orphans_due_at = 0.0
         self._wake = threading.Event()
         self._stopped = threading.Event()
-        # Guards what follows. A flush draws a ticket, which a round that starts after it serves.
+        # Guards what follows. Flushes are numbered. A round of uploads notes the latest number as it starts,
+        # and marks it done: first for this process's own segments, then for the whole folder.
         self._changed = threading.Condition()
-        self._ticket = self._own_served = self._all_served = self._waiters = 0
+        self._last_flush = self._own_flushed = self._all_flushed = self._waiters = 0
         self._failed_at = 0.0
         self._failure: Exception | None = None
 
@@ -77,28 +77,28 @@ class Sender:
     def flush(self, timeout: float, *, patience: float = math.inf) -> bool:
         """Wait until all that this process has spooled is delivered, and say whether it is.
 
-        The wait also ends on a failure that time will not mend, or after `patience` seconds of no progress.
+        The wait also ends on a failure that is not transient, or after `patience` seconds of no progress.
         """
         if self._has_lost_its_server() and not self._leaves_to_parent:
             return self._flush_in_new_process(timeout)
         start = time.monotonic()
         with self._changed:
-            self._ticket += 1
+            self._last_flush += 1
             self._waiters += 1
-            ticket = self._ticket
+            flush_number = self._last_flush
             self._wake.set()
             try:
-                while self._all_served < ticket and not self._is_hopeless(start):
-                    end = min(start + timeout, max(start, self._courier.progress_at) + patience)
+                while self._all_flushed < flush_number and not self._has_failed_for_good(start):
+                    end = min(start + timeout, max(start, self._uploader.progress_at) + patience)
                     if (left := end - time.monotonic()) <= 0:
                         break
                     self._changed.wait(min(left, _TICK_S))
             finally:
                 self._waiters -= 1
-            return self._own_served >= ticket or self.spool.is_empty()
+            return self._own_flushed >= flush_number or self.spool.is_empty()
 
     def release(self, timeout: float | None = None) -> bool:
-        """Flush for a bounded time, and let go. Says whether everything was delivered."""
+        """Flush for a limited time, and undo `acquire`. Says whether everything was delivered."""
         is_delivered = False
         try:
             is_delivered = self._drain(timeout)
@@ -108,15 +108,15 @@ class Sender:
                 is_last = self._holders == 0
             self._wake.set()
         if is_last and self.destination.db is not None and self.spool.is_empty():
-            self._stopped.wait(_CLOSING_PATIENCE_S)  # So that the caller finds the database closed.
+            self._stopped.wait(CLOSING_PATIENCE_S)  # So that the caller finds the database closed.
         return is_delivered
 
     def _drain(self, timeout: float | None = None) -> bool:
         if self._leaves_to_parent:
             self.spool.sync()
-            return self.spool.let_go()
-        patience = _CLOSING_PATIENCE_S if timeout is None and self.destination.url else math.inf
-        if self.flush(_CLOSING_WAIT_S if timeout is None else timeout, patience=patience):
+            return self.spool.unlock()
+        patience = CLOSING_PATIENCE_S if timeout is None and self.destination.url else math.inf
+        if self.flush(CLOSING_WAIT_S if timeout is None else timeout, patience=patience):
             return True
         self.spool.sync()
         flag = "--url" if self.destination.url else "--db"
@@ -129,7 +129,7 @@ class Sender:
         )
         return False
 
-    def _is_hopeless(self, since: float) -> bool:
+    def _has_failed_for_good(self, since: float) -> bool:
         return self._failure is not None and self._failed_at > since and not _is_transient(self._failure)
 
     def _sync(self) -> None:
@@ -142,13 +142,13 @@ class Sender:
         while True:
             self._wake.wait(0 if failures else _TICK_S)
             self._wake.clear()
-            if self._retire():
+            if self._stop_if_idle():
                 return
             started = time.monotonic()
             try:
-                self._round()
+                self._upload_round()
             except Exception as error:  # Whatever it is, the results are on disk and the thread must live.
-                if failures == 0 or self._courier.progress_at > started:
+                if failures == 0 or self._uploader.progress_at > started:
                     failures, failing_since = 0, started
                 failures += 1
                 with self._changed:
@@ -163,39 +163,40 @@ class Sender:
                 failures, has_warned, self._failure = 0, False, None
 
     def _back_off(self, failures: int, error: Exception) -> None:
-        """Someone who waits for a flush shortens our own delay, but never the one the server asked for."""
-        demanded = demanded_wait_s(error)
-        time.sleep(demanded)
-        self._wake.wait(max(0, backoff_s(min(failures, 3) if self._waiters else failures) - demanded))
+        """A flush shortens our own delay, but never the one that the server asked for."""
+        longest_s = _LONGEST_BACKOFF_IN_FLUSH_S if self._waiters else LONGEST_BACKOFF_S
+        delay = retry_delay(failures, error, longest_s)
+        time.sleep(delay.required_s)
+        self._wake.wait(delay.total_s - delay.required_s)
 
-    def _retire(self) -> bool:
+    def _stop_if_idle(self) -> bool:
         with _senders_lock:
             if self._holders > 0 or not self.spool.is_empty():
                 return False
             del _senders[self.destination, self.spool.folder]
-        self._courier.abandon_adopted()
+        self._uploader.release_orphan()
         try:
             self.connection.close()
         finally:
             self._stopped.set()
         return True
 
-    def _round(self) -> None:
-        ticket = self._ticket
+    def _upload_round(self) -> None:
+        flush_number = self._last_flush
         if self._leaves_to_parent or self._has_lost_its_server():
-            if not self.spool.let_go():
+            if not self.spool.unlock():
                 return
-            self._own_served = ticket
-        elif self._courier.deliver_own():
-            self._own_served = ticket
-            if ticket > self._all_served or time.monotonic() > self._next_adoption:
-                self._courier.adopt()
-                self._next_adoption = time.monotonic() + _ADOPT_EVERY_S
+            self._own_flushed = flush_number
+        elif self._uploader.upload_own():
+            self._own_flushed = flush_number
+            if flush_number > self._all_flushed or time.monotonic() > self._orphans_due_at:
+                self._uploader.upload_orphans()
+                self._orphans_due_at = time.monotonic() + _ORPHANS_EVERY_S
         else:
-            self._courier.finish_adopted()  # That may be the very segment, if it was waiting unlocked.
+            self._uploader.finish_orphan()  # Our own segment may have been taken for an orphan.
             return
         with self._changed:
-            self._all_served = ticket
+            self._all_flushed = flush_number
             self._changed.notify_all()
 
     def _has_lost_its_server(self) -> bool:
@@ -203,7 +204,7 @@ class Sender:
         return self.destination.db is not None and getattr(threading, "_SHUTTING_DOWN", False)
 
     def _flush_in_new_process(self, timeout: float) -> bool:
-        if not self.spool.let_go():
+        if not self.spool.unlock():
             with suppress(OSError, subprocess.SubprocessError):
                 subprocess.run(
                     [sys.executable, "-m", "tunebase", "sync", self.spool.folder],
@@ -213,7 +214,7 @@ class Sender:
                     timeout=timeout,
                     check=False,
                 )
-        return self.spool.let_go()
+        return self.spool.unlock()
 
 
 def _is_transient(error: Exception) -> bool:
@@ -221,7 +222,7 @@ def _is_transient(error: Exception) -> bool:
 
 
 def drain_all() -> None:
-    """At exit, give each sender that is still held its bounded time."""
+    """At exit, release each sender that is still held."""
     for sender in list(_senders.values()):
         if sender._holders > 0:
             sender._holders = 1

@@ -30,7 +30,7 @@ class SpoolWriter:
         self._unsynced: set[Path] = set()
 
     def append(self, run: RunLines, result: bytes | None = None) -> None:
-        """Hand a result, or just the run, to the operating system. Raises OSError if that fails."""
+        """Write a result, or just the run, with no buffering. Raises OSError if that fails."""
         lines = b"" if result is None else result + b"\n"
         with self._lock:
             segment = self._segment or self._open()
@@ -68,7 +68,7 @@ class SpoolWriter:
                 segment.release()
             self.sealed.append(segment)
 
-    def let_go(self) -> bool:
+    def unlock(self) -> bool:
         """Unlock everything, for another process to deliver. Returns whether all of it is gone."""
         with self._lock:
             self.seal()

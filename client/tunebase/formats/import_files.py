@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from tunebase._model.errors import TunebaseError
 from tunebase.formats.importing.importer import FileImport
 from tunebase.formats.importing.run_ids import RunIdAssigner
-from tunebase.formats.importing.upload import Outlet
+from tunebase.formats.importing.upload import ImportUploader
 from tunebase.formats.io.flags import ImportFlags
 from tunebase.formats.io.report import ImportReport
 from tunebase.formats.io.source import ROW_FAULTS, InputFile, described
@@ -56,7 +56,7 @@ def import_files(
     arguments: Sequence[str],
     format_name: str | None,
     flags: ImportFlags,
-    outlet: Outlet,
+    uploader: ImportUploader,
     report: ImportReport,
     advance: Callable[[int], None] = lambda count: None,
 ) -> ImportSummary:
@@ -81,14 +81,14 @@ def import_files(
                     report.fault(source.label, None, str(error))
             except OSError as error:
                 report.fault(source.label, None, error.strerror or str(error))
-        ids = RunIdAssigner(outlet.look_up)
+        ids = RunIdAssigner(uploader.look_up)
         files, runs = len(plan), 0
         plan.sort(key=lambda step: list(READABLE).index(step[0]))
         plan.reverse()
         while plan:
             name, source = plan.pop()
-            source.stored_runs = partial(outlet.stored, "runs")
-            runs += _import_one(source, name, FileImport(source, name, outlet, ids, advance))
+            source.stored_runs = partial(uploader.stored, "runs")
+            runs += _import_one(source, name, FileImport(source, name, uploader, ids, advance))
     return ImportSummary(files, runs, passed_over)
 
 

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 import tunebase
-from tunebase.hooks.core import hook_recorder, registry
+from tunebase._spool import base_recorder
+from tunebase.hooks.core import registry
 from tunebase.hooks.triton import search as _triton_search
 
 
@@ -90,7 +91,7 @@ def test_a_tuned_kernel_is_not_kept_alive(tiny, place):
 
 @pytest.mark.parametrize(
     ("owner", "name"),
-    [(_triton_search, "key_of"), (_triton_search.Trial, "_outcome"), (hook_recorder, "encode_result")],
+    [(_triton_search, "key_of"), (_triton_search.Trial, "_outcome"), (base_recorder, "encode_result")],
 )
 def test_a_broken_hook_costs_one_warning(tiny, place, monkeypatch, caplog, swallowed, owner, name):
     monkeypatch.setattr(owner, name, lambda *_: 1 / 0)

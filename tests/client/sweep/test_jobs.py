@@ -194,7 +194,7 @@ def test_a_launcher_that_raised_on_every_config_is_tried_again(kernel):
 @pytest.fixture
 def dead_port(server, monkeypatch):
     """A socket that refuses connections. What was spooled for it goes to the real server in the end."""
-    monkeypatch.setattr(_sender, "_CLOSING_PATIENCE_S", 0.1)
+    monkeypatch.setattr(_sender, "CLOSING_PATIENCE_S", 0.1)
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{port.getsockname()[1]}"

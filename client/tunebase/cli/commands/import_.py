@@ -16,7 +16,7 @@ from tunebase.formats.registry import READABLE
 
 if TYPE_CHECKING:
     from tunebase.formats.import_files import ImportSummary
-    from tunebase.formats.importing.upload import Outlet
+    from tunebase.formats.importing.upload import ImportUploader
     from tunebase.formats.io.flags import ColumnFlags
     from tunebase.formats.io.report import ImportReport
 
@@ -63,7 +63,7 @@ def import_(
 ) -> None:
     """Import tuners' logs and tables. Flags supply what a file lacks, and nothing is stored twice."""
     from tunebase.formats.import_files import import_files
-    from tunebase.formats.importing.upload import Outlet
+    from tunebase.formats.importing.upload import ImportUploader
     from tunebase.formats.io.flags import ImportFlags
     from tunebase.formats.io.report import ImportReport
 
@@ -80,10 +80,10 @@ def import_(
         columns=_columns(latency_column, latency_unit, key_column or [], config_column or []),
     )
     report = ImportReport(lambda message: note(text(message)))
-    with closing(Outlet(resolve(url, db=db))) as outlet, counting("Importing", "rows") as advance:
-        outcome = import_files(paths, from_, flags, outlet, report, advance)
-    _summarise(outcome, report, outlet)
-    if report.faults or outlet.failure or not outcome.files:
+    with closing(ImportUploader(resolve(url, db=db))) as uploader, counting("Importing", "rows") as advance:
+        outcome = import_files(paths, from_, flags, uploader, report, advance)
+    _summarise(outcome, report, uploader)
+    if report.faults or uploader.failure or not outcome.files:
         raise typer.Exit(1)
 
 
@@ -117,7 +117,7 @@ def _columns(latency: str | None, unit: str | None, key: list[str], config: list
     return ColumnFlags(latency=latency, unit=unit, key=split(key), config=split(config))
 
 
-def _summarise(outcome: "ImportSummary", report: "ImportReport", outlet: "Outlet") -> None:
+def _summarise(outcome: "ImportSummary", report: "ImportReport", uploader: "ImportUploader") -> None:
     if others := outcome.passed_over:
         names = ", ".join(others[:_NAMES_SHOWN]) + (", ..." if len(others) > _NAMES_SHOWN else "")
         note(f"Skipped {_count(len(others), 'file')} with no log in a known format: {text(names)}")
@@ -129,10 +129,10 @@ def _summarise(outcome: "ImportSummary", report: "ImportReport", outlet: "Outlet
         f"Stored {_count(report.stored, 'result')}; {report.already_there:,} already there. "
         f"Read {_count(outcome.runs, 'run')} from {_count(outcome.files, 'file')}."
     )
-    if outlet.failure:
-        destination = outlet.destination
+    if uploader.failure:
+        destination = uploader.destination
         note(
-            f"{outlet.failure} Kept {_count(report.spooled, 'result')} in {outlet.spool.folder}. "
+            f"{uploader.failure} Kept {_count(report.spooled, 'result')} in {uploader.spool.folder}. "
             f"To deliver them: tunebase sync {'--url' if destination.url else '--db'} {destination.label}"
         )
 

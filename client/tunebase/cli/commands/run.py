@@ -37,7 +37,7 @@ def run(
     """Run a command, and record every config that Triton, Inductor and Helion time in it."""
     from tunebase.hooks.core.settings import Settings
     from tunebase.hooks.launch.child import Child, end_like
-    from tunebase.hooks.launch.uploader import Collector
+    from tunebase.hooks.launch.uploader import JobUploader
     from tunebase.hooks.reuse.job import ReusingJob
 
     destination = resolve(url, db=db)
@@ -50,11 +50,11 @@ def run(
             job.discard()
         note(f"Error: Cannot run {command[0]}: {error.strerror}.")
         raise typer.Exit(127 if isinstance(error, FileNotFoundError) else 126) from None  # as a shell does
-    collector = Collector(settings)
+    uploader = JobUploader(settings)
     status = child.wait()
     failure: str | None = "Delivery was interrupted."
     with suppress(KeyboardInterrupt):
-        failure = collector.finish()
+        failure = uploader.finish()
     if failure is not None:
         with suppress(OSError):
             note(

@@ -10,7 +10,7 @@ from tunebase.cli.options import DbOption, UrlOption
 from tunebase.cli.render.output import note
 
 if TYPE_CHECKING:
-    from tunebase._spool.upload import Tally
+    from tunebase._spool.upload import UploadCounts
 
 
 def sync(
@@ -27,22 +27,23 @@ def sync(
     """Deliver results that are waiting in a spool."""
     from tunebase._http.connection import Connection
     from tunebase._http.destination import resolve
+    from tunebase._http.retry import Retrier
     from tunebase._spool.folder import folders_with_segments, spool_folder, spool_root
     from tunebase._spool.sync import SyncReport, choose_folders, describe_folder, sync_folder
 
     destination = resolve(url, db=db)
     folders = [spool_folder(destination)] if folder is None else choose_folders(folder, destination)
-    report = SyncReport()
-    tally = report.tally
+    report, retrier = SyncReport(), Retrier(timeout)
+    counts = report.counts
     try:
         with closing(Connection(destination)) as connection:
             for path in folders:
-                sync_folder(path, connection, timeout, report)
+                sync_folder(path, connection, retrier, report)
     except BaseException:
-        if tally.accepted:
-            print(_summary(tally, destination.label))
+        if counts.accepted:
+            print(_summary(counts, destination.label))
         raise
-    print(_summary(tally, destination.label))
+    print(_summary(counts, destination.label))
     if report.in_use:
         note(f"{report.in_use} file(s) belong to running processes, which will deliver them.")
     for other in folders_with_segments(folder or spool_root()):
@@ -50,16 +51,16 @@ def sync(
             note(f"Also waiting: {describe_folder(other)}")
     for problem in report.unreadable:
         note(f"Error: {problem}")
-    if report.unreadable or tally.conflicts or tally.refused or tally.damaged:
+    if report.unreadable or counts.conflicts or counts.refused or counts.damaged:
         raise typer.Exit(1)
 
 
-def _summary(tally: "Tally", label: str) -> str:
+def _summary(counts: "UploadCounts", label: str) -> str:
     others = {
-        "there already": tally.duplicates,
-        "in conflict with stored results": tally.conflicts,
-        "refused": tally.refused,
-        "damaged": tally.damaged,
+        "there already": counts.duplicates,
+        "in conflict with stored results": counts.conflicts,
+        "refused": counts.refused,
+        "damaged": counts.damaged,
     }
     rest = "".join(f"; {count:,} {what}" for what, count in others.items() if count)
-    return f"Delivered {tally.accepted:,} new result(s) to {label}{rest}."
+    return f"Delivered {counts.accepted:,} new result(s) to {label}{rest}."

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 from tunebase._api.client import Client
+from tunebase._api.table.columns import by_run, flat_rows
 from tunebase._model.errors import TunebaseError
 from tunebase._model.records import JsonObject
 
@@ -28,10 +27,12 @@ class Selection:
         self.skipped[reason] += 1
 
     def by_run(self) -> Iterator[tuple[JsonObject, Iterator[JsonObject]]]:
-        """Each run with its results in order, as the routes give them. Fetched as they are read."""
-        for run_id, results in groupby(self._results(), itemgetter("run_id")):
-            # A run that was deleted a moment ago has no facts any more.
-            yield next(self.client.runs(run=run_id), {}), results
+        """Each run with its results in order."""
+        return by_run(self._results(), self.client)
+
+    def flat_rows(self) -> Iterator[JsonObject]:
+        """The results as rows of the project's own table."""
+        return flat_rows(self._results(), self.client)
 
     def winners(self) -> Iterator[JsonObject]:
         """For a format that holds winners instead of results."""

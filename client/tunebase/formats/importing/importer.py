@@ -1,4 +1,4 @@
-"""Takes the entries of one file to the server, each exactly once."""
+"""Uploads the entries of one file, so that importing it again adds nothing."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from tunebase._http.connection import RequestError
+from tunebase._http.retry import split_refused
 from tunebase._model.encoding import InvalidRecordError, encode_result
 from tunebase._model.records import Run
 from tunebase.formats.importing.completing import completed_result, completed_run
@@ -23,28 +24,28 @@ from tunebase.formats.importing.run_ids import (
 )
 from tunebase.formats.importing.side_files import MultiFileRun
 from tunebase.formats.importing.stored_rows import StoredRows
-from tunebase.formats.importing.upload import Outlet
+from tunebase.formats.importing.upload import ImportUploader
 from tunebase.formats.io.source import InputFile
 
 _BATCH_RESULTS = 2000
 _BATCH_BYTES = 8 * 2**20
 
 
-class _Encoded(NamedTuple):
+class _EncodedRow(NamedTuple):
     seq: int
     line: int | None
     json: bytes
 
 
 @dataclass
-class _Progress:
-    """How far one search has come."""
+class _SearchUpload:
+    """How far the upload of one search, which becomes one run, has come."""
 
     identified: RunIdentity | None = None
     shared: MultiFileRun | None = None
     stored_rows: StoredRows | None = None
     has_sent: bool = False
-    # It is stored as read with other flags, so that no more of it may be sent.
+    # The run was imported before with other flags, so no more of it may be sent.
     is_refused: bool = False
     waiting: list[LogEntry] = field(default_factory=list)
 
@@ -54,27 +55,29 @@ class FileImport:
         self,
         source: InputFile,
         format_name: str,
-        outlet: Outlet,
+        uploader: ImportUploader,
         ids: RunIdAssigner,
         advance: Callable[[int], None],
     ) -> None:
         self._source = source
         self._report = source.report
         self._format = format_name
-        self._outlet = outlet
+        self._uploader = uploader
         self._ids = ids
         self._advance = advance
         self._origin = ""
-        # A search that its reader has let go of is forgotten, so a file may hold any number.
-        self._searches: WeakKeyDictionary[LoggedSearch, _Progress] = WeakKeyDictionary()
-        self._unsent: dict[LoggedSearch, _Progress] = {}
+        # Weak, so that memory does not grow with the number of searches in a file.
+        self._searches: WeakKeyDictionary[LoggedSearch, _SearchUpload] = WeakKeyDictionary()
+        self._unsent: dict[LoggedSearch, _SearchUpload] = {}
         self.runs = 0
 
     def take(self, entries: Iterable[LogEntry]) -> None:
         count = 0
         for entry in entries:
             if (progress := self._unsent.get(entry.search)) is None:
-                progress = self._unsent[entry.search] = self._searches.setdefault(entry.search, _Progress())
+                progress = self._unsent[entry.search] = self._searches.setdefault(
+                    entry.search, _SearchUpload()
+                )
             if entry.result is not None:
                 progress.waiting.append(entry)
             if (count := count + 1) % _BATCH_RESULTS == 0:
@@ -83,7 +86,7 @@ class FileImport:
     def flush(self, *, is_last: bool = True) -> None:
         may_wait = not is_last and len(self._unsent) <= _BATCH_RESULTS
         for search, progress in list(self._unsent.items()):
-            # A run that has only just begun waits for the rows that tell it from others.
+            # A run's id is derived from its first rows, so it waits until it has enough of them.
             if may_wait and progress.identified is None and not has_full_head(progress.waiting):
                 continue
             entries, progress.waiting = progress.waiting, []
@@ -101,13 +104,13 @@ class FileImport:
             return RunIdentity(derived_id("facts", search.search_space, search.facts), 0, False, {})
         return self._ids.identify(entries)
 
-    def _send_entries(self, search: LoggedSearch, progress: _Progress, entries: list[LogEntry]) -> None:
+    def _send_entries(self, search: LoggedSearch, progress: _SearchUpload, entries: list[LogEntry]) -> None:
         if progress.identified is None:
             progress.identified = self._identify(search, entries)
             self._origin = self._origin or f"import-{progress.identified.id.hex[:16]}"
             self.runs += 1
             if search.has_transient_keys:
-                progress.stored_rows = StoredRows(self._outlet, self._source.flags.key)
+                progress.stored_rows = StoredRows(self._uploader, self._source.flags.key)
         run_id, vouched, is_new, facts, stored_facts = progress.identified
         if search.has_side_files and progress.shared is None:
             progress.shared = MultiFileRun(run_id, stored_facts or {}, self._source, self._format)
@@ -123,8 +126,9 @@ class FileImport:
         if progress.shared:
             run.facts = (run.facts or {}) | progress.shared.facts
         if not is_new and not progress.has_sent:
-            # These go alone, so that nothing is added to a run that turns out to have other flags.
-            self._send(run, rows[:vouched], progress, is_vouched=True)
+            # The rows that the id is derived from go first and alone. If they conflict, the run was
+            # imported with other flags, and nothing may be added to it.
+            self._send(run, rows[:vouched], progress, are_rows_in_id=True)
             rows = rows[vouched:]
         elif not rows:
             self._send(run, [], progress)
@@ -134,7 +138,7 @@ class FileImport:
 
     def _encoded(
         self, search: LoggedSearch, run_id: UUID, entries: list[LogEntry], shared: MultiFileRun | None
-    ) -> list[_Encoded]:
+    ) -> list[_EncodedRow]:
         rows = []
         for _, result, line, _ in entries:
             assert result is not None
@@ -146,20 +150,24 @@ class FileImport:
             except InvalidRecordError as error:
                 self._report.bad_row(self._source.label, line, str(error))
             else:
-                rows.append(_Encoded(result.seq, line, encoded))
+                rows.append(_EncodedRow(result.seq, line, encoded))
         return rows
 
-    def _send(self, run: Run, rows: list[_Encoded], progress: _Progress, *, is_vouched: bool = False) -> None:
+    def _send(
+        self, run: Run, rows: list[_EncodedRow], progress: _SearchUpload, *, are_rows_in_id: bool = False
+    ) -> None:
         if progress.is_refused:
             self._source.skip("of a run that is stored with other facts", len(rows))
             return
         try:
             can_be_read_again = self._source.path is not None
-            receipt = self._outlet.send(run, [row.json for row in rows], can_be_read_again=can_be_read_again)
+            receipt = self._uploader.send(
+                run, [row.json for row in rows], can_be_read_again=can_be_read_again
+            )
         except RequestError as error:
-            if error.status not in (413, 422):
+            if not error.blames_content:
                 raise
-            self._sort_out(run, rows, progress, error)
+            self._split(run, rows, progress, error)
             return
         if receipt is None:
             self._report.spooled += len(rows)
@@ -175,39 +183,37 @@ class FileImport:
             self._refuse(run, progress, overruled, others)
             return
         is_shared = progress.shared is not None and progress.shared.has_rows_of_side_files
-        if is_shared or f"facts.{FORMAT_FACT}" in receipt.ignored_facts:  # A side file's words stand.
+        if is_shared or f"facts.{FORMAT_FACT}" in receipt.ignored_facts:  # The stored rows are kept.
             self._report.already_there += len(others)
-        elif others and is_vouched:
+        elif others and are_rows_in_id:
             self._refuse(run, progress, ["kernel, key, side file or reading of its columns"], others)
         elif others:
             self._send_to_sibling(run, others, progress)
 
-    def _send_to_sibling(self, run: Run, rows: list[_Encoded], progress: _Progress) -> None:
-        """Rows whose places are taken by those of another file with the same beginning."""
+    def _send_to_sibling(self, run: Run, rows: list[_EncodedRow], progress: _SearchUpload) -> None:
+        """Store rows in a run of their own, since a file with the same beginning has taken their seqs."""
         self._report.note(
             f"{self._source.label}: it begins like a file that was imported before, but goes on differently. "
             "The rows that differ are kept in a run of their own."
         )
         self._send(msgspec.structs.replace(run, id=derived_id("sibling", str(run.id))), rows, progress)
 
-    def _sort_out(self, run: Run, rows: list[_Encoded], progress: _Progress, error: RequestError) -> None:
-        reasons = {fault.index: fault for fault in error.faults if fault.index in range(len(rows))}
+    def _split(self, run: Run, rows: list[_EncodedRow], progress: _SearchUpload, error: RequestError) -> None:
         if any(fault.member == "run" for fault in error.faults):
             self._refuse(run, progress, ["device, versions or timing method"], rows)
-        elif reasons:
-            for index, fault in reasons.items():
-                self._report.bad_row(
-                    self._source.label, rows[index or 0].line, f"{fault.member}: {fault.message}"
-                )
-            self._send(run, [row for index, row in enumerate(rows) if index not in reasons], progress)
-        elif len(rows) > 1 and not error.faults:
-            self._send(run, rows[: len(rows) // 2], progress)
-            self._send(run, rows[len(rows) // 2 :], progress)
-        else:
+            return
+        reasons, again = split_refused(rows, error)
+        for index, reason in reasons.items():
+            self._report.bad_row(self._source.label, rows[index].line, reason)
+        for batch in again:
+            self._send(run, batch, progress)
+        if not again:
             self._report.fault(self._source.label, rows[0].line if rows else None, str(error))
             self._source.skip("refused by the server", len(rows))
 
-    def _refuse(self, run: Run, progress: _Progress, differing: list[str], rows: list[_Encoded]) -> None:
+    def _refuse(
+        self, run: Run, progress: _SearchUpload, differing: list[str], rows: list[_EncodedRow]
+    ) -> None:
         progress.is_refused = True
         self._source.skip("of a run that is stored with other facts", len(rows))
         self._report.fault(
@@ -226,8 +232,8 @@ def _given_facts(source: InputFile) -> set[str]:
     return facts | {"device.name"} if flags.device else facts
 
 
-def _batches(rows: list[_Encoded]) -> Iterable[list[_Encoded]]:
-    batch: list[_Encoded] = []
+def _batches(rows: list[_EncodedRow]) -> Iterable[list[_EncodedRow]]:
+    batch: list[_EncodedRow] = []
     size = 0
     for row in rows:
         if batch and size + len(row.json) > _BATCH_BYTES:

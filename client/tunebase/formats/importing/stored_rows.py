@@ -6,7 +6,7 @@ from uuid import UUID
 import msgspec
 
 from tunebase._model.records import JsonObject
-from tunebase.formats.importing.upload import Outlet
+from tunebase.formats.importing.upload import ImportUploader
 
 _OWN_WORDS = ("kernel", "config", "status", "latency_ms", "facts")
 
@@ -14,14 +14,14 @@ _OWN_WORDS = ("kernel", "config", "status", "latency_ms", "facts")
 class StoredRows:
     """Pages once through each run, so ask in the order of `seq`."""
 
-    def __init__(self, outlet: Outlet, given_key: JsonObject) -> None:
-        self._outlet = outlet
+    def __init__(self, uploader: ImportUploader, given_key: JsonObject) -> None:
+        self._uploader = uploader
         self._given_key = given_key
         self._pages: dict[UUID, Iterator[JsonObject]] = {}
 
     def has(self, run_id: UUID, encoded: bytes) -> bool:
         if run_id not in self._pages:
-            self._pages[run_id] = self._outlet.stored("results", {"run": str(run_id)})
+            self._pages[run_id] = self._uploader.stored("results", {"run": str(run_id)})
         row = msgspec.json.decode(encoded)
         stored = next((result for result in self._pages[run_id] if result["seq"] >= row["seq"]), None)
         return (

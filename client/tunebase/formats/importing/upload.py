@@ -4,24 +4,21 @@ A file can be read again, so its rows skip the spool while the server answers. R
 answer, which keeps memory and disk flat, and lets the importer act on conflicts.
 """
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
 
 import msgspec
 
-from tunebase._http.connection import Connection, RequestError, UnreachableError
+from tunebase._http.connection import Connection, ListingPage, RequestError
 from tunebase._http.destination import Destination
+from tunebase._http.retry import Retrier
 from tunebase._model.records import JsonObject, Receipt, Run
 from tunebase._spool.folder import spool_folder
 from tunebase._spool.lines import RunLines
-from tunebase._spool.upload import backoff_s, demanded_wait_s
 from tunebase._spool.writer import SpoolWriter
 
-_PATIENCE_S = 30
-_PATIENCE_IF_NEVER_REACHED_S = 1
 _IDS_PER_REQUEST = 64
 _PAGE_SIZE = "1000"
 
@@ -37,13 +34,8 @@ class _StoredRuns(msgspec.Struct):
     items: list[_StoredRun]
 
 
-class _Page(msgspec.Struct):
-    items: list[JsonObject]
-    next: str | None = None
-
-
-class Outlet:
-    """`failure` says why batches go to the spool, once they do."""
+class ImportUploader:
+    """An import's connection to the server. Once `failure` is set, batches go to the spool."""
 
     def __init__(self, destination: Destination) -> None:
         self.destination = destination
@@ -51,9 +43,10 @@ class Outlet:
         self.spool = SpoolWriter(spool_folder(destination), destination.label)
         self._connection = Connection(destination)
         self._may_read = True
-        self._was_reached = False
+        self._retrier = Retrier(30, first_contact_s=1, longest_backoff_s=2)
 
     def look_up(self, ids: Sequence[UUID]) -> dict[UUID, JsonObject] | None:
+        """The facts of those runs that are stored, or None if the server cannot be asked."""
         found: dict[UUID, JsonObject] = {}
         for start in range(0, len(ids), _IDS_PER_REQUEST):
             query = {"run": list(map(str, ids[start : start + _IDS_PER_REQUEST]))}
@@ -63,23 +56,23 @@ class Outlet:
         return found
 
     def stored(self, route: str, filters: dict[str, str]) -> Iterator[JsonObject]:
-        """The items of a listing, or as many as the server can be asked for."""
+        """The items of a listing, which ends early if the server cannot be asked."""
         query = filters | {"limit": _PAGE_SIZE}
-        while page := self._get(f"/v1/{route}", query, _Page):
+        while page := self._get(f"/v1/{route}", query, ListingPage):
             yield from page.items
             if page.next is None:
                 return
-            query["cursor"] = page.next
+            query["cursor"] = str(page.next)
 
     def send(self, run: Run, results: list[bytes], *, can_be_read_again: bool) -> Receipt | None:
         """None if the batch was spooled. Raises RequestError if the server refuses it."""
         if self.failure is None:
             try:
-                return self._patiently(
+                return self._retrier.call(
                     partial(self._connection.post_results, msgspec.json.encode(run), results)
                 )
             except RequestError as error:
-                if error.status in (413, 422) or (can_be_read_again and not error.is_transient):
+                if error.blames_content or (can_be_read_again and not error.is_transient):
                     raise
                 self.failure = error
         lines = RunLines.of(run)
@@ -90,32 +83,15 @@ class Outlet:
 
     def close(self) -> None:
         self.spool.sync()
-        self.spool.let_go()
+        self.spool.unlock()
         self._connection.close()
 
     def _get(self, path: str, query: Any, answer: type[T]) -> T | None:
         if self.failure or not self._may_read:
             return None
         try:
-            return self._patiently(partial(self._connection.get, path, query, answer))
+            return self._retrier.call(partial(self._connection.get, path, query, answer))
         except RequestError as error:
             self._may_read = error.status == 422  # Only this filter is at fault.
             self.failure = error if error.is_transient else None
             return None
-
-    def _patiently(self, request: Callable[[], T]) -> T:
-        start, failures = time.monotonic(), 0
-        while True:
-            try:
-                answer = request()
-            except RequestError as error:
-                failures += 1
-                self._was_reached |= not isinstance(error, UnreachableError)
-                wait = max(backoff_s(min(failures, 4)), demanded_wait_s(error))
-                patience = _PATIENCE_S if self._was_reached else _PATIENCE_IF_NEVER_REACHED_S
-                if not error.is_transient or time.monotonic() + wait - start > patience:
-                    raise
-                time.sleep(wait)
-            else:
-                self._was_reached = True
-                return answer

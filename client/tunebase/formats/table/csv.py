@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, BinaryIO
 
+from tunebase._api.table.columns import FREE_FORM, surveyed
 from tunebase._display.spreadsheets import guarded, unguarded
 from tunebase._model.storable import storable
 from tunebase.formats.exporting.selection import Selection
@@ -17,7 +18,6 @@ from tunebase.formats.io.csv_rows import folded
 from tunebase.formats.io.flags import ColumnFlags
 from tunebase.formats.io.numbers import NumberFormat
 from tunebase.formats.io.source import InputFile
-from tunebase.formats.table.columns import FREE_FORM, flat_rows, surveyed
 from tunebase.formats.table.reading import (
     ABSENT,
     ColumnRole,
@@ -96,7 +96,7 @@ _parsed_once = lru_cache(maxsize=4096)(_parsed)
 
 def write(selection: Selection, file: BinaryIO) -> None:
     writer = csv.writer(codecs.getwriter("utf-8")(file))
-    with surveyed(flat_rows(selection)) as (kinds, batches):
+    with surveyed(selection.flat_rows()) as (kinds, batches):
         writer.writerow(kinds)
         cells = [(name, _member_cell if name.startswith(FREE_FORM) else _fixed_cell) for name in kinds]
         for rows in batches:

@@ -14,7 +14,6 @@ from tunebase.formats.io.csv_rows import folded
 from tunebase.formats.io.json_items import JsonItem
 from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
-from tunebase.formats.table.columns import flat_rows
 from tunebase.formats.table.reading import TableReader, check_columns, flattened, is_table
 
 _ROWS_SEARCHED = 100
@@ -44,7 +43,7 @@ def read(source: InputFile) -> Iterator[LogEntry]:
 
 
 def write(selection: Selection, file: BinaryIO) -> None:
-    file.writelines(msgspec.json.encode(row) + b"\n" for row in flat_rows(selection))
+    file.writelines(msgspec.json.encode(row) + b"\n" for row in selection.flat_rows())
 
 
 def _rows(source: InputFile) -> Iterator[JsonItem]:

@@ -11,6 +11,7 @@ from uuid import UUID
 
 import msgspec
 
+from tunebase._api.table.columns import COLUMNS
 from tunebase._model.records import STATUSES, JsonObject, Result
 from tunebase._tuners import helion, triton_text
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
@@ -18,7 +19,6 @@ from tunebase.formats.io.csv_rows import folded
 from tunebase.formats.io.flags import ColumnFlags
 from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
-from tunebase.formats.table.columns import COLUMNS
 
 # The power of ten that gives milliseconds.
 UNITS = {"s": 3, "ms": 0, "us": -3, "ns": -6}

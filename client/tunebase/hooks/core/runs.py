@@ -1,4 +1,4 @@
-"""The runs of a captured process. Nothing here waits for a server, but `close`."""
+"""The runs of a captured process. Only `Runs.close` waits for a server."""
 
 import atexit
 import json
@@ -11,20 +11,52 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tunebase._host.detect import detect_host
+from tunebase._model.encoding import checked_run
 from tunebase._model.errors import TunebaseError
+from tunebase._model.run_facts import given_facts
+from tunebase._spool.base_recorder import BaseRecorder
 from tunebase._spool.lines import RunLines
 from tunebase._spool.writer import SpoolWriter
 from tunebase.hooks.core.environment import Environment
 from tunebase.hooks.core.guard import guard, warn_once
-from tunebase.hooks.core.hook_recorder import HookRecorder
 from tunebase.hooks.core.settings import Settings
 
 if TYPE_CHECKING:
     from tunebase._spool.sender import Sender
 
-__all__ = ["HookRecorder", "Runs"]
+_UNLOCK_EVERY_S = 5
 
-_HAND_OVER_EVERY_S = 5
+
+class HookRecorder(BaseRecorder):
+    """One run of a hooked tuner. It does nothing once its capture has ended, or in a forked child."""
+
+    def __init__(self, runs: "Runs", facts: dict[str, Any]) -> None:
+        super().__init__(given_facts(**facts))
+        self.runs = runs
+
+    def log(self, **members: Any) -> None:
+        if self.runs.is_open:
+            super().log(**members)
+
+    def describe(self, **facts: Any) -> None:
+        """Fill in facts that were unknown."""
+        if self.runs.is_open:
+            with self._lock:
+                self._fill_in(self._facts, facts)
+
+    def finish(self) -> None:
+        if self.runs.is_open and self in self.runs.unfinished:
+            with self._lock:
+                self.runs.unfinished.discard(self)
+                self._spool_end()
+            self.runs.unlock_spool()
+
+    def _spool(self, result: bytes | None) -> bool:
+        if result is not None:
+            self.runs.unfinished.add(self)
+        self._lines = self._lines or RunLines.of(checked_run(self._facts))
+        # A run with no result is not stored.
+        return self._next_seq > 0 and self.runs.append(self._lines, result)
 
 
 class Runs:
@@ -37,7 +69,7 @@ class Runs:
         self._pid = os.getpid()
         self._is_closed = False
         self._shared: dict[str, HookRecorder] = {}
-        self._handed_over_at = time.monotonic()
+        self._unlocked_at = time.monotonic()
         self._sender: Sender | None = None
         if settings.is_delivered_for_us():
             self._spool = SpoolWriter(Path(settings.spool), settings.destination.label)
@@ -75,7 +107,7 @@ class Runs:
         try:
             yield recorder
         finally:
-            self.hand_over()
+            self.unlock_spool()
 
     def append(self, run: RunLines, result: bytes | None) -> bool:
         try:
@@ -87,25 +119,25 @@ class Runs:
                 f"{error.strerror}. TUNEBASE_SPOOL names another folder.",
             )
             return False
-        if time.monotonic() - self._handed_over_at > _HAND_OVER_EVERY_S:
-            self.hand_over()
+        if time.monotonic() - self._unlocked_at > _UNLOCK_EVERY_S:
+            self.unlock_spool()
         return True
 
-    def hand_over(self) -> None:
-        """Unlock what is spooled, if it is for another process to deliver."""
+    def unlock_spool(self) -> None:
+        """Let `tunebase run` upload what is spooled so far. Does nothing if this process uploads."""
         if self._sender or not self.is_open:
             return
         with self._lock:
-            self._handed_over_at = time.monotonic()
+            self._unlocked_at = time.monotonic()
             self._spool.seal()
             while self._spool.sealed:
                 self._spool.sealed.popleft().release()
 
     def close(self) -> None:
-        """End the runs, and give a server its bounded time to take what is left."""
+        """End the runs, and wait a limited time for the server to take what is left."""
         atexit.unregister(self._finish_all)
         self._finish_all()
-        self.hand_over()
+        self.unlock_spool()
         self._is_closed = True
         if self._sender:
             self._sender.release()

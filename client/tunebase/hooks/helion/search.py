@@ -71,7 +71,7 @@ class Search:
                 status = getattr(reading, "status", failure) or "ok"
                 result = self._outcome(status, timing, rebenchmark=True)
                 self._log(result | {"config": helion.config(member.config.config)})
-        self._recorder.runs.hand_over()
+        self._recorder.runs.unlock_spool()
 
     def end_batch(self, results: Sequence[Any]) -> None:
         for result in results:
@@ -115,7 +115,7 @@ class Search:
         causes, self._causes = self._causes, {}
         for cause in causes.values():
             self._log({"source_status": "error", **cause})
-        self._recorder.runs.hand_over()
+        self._recorder.runs.unlock_spool()
 
     def _log(self, result: JsonObject) -> None:
         place = {"generation": self._metrics.num_generations, "elapsed_s": time.monotonic() - self._started}

@@ -55,7 +55,7 @@ class Capture:
 
     def _at_exit(self) -> None:
         if runs := self._session.used_runs:
-            runs.hand_over()
+            runs.unlock_spool()
         self._end()
 
     def _end(self) -> None:

@@ -19,7 +19,7 @@ from torch._inductor.compile_worker.subproc_pool import SubprocPool
 from torch._inductor.runtime import hints, triton_heuristics
 
 import tunebase
-from tunebase.hooks.core import guard, hook_recorder
+from tunebase.hooks.core import guard, runs
 from tunebase.hooks.inductor import kernel_search
 
 url, report_path = sys.argv[1:]
@@ -193,7 +193,7 @@ step("pipelined", pipelined)
 gpu.shared_limit(4096)
 step("user", user_kernel)
 step("uncaptured", user_kernel, is_captured=False)
-step("broken recorder", lambda: broken(hook_recorder.HookRecorder, "log", 32))
+step("broken recorder", lambda: broken(runs.HookRecorder, "log", 32))
 step("broken start", lambda: broken(kernel_search, "problem_of", 48))
 report["worker is hooked"] = worker_is_hooked.result()
 workers.shutdown()

@@ -51,7 +51,7 @@ def test_no_match_gives_the_columns_and_no_rows(client):
 
 @pytest.mark.parametrize("package", ["pandas", "pyarrow"])
 def test_a_missing_package_is_named(client, monkeypatch, package):
-    for module in ("tunebase.formats.table.frames", "tunebase.formats.table.arrow"):
+    for module in ("tunebase._api.table.frames", "tunebase._api.table.arrow"):
         monkeypatch.delitem(sys.modules, module, raising=False)
     monkeypatch.setitem(sys.modules, package, None)
     with pytest.raises(TunebaseError, match=f"needs {package}"):

@@ -82,13 +82,13 @@ def test_a_cut_at_any_byte_costs_only_the_record_it_hits(run_id):
     for size in range(len(data) + 1):
         contents = parse(data[:size])
         whole = [line for line in map(result, range(3)) if line.strip().encode() in data[:size]]
-        assert [text.decode() + "\n" for parcel in contents.parcels for text in parcel.results] == whole
+        assert [text.decode() + "\n" for batch in contents.batches for text in batch.results] == whole
         assert contents.damaged == []
 
 
 def test_results_after_a_damaged_run_line_are_not_credited_to_another_run(run_id):
     contents = parse(version_1(run_id, result(0), '{"run":{"id\n', result(1)).encode())
-    assert [len(parcel.results) for parcel in contents.parcels] == [1]
+    assert [len(batch.results) for batch in contents.batches] == [1]
     assert len(contents.damaged) == 2
 
 

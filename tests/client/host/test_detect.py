@@ -93,7 +93,7 @@ def test_nvml_nvidia_smi_and_torch_agree(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     monkeypatch.setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
     job = run_job("""
-        from tunebase import detect
+        from tunebase._host import detect
 
         before = detect.detect_device()
         assert "torch" not in sys.modules

@@ -1,4 +1,4 @@
-"""The project's own table in Arrow's types."""
+"""The table in Arrow's types."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The project's own table: a row for each result, with a column for each member of its key and config."""
+"""The table's layout: a row for each result, with a column for each member of its key and config."""
 
 import pickle
 import tempfile
@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from gzip import GzipFile
-from itertools import islice
-from typing import NamedTuple
+from itertools import groupby, islice
+from operator import itemgetter
+from typing import Any, NamedTuple, Protocol
 
 from tunebase._model.records import JsonObject
-from tunebase.formats.exporting.selection import Selection
 
 # In the order of the table. A name that ends in a dot stands for the members of that object.
 COLUMNS: dict[str, type] = {
@@ -53,16 +53,33 @@ _ROWS_AT_ONCE = 20_000
 _LARGEST_INT64 = 2**63 - 1
 
 
-class Surveyed(NamedTuple):
+class TypedRows(NamedTuple):
     """`kinds` has the types of each column's values, with `object` for an integer past 64 bits."""
 
     kinds: dict[str, set[type]]
     batches: Iterator[list[JsonObject]]
 
 
-def flat_rows(selection: Selection) -> Iterator[JsonObject]:
+class Listings(Protocol):
+    """The part of `Client` that tells about the runs and kernels of results."""
+
+    def runs(self, **filters: Any) -> Iterator[JsonObject]: ...
+    def kernels(self, **filters: Any) -> Iterator[JsonObject]: ...
+
+
+def by_run(
+    results: Iterable[JsonObject], client: Listings
+) -> Iterator[tuple[JsonObject, Iterator[JsonObject]]]:
+    """Each run with its results in order, as the routes give them. Fetched as they are read."""
+    for run_id, of_the_run in groupby(results, itemgetter("run_id")):
+        # A run that was deleted a moment ago has no facts any more.
+        yield next(client.runs(run=run_id), {}), of_the_run
+
+
+def flat_rows(selected: Iterable[JsonObject], client: Listings) -> Iterator[JsonObject]:
+    """A row for each result, with the facts of its run."""
     revisions: set[tuple[str, str]] = set()
-    for run, results in selection.by_run():
+    for run, results in by_run(selected, client):
         of_the_run = {name: run.get(name) for name in _OF_THE_RUN}
         of_the_run["gpu"] = {name: fact for name, fact in (run.get("gpu") or {}).items() if name != "name"}
         once = {"run_facts": run.get("facts"), "search_space": run.get("search_space")}
@@ -74,7 +91,7 @@ def flat_rows(selection: Selection) -> Iterator[JsonObject]:
                 and (revision := (result["kernel"], result["kernel_hash"])) not in revisions
             ):
                 revisions.add(revision)
-                kernels = selection.client.kernels(kernel=revision[0], kernel_hash=revision[1], limit=1)
+                kernels = client.kernels(kernel=revision[0], kernel_hash=revision[1], limit=1)
                 result["kernel_source"] = next(kernels, {}).get("kernel_source")
             row = {}
             for name, kind in COLUMNS.items():
@@ -87,7 +104,7 @@ def flat_rows(selection: Selection) -> Iterator[JsonObject]:
 
 
 @contextmanager
-def surveyed(rows: Iterator[JsonObject]) -> Iterator[Surveyed]:
+def surveyed(rows: Iterator[JsonObject]) -> Iterator[TypedRows]:
     """Learn the columns, which a header needs first, while the rows wait in a temporary file."""
     found: dict[str, set[type]] = defaultdict(set)
     with tempfile.TemporaryFile() as file:
@@ -103,7 +120,7 @@ def surveyed(rows: Iterator[JsonObject]) -> Iterator[Surveyed]:
             members = {name: types for name, types in found.items() if name.startswith(column)}
             kinds |= members if kind is dict else {column: {kind}}
         with GzipFile(fileobj=file, mode="rb") as spill:
-            yield Surveyed(kinds, (pickle.load(spill) for _ in range(count)))
+            yield TypedRows(kinds, (pickle.load(spill) for _ in range(count)))
 
 
 def _note_kinds(found: dict[str, set[type]], rows: Iterable[JsonObject]) -> None:

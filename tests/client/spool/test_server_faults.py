@@ -12,8 +12,8 @@ from support.commands import run_command
 from support.faulty_proxy import LOSE_REPLY, LOSE_REQUEST, STALL, Answer
 from tunebase import Client, Recorder, TunebaseError
 from tunebase._http.local_server import local_server
+from tunebase._http.retry import retry_delay
 from tunebase._spool.folder import spool_root
-from tunebase._spool.upload import backoff_s
 
 
 def set_aside():
@@ -83,7 +83,9 @@ def test_retry_after_may_be_a_date(proxy):
 
 
 def test_delays_grow_to_a_cap_and_are_jittered():
-    first, fifth, late = ({backoff_s(failures) for _ in range(20)} for failures in (1, 5, 10_000))
+    first, fifth, late = (
+        {retry_delay(failures, OSError()).total_s for _ in range(20)} for failures in (1, 5, 10_000)
+    )
     assert max(first) < min(fifth) <= max(fifth) < min(late) <= max(late) <= 30
     assert len(first) == len(late) == 20
 

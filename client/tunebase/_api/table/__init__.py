@@ -1,0 +1,1 @@
+"""Results as one flat table, which data frames and exported files share."""
