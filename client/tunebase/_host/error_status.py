@@ -1,14 +1,10 @@
-"""Turns exceptions from a user's code into a status and a message, and ends a process after one."""
+"""Turns exceptions from a user's code into a status and a message."""
 
-import ctypes
-import os
-import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn
 
 from tunebase._model.errors import TunebaseError
 from tunebase._model.records import Status
@@ -21,6 +17,7 @@ _STATUS_BY_CLASS: dict[str, Status] = {
 }
 # From the CUDA and HIP drivers, cuBLAS and its kin, and torch's CPU allocator.
 _NO_MEMORY = ("out of memory", "_ALLOC_FAILED", "can't allocate memory")
+# Files of tunebase, of the standard library, and of generated code.
 _NOT_THE_USERS = (str(Path(__file__).parents[1]) + "/", sysconfig.get_path("stdlib"), "<")
 
 
@@ -47,16 +44,8 @@ def error_text(error: BaseException) -> str:
     return f"{text}\n{error_text(cause)}"
 
 
-def exit_now(code: int) -> NoReturn:
-    """Flush, and skip the clean-up, in which each object on a broken GPU would print a warning."""
-    with suppress(Exception):
-        sys.stdout.flush()
-        ctypes.CDLL(None).fflush(None)  # CUDA prints a failed assertion through C's buffer
-    os._exit(code)
-
-
 @contextmanager
-def blaming_spec(what: str) -> Iterator[None]:
+def reporting_user_errors(what: str) -> Iterator[None]:
     """Report an exception as one message, with the innermost line that the user wrote."""
     try:
         yield

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from tunebase._tuning.compile.pool import usable_cores
+from tunebase._tuning.process.deadlines import Deadlines
 from tunebase.sweep.engine.engine import Engine
-from tunebase.sweep.engine.supervisor import Deadlines
 from tunebase.sweep.spec.loading import find_spec_file
 
 SPECS = Path(__file__).parent / "specs"

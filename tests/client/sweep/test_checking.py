@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tunebase import Sweep, TunebaseError
-from tunebase._tuning.measure.output_check import Expected
+from tunebase._tuning.measure.output_check import ExpectedOutput
 from tunebase.sweep.worker.inputs import Problem
 
 
@@ -20,7 +20,7 @@ def problem_of(reference, inputs=lambda key, device: (torch.randn(64),)):
 )
 def test_rounding_passes_and_one_wrong_element_or_nan_fails(dtype):
     exact = torch.randn(50, 40, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
-    expected = Expected(exact, None)
+    expected = ExpectedOutput(exact, None)
     assert expected.mismatch(exact.to(dtype)) is None
     for wrong in (9.0, math.nan):
         output = exact.clone()
@@ -31,8 +31,8 @@ def test_rounding_passes_and_one_wrong_element_or_nan_fails(dtype):
 
 def test_tiny_outputs_are_judged_on_their_own_scale():
     shares = torch.softmax(torch.randn(4, 50_000), dim=1)
-    assert Expected(shares, None).mismatch(shares.half()) is None
-    assert Expected(shares, None).mismatch(torch.zeros_like(shares).half())
+    assert ExpectedOutput(shares, None).mismatch(shares.half()) is None
+    assert ExpectedOutput(shares, None).mismatch(torch.zeros_like(shares).half())
 
 
 def test_a_large_row_may_round_more_without_excusing_a_small_one():
@@ -40,19 +40,19 @@ def test_a_large_row_may_round_more_without_excusing_a_small_one():
     exact[0, 0] = 100
     rounded, wrong = exact.clone(), exact.clone()
     rounded[0, 1] = wrong[1, 1] = 0.1
-    assert Expected(exact, None).mismatch(rounded) is None
-    assert Expected(exact, None).mismatch(wrong)
+    assert ExpectedOutput(exact, None).mismatch(rounded) is None
+    assert ExpectedOutput(exact, None).mismatch(wrong)
 
 
 def test_a_scalar_and_an_empty_output():
-    assert Expected(2.0, None).mismatch(torch.tensor(2.0)) is None
-    assert Expected(2.0, None).mismatch(torch.tensor(3.0))
-    assert Expected(torch.ones(0, 3), None).mismatch(torch.ones(0, 3)) is None
+    assert ExpectedOutput(2.0, None).mismatch(torch.tensor(2.0)) is None
+    assert ExpectedOutput(2.0, None).mismatch(torch.tensor(3.0))
+    assert ExpectedOutput(torch.ones(0, 3), None).mismatch(torch.ones(0, 3)) is None
 
 
 @pytest.mark.parametrize("fill", [-math.inf, torch.finfo(torch.float32).min])
 def test_masked_elements_must_match_and_excuse_no_others(fill):
-    expected = Expected(torch.tensor([1.0, fill]), None)
+    expected = ExpectedOutput(torch.tensor([1.0, fill]), None)
     assert expected.mismatch(torch.tensor([1.0, fill])) is None
     assert expected.mismatch(torch.tensor([1.0, 0.0]))
     assert expected.mismatch(torch.tensor([2.0, fill]))
@@ -62,7 +62,7 @@ def test_masked_elements_must_match_and_excuse_no_others(fill):
     ("right", "wrong"), [([2**60, 1], [2**60 + 1, 1]), ([True, False], [True, True]), ([1 + 2j], [1 - 2j])]
 )
 def test_integers_booleans_and_complex_numbers(right, wrong):
-    expected = Expected(torch.tensor(right), None)
+    expected = ExpectedOutput(torch.tensor(right), None)
     assert expected.mismatch(torch.tensor(right)) is None
     assert expected.mismatch(torch.tensor(wrong))
 
@@ -78,7 +78,7 @@ def test_integers_booleans_and_complex_numbers(right, wrong):
     ],
 )
 def test_the_tolerance_can_be_set(tolerance, passes):
-    assert (Expected(torch.ones(4), tolerance).mismatch(torch.full((4,), 1.1)) is None) == passes
+    assert (ExpectedOutput(torch.ones(4), tolerance).mismatch(torch.full((4,), 1.1)) is None) == passes
 
 
 @pytest.mark.parametrize(

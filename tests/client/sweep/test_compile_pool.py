@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tunebase.sweep.engine.supervisor import Deadlines
+from tunebase._tuning.process.deadlines import Deadlines
 
 
 @pytest.fixture(scope="module")

@@ -7,10 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from tunebase._tuning.process.deadlines import Deadlines
 from tunebase.sweep.engine.engine import Engine
 from tunebase.sweep.engine.finals import FinalField
 from tunebase.sweep.engine.protocols import Entrant
-from tunebase.sweep.engine.supervisor import Deadlines, Lost
+from tunebase.sweep.engine.supervisor import Lost
 from tunebase.sweep.job.recording import SweepRecorder
 from tunebase.sweep.spec.loading import find_spec_file
 from tunebase.sweep.worker.messages import Outcome

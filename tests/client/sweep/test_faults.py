@@ -2,7 +2,7 @@
 
 import pytest
 
-from tunebase.sweep.engine.supervisor import Deadlines
+from tunebase._tuning.process.deadlines import Deadlines
 
 
 @pytest.fixture(scope="module")

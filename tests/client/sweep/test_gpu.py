@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tunebase.sweep.engine.supervisor import Deadlines
+from tunebase._tuning.process.deadlines import Deadlines
 from tunebase.sweep.spec.loading import examples
 
 pytestmark = pytest.mark.gpu

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tunebase._tuning.measure.graphs import CaptureError, GraphEvents
-from tunebase._tuning.measure.timers import Call
+from tunebase._tuning.measure.timers import TimedCall
 
 GRAPH_START_MS = 0.008
 
@@ -62,19 +62,19 @@ def gpu(monkeypatch):
 
 
 def test_rivals_bear_the_same_share_of_a_graphs_start(gpu):
-    fast, slow = Call(lambda: gpu.launch(0.07), None), Call(lambda: gpu.launch(0.2), None)
+    fast, slow = TimedCall(lambda: gpu.launch(0.07), None), TimedCall(lambda: gpu.launch(0.2), None)
     share = GRAPH_START_MS / 4
     assert GraphEvents().time([fast, slow, fast]) == pytest.approx([0.07 + share, 0.2 + share, 0.07 + share])
 
 
 def test_restoring_inputs_is_not_part_of_a_sample(gpu):
-    call = Call(lambda: gpu.launch(0.01), lambda: gpu.launch(5))
+    call = TimedCall(lambda: gpu.launch(0.01), lambda: gpu.launch(5))
     assert GraphEvents().time([call, call]) == pytest.approx([0.01 + GRAPH_START_MS] * 2)
 
 
 def test_an_empty_graph_has_no_time(gpu):
     with pytest.raises(CaptureError, match="queues nothing"):
-        GraphEvents().time([Call(lambda: None, None)])
+        GraphEvents().time([TimedCall(lambda: None, None)])
 
 
 def test_only_a_failed_capture_costs_the_process(gpu):
@@ -88,10 +88,10 @@ def test_only_a_failed_capture_costs_the_process(gpu):
 
     timer = GraphEvents()
     with pytest.raises(CaptureError, match="waits for the GPU"):
-        timer.time([Call(waits, None)])
+        timer.time([TimedCall(waits, None)])
     timer.synchronize()
     assert gpu.sync_mode == "default"
     with pytest.raises(CaptureError, match="not permitted"):
-        timer.time([Call(forbidden, None)])
+        timer.time([TimedCall(forbidden, None)])
     with pytest.raises(RuntimeError, match="a capture failed"):
         timer.synchronize()

@@ -17,11 +17,12 @@ from tunebase import Client, Recorder, TunebaseError
 from tunebase._http.destination import resolve
 from tunebase._spool import sender as _sender
 from tunebase._spool.folder import spool_folder
-from tunebase._tuning.process.fork_server import Nursery
+from tunebase._tuning.process.fork_server import ForkServer
 from tunebase.cli import app
 from tunebase.sweep.job.options import JobOptions
 from tunebase.sweep.job.run import run_job
 from tunebase.sweep.spec.loading import find_spec_file
+from tunebase.sweep.worker.roles import SWEEP_ROLES
 
 BLOCKS = [16, 32, 64, 128, 256]
 HUGE = {"B": list(range(1, 11))} | {name: list(range(100)) for name in "abcdefghij"}
@@ -34,15 +35,15 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _one_nursery():
+def _one_fork_server():
     """Importing torch takes longer than any of these sweeps, so they share the process that does it."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TRITON_INTERPRET", "1")
-        nursery = Nursery()
-        close = nursery.close
-        patch.setattr(nursery, "close", lambda: None)
+        fork_server = ForkServer(SWEEP_ROLES)
+        close = fork_server.close
+        patch.setattr(fork_server, "close", lambda: None)
         for module in "tunebase.sweep.engine.engine", "tunebase.cli.render.sweep_space":
-            patch.setattr(f"{module}.Nursery", lambda: nursery)
+            patch.setattr(f"{module}.ForkServer", lambda roles: fork_server)
         yield
         close()
 
@@ -137,7 +138,7 @@ def test_the_table_follows_bans_and_pins(kernel, server):
 
 
 def test_several_gpus_end_with_the_servers_winner_and_a_rerun_adds_nothing(kernel, monkeypatch):
-    monkeypatch.setattr(Nursery, "visible_gpus", lambda _: ["0", "1"])
+    monkeypatch.setattr(ForkServer, "visible_gpus", lambda _: ["0", "1"])
     kernel.set(space={"B": list(range(20, 32))}, baseline={"B": 1})
     kernel.sweep()
     assert len(kernel.stored("runs")) >= 2

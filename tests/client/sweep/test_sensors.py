@@ -10,7 +10,7 @@ import pynvml
 import pytest
 
 from tunebase._tuning.measure import sensors as _sensors
-from tunebase._tuning.measure.sensors import Sensors
+from tunebase._tuning.measure.sensors import GpuSensors
 from tunebase.sweep.engine.protocols import KeyReport
 from tunebase.sweep.engine.warnings import Cautions
 from tunebase.sweep.worker.messages import Outcome
@@ -60,19 +60,19 @@ def warnings_of(cautions, method=FLUSHED, uuid=UUID, **conditions):
 
 def test_a_reading_has_what_the_driver_answers(gpu):
     known = {"sm_clock_mhz": 1980, "memory_clock_mhz": 2619, "throttled": ["power cap"]}
-    assert Sensors(UUID).read() == known | {"temperature_c": 61}
+    assert GpuSensors(UUID).read() == known | {"temperature_c": 61}
     gpu.temperature = None
-    assert Sensors(UUID).read() == known
+    assert GpuSensors(UUID).read() == known
 
 
 def test_without_nvml_there_is_no_reading(monkeypatch):
-    assert Sensors(None).read() == {}
+    assert GpuSensors(None).read() == {}
     monkeypatch.setitem(sys.modules, "pynvml", None)
-    assert Sensors(UUID).read() == {}
+    assert GpuSensors(UUID).read() == {}
 
 
 def test_a_slow_driver_is_asked_seldom(gpu):
-    sensors, gpu.delay_s = Sensors(UUID), 0.05
+    sensors, gpu.delay_s = GpuSensors(UUID), 0.05
     sensors.read()
     gpu.temperature = 80
     time.sleep(0.15)
@@ -82,7 +82,7 @@ def test_a_slow_driver_is_asked_seldom(gpu):
 def test_a_prompt_driver_gives_a_final_its_own_reading(gpu, monkeypatch):
     monkeypatch.setattr(_sensors, "_PROMPT_S", 60)
     monkeypatch.setattr(_sensors, "_MIN_INTERVAL_S", 60)
-    sensors = Sensors(UUID)
+    sensors = GpuSensors(UUID)
     sensors.read()
     gpu.temperature = 80
     assert sensors.read()["temperature_c"] == 61
@@ -95,11 +95,11 @@ def test_only_a_process_of_another_session_is_a_stranger(gpu):
         subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as stranger,
     ):
         gpu.pids = [os.getpid(), spare.pid, 2**30]
-        assert Sensors(UUID).read()["other_processes"] == 0
+        assert GpuSensors(UUID).read()["other_processes"] == 0
         gpu.pids.append(stranger.pid)
-        assert Sensors(UUID).read()["other_processes"] == 1
+        assert GpuSensors(UUID).read()["other_processes"] == 1
         gpu.pids = [stranger.pid, 2**30]  # the host's numbers, as a container may be shown
-        assert "other_processes" not in Sensors(UUID).read()
+        assert "other_processes" not in GpuSensors(UUID).read()
 
 
 @pytest.mark.parametrize("state", [{"pids": [2**30]}, {"used": 2**30}])

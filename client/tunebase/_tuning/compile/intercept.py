@@ -11,18 +11,18 @@ from typing import Any
 import triton
 import triton.compiler
 
+from tunebase._tuning.compile.messages import CompileJob, KernelResources
 from tunebase._tuning.compile.serialize import job_name, pack
-from tunebase.sweep.worker.messages import Job, Resources
 
 
 class NotCompiledYet(BaseException):
     """Not an Exception, so that it passes the handlers of the code under test."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: CompileJob) -> None:
         self.job = job
 
 
-class Interceptor:
+class LaunchInterceptor:
     """Make it before the spec is loaded: a kernel keeps the `compile` that it finds at its first launch."""
 
     def __init__(self) -> None:
@@ -61,13 +61,13 @@ class Interceptor:
         finally:
             self._kernel_class.run = launch
 
-    def resources(self, binaries: list[Any]) -> Resources:
+    def resources(self, binaries: list[Any]) -> KernelResources:
         def largest(holders: list[Any], name: str) -> int | None:
             return max((getattr(holder, name) for holder in holders if hasattr(holder, name)), default=None)
 
         options = ("name", "num_warps", "num_stages", "num_ctas")
         metadata = [binary.metadata for binary in binaries]
-        return Resources(
+        return KernelResources(
             registers=largest(binaries, "n_regs"),
             spills=largest(binaries, "n_spills"),
             shared_bytes=largest(metadata, "shared"),

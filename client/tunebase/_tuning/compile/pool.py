@@ -4,15 +4,17 @@ import heapq
 import math
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from tunebase._tuning.process.fork_server import KILLED, Child, Nursery
-from tunebase.sweep.engine.supervisor import Deadlines
-from tunebase.sweep.spec.loading import SpecFile
-from tunebase.sweep.worker.messages import Began, Compiled, Job
+from tunebase._tuning.compile.messages import CompileJob, CompileResult
+from tunebase._tuning.process.deadlines import Deadlines, PhaseStarted
+from tunebase._tuning.process.fork_server import KILLED, ForkServer, WorkerProcess
+
+COMPILER_ROLE = "tunebase._tuning.compile.worker:main"
 
 
 def usable_cores() -> int:
@@ -27,28 +29,36 @@ def usable_cores() -> int:
 
 @dataclass
 class _Assignment:
-    child: Child
-    job: Job
+    child: WorkerProcess
+    job: CompileJob
     due: float
 
 
 class CompilePool:
-    """Starts processes as jobs need them. It never blocks: the caller waits on `connections`."""
+    """Starts processes as jobs need them. It never blocks: the caller waits on `connections`.
+
+    Each new process first calls `load_kernels`, which must pickle, to define the kernels that jobs name.
+    """
 
     def __init__(
-        self, nursery: Nursery, spec: SpecFile, max_shared_bytes: int | None, size: int, deadlines: Deadlines
+        self,
+        fork_server: ForkServer,
+        load_kernels: Callable[[], object],
+        max_shared_bytes: int | None,
+        size: int,
+        deadlines: Deadlines,
     ) -> None:
-        self.finished: dict[str, Compiled] = {}
-        self._start = partial(nursery.start, "compiler", spec, max_shared_bytes)
+        self.finished: dict[str, CompileResult] = {}
+        self._start = partial(fork_server.start, COMPILER_ROLE, load_kernels, max_shared_bytes)
         self._size = size
         self._deadlines = deadlines
         self._submitted: set[str] = set()
         self._retried: set[str] = set()
-        self._queue: list[tuple[float, str, Job]] = []
-        self._idle: list[Child] = []
+        self._queue: list[tuple[float, str, CompileJob]] = []
+        self._idle: list[WorkerProcess] = []
         self._busy: list[_Assignment] = []
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: CompileJob) -> None:
         if job.name not in self._submitted:
             self._submitted.add(job.name)
             heapq.heappush(self._queue, (-job.weight, job.name, job))
@@ -59,7 +69,7 @@ class CompilePool:
     def next_due(self) -> float:
         return min((assignment.due for assignment in self._busy), default=math.inf)
 
-    def advance(self, readable: list[object]) -> list[Compiled]:
+    def advance(self, readable: list[object]) -> list[CompileResult]:
         """Collect what has finished or is overdue, and hand out more."""
         done = []
         for assignment in list(self._busy):
@@ -86,7 +96,7 @@ class CompilePool:
         for child in self._idle + [assignment.child for assignment in self._busy]:
             child.abandon()
 
-    def _idle_child(self) -> Child | None:
+    def _idle_child(self) -> WorkerProcess | None:
         while self._idle:
             child = self._idle.pop()
             if not child.connection.poll():
@@ -94,19 +104,19 @@ class CompilePool:
             child.end()  # it died while idle, which is no job's fault
         return None
 
-    def _collect(self, assignment: _Assignment, readable: bool) -> Compiled | None:
+    def _collect(self, assignment: _Assignment, readable: bool) -> CompileResult | None:
         child, job = assignment.child, assignment.job.name
         limit = self._deadlines.seconds("compile")
         if not readable:
             if time.monotonic() < assignment.due or child.connection.poll():
                 return None
             child.end()
-            return Compiled(job, failure="timeout", error=f"compiling took more than {limit:g} s")
+            return CompileResult(job, failure="timeout", error=f"compiling took more than {limit:g} s")
         message = child.receive()
-        if isinstance(message, Began):
+        if isinstance(message, PhaseStarted):
             assignment.due = time.monotonic() + limit
             return None
-        if isinstance(message, Compiled):
+        if isinstance(message, CompileResult):
             self._idle.append(child)
             return message
         ending, printed = child.end()
@@ -116,4 +126,4 @@ class CompilePool:
             assignment.child.send(assignment.job)
             assignment.due = time.monotonic() + self._deadlines.seconds("setup")
             return None
-        return Compiled(job, failure="crashed", error=f"the compiler {ending}\n{printed}".strip())
+        return CompileResult(job, failure="crashed", error=f"the compiler {ending}\n{printed}".strip())

@@ -10,24 +10,24 @@ from typing import Any
 from triton.runtime.jit import JITCallable
 
 from tunebase._model.identity import text_hash
-from tunebase.sweep.worker.messages import Job
+from tunebase._tuning.compile.messages import CompileJob
 
 
 def job_name(source: Any, options: dict[str, Any]) -> str:
     return text_hash(f"{source.hash()} {sorted(options.items())}")
 
 
-def pack(source: Any, target: Any, options: dict[str, Any]) -> Job:
+def pack(source: Any, target: Any, options: dict[str, Any]) -> CompileJob:
     """Raises whatever pickle does, if a constant cannot travel."""
     payload = io.BytesIO()
     _Packer(payload).dump((source, target, options))
     # Compile time grows with the elements that a thread handles, and so with the product of block sizes.
     sizes = [value for value in source.constants.values() if type(value) is int and value > 1]
     weight = sum(map(math.log2, sizes)) - math.log2(options.get("num_warps") or 1)
-    return Job(job_name(source, options), weight, payload.getvalue())
+    return CompileJob(job_name(source, options), weight, payload.getvalue())
 
 
-def unpack(job: Job) -> tuple[Any, Any, dict[str, Any]]:
+def unpack(job: CompileJob) -> tuple[Any, Any, dict[str, Any]]:
     """Raises LookupError if this process has no such kernel: `run` may have made it on the spot."""
     source, target, options = _Unpacker(io.BytesIO(job.payload)).load()
     return source, target, options

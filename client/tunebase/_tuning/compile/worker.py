@@ -15,24 +15,24 @@ from triton.runtime.errors import OutOfResources
 
 from tunebase._host.error_status import error_text, status_of
 from tunebase._model.errors import TunebaseError
+from tunebase._tuning.compile.messages import CompileJob, CompileResult
 from tunebase._tuning.compile.serialize import unpack
-from tunebase.sweep.spec.loading import SpecFile, load_sweep
-from tunebase.sweep.worker.messages import Began, Compiled, Job
+from tunebase._tuning.process.deadlines import PhaseStarted
 
 # Kept beside a kernel in Triton's cache, for what a cache hit would not tell.
 _NOTE = "tunebase.note"
 _NICENESS = 10
 
 
-def main(connection: Connection, spec: SpecFile, max_shared_bytes: int | None) -> None:
+def main(connection: Connection, load_kernels: Callable[[], object], max_shared_bytes: int | None) -> None:
     os.nice(_NICENESS)  # the timing process must never wait for a core
-    # A spec that loads only once, say for the memory it takes, still has the kernels defined so far.
+    # If loading fails midway, say for lack of memory, the kernels defined so far can still be compiled.
     with contextlib.suppress(TunebaseError):
-        load_sweep(spec)
-    compiler = _Compiler(max_shared_bytes)
+        load_kernels()
+    compiler = _JobCompiler(max_shared_bytes)
     while True:
         job = connection.recv()
-        connection.send(Began("compile"))
+        connection.send(PhaseStarted("compile"))
         connection.send(compiler.perform(job))
 
 
@@ -46,34 +46,38 @@ class _TargetOnlyDriver:
         return self._target
 
 
-class _Compiler:
+class _JobCompiler:
     def __init__(self, max_shared_bytes: int | None) -> None:
         self._max_shared_bytes = max_shared_bytes
         self._watched_backends: set[type] = set()
         self._started = 0.0
         self._hash: str | None = None
 
-    def perform(self, job: Job) -> Compiled:
+    def perform(self, job: CompileJob) -> CompileResult:
         try:
             source, target, options = unpack(job)
         except Exception:
-            return Compiled(job.name)
+            return CompileResult(job.name)
         triton.runtime.driver.set_active(_TargetOnlyDriver(target))
         self._watch_stages(type(triton.compiler.make_backend(target)))
         self._started, self._hash = time.perf_counter(), None
         try:
             binary = triton.compile(source, target=target, options=options)
         except OutOfResources as error:
-            return Compiled(job.name, self._seconds(), "out_of_resources", error_text(error), error.required)
+            return CompileResult(
+                job.name, self._seconds(), "out_of_resources", error_text(error), error.required
+            )
         except OSError:  # a full or read-only cache is no fault of the kernel
-            return Compiled(job.name)
+            return CompileResult(job.name)
         except Exception as error:
-            return Compiled(job.name, self._seconds(), status_of(error, "compile_error"), error_text(error))
+            return CompileResult(
+                job.name, self._seconds(), status_of(error, "compile_error"), error_text(error)
+            )
         if self._hash is None:  # no stage ran
-            return Compiled(job.name, _read_note(binary.hash).get("seconds"))
+            return CompileResult(job.name, _read_note(binary.hash).get("seconds"))
         seconds = self._seconds()
         _write_note(binary.hash, {"seconds": seconds})
-        return Compiled(job.name, seconds)
+        return CompileResult(job.name, seconds)
 
     def _seconds(self) -> float:
         return time.perf_counter() - self._started

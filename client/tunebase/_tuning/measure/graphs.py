@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import torch
 
 from tunebase._host.error_status import status_of
-from tunebase._tuning.measure.timers import Call, WarmEvents
+from tunebase._tuning.measure.timers import TimedCall, WarmEvents
 
 # Starting a graph costs some microseconds, which its repeats share.
 _GRAPH_MS = 0.3
@@ -40,14 +40,14 @@ class GraphEvents:
         self._captures: WeakKeyDictionary[Callable[[], object], _Captures] = WeakKeyDictionary()
         self._is_spoilt = False
 
-    def time(self, calls: Sequence[Call]) -> list[float]:
+    def time(self, calls: Sequence[TimedCall]) -> list[float]:
         distinct = list(dict.fromkeys(calls))
         self._forget_oldest({call.run for call in distinct})
         for call in distinct:
             if call.run not in self._captures:
                 self._captures[call.run] = _Captures(self._rehearse(call))
         repeats = self._repeats(distinct)
-        replays = {call: Call(self._graph(call, repeats).replay, call.reset) for call in distinct}
+        replays = {call: TimedCall(self._graph(call, repeats).replay, call.reset) for call in distinct}
         return [sample / repeats for sample in self._events.time([replays[call] for call in calls])]
 
     def synchronize(self) -> None:
@@ -60,14 +60,14 @@ class GraphEvents:
             if run not in needed:
                 del self._captures[run]
 
-    def _repeats(self, calls: list[Call]) -> int:
+    def _repeats(self, calls: list[TimedCall]) -> int:
         """The same for all rivals, so that each bears an equal share of a graph's start."""
         if any(call.reset for call in calls):
             return 1  # restoring the inputs must stay outside the sample
         fastest = min(self._captures[call.run].eager_ms for call in calls)
         return max(1, int(_GRAPH_MS / max(fastest, _GRAPH_MS / _MAX_REPEATS)))
 
-    def _rehearse(self, call: Call) -> float:
+    def _rehearse(self, call: TimedCall) -> float:
         """Lets libraries make their workspaces for the capturing stream, and returns a rough latency.
 
         It also finds the usual obstacle, a wait for the GPU, while that does not yet cost the process.
@@ -89,7 +89,7 @@ class GraphEvents:
         torch.cuda.synchronize()
         return eager_ms
 
-    def _graph(self, call: Call, repeats: int) -> Any:
+    def _graph(self, call: TimedCall, repeats: int) -> Any:
         graphs = self._captures[call.run].graphs
         if repeats not in graphs:
             graphs[repeats] = self._capture(call.run, repeats)

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from tunebase.sweep.spec.spec import Tolerance
+from tunebase._tuning.measure.tolerance import Tolerance
 
 # float32 allows for TF32, which is what `tl.dot` uses by default.
 _DEFAULT_TOLERANCES = {torch.float64: 1e-9, torch.float32: 5e-3, torch.float16: 1e-2, torch.bfloat16: 5e-2}
@@ -24,7 +24,7 @@ def _typical(size: Any) -> Any:
     return torch.maximum(squares.mean(-1, keepdim=True), squares.mean()).sqrt_()
 
 
-class Expected:
+class ExpectedOutput:
     """An element may be off by the tolerance times the sum of its own size and its row's typical size.
 
     A fixed absolute tolerance would pass any softmax, whose outputs are all tiny, and fail a long sum.

@@ -39,7 +39,7 @@ def _open(uuid: str | None) -> tuple[Any, Any] | None:
         return None
 
 
-class Sensors:
+class GpuSensors:
     """For the timing process, which reads them between timings."""
 
     def __init__(self, uuid: str | None) -> None:
@@ -69,7 +69,7 @@ def _ask(nvml: Any, gpu: Any) -> dict[str, Any]:
         "memory_clock_mhz": lambda: nvml.nvmlDeviceGetClockInfo(gpu, nvml.NVML_CLOCK_MEM),
         "temperature_c": lambda: nvml.nvmlDeviceGetTemperature(gpu, nvml.NVML_TEMPERATURE_GPU),
         "throttled": throttles,
-        "other_processes": lambda: _strangers(nvml.nvmlDeviceGetComputeRunningProcesses(gpu)),
+        "other_processes": lambda: _count_other_processes(nvml.nvmlDeviceGetComputeRunningProcesses(gpu)),
     }
     reading = {}
     for name, question in questions.items():
@@ -79,7 +79,7 @@ def _ask(nvml: Any, gpu: Any) -> dict[str, Any]:
     return reading
 
 
-def _strangers(processes: list[Any]) -> int | None:
+def _count_other_processes(processes: list[Any]) -> int | None:
     """All the processes of a sweep are in one session. None where NVML's PIDs are not this container's."""
     pids = {process.pid for process in processes}
     if os.getpid() not in pids:

@@ -14,7 +14,7 @@ _SPIN_CYCLES = 200_000
 _MAX_LEAD = 16
 
 
-class Call(NamedTuple):
+class TimedCall(NamedTuple):
     run: Callable[[], object]
     reset: Callable[[], None] | None  # puts back the inputs that `run` changes
 
@@ -22,7 +22,7 @@ class Call(NamedTuple):
 class Timer(Protocol):
     method: ClassVar[dict[str, str]]
 
-    def time(self, calls: Sequence[Call]) -> list[float]:
+    def time(self, calls: Sequence[TimedCall]) -> list[float]:
         """One sample of each call, in milliseconds."""
 
     def synchronize(self) -> None:
@@ -32,7 +32,7 @@ class Timer(Protocol):
 class WallClock:
     method: ClassVar[dict[str, str]] = {"statistic": "median", "cache": "warm", "launch": "eager"}
 
-    def time(self, calls: Sequence[Call]) -> list[float]:
+    def time(self, calls: Sequence[TimedCall]) -> list[float]:
         samples = []
         for run, reset in calls:
             if reset:
@@ -58,12 +58,12 @@ class _Events:
         self._rehearse = rehearse
         self._events: list[tuple[Any, Any]] = []
 
-    def time(self, calls: Sequence[Call]) -> list[float]:
+    def time(self, calls: Sequence[TimedCall]) -> list[float]:
         while len(self._events) < len(calls):
             self._events.append((torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)))
         events = self._events[: len(calls)]
         stream = torch.cuda.current_stream()
-        leads: dict[Call, int] = {}
+        leads: dict[TimedCall, int] = {}
         previous = None
         self._delay()  # the queue is empty, so the first call needs a longer start
         for call, (start, end) in zip(calls, events, strict=True):
@@ -81,7 +81,7 @@ class _Events:
     def synchronize(self) -> None:
         torch.cuda.synchronize()
 
-    def _queued_in_time(self, call: Call, lead: int, start: Any, end: Any, stream: Any) -> bool:
+    def _queued_in_time(self, call: TimedCall, lead: int, start: Any, end: Any, stream: Any) -> bool:
         if call.reset:
             call.reset()
         for _ in range(lead):

@@ -1,4 +1,4 @@
-"""Starts, watches and ends the processes of a sweep, through the helper in `_nursery_main`."""
+"""Starts, watches and ends the workers that the fork server in `fork_server_main` makes."""
 
 import contextlib
 import os
@@ -7,13 +7,13 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any
 
 from tunebase._model.errors import TunebaseError
 
-Role = Literal["bench", "compiler", "planner"]
 # How a process ends when its host runs out of memory.
 KILLED = "was killed by SIGKILL"
 _TAIL_BYTES = 2000
@@ -36,10 +36,14 @@ def _output_file() -> IO[bytes]:
     return tempfile.TemporaryFile("a+b")
 
 
-class Nursery:
-    """Its children live no longer than it does, and it lives no longer than this process."""
+class ForkServer:
+    """Forks workers, which end when it does. It ends when this process does.
 
-    def __init__(self) -> None:
+    A role is a function, named as `module:function`, that a worker calls with its connection and arguments.
+    The server imports all the roles as it starts.
+    """
+
+    def __init__(self, roles: Sequence[str]) -> None:
         self._socket, theirs = socket.socketpair()
         self._connection = Connection(os.dup(self._socket.fileno()))
         self._output = _output_file()
@@ -52,6 +56,7 @@ class Nursery:
                     "-m",
                     "tunebase._tuning.process.fork_server_main",
                     str(theirs.fileno()),
+                    *roles,
                 ],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
@@ -60,15 +65,15 @@ class Nursery:
                 start_new_session=True,  # Ctrl-C is for the command, which ends the rest in order
             )
 
-    def start(self, role: Role, *arguments: Any) -> "Child":
+    def start(self, role: str, *arguments: Any) -> "WorkerProcess":
         ours, theirs = socket.socketpair()
         output = _output_file()
         with theirs:
             pid = self._ask(("start", role, arguments), [theirs.fileno(), output.fileno()])
-        return Child(self, pid, Connection(ours.detach()), output)
+        return WorkerProcess(self, pid, Connection(ours.detach()), output)
 
     def visible_gpus(self) -> list[str]:
-        """As entries of the variable that selects them. None under Triton's interpreter."""
+        """The visible GPUs, as entries of CUDA_VISIBLE_DEVICES. Empty under Triton's interpreter."""
         count = self._ask(("count",), [])
         listed = os.environ.get(gpu_variable())
         return (
@@ -104,10 +109,12 @@ class Nursery:
         return answer
 
 
-class Child:
-    def __init__(self, nursery: Nursery, pid: int, connection: Connection, output: IO[bytes]) -> None:
+class WorkerProcess:
+    """The parent's handle on one forked worker."""
+
+    def __init__(self, fork_server: ForkServer, pid: int, connection: Connection, output: IO[bytes]) -> None:
         self.connection = connection
-        self._nursery = nursery
+        self._fork_server = fork_server
         self._pid = pid
         self._output = output
 
@@ -126,13 +133,13 @@ class Child:
 
     def end(self) -> tuple[str, str]:
         """Kill the child if it lives. Returns how it ended, and the last of what it printed."""
-        code = self._nursery.end(self._pid)
+        code = self._fork_server.end(self._pid)
         printed = _tail(self._output)
         self.abandon()
         return _ending(code), printed
 
     def abandon(self) -> None:
-        """Leave the child for the nursery to end when it closes."""
+        """Leave the child for the fork server to end when it closes."""
         self.connection.close()
         self._output.close()
 

@@ -1,6 +1,6 @@
 """A process that imports torch and Triton once, never touches the GPU, and forks children on request.
 
-A fork is ready in milliseconds where a fresh interpreter takes seconds. The spec file is loaded only in
+A fork is ready in milliseconds where a fresh interpreter takes seconds. The user's code is loaded only in
 the children, because it may start CUDA, which does not survive a fork.
 """
 
@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import gc
 import os
+import pkgutil
 import resource
 import signal
 import socket
@@ -17,7 +18,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
-from tunebase._host.error_status import exit_now
+from tunebase._tuning.process.exiting import exit_now
 
 _PR_SET_PDEATHSIG = 1
 
@@ -25,10 +26,11 @@ _PR_SET_PDEATHSIG = 1
 def main() -> NoReturn:
     control = socket.socket(fileno=int(sys.argv[1]))
     requests = Connection(os.dup(control.fileno()))
-    del sys.argv[1:]  # a spec file may read its arguments
+    role_names = sys.argv[2:]
+    del sys.argv[1:]  # the user's code may read its arguments
     try:
         gpus = _count_gpus()
-        roles = _import_roles()
+        roles = _import_roles(role_names)
     except ImportError as error:
         sys.exit(
             f"{error}. A sweep needs torch and Triton. In tunebase's clone, run: pip install '.[worker]'"
@@ -43,7 +45,7 @@ def main() -> NoReturn:
                     if pid == 0:
                         control.close()
                         requests.close()
-                        _live(roles[role], arguments, channel, output, parent)
+                        _run_child(roles[role], arguments, channel, output, parent)
                     children.add(pid)
                     os.close(channel)
                     os.close(output)
@@ -72,17 +74,15 @@ def _count_gpus() -> int:
     return count
 
 
-def _import_roles() -> dict[str, Callable[..., None]]:
+def _import_roles(names: list[str]) -> dict[str, Callable[..., None]]:
     import triton
 
-    from tunebase._tuning.compile import worker
-    from tunebase.sweep.worker import planner, timing_process
-
+    roles = {name: pkgutil.resolve_name(name) for name in names}
     if not triton.knobs.runtime.interpret:
         # Triton hashes its own library, hundreds of megabytes, once in each process that compiles.
         triton.runtime.cache.triton_key()
     gc.freeze()  # the children's collections then leave these pages shared
-    return {"bench": timing_process.main, "compiler": worker.main, "planner": planner.main}
+    return roles
 
 
 def _count_in_a_fork(count: Callable[[], int]) -> int:
@@ -95,7 +95,7 @@ def _count_in_a_fork(count: Callable[[], int]) -> int:
     return max(0, os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
 
-def _live(
+def _run_child(
     role: Callable[..., None], arguments: tuple[Any, ...], channel: int, output: int, parent: int
 ) -> NoReturn:
     code = 1

@@ -107,7 +107,7 @@ def sweep(
 ) -> None:
     """Time the configs of a kernel that are not known yet, record each result, and print the winners."""
     from tunebase._http.destination import resolve
-    from tunebase.sweep.engine.supervisor import Deadlines
+    from tunebase._tuning.process.deadlines import Deadlines
     from tunebase.sweep.job.options import Budget, JobOptions, parse_budget
     from tunebase.sweep.search.shards import parse_shard, scheduler_group
     from tunebase.sweep.search.strategies import check_search

@@ -5,12 +5,13 @@ from contextlib import closing
 
 from tunebase._display.values import pairs, text
 from tunebase._model.records import JsonObject
-from tunebase._tuning.process.fork_server import Nursery
+from tunebase._tuning.process.fork_server import ForkServer
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import print_rows
 from tunebase.sweep.job.options import JobOptions
 from tunebase.sweep.spec.targets import parse_target
 from tunebase.sweep.worker.planner import Planner
+from tunebase.sweep.worker.roles import SWEEP_ROLES
 
 _KEYS_NAMED = 3
 
@@ -18,8 +19,8 @@ _KEYS_NAMED = 3
 def print_dry_run(options: JobOptions, target_name: str | None, output: Format) -> None:
     target = None if target_name is None else parse_target(target_name)
     with (
-        closing(Nursery()) as nursery,
-        closing(Planner(nursery, options.spec, target, options.deadlines)) as planner,
+        closing(ForkServer(SWEEP_ROLES)) as fork_server,
+        closing(Planner(fork_server, options.spec, target, options.deadlines)) as planner,
     ):
         outline = planner.outline()
     space, target = outline.search_space, outline.target

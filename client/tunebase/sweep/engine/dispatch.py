@@ -8,9 +8,10 @@ from multiprocessing.connection import wait
 
 from tunebase._host.revision import Revision
 from tunebase._model.errors import TunebaseError
+from tunebase._tuning.compile.messages import CompileResult, KernelResources
 from tunebase._tuning.compile.pool import CompilePool
 from tunebase.sweep.engine.supervisor import Lost, TimingProcess
-from tunebase.sweep.worker.messages import Compiled, Deferred, Outcome, Refused, Resources, Screen
+from tunebase.sweep.worker.messages import Deferred, Outcome, Refused, Screen
 
 _LONGEST_WAIT_S = 3600.0
 
@@ -137,10 +138,12 @@ class Dispatch:
             self._lost_idle.discard(gpu)
             yield blamed(loss)
 
-    def _release(self, compiled: Compiled) -> Iterator[Outcome]:
+    def _release(self, compiled: CompileResult) -> Iterator[Outcome]:
         for candidate in self._waiting.pop(compiled.job, []):
             if compiled.failure:
-                resources = Resources(shared_bytes=compiled.shared_bytes, jobs=frozenset({compiled.job}))
+                resources = KernelResources(
+                    shared_bytes=compiled.shared_bytes, jobs=frozenset({compiled.job})
+                )
                 yield Outcome(candidate, compiled.failure, error=compiled.error, resources=resources)
             else:
                 self._ready.append(candidate)

@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from tunebase._model.errors import TunebaseError
 from tunebase._tuning.compile.pool import CompilePool
-from tunebase._tuning.process.fork_server import Nursery
+from tunebase._tuning.process.deadlines import Deadlines
+from tunebase._tuning.process.fork_server import ForkServer
 from tunebase.sweep.engine.dispatch import KeyRefused, answers
 from tunebase.sweep.engine.key_sweep import KeySweep, RevisionKeeper
 from tunebase.sweep.engine.protocols import Feed, FixedFeed, KeyReport, Listener, Row
-from tunebase.sweep.engine.supervisor import Deadlines, Lost, TimingProcess
+from tunebase.sweep.engine.supervisor import Lost, TimingProcess
 from tunebase.sweep.engine.warnings import Cautions
-from tunebase.sweep.spec.loading import SpecFile
+from tunebase.sweep.spec.loading import SpecFile, load_sweep
 from tunebase.sweep.spec.plan import KeyPlan
 from tunebase.sweep.worker.messages import Identify, Identity, Introduce, Introduction
+from tunebase.sweep.worker.roles import SWEEP_ROLES
 
 __all__ = ["Engine", "KeyReport", "Listener", "Row"]
 
@@ -41,8 +44,8 @@ class Engine:
         self._gpus = gpus
         self._timing = timing
         self._closing = ExitStack()
-        self.nursery = Nursery()
-        self._closing.callback(self.nursery.close)
+        self.fork_server = ForkServer(SWEEP_ROLES)
+        self._closing.callback(self.fork_server.close)
         self._cautions = Cautions(timing)
         self._processes: list[TimingProcess] = []
         self._last_latencies: dict[int, float] = {}
@@ -57,9 +60,9 @@ class Engine:
         self._closing.close()
 
     def introduce(self) -> Introduction:
-        gpus: Sequence[str | None] = self._gpus or self.nursery.visible_gpus() or [None]
+        gpus: Sequence[str | None] = self._gpus or self.fork_server.visible_gpus() or [None]
         for gpu in gpus:
-            process = TimingProcess(self.nursery, self._spec, self._deadlines, gpu, self._timing)
+            process = TimingProcess(self.fork_server, self._spec, self._deadlines, gpu, self._timing)
             self._closing.callback(process.close)
             process.ask(Identify() if self._processes else Introduce())
             self._processes.append(process)
@@ -80,7 +83,9 @@ class Engine:
         self._processes = [self._processes[place] for place in alike]
         self._plan, self._revision = introduction.plan, RevisionKeeper(introduction.revision)
         shared_bytes = introduction.target.max_shared_bytes
-        self._pool = CompilePool(self.nursery, self._spec, shared_bytes, self._compilers, self._deadlines)
+        self._pool = CompilePool(
+            self.fork_server, partial(load_sweep, self._spec), shared_bytes, self._compilers, self._deadlines
+        )
         self._closing.callback(self._pool.close)
         introduction = replace(
             introduction,

@@ -8,13 +8,14 @@ from dataclasses import replace
 from tunebase._host.revision import Revision
 from tunebase._model.identity import config_hash
 from tunebase._model.records import Stage
+from tunebase._tuning.compile.messages import KernelResources
 from tunebase._tuning.compile.pool import CompilePool
 from tunebase.sweep.engine.dispatch import Dispatch, answers
 from tunebase.sweep.engine.finals import FinalField
 from tunebase.sweep.engine.protocols import Entrant, Feed, KeyReport, Listener, Row
 from tunebase.sweep.engine.supervisor import TimingProcess
 from tunebase.sweep.spec.plan import KeyPlan, Plan
-from tunebase.sweep.worker.messages import Final, Outcome, Resources, Screen
+from tunebase.sweep.worker.messages import Final, Outcome, Screen
 
 # GPUs of one model differ by a few percent, so whoever is this close on another GPU is a true rival.
 _RIVAL_REACH = 1.05
@@ -65,7 +66,7 @@ class KeySweep:
         self._best_ms = math.inf
         self._generations: dict[int, int] = {}
         self._checked_on: dict[int, int] = {}
-        self._resources: dict[int, Resources] = {}
+        self._resources: dict[int, KernelResources] = {}
         self._originals: dict[int, int] = {}
 
     def screen(self, feed: Feed, expected_ms: Mapping[int, float]) -> None:

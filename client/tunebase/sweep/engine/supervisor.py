@@ -7,24 +7,13 @@ from functools import partial
 from multiprocessing.connection import Connection
 
 from tunebase._model.records import Status
-from tunebase._tuning.process.fork_server import KILLED, Child, Nursery
+from tunebase._tuning.process.deadlines import Deadlines, PhaseStarted
+from tunebase._tuning.process.fork_server import KILLED, ForkServer, WorkerProcess
 from tunebase.sweep.spec.loading import SpecFile
-from tunebase.sweep.worker.messages import Began, Done, Dying, Halt, Phase, Refused, Screen
+from tunebase.sweep.worker.messages import Done, Dying, Halt, Refused, Screen
+from tunebase.sweep.worker.roles import TIMING_ROLE
 
-_MIN_SETUP_S = 600.0
 _LAST_WORDS_S = 2.0
-
-
-@dataclass(frozen=True)
-class Deadlines:
-    compile_s: float = 300.0
-    run_s: float = 60.0
-
-    def seconds(self, phase: Phase) -> float:
-        """Imports, inputs and the reference are no config's doing, so a short limit does not bind them."""
-        if phase == "setup":
-            return max(_MIN_SETUP_S, self.compile_s, self.run_s)
-        return self.compile_s if phase == "compile" else self.run_s
 
 
 @dataclass(frozen=True)
@@ -41,15 +30,20 @@ class TimingProcess:
     """Takes one request at a time. It never blocks: the caller waits on `connections`."""
 
     def __init__(
-        self, nursery: Nursery, spec: SpecFile, deadlines: Deadlines, gpu: str | None, timing: str | None
+        self,
+        fork_server: ForkServer,
+        spec: SpecFile,
+        deadlines: Deadlines,
+        gpu: str | None,
+        timing: str | None,
     ) -> None:
         self.busy = False
-        self._start = partial(nursery.start, "bench", spec, gpu, timing)
+        self._start = partial(fork_server.start, TIMING_ROLE, spec, gpu, timing)
         self._deadlines = deadlines
-        self._child: Child | None = None
-        self._spare: Child | None = None
+        self._child: WorkerProcess | None = None
+        self._spare: WorkerProcess | None = None
         self._wants_spare = False
-        self._step = Began("setup")
+        self._step = PhaseStarted("setup")
         self._due = math.inf
 
     def ask(self, request: object) -> None:
@@ -58,7 +52,7 @@ class TimingProcess:
         self._child.send(request)
         self._wants_spare = self._spare is None and isinstance(request, Screen)
         self.busy = True
-        self._begin(Began("setup"))
+        self._begin(PhaseStarted("setup"))
 
     def halt(self) -> None:
         if self._child and self.busy:
@@ -82,7 +76,7 @@ class TimingProcess:
             if not self._child.connection.poll():
                 return self._time_out(self._child) if time.monotonic() >= self._due else None
             message = self._child.receive()
-            if isinstance(message, Began):
+            if isinstance(message, PhaseStarted):
                 self._begin(message)
                 if self._wants_spare and message.candidate is not None:  # any sooner, it would slow the setup
                     self._spare, self._wants_spare = self._start(True), False
@@ -93,7 +87,7 @@ class TimingProcess:
                 return message
             else:
                 self.busy = not isinstance(message, Done)
-                self._begin(Began("setup"))  # whoever was running has been answered for
+                self._begin(PhaseStarted("setup"))  # whoever was running has been answered for
                 return message
         return None
 
@@ -101,25 +95,25 @@ class TimingProcess:
         for child in filter(None, (self._child, self._spare)):
             child.abandon()
 
-    def _take_spare(self) -> Child | None:
+    def _take_spare(self) -> WorkerProcess | None:
         spare, self._spare = self._spare, None
         if spare and spare.connection.poll():  # it has died, or could not wait
             spare.end()
             return None
         return spare
 
-    def _begin(self, step: Began) -> None:
+    def _begin(self, step: PhaseStarted) -> None:
         self._step = step
         self._due = time.monotonic() + self._deadlines.seconds(step.phase) + step.extra_s
 
-    def _time_out(self, child: Child) -> Lost:
+    def _time_out(self, child: WorkerProcess) -> Lost:
         child.end()
         doing = {"setup": "setting up", "compile": "the first call", "run": "running"}[self._step.phase]
         return self._lose(
             "timeout", f"{doing} took more than {self._deadlines.seconds(self._step.phase):g} s"
         )
 
-    def _mourn(self, child: Child, last_words: Dying | None) -> Lost:
+    def _mourn(self, child: WorkerProcess, last_words: Dying | None) -> Lost:
         if last_words:
             child.connection.poll(_LAST_WORDS_S)  # it flushes its output as it exits
         ending, printed = child.end()

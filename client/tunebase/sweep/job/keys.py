@@ -34,7 +34,7 @@ class Campaign:
         self._plan = introduction.plan
         self._keys = [key for key in self._plan.keys if key.candidates]
         self._split = Split(self._plan, options.shard.count if options.shard else 1)
-        self._planner = Planner(engine.nursery, options.spec, introduction.target, options.deadlines)
+        self._planner = Planner(engine.fork_server, options.spec, introduction.target, options.deadlines)
         self._history = History(options, introduction, (lambda _: None) if options.confirm else watcher.warn)
         self._group = options.group or self._default_group()
         is_open_ended = options.search != "exhaustive" and options.budget == Budget()

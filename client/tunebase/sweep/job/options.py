@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from tunebase._model.errors import TunebaseError
-from tunebase.sweep.engine.supervisor import Deadlines
+from tunebase._tuning.process.deadlines import Deadlines
 from tunebase.sweep.search.shards import Shard
 from tunebase.sweep.spec.loading import SpecFile
 

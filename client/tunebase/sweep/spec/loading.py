@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from tunebase._host.error_status import blaming_spec
+from tunebase._host.error_status import reporting_user_errors
 from tunebase._model.errors import TunebaseError
 from tunebase.sweep.spec.spec import Sweep
 
@@ -63,7 +63,7 @@ def load_sweep(spec: SpecFile) -> Sweep:
     # Triton reads a kernel's source through linecache, which keeps an entry that has no time stamp.
     lines = [line + "\n" for line in spec.source.split("\n")]
     linecache.cache[filename] = (len(spec.source), None, lines, filename)
-    with blaming_spec(f"loading {spec.path.name}"):
+    with reporting_user_errors(f"loading {spec.path.name}"):
         exec(compile(spec.source, filename, "exec", dont_inherit=True), vars(module))
     return _choose(spec, {name: value for name, value in vars(module).items() if isinstance(value, Sweep)})
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tunebase._host.error_status import blaming_spec
+from tunebase._host.error_status import reporting_user_errors
 from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_config, canonical_json
 from tunebase.sweep.spec.grid import Grid
@@ -51,7 +51,7 @@ def config_of(sweep: Sweep, candidate: int, target: Target) -> Config:
     config: Config = dict(sweep.baseline) if candidate == EXTRA_BASELINE else sweep._space[candidate]
     if sweep.rewrite is None:
         return config
-    with blaming_spec("rewrite"):
+    with reporting_user_errors("rewrite"):
         rewritten = sweep.rewrite(config, target)
     return as_config(rewritten, "what rewrite returns")
 
@@ -125,7 +125,7 @@ def _apply_rules(
     left = list(configs)
     removed: dict[str, list[int]] = {}
     for reason, rule in (sweep.rules or {}).items():
-        with blaming_spec(f"the rule {reason!r}"):
+        with reporting_user_errors(f"the rule {reason!r}"):
             verdicts = {candidate: bool(rule(configs[candidate], key, target)) for candidate in left}
         left = [candidate for candidate, is_allowed in verdicts.items() if is_allowed]
         removed[str(reason)] = [candidate for candidate, is_allowed in verdicts.items() if not is_allowed]

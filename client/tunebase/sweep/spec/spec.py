@@ -7,6 +7,7 @@ from typing import Any
 
 from tunebase._model.errors import TunebaseError
 from tunebase._model.records import MAX_NAME_CHARS
+from tunebase._tuning.measure.tolerance import Tolerance
 from tunebase.sweep.spec.space import Config, Space, as_config
 
 
@@ -21,7 +22,6 @@ class Target:
 
 
 Key = dict[str, Any]
-Tolerance = float | Mapping[Any, float] | None
 
 
 @dataclass(kw_only=True)

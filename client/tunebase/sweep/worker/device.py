@@ -12,7 +12,7 @@ from tunebase._host.detect import detect_versions, device_in_use
 from tunebase._host.error_status import error_text
 from tunebase._model.errors import TunebaseError
 from tunebase._tuning.measure.graphs import GraphEvents
-from tunebase._tuning.measure.sensors import Sensors
+from tunebase._tuning.measure.sensors import GpuSensors
 from tunebase._tuning.measure.timers import FlushedEvents, Timer, WallClock, WarmEvents
 from tunebase.sweep.spec.spec import Target
 
@@ -22,14 +22,14 @@ class Device:
     torch_device: Any
     target: Target
     timer: Timer
-    sensors: Sensors
+    sensors: GpuSensors
 
 
 def open_device(timing: str | None = None) -> Device:
     """A CPU has the wall clock only, whatever `timing` asks for."""
     if triton.knobs.runtime.interpret:
         _mend_loop_bounds()
-        return Device(torch.device("cpu"), Target("interpreter"), WallClock(), Sensors(None))
+        return Device(torch.device("cpu"), Target("interpreter"), WallClock(), GpuSensors(None))
     try:
         driver = triton.runtime.driver.active
         found = driver.get_current_target()
@@ -42,7 +42,7 @@ def open_device(timing: str | None = None) -> Device:
         ) from None
     target = Target(found.backend, found.arch, found.warp_size, limits["max_shared_mem"])
     gpu = device_in_use()
-    return Device(device, target, timer, Sensors(gpu.uuid if gpu else None))
+    return Device(device, target, timer, GpuSensors(gpu.uuid if gpu else None))
 
 
 def _gpu_timer(timing: str | None, device: Any) -> Timer:

@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
-from tunebase._host.error_status import blaming_spec
+from tunebase._host.error_status import reporting_user_errors
 from tunebase._model.errors import TunebaseError
-from tunebase._tuning.measure.output_check import Expected
+from tunebase._tuning.measure.output_check import ExpectedOutput
 from tunebase._tuning.measure.tensors import PoisonedAllocations, address, leaves, memory_of, poison
 from tunebase.sweep.spec.spec import Key, Sweep
 
@@ -15,16 +15,16 @@ from tunebase.sweep.spec.spec import Key, Sweep
 class Problem:
     def __init__(self, sweep: Sweep, key: Key, device: Any) -> None:
         torch.manual_seed(0)  # a process that takes over gets the same inputs
-        with blaming_spec("inputs"), PoisonedAllocations():
+        with reporting_user_errors("inputs"), PoisonedAllocations():
             inputs = sweep.inputs(dict(key), device)
         self.inputs = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
         self._memory = memory_of(self.inputs)
         self._originals = {where: memory.clone() for where, memory in self._memory.items()}
-        self._expected: list[Expected] | None = None
+        self._expected: list[ExpectedOutput] | None = None
         if sweep.reference is not None:
-            with blaming_spec("reference"):
+            with reporting_user_errors("reference"):
                 outputs = leaves(sweep.reference(*self.inputs))
-                self._expected = [Expected(output, sweep.tolerance) for output in outputs]
+                self._expected = [ExpectedOutput(output, sweep.tolerance) for output in outputs]
             if not self._expected:
                 raise TunebaseError("reference returned nothing to compare with")
             if any(expected.has_nan() for expected in self._expected):
@@ -70,7 +70,7 @@ class Problem:
         return self._mismatch(outputs, self._expected)
 
     @staticmethod
-    def _mismatch(outputs: list[Any], expected: list[Expected]) -> str | None:
+    def _mismatch(outputs: list[Any], expected: list[ExpectedOutput]) -> str | None:
         if len(outputs) != len(expected):
             hint = "" if outputs else "; an in-place kernel's run must return the tensor that it wrote"
             return f"run returned {len(outputs)} outputs and the reference {len(expected)}{hint}"

@@ -2,35 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from tunebase._host.revision import Revision
 from tunebase._model.records import Status
+from tunebase._tuning.compile.messages import CompileJob, KernelResources
 from tunebase.sweep.spec.plan import Plan
 from tunebase.sweep.spec.spec import Target
-
-# Each phase has its own deadline.
-Phase = Literal["setup", "compile", "run"]
-
-
-@dataclass(frozen=True)
-class Job:
-    """One Triton compilation. Launches that specialise alike make jobs of the same name."""
-
-    name: str
-    weight: float
-    payload: bytes
-
-
-@dataclass(frozen=True)
-class Resources:
-    """What the Triton kernels of one call use; the largest figure where there are several."""
-
-    registers: int | None = None
-    spills: int | None = None
-    shared_bytes: int | None = None
-    launches: list[dict[str, Any]] = field(default_factory=list)
-    jobs: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -44,7 +22,7 @@ class Outcome:
     samples: int | None = None
     checked: bool = False
     error: str | None = None
-    resources: Resources = Resources()
+    resources: KernelResources = field(default_factory=KernelResources)
     copy_of: int | None = None  # the candidate whose timing this is
     conditions: dict[str, Any] = field(default_factory=dict)  # the GPU's clocks and so on, just afterwards
 
@@ -116,18 +94,9 @@ class Identity:
 
 
 @dataclass(frozen=True)
-class Began:
-    """Starts a deadline, and says whom to blame if the process is lost."""
-
-    phase: Phase
-    candidate: int | None = None
-    extra_s: float = 0.0  # for a step of many calls
-
-
-@dataclass(frozen=True)
 class Deferred:
     candidate: int
-    job: Job
+    job: CompileJob
 
 
 @dataclass(frozen=True)
@@ -149,17 +118,3 @@ class Refused:
 @dataclass(frozen=True)
 class Done:
     pass
-
-
-# From a compiler.
-
-
-@dataclass(frozen=True)
-class Compiled:
-    """With neither a failure nor a time, the timing process is left to compile the job itself."""
-
-    job: str
-    seconds: float | None = None
-    failure: Status | None = None
-    error: str | None = None
-    shared_bytes: int | None = None

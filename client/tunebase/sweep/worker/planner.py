@@ -8,13 +8,14 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from tunebase._model.errors import TunebaseError
-from tunebase._tuning.process.fork_server import Child, Nursery
-from tunebase.sweep.engine.supervisor import Deadlines
+from tunebase._tuning.process.deadlines import Deadlines
+from tunebase._tuning.process.fork_server import ForkServer, WorkerProcess
 from tunebase.sweep.spec.loading import SpecFile, load_sweep
 from tunebase.sweep.spec.plan import allowed_configs, make_plan
 from tunebase.sweep.spec.space import Config
 from tunebase.sweep.spec.spec import Target
 from tunebase.sweep.worker.messages import Refused
+from tunebase.sweep.worker.roles import PLANNER_ROLE
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,12 @@ class Outline:
 class Planner:
     """Starts its process on the first question. With no target it takes this host's."""
 
-    def __init__(self, nursery: Nursery, spec: SpecFile, target: Target | None, deadlines: Deadlines) -> None:
-        self._nursery, self._spec, self._target = nursery, spec, target
+    def __init__(
+        self, fork_server: ForkServer, spec: SpecFile, target: Target | None, deadlines: Deadlines
+    ) -> None:
+        self._fork_server, self._spec, self._target = fork_server, spec, target
         self._limit_s = deadlines.seconds("setup")
-        self._child: Child | None = None
+        self._child: WorkerProcess | None = None
 
     def outline(self) -> Outline:
         outline: Outline = self._ask("outline")
@@ -45,7 +48,7 @@ class Planner:
             self._child.abandon()
 
     def _ask(self, question: object) -> Any:
-        child = self._child = self._child or self._nursery.start("planner", self._spec, self._target)
+        child = self._child = self._child or self._fork_server.start(PLANNER_ROLE, self._spec, self._target)
         child.send(question)
         in_time = child.connection.poll(self._limit_s)
         answer = child.receive() if in_time else None

@@ -13,13 +13,15 @@ from typing import Any
 import torch
 import triton
 
-from tunebase._host.error_status import blaming_spec, error_text, exit_now, lacks_memory, status_of
+from tunebase._host.error_status import error_text, lacks_memory, reporting_user_errors, status_of
 from tunebase._host.revision import RevisionFinder
 from tunebase._model.errors import TunebaseError
-from tunebase._tuning.compile.intercept import Interceptor, NotCompiledYet
+from tunebase._tuning.compile.intercept import LaunchInterceptor, NotCompiledYet
 from tunebase._tuning.measure import sampling
 from tunebase._tuning.measure.statistics import Samples
-from tunebase._tuning.measure.timers import Call
+from tunebase._tuning.measure.timers import TimedCall
+from tunebase._tuning.process.deadlines import PhaseStarted
+from tunebase._tuning.process.exiting import exit_now
 from tunebase._tuning.process.fork_server import gpu_variable
 from tunebase.sweep.spec.loading import SpecFile, load_sweep
 from tunebase.sweep.spec.plan import EXTRA_BASELINE, config_of, make_plan
@@ -28,7 +30,6 @@ from tunebase.sweep.worker.device import open_device, run_facts
 from tunebase.sweep.worker.duplicates import Twins
 from tunebase.sweep.worker.inputs import Problem
 from tunebase.sweep.worker.messages import (
-    Began,
     Deferred,
     Done,
     Dying,
@@ -50,7 +51,7 @@ _MAX_DEFERRALS = 8
 def main(connection: Connection, spec: SpecFile, gpu: str | None, timing: str | None, is_spare: bool) -> None:
     if gpu is not None:  # to the spec, this GPU is the only one
         os.environ[gpu_variable()] = gpu
-    interceptor = Interceptor()
+    interceptor = LaunchInterceptor()
     sweep = _warm_up(connection, spec) if is_spare else None
     bench = None
     while True:
@@ -89,7 +90,7 @@ def _warm_up(connection: Connection, spec: SpecFile) -> Sweep | None:
 
 class _Bench:
     def __init__(
-        self, sweep: Sweep, interceptor: Interceptor, timing: str | None, connection: Connection
+        self, sweep: Sweep, interceptor: LaunchInterceptor, timing: str | None, connection: Connection
     ) -> None:
         self._send = connection.send
         self._inbox = select.poll()
@@ -100,7 +101,7 @@ class _Bench:
         self._revision = RevisionFinder(self._sweep.run, self._sweep.revision)
         self._key: int | None = None
         self._problem: Problem | None = None
-        self._calls: dict[int, Call] = {}
+        self._calls: dict[int, TimedCall] = {}
         self._call_ms: dict[int, float] = {}
         self._deferrals: Counter[int] = Counter()
         self._twins = Twins()
@@ -129,14 +130,14 @@ class _Bench:
 
     def _load(self, key: int) -> Problem:
         if self._problem is None or self._key != key:
-            self._send(Began("setup"))
+            self._send(PhaseStarted("setup"))
             if self._key != key:
                 self._deferrals.clear()
             self._key, self._problem = key, None  # frees the last key's memory first
             self._calls.clear()
             self._twins = Twins()
             self._problem = Problem(self._sweep, self._sweep._keys[key], self._device.torch_device)
-            with blaming_spec("inputs or reference"):
+            with reporting_user_errors("inputs or reference"):
                 self._device.timer.synchronize()
         return self._problem
 
@@ -207,21 +208,25 @@ class _Bench:
         def first_call() -> Any:
             nonlocal binaries
             # On a GPU the call only loads or compiles, and queues; a kernel that hangs does so afterwards.
-            self._send(Began("run" if self._device.target.backend == "interpreter" else "compile", candidate))
+            self._send(
+                PhaseStarted("run" if self._device.target.backend == "interpreter" else "compile", candidate)
+            )
             started = time.perf_counter()
             defer = is_config and self._deferrals[candidate] < _MAX_DEFERRALS
             try:
                 with self._interceptor.watching(on_launch, defer=defer) as binaries:
                     output = run()
             finally:  # what an abandoned call has queued must not fail under the next config's name
-                self._send(Began("run", candidate))
+                self._send(PhaseStarted("run", candidate))
                 self._device.timer.synchronize()
             self._call_ms[candidate] = (time.perf_counter() - started) * 1e3
             return output
 
         mismatch = problem.check(first_call)
         changed = problem.changed_inputs()
-        self._calls[candidate] = Call(run, functools.partial(problem.restore, changed) if changed else None)
+        self._calls[candidate] = TimedCall(
+            run, functools.partial(problem.restore, changed) if changed else None
+        )
         return mismatch, binaries
 
     def _is_callable(self, candidate: int) -> bool:
@@ -236,11 +241,11 @@ class _Bench:
 
     def _sample_blamed(self, order: list[int]) -> list[float]:
         """Samples of one candidate, which answers for any fault."""
-        self._send(Began("run", order[0], self._allowance_s(order[1:])))
+        self._send(PhaseStarted("run", order[0], self._allowance_s(order[1:])))
         return self._device.timer.time([self._calls[candidate] for candidate in order])
 
     def _sample_together(self, order: list[int]) -> list[float]:
-        self._send(Began("run", extra_s=self._allowance_s(order)))
+        self._send(PhaseStarted("run", extra_s=self._allowance_s(order)))
         return self._device.timer.time([self._calls[candidate] for candidate in order])
 
     def _allowance_s(self, order: list[int]) -> float:
