@@ -22,7 +22,7 @@ from tunebase_server.analysis.picking.scoring import fit, folds_of
 from tunebase_server.analysis.picking.table import table_of
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports.measurements import measured, pairs_matching
+from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
 
 TARGETS = {"heuristic, no timing": (1.03, 1.25), "suggest, 8 timed": (1.005, np.inf)}
 PICK_TARGET_US = 20
@@ -71,9 +71,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with Database(options.db).snapshot() as connection:
-        table = table_of(
-            measured(connection, pairs_matching(connection, Filters({"kernel": [options.kernel]})))
-        )
+        reader = ResultReader(connection, ReadBudget(results=10**9, problems=10**9))
+        table = table_of(reader.whole_problems(Filters({"kernel": [options.kernel]})))
     if len(table.keys) < 2:
         sys.exit(f"{options.kernel} has timings on fewer than two shapes.")
 

@@ -7,8 +7,9 @@ from tunebase import Client, TunebaseError
 from tunebase_server.analysis.winners.standing import Detail, standing_of
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports.compare import hosts, slices
+from tunebase_server.storage.reports.compare import hosts
 from tunebase_server.storage.reports.compare.sides import compare_environments
+from tunebase_server.storage.reports.reader import ReadBudget
 
 
 @pytest.fixture(scope="module")
@@ -256,11 +257,10 @@ def test_extreme_latencies_break_nothing(post, compare):
 def test_reading_is_bounded_and_a_part_never_passes(api, post, kernel, monkeypatch):
     for number, facts in enumerate(({}, {}, {}, NEW)):
         post(*((n, 1.0, {"key": {"M": size}}) for size in (1, 2) for n in range(20)), **gpu(number), **facts)
-    monkeypatch.setattr(slices, "MOST_RESULTS", 100)
-    monkeypatch.setattr(hosts, "_MOST_RESULTS", 60)
+    monkeypatch.setattr(hosts, "_BUDGET", ReadBudget(results=60))
     database, filters = Database(api.db), Filters({"kernel": [kernel]})
     with database.snapshot() as connection:
-        sides = compare_environments(connection, filters, **SIDES)
+        sides = compare_environments(connection, filters, **SIDES, budget=ReadBudget(results=100))
         peers = hosts.compare_hosts(connection, filters).items
     database.close()
     assert (sides.counts["same"], sides.truncated, sides.outcome) == (1, True, "inconclusive")

@@ -6,6 +6,7 @@ import pytest
 from support.records import new_run, result
 from tunebase import Client
 from tunebase_server.storage.reports import explaining
+from tunebase_server.storage.reports.reader import ReadBudget
 
 
 def post(api, kernel, trials, key=None, **run):
@@ -137,7 +138,7 @@ def test_a_space_of_another_form_is_left_out_with_a_note(api, kernel, space):
 
 
 def test_past_its_bound_a_request_reads_the_newest_runs_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(explaining, "MOST_RESULTS", 2)
+    monkeypatch.setattr(explaining, "_BUDGET", ReadBudget(results_a_problem=2))
     with Client(db=tmp_path / "bounded.db") as client:
         for block in 1, 2, 3:
             client.post(new_run(), [result(0, block=block)])

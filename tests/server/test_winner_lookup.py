@@ -48,3 +48,34 @@ def test_each_helion_specialisation_gets_its_own_config(client):
     assert handed() == {"heavy": 64}
     search("heavy", 128, result(0, kernel, 128, 9.5), result(1, kernel, 64, status="wrong_result"))
     assert handed() == {"heavy": 128}
+
+
+@pytest.mark.parametrize(
+    ("events", "is_barred"),
+    [
+        (["timeout"], True),
+        (["timeout", "ok"], False),
+        (["crashed", "ok", "crashed"], True),
+        (["wrong_result", "ok"], True),
+        (["wrong_result", "clear"], False),
+        (["wrong_result", "pin"], False),
+        (["clear", "wrong_result"], True),
+    ],
+)
+def test_specialisations_bar_the_same_configs_as_winners_do(client, events, is_barred):
+    kernel = new_kernel()
+
+    def search(specialization, block, **outcome):
+        facts = {"specialization": specialization, "selected": {"BLOCK": block}}
+        client.post(new_run(versions={"helion": "1.6.1"}, facts=facts), [result(0, kernel, block, **outcome)])
+
+    search("light", 16, latency_ms=1.0)
+    search("heavy", 64, latency_ms=9.0)
+    for event in events:
+        if event in ("clear", "pin"):
+            client.rule(event, kernel=kernel, config={"BLOCK": 16})
+        else:
+            search("light", 16, **({"latency_ms": 1.0} if event == "ok" else {"status": event}))
+    (winner,) = client.winners(kernel=kernel, key=KEY)
+    assert winner["config"] == {"BLOCK": 64 if is_barred else 16}
+    assert ("light" not in winner.get("specializations", {})) == is_barred

@@ -24,6 +24,7 @@ class Tried(NamedTuple):
 
 
 class Measured(NamedTuple):
+    problem_id: int
     kernel: str
     kernel_hash: str | None
     key: JsonObject

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.datastructures import QueryParams
 
 from tunebase._model.storable import storable_text
-from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
+from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, Comparison
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
 from tunebase_server.http.responses import json_response
@@ -17,7 +17,6 @@ from tunebase_server.services import authorized
 from tunebase_server.storage.reports.compare.hosts import HostComparison, compare_hosts
 from tunebase_server.storage.reports.compare.searches import RunComparison, compare_runs
 from tunebase_server.storage.reports.compare.sides import EnvironmentComparison, compare_environments
-from tunebase_server.storage.reports.compare.slices import Answer
 from tunebase_server.storage.reports.compare.tuning import (
     BackendComparison,
     ModelComparison,
@@ -44,7 +43,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def _described(answer: type[Answer], *options: str, **example: Any) -> dict[str, Any]:
+def _described(answer: type[Comparison], *options: str, **example: Any) -> dict[str, Any]:
     parameters = [{"name": name, "in": "query", **_OPTIONS[name]} for name in options]
     example |= {"items": [], "truncated": False, "notes": []}
     return operation("read", schema_of(answer), example, parameters=parameters + filter_parameters(_FILTERS))
@@ -83,7 +82,7 @@ async def hosts(request: Request) -> Response:
     return await _answer(request, compare_hosts, "threshold")
 
 
-async def _answer(request: Request, compare: Callable[..., Answer], *options: str) -> Response:
+async def _answer(request: Request, compare: Callable[..., Comparison], *options: str) -> Response:
     services = await authorized(request, "read")
     given = request.query_params
     rest = QueryParams([(name, value) for name, value in given.multi_items() if name not in options])

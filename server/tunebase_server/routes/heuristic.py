@@ -16,7 +16,7 @@ from tunebase_server.routes.openapi import filter_parameters, operation, schema_
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports.histories import few_at_a_time, kernel_ids, newest_pairs, sources_of
+from tunebase_server.storage.reports.histories import kernel_ids, newest_problems, sources_of
 
 router = APIRouter(prefix="/v1", tags=["Analysis"])
 
@@ -65,8 +65,8 @@ def heuristic(database: Database, kernel: str, filters: Filters, wishes: Wishes)
         from tunebase_server.analysis.picking.scoring import scored, shapes_of
         from tunebase_server.analysis.picking.table import table_of
 
-        pairs = newest_pairs(connection, sources, filters)
-        table = table_of(few_at_a_time(connection, pairs))
+        newest, problems_read = newest_problems(connection, sources, filters)
+        table = table_of(newest)
     if (shapes := len(shapes_of(table))) < _FEWEST_SHAPES:
         raise HttpError(
             422,
@@ -83,8 +83,8 @@ def heuristic(database: Database, kernel: str, filters: Filters, wishes: Wishes)
     notes = []
     if len(sources) > 1:
         notes.append(f"This is for {len(sources):,} kernels or revisions together.")
-    if len(pairs) < (problems := sum(each.problems for each in sources)):
-        notes.append(f"Fitted on the latest {len(pairs):,} of {problems:,} problems.")
+    if problems_read < (problems := sum(each.problems for each in sources)):
+        notes.append(f"Fitted on the latest {problems_read:,} of {problems:,} problems.")
     if table.barred:
         notes.append(f"Left out {len(table.barred):,} config(s) that are barred on some problem.")
     if table.configs_left_out:

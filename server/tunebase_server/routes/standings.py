@@ -3,10 +3,9 @@
 import asyncio
 import uuid
 
-import msgspec
 from fastapi import APIRouter, Request, Response
 from msgspec import Struct
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from tunebase._model.records import Device, JsonObject, Name, Run, Timing
 from tunebase_server.http.bodies import small_body
@@ -14,9 +13,8 @@ from tunebase_server.http.responses import json_response
 from tunebase_server.routes import examples
 from tunebase_server.routes.openapi import operation, schema_of
 from tunebase_server.services import authorized
-from tunebase_server.storage.db.identities import environment_of, kernel_digest, problem_digest, read_key
-from tunebase_server.storage.db.schema import environments, problems
-from tunebase_server.storage.reports.measurements import measured
+from tunebase_server.storage.db.identities import environment_of
+from tunebase_server.storage.reports.measurements import environment_id_of, measured_on
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
 
@@ -78,19 +76,14 @@ async def read_standings(request: Request) -> Response:
 
 def _standings(connection: Connection, question: Question) -> Standings:
     run = Run(id=uuid.uuid4(), device=question.device, versions=question.versions, timing=question.timing)
-    key = read_key(msgspec.json.encode(question.key))
-    problem = problem_digest(kernel_digest(question.kernel, question.kernel_hash or None), key)
-    problem_id = connection.scalar(select(problems.c.id).filter_by(digest=problem))
-    environment_id = connection.scalar(select(environments.c.id).filter_by(digest=environment_of(run).digest))
-    found = (
-        list(measured(connection, [(environment_id, problem_id)])) if problem_id and environment_id else []
-    )
+    environment_id = environment_id_of(connection, environment_of(run).digest)
+    found = measured_on(connection, environment_id, question.kernel, question.kernel_hash, question.key)
     if not found:
         return Standings(None, False, [])
     listed = [
         ConfigStanding(
             config=t.config, config_hash=t.config_hash, led_a_run=t.led_a_run, **t.standing._asdict()
         )
-        for t in found[0].configs
+        for t in found.configs
     ]
-    return Standings(found[0].winner.config_hash if found[0].winner else None, found[0].confirmed, listed)
+    return Standings(found.winner.config_hash if found.winner else None, found.confirmed, listed)

@@ -25,7 +25,8 @@ from tunebase_server.routes.openapi import filter_parameters, operation, schema_
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports.histories import kernel_ids, last_ruling_us, measured_on, sources_of
+from tunebase_server.storage.reports.histories import kernel_ids, last_ruling_us, sources_of
+from tunebase_server.storage.reports.measurements import measured_on
 from tunebase_server.storage.reports.rankers import Fitted, Rankers
 
 router = APIRouter(prefix="/v1", tags=["Analysis"])
@@ -97,7 +98,13 @@ def suggestions(
             target = _in_environment(target, environment, sources)
         chosen = lenders(target, sources)
         # The key's own results are read anew, so that they count however old a model is.
-        facts = [(measured_on(connection, each, key), last_ruling_us(connection, each)) for each, _ in chosen]
+        facts = [
+            (
+                measured_on(connection, each.environment_id, each.kernel, each.kernel_hash, key),
+                last_ruling_us(connection, each),
+            )
+            for each, _ in chosen
+        ]
 
     from tunebase_server.analysis.picking.table import has_failed
 

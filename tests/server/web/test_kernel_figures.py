@@ -9,6 +9,7 @@ from tunebase_server.analysis.shapes import shortest_texts
 from tunebase_server.charts.heatmap import heatmap
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.reports import kernel_slices
+from tunebase_server.storage.reports.reader import ReadBudget
 
 
 def post_grid(server):
@@ -81,7 +82,7 @@ def test_a_figure_says_what_it_left_out(server, tmp_path, monkeypatch):
         server.post(new_run(), [result(m, key={"M": m}) for m in range(5)])
 
     def drawn(most_results):
-        monkeypatch.setattr(kernel_slices, "MOST_RESULTS", most_results)
+        monkeypatch.setattr(kernel_slices, "_BUDGET", ReadBudget(most_results, most_results))
         engine = create_engine(f"sqlite:///{tmp_path / 'server.db'}")
         with engine.connect() as connection:
             spec = heatmap(connection, Filters())
@@ -92,3 +93,14 @@ def test_a_figure_says_what_it_left_out(server, tmp_path, monkeypatch):
     assert shapes == ["M=0", "M=2", "M=4"]
     assert "3 of 5 shapes" in notes
     assert "the newest 2 of 3 runs" in drawn(2)[1]
+
+
+def test_the_compile_figure_lets_a_final_replace_only_its_own_runs_screen(shared_server):
+    kernel = new_kernel()
+    final = result(1, kernel, latency_ms=4.0, stage="final")
+    shared_server.post(new_run(), [result(0, kernel, latency_ms=0.5, compile_s=3.0), final])
+    for latency_ms in (1.0, 2.0):
+        shared_server.post(new_run(), [result(0, kernel, latency_ms=latency_ms)])
+    (point,) = get(shared_server, "/charts/compile.json", kernel=kernel).json()["data"]["values"]
+    (best,) = shared_server.items("best", kernel=kernel)
+    assert (point["seconds"], point["ms"], best["latency_ms"]) == (3, 2, 2)

@@ -1,8 +1,8 @@
 """What the comparisons share."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from tunebase._model.records import JsonObject
 from tunebase_server.analysis.measured import Measured, Tried
@@ -10,6 +10,13 @@ from tunebase_server.analysis.winners.standing import noise_ms
 
 DEFAULT_THRESHOLD = 0.05
 _WILDEST_RATIO = 1e12
+
+
+class Comparison(Struct, kw_only=True):
+    """The members that every comparison's answer has."""
+
+    truncated: Annotated[bool, Meta(description="Only a part of what matches was read.")] = False
+    notes: list[str] = []
 
 
 class OnProblem(Struct, kw_only=True):

@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, Struct, field
 
 from tunebase_server.analysis.compare.common import OnProblem, ratio
+from tunebase_server.analysis.winners.stages import RunTimings
 
 MOST_POINTS = 64
 
@@ -140,15 +141,11 @@ def summarise(searches: Sequence[Search]) -> list[Algorithm]:
 
 
 def _settled_latencies(trials: Iterable[Trial]) -> dict[int, float]:
-    """A lucky short timing is no discovery: a final replaces it, and caps those that it left out."""
-    stages: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for trial in trials:
-        if trial.latency_ms is not None:
-            stages[trial.stage][trial.config_id].append(trial.latency_ms)
-    finals = {config: median(found) for config, found in stages["final"].items()}
-    floor = min(finals.values(), default=0)
-    screens = stages["screen"].items()
-    return {config: max(ms[0] if len(ms) == 1 else median(ms), floor) for config, ms in screens} | finals
+    """Each config's latency. One that missed the final counts as no faster than the fastest finalist."""
+    timings = RunTimings((t.config_id, t.stage, t.latency_ms) for t in trials if t.latency_ms is not None)
+    latencies = timings.latencies()
+    floor = min(map(latencies.__getitem__, timings.finals), default=0)
+    return {config: max(latency_ms, floor) for config, latency_ms in latencies.items()}
 
 
 def _reached(steps: list[Point], best_ms: float | None, factor: float) -> tuple[int | None, float | None]:

@@ -7,6 +7,8 @@ from operator import attrgetter
 from statistics import median, quantiles
 from typing import Literal, NamedTuple
 
+from tunebase_server.analysis.winners.stages import RunTimings
+
 FAULTS = ("crashed", "timeout")
 BARS = ("wrong_result", *FAULTS)
 
@@ -57,15 +59,11 @@ def standing_of(details: Sequence[Detail], ruling: Ruling | None) -> Standing:
     """`details` are all the config's results, in the order of their run and seq."""
     if len(details) == 1 and ruling is None and _is_timing(details[0]):
         return _of_one_timing(details[0])
-    lifted_us = ruling.at_us if ruling and ruling.kind != "ban" else -1
-    in_force = [d for d in details if d.status not in BARS or d.received_us > lifted_us]
+    in_force = _without_lifted_bars(details, ruling)
     statuses = {d.status for d in in_force}
-    bars = {"wrong_result"} & statuses or (
-        set(FAULTS) if not statuses.isdisjoint(FAULTS) and _fault_stands(in_force) else set()
-    )
-
+    bars = _barring_statuses(in_force, statuses)
     runs = [
-        run if len(run) == 1 else [t for t in run if t.stage == "final"] or run
+        run if len(run) == 1 else RunTimings((0, t.stage, t) for t in run).counted()[0]
         for run in _by_run(filter(_is_timing, details))
     ]
     timings = [timing for run in runs for timing in run]
@@ -111,6 +109,18 @@ def _of_one_timing(timing: Detail) -> Standing:
         finalist=timing.stage == "final",
         ruling=None,
     )
+
+
+def _without_lifted_bars(details: Sequence[Detail], ruling: Ruling | None) -> list[Detail]:
+    lifted_us = ruling.at_us if ruling and ruling.kind != "ban" else -1
+    return [d for d in details if d.status not in BARS or d.received_us > lifted_us]
+
+
+def _barring_statuses(details: Sequence[Detail], statuses: set[str]) -> set[str]:
+    """A wrong result bars a config until a ruling lifts that; a crash or timeout, until a later timing."""
+    if "wrong_result" in statuses:
+        return {"wrong_result"}
+    return set(FAULTS) if not statuses.isdisjoint(FAULTS) and _fault_stands(details) else set()
 
 
 def _by_run(details: Iterable[Detail]) -> list[list[Detail]]:

@@ -13,6 +13,7 @@ from itertools import filterfalse, islice
 from statistics import median
 from typing import NamedTuple
 
+from tunebase_server.analysis.winners.stages import RunTimings
 from tunebase_server.analysis.winners.standing import BARS, Standing, noise_ms
 
 # Ties are looked for among this many of the next fastest configs, if they are within reach of the fastest.
@@ -46,15 +47,15 @@ class Contest:
         self._rankings: list[array[int]] = []
 
     def add_run(self, entries: Iterable[Entry], is_shard: bool) -> None:
-        screens: dict[int, list[float]] = defaultdict(list)
-        finals: dict[int, list[float]] = defaultdict(list)
+        timings: RunTimings[float] = RunTimings()
+        screens, finals = timings.screens, timings.finals
         for _, _, config, latency_ms, marks in entries:
             if marks is None:
                 screens[config].append(latency_ms)
                 continue
             status, stage, baseline = marks.split(" ")
-            if status == "ok" and stage != "copied":
-                (finals if stage == "final" else screens)[config].append(latency_ms)
+            if status == "ok":
+                timings.add(config, stage, latency_ms)
             elif status in BARS:
                 self._suspects.add(config)
             elif status == "selected":
@@ -64,9 +65,8 @@ class Contest:
             if baseline == "callable":
                 self.callables.add(config)
 
-        latencies, of_all_runs = {}, self._latencies
-        for config, found in (screens | finals).items():
-            latencies[config] = latency_ms = found[0] if len(found) == 1 else median(found)
+        latencies, of_all_runs = timings.latencies(), self._latencies
+        for config, latency_ms in latencies.items():
             of_all_runs[config].append(latency_ms)
         self.survivors.update(finals or screens)
         self._rankings.append(array("q", sorted(finals or screens, key=latencies.__getitem__)))

@@ -4,14 +4,15 @@ from collections import defaultdict
 from statistics import median
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
+from tunebase_server.analysis.winners.stages import RunTimings
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.schema import results
-from tunebase_server.storage.reports.compare.slices import Pair, Reading
+from tunebase_server.storage.reports.measurements import Pair
+from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
 
-_MOST_SEARCHES = 100
-_MOST_RESULTS = 30_000
+_BUDGET = ReadBudget(results=30_000, parts=100)
+_COLUMNS = ("config_id", "stage", "latency_ms", "compile_s", "baseline")
 
 
 class Compiled(NamedTuple):
@@ -28,29 +29,26 @@ def compile_times(connection: Connection, filters: Filters) -> tuple[list[Compil
 
     A config's compile time is its longest, since the others came from a cache.
     """
-    reading = Reading(connection)
-    left = _MOST_RESULTS
-    timings: dict[Pair, dict[int, dict[str, list[float]]]] = defaultdict(dict)
+    reader = ResultReader(connection, _BUDGET)
+    of_runs: dict[Pair, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     seconds: dict[tuple[Pair, int], float] = {}
-    for each in reading.slices(filters, most=_MOST_SEARCHES):
-        pair = each.environment_id, each.problem_id
-        query = select(*results.c["config_id", "stage", "latency_ms", "compile_s", "baseline"])
-        query = query.filter_by(run_id=each.run_id, problem_id=each.problem_id)
-        rows = connection.execute(query.limit(left)).all()
-        for config_id, stage, latency_ms, compile_s, baseline in rows:
-            if latency_ms and stage != "copied" and baseline != "callable":
-                timings[pair].setdefault(config_id, {}).setdefault(stage, []).append(latency_ms)
+    for part in reader.find(filters):
+        pair = part.environment_id, part.problem_id
+        timings: RunTimings[float] = RunTimings()
+        for _, config_id, stage, latency_ms, compile_s, baseline in reader.first_results([part], _COLUMNS):
+            if latency_ms and baseline != "callable":
+                timings.add(config_id, stage, latency_ms)
             if compile_s:
                 seconds[pair, config_id] = max(compile_s, seconds.get((pair, config_id), 0))
-        if not (left := left - len(rows)):
-            break
+        for config_id, latency_ms in timings.latencies().items():
+            of_runs[pair][config_id].append(latency_ms)
     found = []
-    for pair, configs in timings.items():
-        latencies = {each: median(by.get("final") or by["screen"]) for each, by in configs.items()}
+    for pair, configs in of_runs.items():
+        latencies = {each: median(ms) for each, ms in configs.items()}
         fastest_ms = min(latencies.values())
         found += [
             Compiled(pair, each, seconds[pair, each], latency_ms, fastest_ms)
             for each, latency_ms in latencies.items()
             if (pair, each) in seconds
         ]
-    return found, reading.truncated or not left
+    return found, reader.coverage.truncated

@@ -1,7 +1,7 @@
 """Chooses and reads what `explain` needs, within bounds."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import msgspec
@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, exists, func, select
 from sqlalchemy import literal_column as sql
 
 from tunebase._display.close_names import no_such
-from tunebase._model.identity import canonical_json, config_hash
+from tunebase._model.identity import config_hash
 from tunebase_server.analysis.config_values import Setting
 from tunebase_server.analysis.explain.declared_space import DeclaredSpace, read_space
 from tunebase_server.analysis.explain.explainer import MOST_PARAMETERS, Explainer
@@ -22,19 +22,15 @@ from tunebase_server.storage.db.schema import (
     configs,
     environments,
     kernels,
-    problems,
     results,
     run_problems,
     runs,
 )
 from tunebase_server.storage.listings import misses
-from tunebase_server.storage.reports.measurements import measured
+from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart, Taken, by_pair
 
-MOST_RESULTS = 300_000
-MOST_RESULTS_AT_ONCE = 40_000
-MOST_PROBLEMS = 2_000
+_BUDGET = ReadBudget(results=300_000, results_a_problem=40_000, problems=2_000, parts=100_000)
 MOST_ITEMS = 50
-_MOST_RUN_PROBLEMS = 100_000
 _MOST_SPACE_CHARS = 4 * 2**20
 _MOST_REPORTS = 1_000
 _ERROR_CHARS = 300
@@ -42,18 +38,17 @@ _ERROR_CHARS = 300
 
 @dataclass
 class _Subject:
-    """A kernel revision in an environment. `runs_of` is by problem id, with the newest run first."""
+    """A kernel revision in an environment."""
 
     environment_id: int
     kernel: str | None
     kernel_hash: str | None
-    runs_of: dict[int, list[int]] = field(default_factory=dict)
-    sizes: dict[int, int] = field(default_factory=dict)
+    parts: Taken = field(default_factory=lambda: Taken([]))
     runs_without_results: list[int] = field(default_factory=list)
 
     @property
     def run_ids(self) -> set[int]:
-        return set(self.runs_without_results).union(*self.runs_of.values())
+        return {*self.runs_without_results, *(part.run_id for part in self.parts)}
 
 
 class _Spaces:
@@ -85,7 +80,8 @@ class _Spaces:
 def explain(connection: Connection, filters: Filters, asked: Setting | None = None) -> Explanations:
     """An explanation for each kernel revision and environment. The connection must hold one snapshot."""
     notes: set[str] = set()
-    subjects = _with_results(connection, filters, notes) or _without_results(connection, filters)
+    reader = ResultReader(connection, _BUDGET)
+    subjects = _with_results(connection, reader, filters, notes) or _without_results(connection, filters)
     if not subjects and notes:
         raise HttpError(422, " ".join(sorted(notes)))
     if not subjects:
@@ -97,7 +93,7 @@ def explain(connection: Connection, filters: Filters, asked: Setting | None = No
     spaces = _Spaces(connection, notes)
     items, parameters = [], set()
     for subject in subjects:
-        explainer = _read(connection, subject, spaces.of_runs(subject.run_ids), asked)
+        explainer = _read(connection, reader, subject, spaces.of_runs(subject.run_ids), asked)
         parameters |= explainer.names()
         if explainer.has_more_parameters:
             notes.add(f"Only the first {MOST_PARAMETERS} parameters of a kernel were tallied.")
@@ -116,44 +112,26 @@ def _offered(names: set[str], asked: Setting) -> list[str]:
     return sorted({name if member == asked.member else member for name, member in members.items()})
 
 
-def _with_results(connection: Connection, filters: Filters, notes: set[str]) -> list[_Subject]:
-    query = (
-        select(
-            runs.c.environment_id,
-            *kernels.c["name", "hash"],
-            *run_problems.c["problem_id", "run_id", "outcomes"],
-        )
-        .where(runs.c.id == run_problems.c.run_id, kernels.c.id == run_problems.c.kernel_id)
-        .where(*filters.of_runs(), *filters.on_problem(run_problems.c.problem_id))
-        .order_by(runs.c.id.desc(), run_problems.c.problem_id)
-        .limit(_MOST_RUN_PROBLEMS)
-    )
-    subjects: dict[tuple[int, str, str | None], _Subject] = {}
-    held = problem_count = rows = left_out = 0
-    for environment_id, name, kernel_hash, problem_id, run_id, size in bulk.stream(connection, query):
-        rows += 1
-        identity = environment_id, name, kernel_hash
-        subject = subjects.get(identity) or _Subject(*identity)
-        is_new = problem_id not in subject.sizes
-        if (
-            held + size > MOST_RESULTS
-            or subject.sizes.get(problem_id, 0) + size > MOST_RESULTS_AT_ONCE
-            or problem_count + is_new > MOST_PROBLEMS
-            or len(subjects) + (identity not in subjects) > MOST_ITEMS
-        ):
-            left_out += size
-            continue
-        subjects[identity] = subject
-        subject.runs_of.setdefault(problem_id, []).append(run_id)
-        subject.sizes[problem_id] = subject.sizes.get(problem_id, 0) + size
-        held, problem_count = held + size, problem_count + is_new
-    if left_out or rows == _MOST_RUN_PROBLEMS:
+def _with_results(
+    connection: Connection, reader: ResultReader, filters: Filters, notes: set[str]
+) -> list[_Subject]:
+    groups: dict[tuple[int, int], list[RunPart]] = defaultdict(list)
+    for part in sorted(reader.find(filters, with_unfinished=True), key=lambda p: (-p.run_id, p.problem_id)):
+        groups[part.environment_id, part.kernel_id].append(part)
+    subjects = []
+    for (environment_id, kernel_id), parts in list(groups.items())[:MOST_ITEMS]:
+        if taken := reader.take(parts):
+            kernel = connection.execute(select(*kernels.c["name", "hash"]).filter_by(id=kernel_id)).one()
+            subjects.append(_Subject(environment_id, kernel.name, kernel.hash, taken))
+    coverage = reader.coverage
+    if (left_out := coverage.results_found - coverage.results_read) or coverage.truncated:
         notes.add(
             f"At least {left_out:,} results were left out; newer runs are read first. One request reads "
-            f"{MOST_RESULTS:,} results ({MOST_RESULTS_AT_ONCE:,} of one problem), {MOST_PROBLEMS:,} problems "
-            f"and {MOST_ITEMS} pairs of kernel revision and environment. Narrow the filters."
+            f"{_BUDGET.results:,} results ({_BUDGET.results_a_problem:,} of one problem), "
+            f"{_BUDGET.problems:,} problems and {MOST_ITEMS} pairs of kernel revision and environment. "
+            "Narrow the filters."
         )
-    return list(subjects.values())
+    return subjects
 
 
 def _without_results(connection: Connection, filters: Filters) -> list[_Subject]:
@@ -178,51 +156,37 @@ def _without_results(connection: Connection, filters: Filters) -> list[_Subject]
 
 
 def _read(
-    connection: Connection, subject: _Subject, spaces: dict[int, DeclaredSpace], asked: Setting | None
+    connection: Connection,
+    reader: ResultReader,
+    subject: _Subject,
+    spaces: dict[int, DeclaredSpace],
+    asked: Setting | None,
 ) -> Explainer:
     explainer = Explainer(asked)
     for run_id in spaces.keys() & subject.runs_without_results:
         explainer.add_report(spaces[run_id])
-    for chunk, run_ids in _chunks(subject):
-        keys = connection.execute(select(*problems.c["id", "key"]).where(bulk.among(problems.c.id, chunk)))
-        ids = {canonical_json(msgspec.json.decode(key)): problem_id for problem_id, key in keys}
-        originals = _originals(connection, chunk, run_ids)
-        for problem in measured(connection, [(subject.environment_id, each) for each in chunk], run_ids):
-            problem_id = ids[canonical_json(problem.key)]
-            declared = (spaces[run_id] for run_id in subject.runs_of[problem_id] if run_id in spaces)
-            largest = max(declared, key=lambda space: space.size or 0, default=None)
-            explainer.add_problem(problem, largest, originals[problem_id])
+    parts, originals = by_pair(subject.parts), _originals(connection, subject)
+    for problem in reader.problems(subject.parts):
+        of_problem = parts[subject.environment_id, problem.problem_id]
+        declared = (spaces[part.run_id] for part in of_problem if part.run_id in spaces)
+        largest = max(declared, key=lambda space: space.size or 0, default=None)
+        explainer.add_problem(problem, largest, originals[problem.problem_id])
     return explainer
 
 
-def _chunks(subject: _Subject) -> Iterator[tuple[list[int], set[int]]]:
-    """Problems that have the same runs and are few enough to be read together, with those runs."""
-    chunk: list[int] = []
-    held = 0
-    for problem_id, size in sorted(subject.sizes.items()):
-        if chunk and (
-            held + size > MOST_RESULTS_AT_ONCE or subject.runs_of[problem_id] != subject.runs_of[chunk[0]]
-        ):
-            yield chunk, set(subject.runs_of[chunk[0]])
-            chunk, held = [], 0
-        chunk.append(problem_id)
-        held += size
-    if chunk:
-        yield chunk, set(subject.runs_of[chunk[0]])
-
-
-def _results_of(problem_ids: Iterable[int], run_ids: Iterable[int]) -> list[ColumnElement[bool]]:
+def _results_of(subject: _Subject) -> list[ColumnElement[bool]]:
     # `+ 0` keeps planners on the index by problem.
-    return [bulk.among(results.c.problem_id, problem_ids), bulk.among(results.c.run_id + sql("0"), run_ids)]
+    return [
+        bulk.among(results.c.problem_id, {part.problem_id for part in subject.parts}),
+        bulk.among(results.c.run_id + sql("0"), subject.run_ids),
+    ]
 
 
-def _originals(
-    connection: Connection, problem_ids: list[int], run_ids: set[int]
-) -> dict[int, dict[str, str]]:
+def _originals(connection: Connection, subject: _Subject) -> dict[int, dict[str, str]]:
     """By problem, the hash of each config with a copied timing, and that of the config it was copied from."""
     digest = select(configs.c.digest).where(configs.c.id == results.c.config_id).scalar_subquery()
     query = select(results.c.problem_id, digest, results.c.facts).where(
-        *_results_of(problem_ids, run_ids), results.c.stage == "copied", results.c.facts.is_not(None)
+        *_results_of(subject), results.c.stage == "copied", results.c.facts.is_not(None)
     )
     found: dict[int, dict[str, str]] = defaultdict(dict)
     for problem_id, copy, facts in bulk.stream(connection, query):
@@ -237,7 +201,7 @@ def _errors(connection: Connection, subject: _Subject, config_hashes: set[str]) 
         return []
     chosen = results.c.config_id.in_(select(configs.c.id).where(configs.c.digest.in_(config_hashes)))
     query = select(results.c.status, results.c.error).where(
-        *_results_of(subject.sizes, subject.run_ids),
+        *_results_of(subject),
         chosen,
         results.c.status != "ok",
         func.length(results.c.error) > 0,

@@ -7,19 +7,15 @@ from fnmatch import fnmatchcase
 import msgspec
 from sqlalchemy import Connection, func, select
 
-from tunebase._model.records import JsonObject
 from tunebase_server.analysis.measured import Environment, Measured
 from tunebase_server.analysis.picking.borrowing import Source
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key
 from tunebase_server.storage.db.schema import environments, kernels, problems, rulings, run_problems, runs
-from tunebase_server.storage.reports.measurements import measured
+from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
 
-_MOST_PROBLEMS = 500
-_MOST_RESULTS = 150_000
+_BUDGET = ReadBudget(results=150_000, problems=500)
 _FEWEST_PROBLEMS = 3
-_PROBLEMS_AT_ONCE = 10
 
 
 def kernel_ids(connection: Connection, name: str, *, or_pattern: bool = False) -> list[int]:
@@ -70,36 +66,18 @@ def sources_of(connection: Connection, of_kernels: Sequence[int], filters: Filte
     ]
 
 
-def newest_pairs(
+def newest_problems(
     connection: Connection, sources: Sequence[Source], filters: Filters
-) -> list[tuple[int, int]]:
-    """As many of the latest problems as one fit may read. The sources share an environment."""
-    environment_id = sources[0].environment_id
-    query = (
-        select(run_problems.c.problem_id, func.sum(run_problems.c.outcomes))
-        .where(
-            runs.c.id == run_problems.c.run_id,
-            runs.c.environment_id == environment_id,
-            bulk.among(run_problems.c.kernel_id, [each.kernel_id for each in sources]),
-            *filters.on_problem(run_problems.c.problem_id),
-        )
-        .group_by(run_problems.c.problem_id)
-        .order_by(func.max(run_problems.c.last_received_us).desc(), run_problems.c.problem_id)
-        .limit(_MOST_PROBLEMS)
+) -> tuple[Iterator[Measured], int]:
+    """As many of the latest problems as one fit may read, and how many. The sources share an environment."""
+    reader = ResultReader(connection, _BUDGET)
+    found = reader.whole_problems(
+        filters,
+        runs.c.environment_id == sources[0].environment_id,
+        bulk.among(run_problems.c.kernel_id, [each.kernel_id for each in sources]),
+        at_least=_FEWEST_PROBLEMS,
     )
-    pairs: list[tuple[int, int]] = []
-    held = 0
-    for problem_id, size in connection.execute(query).all():
-        if (held := held + size) > _MOST_RESULTS and len(pairs) >= _FEWEST_PROBLEMS:
-            break
-        pairs.append((environment_id, problem_id))
-    return sorted(pairs)
-
-
-def few_at_a_time(connection: Connection, pairs: Sequence[tuple[int, int]]) -> Iterator[Measured]:
-    """Like `measured`, but it holds less, which leaves room for the libraries that a fit loads."""
-    for chunk in bulk.chunks(pairs, _PROBLEMS_AT_ONCE):
-        yield from measured(connection, chunk)
+    return found, reader.coverage.problems_read
 
 
 def last_ruling_us(connection: Connection, source: Source) -> int | None:
@@ -109,12 +87,3 @@ def last_ruling_us(connection: Connection, source: Source) -> int | None:
     )
     made_us: int | None = connection.scalar(query)
     return made_us
-
-
-def measured_on(connection: Connection, source: Source, key: JsonObject) -> Measured | None:
-    digest = problem_digest(
-        kernel_digest(source.kernel, source.kernel_hash), read_key(msgspec.json.encode(key))
-    )
-    problem_id = connection.scalar(select(problems.c.id).filter_by(digest=digest))
-    found = list(measured(connection, [(source.environment_id, problem_id)])) if problem_id else []
-    return found[0] if found else None

@@ -13,12 +13,11 @@ from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import environments, kernels, problems, run_problems, runs
-from tunebase_server.storage.reports.measurements import measured
+from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, by_pair
 
 # As a `kernel_hash`, this names the revision whose source is unknown.
 NO_HASH = "unknown"
-MOST_SHAPES = 96
-MOST_RESULTS = 32_000
+_BUDGET = ReadBudget(results=32_000, results_a_problem=32_000, problems=96, parts=None)
 _MOST_KEYS_READ = 2000
 
 
@@ -92,20 +91,22 @@ def sample(connection: Connection, filters: Filters) -> Sample | None:
         raise HttpError(422, "This figure shows one kernel, and several match. Name one.")
     chosen = found[0]
     notes = [f"one of {len(found)} matching revisions and environments"] if len(found) > 1 else []
-    query = select(*run_problems.c["problem_id", "run_id", "outcomes"]).where(*in_slice(chosen, filters))
-    sizes: dict[int, dict[int, int]] = {}
-    for problem_id, run_id, outcomes in connection.execute(query):
-        sizes.setdefault(problem_id, {})[run_id] = outcomes
-
+    reader = ResultReader(connection, _BUDGET)
+    of_any_kernel = _without(filters, "kernel", "kernel_hash")
+    matching = reader.find(of_any_kernel, *in_slice(chosen, Filters()), with_unfinished=True)
+    parts = {problem_id: group for (_, problem_id), group in by_pair(matching).items()}
+    sizes = {problem_id: sum(part.results for part in group) for problem_id, group in parts.items()}
     problem_ids = _spread_over(_in_order(connection, sorted(sizes)), sizes)
     if len(problem_ids) < len(sizes):
         notes.append(f"{len(problem_ids)} of {len(sizes):,} shapes; filter by key to see the others")
-    run_ids = {run_id for each in problem_ids for run_id in sizes[each]}
-    if len(problem_ids) == 1 and len(newest := _newest_runs(sizes[problem_ids[0]])) < len(run_ids):
-        notes.append(f"the newest {len(newest):,} of {len(run_ids):,} runs")
-        run_ids = newest
-    pairs = [(chosen.environment_id, each) for each in problem_ids]
-    shapes = sorted(measured(connection, pairs, run_ids), key=lambda shape: shape_order(shape.key))
+    wanted = [part for each in problem_ids for part in parts[each]]
+    if not (taken := reader.take(wanted)):
+        raise HttpError(
+            422, f"Each run has over {_BUDGET.results:,} results for this shape: too many to draw."
+        )
+    if reader.coverage.truncated:
+        notes.append(f"the newest {len(taken):,} of {len(wanted):,} runs")
+    shapes = sorted(reader.problems(taken), key=lambda shape: shape_order(shape.key))
     return Sample(chosen, shapes, notes)
 
 
@@ -117,8 +118,10 @@ def _matching(filters: Filters) -> list[Condition]:
     ]
 
 
-def _without(filters: Filters, name: str) -> Filters:
-    return replace(filters, named={each: values for each, values in filters.named.items() if each != name})
+def _without(filters: Filters, *names: str) -> Filters:
+    return replace(
+        filters, named={each: values for each, values in filters.named.items() if each not in names}
+    )
 
 
 def _in_order(connection: Connection, ids: list[int]) -> list[int]:
@@ -128,22 +131,10 @@ def _in_order(connection: Connection, ids: list[int]) -> list[int]:
     return [row.id for row in sorted(rows, key=lambda row: shape_order(msgspec.json.decode(row.key)))]
 
 
-def _spread_over(ids: list[int], sizes: dict[int, dict[int, int]]) -> list[int]:
+def _spread_over(ids: list[int], sizes: dict[int, int]) -> list[int]:
     """Problems at even steps through all of them, as many as the limits allow."""
-    totals = {problem_id: sum(of_runs.values()) for problem_id, of_runs in sizes.items()}
-    for count in range(min(len(ids), MOST_SHAPES), 1, -1):
+    for count in range(min(len(ids), _BUDGET.problems), 1, -1):
         picked = [ids[place * (len(ids) - 1) // (count - 1)] for place in range(count)]
-        if sum(map(totals.__getitem__, picked)) <= MOST_RESULTS:
+        if sum(map(sizes.__getitem__, picked)) <= _BUDGET.results:
             return picked
     return ids[-1:]
-
-
-def _newest_runs(sizes: dict[int, int]) -> set[int]:
-    kept, room = set(), MOST_RESULTS
-    for run_id in sorted(sizes, reverse=True):
-        if sizes[run_id] <= room:
-            kept.add(run_id)
-            room -= sizes[run_id]
-    if not kept:
-        raise HttpError(422, f"Each run has over {MOST_RESULTS:,} results for this shape: too many to draw.")
-    return kept

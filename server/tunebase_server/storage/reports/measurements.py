@@ -8,36 +8,38 @@ from operator import itemgetter
 import msgspec
 from sqlalchemy import Connection, select
 
+from tunebase._model.records import JsonObject
 from tunebase_server.analysis.measured import Environment, Measured, Tried
 from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.schema import environments, kernels, problems, run_problems, runs
+from tunebase_server.storage.db.schema import environments, kernels, problems
 from tunebase_server.storage.winners.deciding import Outcome, outcomes, stored_configs
+from tunebase_server.storage.winners.lookup import problem_id_of
 
 _PROBLEMS_AT_ONCE = 200
 
 
-def pairs_matching(connection: Connection, filters: Filters) -> list[tuple[int, int]]:
-    """The environment and problem ids that the matching runs have results for, in order."""
-    query = (
-        select(runs.c.environment_id, run_problems.c.problem_id)
-        .where(
-            runs.c.id == run_problems.c.run_id,
-            *filters.of_runs(),
-            *filters.on_problem(run_problems.c.problem_id),
-        )
-        .distinct()
-    )
-    return sorted((environment_id, problem_id) for environment_id, problem_id in connection.execute(query))
+# An environment's id and a problem's.
+Pair = tuple[int, int]
+
+
+def environment_id_of(connection: Connection, digest: str) -> int | None:
+    found: int | None = connection.scalar(select(environments.c.id).filter_by(digest=digest))
+    return found
+
+
+def measured_on(
+    connection: Connection, environment_id: int | None, kernel: str, revision: str | None, key: JsonObject
+) -> Measured | None:
+    """One problem from all its runs, or None if it has no results in the environment."""
+    problem_id = problem_id_of(connection, kernel, revision, key)
+    pairs = [(environment_id, problem_id)] if environment_id and problem_id else []
+    return next(iter(list(measured(connection, pairs))), None)
 
 
 def measured(
-    connection: Connection, pairs: Sequence[tuple[int, int]], run_ids: set[int] | None = None
+    connection: Connection, pairs: Sequence[Pair], run_ids: set[int] | None = None
 ) -> Iterator[Measured]:
-    """For sorted pairs of environment and problem id, from all runs or only some.
-
-    This reads every result of those problems. The connection must hold one snapshot.
-    """
+    """Every result of these sorted pairs, from all runs or only some. Reports go through `ResultReader`."""
     for environment_id, group in groupby(pairs, itemgetter(0)):
         row = connection.execute(environments.select().filter_by(id=environment_id)).one()
         environment = Environment(
@@ -58,6 +60,7 @@ def measured(
                 problem, winner = found[problem_id], outcome.winner
                 tried = {each: _tried(outcome, each, configs[each]) for each in outcome.standings}
                 yield Measured(
+                    problem_id=problem_id,
                     kernel=problem.name,
                     kernel_hash=problem.hash,
                     key=msgspec.json.decode(problem.key),

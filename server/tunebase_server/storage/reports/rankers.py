@@ -8,7 +8,7 @@ from tunebase_server.analysis.picking.borrowing import Source
 from tunebase_server.errors import Unavailable
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports.histories import few_at_a_time, newest_pairs
+from tunebase_server.storage.reports.histories import newest_problems
 
 if TYPE_CHECKING:
     from tunebase_server.analysis.picking.ranking import Ranker
@@ -82,9 +82,9 @@ class Rankers:
 
         started = time.monotonic()
         with self._database.snapshot() as connection:
-            pairs = newest_pairs(connection, [source], Filters())
-            table = table_of(few_at_a_time(connection, pairs))
+            problems, problems_read = newest_problems(connection, [source], Filters())
+            table = table_of(problems)
         ranker = Ranker(table)
         now = time.monotonic()
         fresh_until = now + max(_LEAST_AGE_S, _TIMES_ITS_FIT * (now - started))
-        return Fitted(ranker, source, len(pairs), ruled_us, fresh_until)
+        return Fitted(ranker, source, problems_read, ruled_us, fresh_until)

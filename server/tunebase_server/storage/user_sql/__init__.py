@@ -1,9 +1,11 @@
 """Runs users' queries. The database itself keeps each to reading, and within its limits."""
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tunebase_server.errors import HttpError
+from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.schema import VIEWS
 
 _LEADING = re.compile(r"(?:\s|\(|--[^\n]*+|/\*.*?\*/)*+(\w*)", re.DOTALL)
@@ -37,3 +39,11 @@ def forbidden(reason: str) -> HttpError:
 
 def timed_out(limits: Limits) -> HttpError:
     return HttpError(400, f"The query was stopped at the time limit of {limits.timeout_s:g} s.")
+
+
+@lru_cache(maxsize=1)
+def view_columns(database: Database) -> dict[str, list[str]]:
+    with database.reading() as connection:
+        return {
+            view: list(connection.exec_driver_sql(f"SELECT * FROM {view} LIMIT 0").keys()) for view in VIEWS
+        }

@@ -6,13 +6,14 @@ from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, case, func, select
+from sqlalchemy import Connection, Select, case, exists, func, select
 from sqlalchemy import literal_column as sql
 
-from tunebase_server.analysis.winners.standing import Detail, Ruling, Standing, standing_of
+from tunebase_server.analysis.winners.standing import BARS, Detail, Ruling, Standing, standing_of
 from tunebase_server.analysis.winners.winner import Contest, Entry, Winner
 from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.schema import configs, results, rulings, run_problems, runs
+from tunebase_server.storage.db.config_runs import has_any
+from tunebase_server.storage.db.schema import config_runs, configs, results, rulings, run_problems, runs
 
 # Contests are settled together, for fewer queries, until they hold this many results.
 _MOST_RESULTS_HELD = 100_000
@@ -25,7 +26,7 @@ _IS_USUAL = (
 _MARKS = results.c.status + " " + results.c.stage + " " + func.coalesce(results.c.baseline, "")
 _ENTRIES = select(
     *results.c["problem_id", "run_id", "config_id", "latency_ms"], case((~_IS_USUAL, _MARKS))
-).where(results.c.status.in_(("ok", "wrong_result", "crashed", "timeout", "selected")))
+).where(results.c.status.in_(("ok", *BARS, "selected")))
 _DETAILS = (
     select(
         *results.c["problem_id", "config_id"],
@@ -100,6 +101,39 @@ def outcomes(
             baselines = {c: "callable" if c in contest.callables else "config" for c in contest.baselines}
             winner = contest.winner(found, hashes)
             yield problem_id, Outcome(winner, found, hashes, contest.fastest_of_each_run(found), baselines)
+
+
+def barred_among(
+    connection: Connection, environment_id: int, problem_id: int, config_hashes: Iterable[str]
+) -> set[str]:
+    """Which of these configs are barred right now. Only those with a failure or a ruling are read."""
+    named = select(configs.c.id, configs.c.digest).where(configs.c.digest.in_(list(config_hashes)))
+    hashes = {row.id: row.digest for row in connection.execute(named)}
+    ruled = _rulings(connection, environment_id, [problem_id])[problem_id]
+    run_ids = select(run_problems.c.run_id).where(
+        run_problems.c.problem_id == problem_id,
+        runs.c.id == run_problems.c.run_id,
+        runs.c.environment_id + sql("0") == environment_id,
+    )
+    failed = select(results.c.config_id).where(
+        results.c.status != sql("'ok'"),  # This, and `+ 0`, lead to the index of failures.
+        results.c.status.in_(BARS),
+        results.c.run_id.in_(run_ids),
+        results.c.problem_id + sql("0") == problem_id,
+    )
+    details: dict[int, list[Detail]] = {
+        each: [] for each in hashes.keys() & {*connection.scalars(failed), *ruled}
+    }
+    if details:
+        tried_one = exists().where(config_runs.c.run_id == run_problems.c.run_id, *has_any(details))
+        query = _DETAILS.where(
+            results.c.problem_id == problem_id,
+            results.c.run_id.in_(run_ids.where(tried_one)),
+            bulk.among(results.c.config_id, details),
+        )
+        for row in bulk.stream(connection, query):
+            details[row[1]].append(Detail(row[3], None, *row[4:]))
+    return {hashes[each] for each, found in details.items() if standing_of(found, ruled.get(each)).barred}
 
 
 def stored_configs(connection: Connection, config_ids: Iterable[int]) -> dict[int, str]:

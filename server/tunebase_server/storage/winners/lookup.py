@@ -1,25 +1,23 @@
-"""The stored winners of exactly one problem. No query here reads a problem's timings."""
+"""The stored winners of exactly one problem."""
 
 from collections import Counter, defaultdict
 
 import msgspec
-from sqlalchemy import Connection, func, literal_column, select
+from sqlalchemy import Connection, func, select
 
 from tunebase._model.bundle import Winner
 from tunebase._model.identity import config_hash, device_identity
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.winners.standing import BARS
 from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key
 from tunebase_server.storage.db.schema import (
     configs,
     environments,
     problems,
-    results,
-    rulings,
     run_problems,
     runs,
     winners,
 )
+from tunebase_server.storage.winners.deciding import barred_among
 
 _MOST_RUNS = 500
 _QUICK_RESULTS = 20_000
@@ -74,7 +72,7 @@ def _specializations(
 ) -> dict[str, JsonObject]:
     """The winner, if every run was of one specialisation. Else what each one's own searches selected most."""
     newest = connection.execute(
-        select(runs.c.id, runs.c.facts)
+        select(runs.c.facts)
         .join_from(run_problems, runs, runs.c.id == run_problems.c.run_id)
         .where(run_problems.c.problem_id == problem_id, runs.c.environment_id == environment_id)
         .order_by(run_problems.c.run_id.desc())
@@ -85,34 +83,17 @@ def _specializations(
     for run in newest:
         facts = _decode(run.facts or "{}")
         name, config = facts.get("specialization"), facts.get("selected")
-        ballot = votes[name if isinstance(name, str) else None]
+        counts = votes[name if isinstance(name, str) else None]
         if isinstance(config, dict):
             selected[digest := config_hash(config)] = config
-            ballot[digest] += 1
+            counts[digest] += 1
     if len(votes) == 1 and len(newest) < _MOST_RUNS:
         return {name: winner.config for name in votes if name}
-    allowed = selected.keys() - _barred(connection, problem_id, environment_id, [run.id for run in newest])
+    allowed = selected.keys() - barred_among(connection, environment_id, problem_id, selected)
     if winner.pinned:
         allowed &= {config_hash(winner.config)}
     return {
-        name: selected[min((-ballot[digest], digest) for digest in running)[1]]
-        for name, ballot in votes.items()
-        if name and (running := ballot.keys() & allowed)
+        name: selected[min((-counts[digest], digest) for digest in usable)[1]]
+        for name, counts in votes.items()
+        if name and (usable := counts.keys() & allowed)
     }
-
-
-def _barred(connection: Connection, problem_id: int, environment_id: int, run_ids: list[int]) -> set[str]:
-    faulty = select(results.c.config_id).where(
-        results.c.status != literal_column("'ok'"),  # This, and `+ 0`, lead to the index of failures.
-        results.c.status.in_(BARS),
-        results.c.run_id.in_(run_ids),
-        results.c.problem_id + 0 == problem_id,
-    )
-    ruled = connection.execute(
-        select(configs.c.digest, rulings.c.ruling)
-        .join_from(rulings, configs)
-        .where(rulings.c.problem_id == problem_id, rulings.c.environment_id == environment_id)
-    ).all()
-    suspects = set(connection.scalars(select(configs.c.digest).where(configs.c.id.in_(faulty))))
-    cleared = {digest for digest, ruling in ruled if ruling == "clear"}
-    return (suspects - cleared) | {digest for digest, ruling in ruled if ruling == "ban"}

@@ -1,41 +1,36 @@
 """Runs or algorithms on one plot, and two versions or GPUs side by side."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
 from fastapi import APIRouter, Request, Response
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from tunebase._display import values
 from tunebase._display.close_names import unmatched_sides
 from tunebase._model.storable import storable_text
-from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, OnProblem
+from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
 from tunebase_server.charts.convergence import MOST_SEARCHES, OPTIONS
 from tunebase_server.charts.figures import FILTERS, chosen
 from tunebase_server.charts.naming import problem_names, shared_members, without
 from tunebase_server.charts.sides import side_by_side
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.schema import environments, runs
 from tunebase_server.storage.listings.misses import DatabaseNameLookup, misses
-from tunebase_server.storage.reports.compare.searches import compare_runs, describe_problem
+from tunebase_server.storage.reports.compare.choices import known_sides, most_searched
+from tunebase_server.storage.reports.compare.searches import compare_runs
 from tunebase_server.storage.reports.compare.sides import compare_environments
-from tunebase_server.storage.reports.compare.slices import Reading
+from tunebase_server.storage.reports.reader import ReadBudget
 from tunebase_server.web.pages.search_tables import algorithms_table, filters_in, rows_of, searches_table
 from tunebase_server.web.rendering import filters_of, show
 from tunebase_server.web.tables import Column, paged
 
 router = APIRouter(prefix="/compare")
 
-_SEARCHES_LOOKED_AT = 5000
-_MOST_SUGGESTED = 15
-_MOST_ENVIRONMENTS = 200
 _MOST_PERCENT = 10_000
 # What can be read in half a second. `read=more` reads as much as the REST route.
-_QUICK_RESULTS = 20_000
+_QUICK = ReadBudget(results=20_000)
 _READ = {"read": ("quick", "more")}
 _SIDES = ("old", "new", "percent", *_READ)
 _CHANGE_COLUMNS = [
@@ -85,7 +80,7 @@ async def sides_page(request: Request) -> Response:
     def context(connection: Connection) -> Mapping[str, Any]:
         filters_of(request, FILTERS, own=_SIDES)
         _threshold(request)
-        return {"given": filters_in(request, FILTERS), "sides": _known_sides(connection)}
+        return {"given": filters_in(request, FILTERS), "sides": known_sides(connection)}
 
     return await show(request, "compare_sides.html", context)
 
@@ -97,9 +92,9 @@ async def changes_section(request: Request) -> Response:
         filters, threshold = filters_of(request, FILTERS, own=_SIDES), _threshold(request)
         if not old or not new:
             return {"refusal": "Name both sides."}
-        most = _QUICK_RESULTS if chosen(request.query_params, _READ)["read"] == "quick" else None
+        budget = _QUICK if chosen(request.query_params, _READ)["read"] == "quick" else None
         try:
-            compared = compare_environments(connection, filters, old, new, threshold, most)
+            compared = compare_environments(connection, filters, old, new, threshold, budget)
         except HttpError as refusal:
             return {"refusal": str(refusal)}
         if unmatched := unmatched_sides(DatabaseNameLookup(connection), compared.unmatched, compared.notes):
@@ -108,7 +103,7 @@ async def changes_section(request: Request) -> Response:
             return {"refusal": " ".join(unmatched)}
         return {
             "refusal": None,
-            "is_quick": most is not None,
+            "is_quick": budget is not None,
             "compared": compared,
             "spec": side_by_side(compared.items, old, new),
             "changes": (table := paged(request, "changes", compared.items, _CHANGE_COLUMNS)),
@@ -123,21 +118,8 @@ async def changes_section(request: Request) -> Response:
 
 
 def _searched_most(connection: Connection, filters: Filters) -> list[tuple[Any, int]]:
-    """The problems that are worth comparing runs on, each with its count of runs."""
-    # Inductor goes through a fixed list of choices, and its logs do not even say in which order.
-    is_a_search = runs.c.tuner.is_distinct_from("inductor")
-    slices = Reading(connection).slices(filters, is_a_search, most=_SEARCHES_LOOKED_AT)
-    counts = Counter((each.environment_id, each.problem_id) for each in slices if each.results > 1)
-    most = counts.most_common(_MOST_SUGGESTED)
-    rows = rows_of([OnProblem(**describe_problem(connection, pair)) for pair, _ in most])
-    return [(row, count) for row, (_, count) in zip(rows, most, strict=True)]
-
-
-def _known_sides(connection: Connection) -> list[str]:
-    query = select(*environments.c["device", "versions"]).order_by(environments.c.id.desc())
-    rows = connection.execute(query.where(environments.c.device.is_not(None)).limit(_MOST_ENVIRONMENTS)).all()
-    versions = {f"{name}={each}" for row in rows for name, each in msgspec.json.decode(row.versions).items()}
-    return sorted({row.device for row in rows}) + sorted(versions)
+    found = most_searched(connection, filters)
+    return list(zip(rows_of([problem for problem, _ in found]), (count for _, count in found), strict=True))
 
 
 def _threshold(request: Request) -> float:

@@ -4,7 +4,6 @@ import asyncio
 import csv
 import io
 import time
-from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
@@ -15,9 +14,7 @@ from tunebase._display import values
 from tunebase._display.spreadsheets import guarded
 from tunebase_server.errors import HttpError
 from tunebase_server.routes.sql import SqlQuery, answer_sql
-from tunebase_server.storage.db.database import Database
-from tunebase_server.storage.db.schema import VIEWS
-from tunebase_server.storage.user_sql import Answer
+from tunebase_server.storage.user_sql import Answer, view_columns
 from tunebase_server.web.access import is_own, viewer
 from tunebase_server.web.links import url
 from tunebase_server.web.pages.sql_examples import EXAMPLES
@@ -48,7 +45,7 @@ async def sql_page(request: Request) -> Response:
             "answer": answer,
             "elapsed_ms": elapsed_ms,
             "rows": _table(request, answer) if answer else None,
-            "views": _view_columns(services.database),
+            "views": view_columns(services.database),
             "examples": EXAMPLES,
             "settings": services.settings,
         }
@@ -96,11 +93,3 @@ def _table(request: Request, answer: Answer) -> Table:
         for place, name in enumerate(answer.columns)
     ]
     return paged(request, "rows", answer.rows, columns)
-
-
-@lru_cache(maxsize=1)
-def _view_columns(database: Database) -> dict[str, list[str]]:
-    with database.reading() as connection:
-        return {
-            view: list(connection.exec_driver_sql(f"SELECT * FROM {view} LIMIT 0").keys()) for view in VIEWS
-        }

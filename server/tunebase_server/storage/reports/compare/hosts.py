@@ -3,30 +3,27 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from itertools import groupby
-from operator import itemgetter
 
 import msgspec
-from sqlalchemy import Connection, select, text
+from sqlalchemy import Connection, select
 
-from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
+from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, Comparison
 from tunebase_server.analysis.compare.peers import FEWEST_CONFIGS, FEWEST_GPUS, Gpu, Peer, Timings, judge
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, runs
-from tunebase_server.storage.reports.compare.slices import Answer, Reading, Slice, by_pair
+from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart, by_pair
 
 _PROBLEMS_A_GPU = 16
 _RUNS_A_GPU_AND_PROBLEM = 3
-_MOST_SLICES = 2000
-_MOST_RESULTS = 60_000
-_SLICES_A_QUERY = 200
+_MOST_PARTS = 2000
+_BUDGET = ReadBudget(results=60_000)
 
-# The slices of one problem in one environment, by GPU.
-_Meeting = dict[Gpu, list[Slice]]
+# The parts of one problem in one environment, by GPU.
+_PartsByGpu = dict[Gpu, list[RunPart]]
 
 
-class HostComparison(Answer, kw_only=True):
+class HostComparison(Comparison, kw_only=True):
     items: list[Peer]
 
 
@@ -34,30 +31,32 @@ def compare_hosts(
     connection: Connection, filters: Filters, threshold: float = DEFAULT_THRESHOLD
 ) -> HostComparison:
     """A `host` filter chooses who is listed, not who its peers are."""
-    reading = Reading(connection)
+    reader = ResultReader(connection, _BUDGET)
     everyone = replace(filters, named={name: v for name, v in filters.named.items() if name != "host"})
-    slices = reading.slices(everyone)
-    gpus = _gpus(connection, {each.run_id for each in slices})
+    parts = reader.find(everyone)
+    # Only runs that were never listed count as cut. Each GPU says how many configs its sample had.
+    truncated = reader.coverage.truncated
+    gpus = _gpus(connection, {each.run_id for each in parts})
     # In a large fleet, reaching every GPU on a few problems matters more than repeats.
-    repeats = min(_RUNS_A_GPU_AND_PROBLEM, _MOST_SLICES // (4 * len(set(gpus.values())) or 1)) or 1
-    meetings = []
-    for group in by_pair(each for each in slices if each.run_id in gpus).values():
-        meeting: _Meeting = defaultdict(list)
+    repeats = min(_RUNS_A_GPU_AND_PROBLEM, _MOST_PARTS // (4 * len(set(gpus.values())) or 1)) or 1
+    problems = []
+    for group in by_pair(each for each in parts if each.run_id in gpus).values():
+        by_gpu: _PartsByGpu = defaultdict(list)
         for each in group:
-            if len(newest := meeting[gpus[each.run_id]]) < repeats:
+            if len(newest := by_gpu[gpus[each.run_id]]) < repeats:
                 newest.append(each)
-        if len(meeting) >= FEWEST_GPUS:
-            meetings.append(meeting)
-    items = judge(set(gpus.values()), _timings(connection, _sample(meetings)), threshold)
+        if len(by_gpu) >= FEWEST_GPUS:
+            problems.append(by_gpu)
+    items = judge(set(gpus.values()), _timings(reader, _sample(problems)), threshold)
     items = [peer for peer in items if peer.host in filters.named.get("host", [peer.host])]
     notes = []
     if any(peer.slowdown is None for peer in items):
         notes.append(
             f"A verdict needs {FEWEST_CONFIGS} configs that {FEWEST_GPUS} GPUs timed in one environment."
         )
-    if nameless := len({each.run_id for each in slices} - gpus.keys()):
+    if nameless := len({each.run_id for each in parts} - gpus.keys()):
         notes.append(f"Left out: {nameless:,} run(s) that name neither a host nor a GPU's UUID.")
-    return HostComparison(items=items, truncated=reading.truncated, notes=notes)
+    return HostComparison(items=items, truncated=truncated, notes=notes)
 
 
 def _gpus(connection: Connection, run_ids: set[int]) -> dict[int, Gpu]:
@@ -70,61 +69,39 @@ def _gpus(connection: Connection, run_ids: set[int]) -> dict[int, Gpu]:
     return gpus
 
 
-def _sample(meetings: list[_Meeting]) -> list[_Meeting]:
+def _sample(problems: list[_PartsByGpu]) -> list[_PartsByGpu]:
     """Newest first, and in rounds, so that busy GPUs do not crowd the others out."""
-    chosen: list[_Meeting] = []
-    room = _MOST_SLICES
+    chosen: list[_PartsByGpu] = []
+    room = _MOST_PARTS
     seen: Counter[Gpu] = Counter()
     for quota in range(1, _PROBLEMS_A_GPU + 1):
         waiting = []
-        for meeting in meetings:
+        for by_gpu in problems:
             if room <= 0:
                 return chosen
-            if all(seen[gpu] >= quota for gpu in meeting):
-                waiting.append(meeting)
+            if all(seen[gpu] >= quota for gpu in by_gpu):
+                waiting.append(by_gpu)
                 continue
-            chosen.append(meeting)
-            seen.update(meeting.keys())
-            room -= sum(map(len, meeting.values()))
-        meetings = waiting
+            chosen.append(by_gpu)
+            seen.update(by_gpu.keys())
+            room -= sum(map(len, by_gpu.values()))
+        problems = waiting
     return chosen
 
 
-def _timings(connection: Connection, meetings: list[_Meeting]) -> Iterator[Timings]:
-    """From the first results of each slice, which is where searches of one space overlap most."""
+def _timings(reader: ResultReader, problems: list[_PartsByGpu]) -> Iterator[Timings]:
+    """From the first results of each run on a problem, which is where searches of one space overlap most."""
     placed = [
         (number, gpu, each)
-        for number, meeting in enumerate(meetings)
-        for gpu, slices in meeting.items()
-        for each in slices
+        for number, by_gpu in enumerate(problems)
+        for gpu, parts in by_gpu.items()
+        for each in parts
     ]
-    most = max(FEWEST_CONFIGS, _MOST_RESULTS // max(len(placed), 1))
-    timings: list[dict[Hashable, dict[Gpu, list[float]]]] = [defaultdict(dict) for _ in meetings]
-    for query in _first_results(connection.dialect.name, [each for _, _, each in placed], most):
-        for place, rows in groupby(bulk.stream(connection, text(query)), itemgetter(0)):
+    timings: list[dict[Hashable, dict[Gpu, list[float]]]] = [defaultdict(dict) for _ in problems]
+    columns = ("config_id", "stage", "latency_ms")
+    rows = reader.first_results([part for _, _, part in placed], columns, at_least=FEWEST_CONFIGS)
+    for place, config_id, stage, latency_ms in rows:
+        if latency_ms and stage != "copied":
             number, gpu, _ = placed[place]
-            of_meeting = timings[number]
-            for _, config_id, stage, latency_ms in rows:
-                of_meeting[config_id, stage].setdefault(gpu, []).append(latency_ms)
+            timings[number][config_id, stage].setdefault(gpu, []).append(latency_ms)
     return iter(timings)
-
-
-def _first_results(dialect: str, slices: list[Slice], most: int) -> list[str]:
-    """Queries for timings, each with its slice's place. As text, which costs far less to build."""
-    first = (
-        "(SELECT config_id, stage, latency_ms FROM results {index} WHERE problem_id = {problem} "
-        f"AND run_id = {{run}} ORDER BY seq LIMIT {most:d}) AS r WHERE latency_ms > 0 AND stage <> 'copied'"
-    )
-    if dialect == "sqlite":
-        # For the sake of the order, SQLite would rather go through the whole run.
-        parts = [
-            f"SELECT {place:d}, r.* FROM "
-            + first.format(index="INDEXED BY ix_results_problem", problem=each.problem_id, run=each.run_id)
-            for place, each in enumerate(slices)
-        ]
-        return [" UNION ALL ".join(chunk) for chunk in bulk.chunks(parts, _SLICES_A_QUERY)]
-    # Postgres would plan each part of a union, which takes longer than running it.
-    listed = ",".join(f"({place:d},{each.problem_id:d},{each.run_id:d})" for place, each in enumerate(slices))
-    of_each = first.format(index="", problem="s.problem", run="s.run")
-    query = f"SELECT s.place, r.* FROM (VALUES {listed}) AS s (place, problem, run), LATERAL {of_each}"
-    return [query] if slices else []

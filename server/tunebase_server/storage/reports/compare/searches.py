@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Connection, bindparam, func, literal_column, select, union
 
+from tunebase_server.analysis.compare.common import Comparison
 from tunebase_server.analysis.compare.searches import Algorithm, Search, Trial, interleaved, summarise, trace
 from tunebase_server.analysis.winners.standing import BARS
 from tunebase_server.storage.db import bulk
@@ -21,16 +22,13 @@ from tunebase_server.storage.db.schema import (
     runs,
     winners,
 )
-from tunebase_server.storage.reports.compare.slices import (
-    MOST_RESULTS_A_PROBLEM,
-    Answer,
-    Pair,
-    Reading,
-    by_pair,
-)
+from tunebase_server.storage.reports.measurements import Pair
+from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, by_pair
 from tunebase_server.storage.winners.deciding import outcomes
 
 MOST_SEARCHES = 1000
+# How far into a run to look for the result that first paid for a binary.
+_MOST_EARLIER_RESULTS = 100_000
 # These start their clock anew for each search, though one run may hold many.
 _RESTART_THE_CLOCK = ("inductor", "triton", "helion")
 # These repeat a binary's compile time, to the last bit, on every result that used it.
@@ -63,7 +61,7 @@ _ROW_BEFORE = (
 )
 
 
-class RunComparison(Answer, kw_only=True):
+class RunComparison(Comparison, kw_only=True):
     items: list[Search]
     algorithms: list[Algorithm]
 
@@ -72,8 +70,8 @@ def compare_runs(
     connection: Connection, filters: Filters, most_searches: int = MOST_SEARCHES
 ) -> RunComparison:
     """The best known is that of all runs in the environment, whichever the filters choose."""
-    reading = Reading(connection)
-    chosen = reading.slices(filters, most=most_searches)
+    reader = ResultReader(connection, ReadBudget())
+    chosen = reader.find(filters, most=most_searches)
     described = select(
         *runs.c["id", "uuid", "host", "tuner", "algorithm", "shard", "run_group", "started_us", "device"]
     )
@@ -83,8 +81,8 @@ def compare_runs(
     answer = RunComparison(items=[], algorithms=[])
     settled = _stored_winners(connection, {each.problem_id for each in chosen})
     for pair, group in by_pair(chosen).items():
-        others = [] if pair in settled else reading.slices(Filters(), *_exactly(pair))
-        known = {each.run_id for each in reading.afford(dict.fromkeys([*group, *others]))}
+        others = [] if pair in settled else reader.find(Filters(), *_exactly(pair))
+        known = {each.run_id for each in reader.take(dict.fromkeys([*group, *others]))}
         if not (run_ids := sorted(known & {each.run_id for each in group})):
             continue
         best_known_ms, barred = (
@@ -103,7 +101,7 @@ def compare_runs(
                 whole += [searches[run.id] for run in parts]
         answer.items += [searches[each] for each in sorted(searches)]
         answer.algorithms += summarise(whole)
-    answer.truncated = reading.truncated
+    answer.truncated = reader.coverage.truncated
     if any(search.best_ms is not None and not search.curve for search in answer.items):
         answer.notes.append("Inductor's logs do not say in which order configs were tried.")
     if any((search.compile_share or 0) > 1 for search in answer.items):
@@ -187,7 +185,7 @@ def describe_problem(connection: Connection, pair: Pair) -> dict[str, Any]:
 class _Trials:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._earlier_left = 10 * MOST_RESULTS_A_PROBLEM
+        self._earlier_left = 10 * _MOST_EARLIER_RESULTS
         self._first_uses: dict[int, dict[float | None, int]] = {}
 
     def of(self, run: Any, problem_id: int) -> tuple[float, list[Trial]] | None:
@@ -230,7 +228,7 @@ class _Trials:
     def _first_uses_in(self, run_id: int) -> dict[float | None, int]:
         """For each compile time of a run, the first seq that has it, on whatever key."""
         if run_id not in self._first_uses:
-            most = min(MOST_RESULTS_A_PROBLEM, self._earlier_left)
+            most = min(_MOST_EARLIER_RESULTS, self._earlier_left)
             start = select(*results.c["compile_s", "seq"]).filter_by(run_id=run_id)
             rows = start.order_by(results.c.seq).limit(most).subquery()
             query = select(rows.c.compile_s, func.min(rows.c.seq), func.count()).group_by(rows.c.compile_s)

@@ -11,18 +11,19 @@ from sqlalchemy import Connection, select
 
 from tunebase._model.identity import canonical_json, minor_version
 from tunebase_server.analysis.compare.changes import Change, Summary, Verdict, change, distance
-from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
+from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, Comparison
 from tunebase_server.analysis.measured import Measured
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, kernels, problems, runs
-from tunebase_server.storage.reports.compare.slices import Answer, Pair, Reading, Slice, by_pair
+from tunebase_server.storage.reports.measurements import Pair
+from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart, by_pair
 
 _MOST_NAMED = 8
 
 
-class EnvironmentComparison(Answer, kw_only=True):
+class EnvironmentComparison(Comparison, kw_only=True):
     outcome: Annotated[
         Literal["pass", "fail", "inconclusive"],
         Meta(description="Inconclusive: nothing failed, but nothing or only a part was compared."),
@@ -40,7 +41,7 @@ def compare_environments(
     old: str,
     new: str,
     threshold: float = DEFAULT_THRESHOLD,
-    most_results: int | None = None,
+    budget: ReadBudget | None = None,
 ) -> EnvironmentComparison:
     """A side is versions, as in `triton=3.6,torch=2.11`, a GPU model, or an environment's label."""
     known = {row.id: row for row in connection.execute(environments.select())}
@@ -65,15 +66,15 @@ def compare_environments(
                 f"No environment matches {side!r}. The newest are: {labels or 'none'}." for side in unmatched
             ],
         )
-    reading = Reading(connection, most_results)
+    reader = ResultReader(connection, budget or ReadBudget())
     olds, news = (
-        by_pair(reading.slices(filters, bulk.among(runs.c.environment_id, ids))) for ids in (old_ids, new_ids)
+        by_pair(reader.find(filters, bulk.among(runs.c.environment_id, ids))) for ids in (old_ids, new_ids)
     )
     matches = _matches(connection, olds, news, summaries, on_one_device=by_version and also_by_version)
     items = []
     for old_pair, new_pair in matches:
-        before = _read(reading, olds[old_pair])
-        after = _read(reading, news[new_pair]) if before and new_pair else None
+        before = _read(reader, olds[old_pair])
+        after = _read(reader, news[new_pair]) if before and new_pair else None
         if before and (after or not new_pair) and (found := change(before, after, threshold)):
             items.append(found)
     items.sort(key=lambda item: (get_args(Verdict).index(item.verdict), -(item.slowdown or 0)))
@@ -84,19 +85,21 @@ def compare_environments(
         notes.append("The sides were timed by different methods, which may be the whole difference.")
     if only_new := len(news.keys() - {new_pair for _, new_pair in matches}):
         notes.append(f"Left out: {only_new:,} problem(s) that only the new side has.")
-    outcome: Any = "pass" if counts["same"] + counts["faster"] and not reading.truncated else "inconclusive"
+    outcome: Any = (
+        "pass" if counts["same"] + counts["faster"] and not reader.coverage.truncated else "inconclusive"
+    )
     return EnvironmentComparison(
         outcome="fail" if counts["slower"] + counts["broken"] else outcome,
         counts=counts,
         items=items,
         unmatched=[],
-        truncated=reading.truncated,
+        truncated=reader.coverage.truncated,
         notes=notes,
     )
 
 
-def _read(reading: Reading, slices: list[Slice]) -> Measured | None:
-    return next(iter(list(reading.problems(slices))), None)
+def _read(reader: ResultReader, parts: list[RunPart]) -> Measured | None:
+    return next(iter(list(reader.problems(reader.take(parts)))), None)
 
 
 def _side(connection: Connection, side: str, summaries: dict[int, Summary]) -> tuple[set[int], bool]:
@@ -117,8 +120,8 @@ def _side(connection: Connection, side: str, summaries: dict[int, Summary]) -> t
 
 def _matches(
     connection: Connection,
-    olds: dict[Pair, list[Slice]],
-    news: dict[Pair, list[Slice]],
+    olds: dict[Pair, list[RunPart]],
+    news: dict[Pair, list[RunPart]],
     summaries: dict[int, Summary],
     on_one_device: bool,
 ) -> list[tuple[Pair, Pair | None]]:

@@ -5,9 +5,10 @@ from collections import defaultdict
 from sqlalchemy import Connection
 
 from tunebase_server.analysis.compare.backends import ATEN, Duel, Op, by_op, duels
+from tunebase_server.analysis.compare.common import Comparison
 from tunebase_server.analysis.compare.gains import Gain, gains
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports.compare.slices import Answer, Reading, Slice
+from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart
 
 _AGAINST = {
     "baseline": "baseline: the one that the sweep names.",
@@ -16,18 +17,18 @@ _AGAINST = {
 }
 
 
-class BackendComparison(Answer, kw_only=True):
+class BackendComparison(Comparison, kw_only=True):
     items: list[Duel]
     ops: list[Op]
 
 
-class ModelComparison(Answer, kw_only=True):
+class ModelComparison(Comparison, kw_only=True):
     items: list[Gain]
 
 
 def compare_backends(connection: Connection, filters: Filters) -> BackendComparison:
-    reading = Reading(connection)
-    fought = [duels(problem) for problem in reading.problems(reading.slices(filters))]
+    reader = ResultReader(connection, ReadBudget())
+    fought = [duels(problem) for problem in reader.problems(reader.take(reader.find(filters)))]
     items = [duel for of_problem in fought for duel in of_problem]
     notes = []
     if any(duel.rival == ATEN for duel in items):
@@ -36,19 +37,19 @@ def compare_backends(connection: Connection, filters: Filters) -> BackendCompari
         notes.append(f"Left out: {alone:,} problem(s) with timings of fewer than two backends.")
         if any(duel.rival == ATEN for duel in items):
             notes.append("Inductor's console lists its ten fastest choices, which can hide a clear loser.")
-    return BackendComparison(items=items, ops=by_op(items), truncated=reading.truncated, notes=notes)
+    return BackendComparison(items=items, ops=by_op(items), truncated=reader.coverage.truncated, notes=notes)
 
 
 def compare_models(connection: Connection, filters: Filters) -> ModelComparison:
-    reading = Reading(connection)
-    models: dict[str | None, list[Slice]] = defaultdict(list)
-    for each in reading.slices(filters):
+    reader = ResultReader(connection, ReadBudget())
+    models: dict[str | None, list[RunPart]] = defaultdict(list)
+    for each in reader.find(filters):
         models[each.model].append(each)
-    found = [gains(model, reading.problems(slices)) for model, slices in models.items()]
+    found = [gains(model, reader.problems(reader.take(parts))) for model, parts in models.items()]
     items = sorted((gain for of_model, _ in found for gain in of_model), key=lambda gain: gain.model or "")
     notes = [_AGAINST[against] for against in sorted({gain.against for gain in items})]
     if left_out := sum(count for _, count in found):
         notes.append(
             f"Left out: {left_out:,} problem(s) with no timed winner, or nothing to hold it against."
         )
-    return ModelComparison(items=items, truncated=reading.truncated, notes=notes)
+    return ModelComparison(items=items, truncated=reader.coverage.truncated, notes=notes)
