@@ -1,4 +1,4 @@
-"""Helion's words as tunebase's, so that a search gives the same records through a hook and through a log.
+"""Converts Helion's statuses, keys and configs, the same way for the hook and for the log readers.
 
 Its search-space report is turned into a run's `search_space` by `helion_space.search_space`.
 """
@@ -112,7 +112,7 @@ def config_text(values: Mapping[str, Any]) -> str:
 
 
 def config_id(values: Mapping[str, Any]) -> str:
-    """Helion's own name for a config."""
+    """The id that Helion gives a config."""
     text = json.dumps(values, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 

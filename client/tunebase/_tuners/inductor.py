@@ -93,8 +93,8 @@ def kernel_in_module(name: str, module: str) -> GeneratedKernel:
 _FIRST_MATRIX = {"mm": 0, "bmm": 0, "int_mm": 0, "scaled_mm": 0, "addmm": 1, "baddbmm": 1}
 _GEOMETRY = re.compile(r"(KERNEL|STRIDE|PADDING|DILATION)_[HWD]|GROUPS")
 _BLOCK = re.compile(r"BLOCK_[A-Z]\d?")
-# Tunables with the value that means "as usual". Such a value is a fact and not part of the config,
-# because some sources print it whether or not it was set, and others never do.
+# Tunables and their defaults. A default is stored as a fact and not in the config, because some sources
+# print it whether or not it was set, and others never do.
 USUAL: dict[str, Any] = {
     "num_stages": None,
     "num_warps": None,
@@ -107,7 +107,7 @@ USUAL: dict[str, Any] = {
     "num_consumer_groups": 0,
     "num_buffers_warp_spec": 0,
 }
-# The templates that an op has as a rule. The JSON logs name no template, so only the others are named.
+# The default templates. The JSON logs name no template, so a config names only the others.
 _USUAL_TEMPLATES = frozenset({"mm", "bmm", "convolution2d", "convolution3d"})
 _INFO_NAMES = {"allow_tf32": "ALLOW_TF32", "acc_type": "ACC_TYPE", "epilogue_subtile": "EPILOGUE_SUBTILE"}
 _BACKEND_PREFIXES = {
@@ -197,7 +197,7 @@ def template_choice(
 def settle_search(
     key: JsonObject, choices: Sequence[TemplateChoice]
 ) -> tuple[JsonObject, list[TemplateChoice]]:
-    """The key and choices of one search, with what only the whole search shows.
+    """The key and choices of one search, completed with what depends on all of its choices.
 
     A convolution's geometry, which only Triton choices state, joins the key. Choices that look alike
     are different kernels: from the second on, in the order Inductor made them, they get a `variant`.

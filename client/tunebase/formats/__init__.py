@@ -1,1 +1,1 @@
-"""File formats that tunebase reads and writes: a module each, listed in `_registry`."""
+"""File formats that tunebase reads and writes: one module for each, listed in `registry`."""

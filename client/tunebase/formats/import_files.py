@@ -1,4 +1,4 @@
-"""Finds the files that the arguments name, tells their formats, and imports them."""
+"""Finds the files that the arguments name, detects their formats, and imports them."""
 
 import glob
 import os
@@ -32,13 +32,13 @@ _UNKNOWN = (
 class ImportSummary(NamedTuple):
     files: int
     runs: int
-    # Files of a folder or glob that are no logs.
+    # Files in a folder or glob whose format is not known.
     passed_over: list[str]
 
 
 class _InputPath(NamedTuple):
     path: Path
-    # A file that the user named has to be a log; one that was found need not be.
+    # It came from a folder or glob, so an unknown format is not an error.
     was_found: bool
 
 
@@ -110,7 +110,7 @@ def _format_of(source: InputFile, forced: str | None, was_found: bool) -> str:
         return forced
     if forced is None and (name := detect(source)):
         return name
-    # Only JSON is sure to be a table: any line of text with a comma in it passes for a header.
+    # List the columns only for JSON: any line of text with a comma looks like a CSV header.
     columns = f". Its columns are: {column_names(source)}" if source.first_object else ""
     raise FormatError(why_no_table(source) or _UNKNOWN + columns)
 

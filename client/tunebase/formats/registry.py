@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from tunebase.formats.importing.entries import LogEntry
     from tunebase.formats.io.source import InputFile
 
-# Each module has `detect(source)` and `read(source)`. Detection tries them in this order, and one command
-# imports its files in this order too: of the side files of one search, list the fullest first.
+# Each module is a `FormatReader`. Detection tries them in this order, and a command imports its files in this
+# order. So where several formats log the same search, the one with the most detail comes first.
 READABLE = {
     "helion-csv": "helion.csv",
     "helion-trace": "helion.trace",

@@ -14,7 +14,7 @@ from tunebase.formats.helion.rows import (
     HelionSearchLog,
     HelionTrial,
 )
-from tunebase.formats.helion.side_files import SideFiles, file_id, helion_files
+from tunebase.formats.helion.side_files import HelionSideFiles, file_id, helion_files
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.io.csv_rows import CsvRow
 from tunebase.formats.io.source import InputFile
@@ -40,14 +40,14 @@ def detect(source: InputFile) -> bool:
 
 def read(source: InputFile) -> Iterator[LogEntry]:
     helion_files(source).done.add(file_id(source))
-    return entries(source, SideFiles(source).describe)
+    return entries(source, HelionSideFiles(source).describe)
 
 
 def entries(source: InputFile, describe: Describe) -> Iterator[LogEntry]:
     heads: Counter[str] = Counter()
     searches: dict[str | None, _OpenSearch] = {}
     next_index = 0
-    for row in source.rows(_is_header):
+    for row in source.rows(_is_header, "perf_ms"):
         with source.guard(row):
             fitting = _under_its_own_header(row)
             trial, run_id = _trial(fitting), fitting.get("run_id").lower() or None
@@ -58,8 +58,8 @@ def entries(source: InputFile, describe: Describe) -> Iterator[LogEntry]:
             searches[run_id] = search = search or _OpenSearch(
                 HelionSearchLog(heads, partial(describe, run_id)), trial
             )
-            # Bad rows keep their places, so that mending one shifts no other.
-            search.log.places += row.index - next_index
+            # A bad row uses up a `seq`, so that correcting it does not renumber the others.
+            search.log.next_seq += row.index - next_index
             next_index = row.index + 1
             yield from search.add(trial)
             if len(searches) > _MOST_OPEN_SEARCHES:
@@ -82,7 +82,7 @@ class _OpenSearch:
         return self.log.add(trial)
 
     def is_over_before(self, trial: HelionTrial) -> bool:
-        """Whether this trial begins a rerun. Outcomes may step back in time a little within one search."""
+        """Whether this trial begins a rerun. Within one search, times can go back a little."""
         if "config_index" in trial.facts:
             return trial.facts["config_index"] == 1 and self._last.facts.get("config_index") != 1
         is_start = trial.status == "started"

@@ -24,7 +24,7 @@ _STATUS_WORDS = {
 
 
 def write(selection: Selection, file: BinaryIO) -> None:
-    """The old header is used if every row came from under it, so the rows wait until that is known."""
+    """Use the old header if every row was imported with it. Rows wait in a file until that is known."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as waiting:
         spill = csv.DictWriter(waiting, _COLUMNS)
         has_index = set()
@@ -58,7 +58,7 @@ def _rows(selection: Selection) -> Iterator[JsonObject]:
                 "compile_time_s": _decimals(result["compile_s"], 2),
                 "config": helion.config_text(result["config"]),
             }
-            # An outcome hides its `started` row from listings, and so carries what that row said.
+            # Listings leave out a `started` row that has an outcome, so rebuild it from the outcome's facts.
             if isinstance(started := facts.get("started"), dict):
                 yield row | {
                     "timestamp_s": _decimals(started.get("elapsed_s"), 2),

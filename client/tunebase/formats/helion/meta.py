@@ -1,4 +1,4 @@
-"""Helion's `.meta.jsonl`. It has no timings: it stands for the searches that it describes."""
+"""Helion's `.meta.jsonl`. It has no timings, so importing it imports the CSV or trace beside it."""
 
 from collections.abc import Iterator
 

@@ -1,7 +1,7 @@
-"""One Helion search as entries: what its CSV and its trace have in common.
+"""Turns the trials of a Helion search into entries, for the readers of its CSV and its trace.
 
-The two share no id, but they log the same trials in the same order. So a trial's `seq` is its place in the
-search, and its content is what both say of it, which makes either file arrive at the same run.
+The two files share no id, but they log the same trials in the same order. So a trial's `seq` is its index in
+the search, and its `content` has only the values that both files give. Either file then makes the same run.
 """
 
 from collections import Counter
@@ -19,9 +19,9 @@ OLD_HEADER = ("timestamp_s", "config_index", "generation", "status", "perf_ms", 
 NEW_HEADER = ("run_id", "timestamp_s", "config_id", *OLD_HEADER[2:])
 
 HEAD_TRIALS = 32
-# Events that only the trace has are numbered from here, so that they shift no trial.
+# Events that only the trace has get a `seq` from here on, so that the trials keep the CSV's.
 _FIRST_TRACE_ONLY_SEQ = 1_000_000_000
-# They also come after the trials by which the importer knows a run.
+# They are held back for this many trials, so that they do not change the run id.
 _TRIALS_BEFORE_TRACE_ONLY = 300
 
 
@@ -72,16 +72,16 @@ def new_search() -> LoggedSearch:
 
 
 class HelionSearchLog:
-    """Takes a search's trials in order. They wait until `describe` has seen the head and named the problem.
+    """Takes a search's trials in order. The first are held until `describe` has named their problem.
 
-    `heads` counts the heads of the file so far: a rerun that timed alike is still another run.
+    `heads` counts the file's searches by their first trials: a rerun with equal timings is another run.
     """
 
     def __init__(
         self, heads: Counter[str], describe: Callable[[LoggedSearch, FirstTrials], HelionProblem]
     ) -> None:
         self.search = new_search()
-        self.places = 0
+        self.next_seq = 0
         self.started: dict[str, HelionTrial] = {}
         self._heads = heads
         self._describe = describe
@@ -92,8 +92,8 @@ class HelionSearchLog:
         self._trace_only_count = 0
 
     def add(self, trial: HelionTrial) -> Iterator[LogEntry]:
-        trial.seq = self.places
-        self.places += 1
+        trial.seq = self.next_seq
+        self.next_seq += 1
         if trial.status == "started":
             self.started[trial.config_identity] = trial
         elif start := self.started.pop(trial.config_identity, None):
@@ -101,20 +101,20 @@ class HelionSearchLog:
             trial.facts["started"] = {name: said[name] for name in said.keys() - {"config_id"}}
         self._trials.append(trial)
         if self._problem is not None or len(self._trials) == HEAD_TRIALS:
-            yield from self._release(self._trials)
+            yield from self._entries(self._trials)
 
     def add_trace_only(self, trial: HelionTrial) -> Iterator[LogEntry]:
         trial.seq = _FIRST_TRACE_ONLY_SEQ + self._trace_only_count
         self._trace_only_count += 1
         self._trace_only.append(trial)
-        if self.places >= _TRIALS_BEFORE_TRACE_ONLY:
+        if self.next_seq >= _TRIALS_BEFORE_TRACE_ONLY:
             yield from self.finish()
 
     def finish(self) -> Iterator[LogEntry]:
-        yield from self._release(self._trials)
-        yield from self._release(self._trace_only)
+        yield from self._entries(self._trials)
+        yield from self._entries(self._trace_only)
 
-    def _release(self, trials: list[HelionTrial]) -> Iterator[LogEntry]:
+    def _entries(self, trials: list[HelionTrial]) -> Iterator[LogEntry]:
         for trial in trials:
             problem = self._problem or self._problem_of(trials)
             # The source is needed only once.

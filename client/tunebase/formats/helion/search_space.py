@@ -1,4 +1,4 @@
-"""Helion's search-space report. It belongs to its search's run, or is a run with no results."""
+"""Helion's search-space report. It is added to its search's run, or else stored as a run of its own."""
 
 from collections.abc import Iterator
 

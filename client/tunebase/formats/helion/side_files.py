@@ -21,14 +21,14 @@ from tunebase.formats.io.text import FormatError
 CSV, META, TRACE = ".csv", ".meta.jsonl", ".trace.jsonl"
 
 _ANY_H100 = "NVIDIA H100"
-# Fewer configs than this may be the defaults that many searches begin with.
+# Many searches begin with the same few default configs.
 _LEAST_CONFIGS_TO_MATCH = 8
 _SIZE = re.compile(r"torch\.Size\((\[[\d, ]*\])\)")
 
 
 @dataclass
 class HelionFiles:
-    """What the Helion readers of one command tell each other. Files go by `file_id`."""
+    """The search-space reports that one command imports, and the files it has read, by `file_id`."""
 
     reports: dict[str, InputFile] = field(default_factory=dict)
     done: set[str] = field(default_factory=set)
@@ -43,8 +43,8 @@ class MetaLine(NamedTuple):
 
 
 def helion_files(source: InputFile) -> HelionFiles:
-    command: HelionFiles = source.memo.setdefault("helion", HelionFiles())
-    return command
+    files: HelionFiles = source.memo.setdefault("helion", HelionFiles())
+    return files
 
 
 def file_id(source: InputFile) -> str:
@@ -74,8 +74,8 @@ def add_report(search: LoggedSearch, report: JsonObject) -> None:
     search.facts = (search.facts or {}) | {name: report[name] for name in kept if report.get(name)}
 
 
-class SideFiles:
-    """Those of one CSV or trace."""
+class HelionSideFiles:
+    """The meta lines and search-space reports that belong to one CSV or trace."""
 
     def __init__(self, source: InputFile) -> None:
         self._source = source
@@ -155,7 +155,7 @@ class SideFiles:
         return self._reports[kernel]
 
     def _report_files(self, kernel: str) -> Iterator[InputFile]:
-        """Those beside the log, and those that this command imports from anywhere else."""
+        """The possible reports: those that this command imports, and those beside the log."""
         yield from helion_files(self._source).reports.values()
         if self._source.path and kernel.isidentifier():
             for path in sorted(self._source.path.parent.glob(f"*.{glob.escape(kernel)}.*json*")):
@@ -164,7 +164,7 @@ class SideFiles:
 
 
 def _reports_on(report: JsonObject, meta: JsonObject, problem: HelionProblem) -> bool:
-    """A report has no id, so it has to agree with a search on GPU, shapes and what was tried."""
+    """Whether the report is of this search. It has no id, so the GPU, shapes and configs must match."""
     shapes = [helion.literal_or_text(size) for size in _SIZE.findall(report.get("specialization_key") or "")]
     if report.get("hardware") not in (None, meta.get("hardware")):
         return False

@@ -10,7 +10,7 @@ from tunebase._model.records import JsonObject
 from tunebase._tuners import helion
 from tunebase.formats.helion import csv
 from tunebase.formats.helion.rows import FirstTrials, HelionProblem, HelionSearchLog, HelionTrial
-from tunebase.formats.helion.side_files import CSV, SideFiles, file_id, helion_files, side_file
+from tunebase.formats.helion.side_files import CSV, HelionSideFiles, file_id, helion_files, side_file
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
@@ -37,12 +37,12 @@ def read(source: InputFile) -> Iterator[LogEntry]:
             line = item.value
             trace_id, event = line["run_id"], line["event"]
             # Each stage of a search that has several starts the CSV afresh, and so is a run.
-            if event == "stage_start" and trace_id in logs and logs[trace_id].places:
+            if event == "stage_start" and trace_id in logs and logs[trace_id].next_seq:
                 yield from logs.pop(trace_id).finish()
             if (log := logs.get(trace_id)) is None:
                 log = logs[trace_id] = HelionSearchLog(heads, describe)
                 log.search.started_at = _time(line)
-            if not log.places:
+            if not log.next_seq:
                 log.search.algorithm = line.get("algorithm") or None
             if event in _EVENTS_WITH_A_CONFIG:
                 trial = _trial(line, item.number)
@@ -51,18 +51,18 @@ def read(source: InputFile) -> Iterator[LogEntry]:
             elif event == "run_end":
                 log.search.finished_at = _time(line)
                 yield from logs.pop(trace_id).finish()
-                if log.places:
+                if log.next_seq:
                     yield LogEntry(log.search)
     for log in logs.values():
         yield from log.finish()
 
 
 class _ProblemFinder:
-    """A trace's own id is in no other file, so the way to a search's meta line leads through the CSV."""
+    """Finds a traced search's meta line through the CSV, since no other file has the trace's own id."""
 
     def __init__(self, source: InputFile) -> None:
         self._csv = side_file(source, CSV)
-        self._side_files = SideFiles(source)
+        self._side_files = HelionSideFiles(source)
 
     def __call__(self, search: LoggedSearch, head: FirstTrials) -> HelionProblem:
         run_id = self._run_ids.get(head.signature) or self._side_files.run_id_by_configs(head)

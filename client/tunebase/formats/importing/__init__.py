@@ -1,1 +1,1 @@
-"""Takes what readers find to the server, each result once."""
+"""Sends what a reader yields to the server, without storing any result twice."""

@@ -1,4 +1,4 @@
-"""Fills in, from the flags, what a file does not say. What it does say always stands."""
+"""Completes runs and results from the flags. A value in the file wins over a flag."""
 
 from typing import Any
 from uuid import UUID

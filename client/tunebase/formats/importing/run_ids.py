@@ -1,8 +1,8 @@
-"""Gives each search in a file the id that it had, or will have, in any other import of it.
+"""Gives a search the same run id in every import of its file.
 
-An id is the hash of a run's rows up to its first timing, so it survives renaming, re-saving and growth. Where
-the server can be asked, two cases are told apart as well: a file that had no timing yet when it was first
-imported, and another file that starts with the same timing.
+An id is the hash of a run's rows up to its first timing, so it survives renaming, re-saving and growth. The
+server's runs settle two more cases: a file that had no timing yet when it was first imported, and another
+file that starts with the same timing.
 
 Stored ids depend on these rules: after a change to them, old files would be imported a second time.
 """
@@ -31,7 +31,7 @@ LookUp = Callable[[Sequence[UUID]], dict[UUID, JsonObject] | None]
 
 class RunIdentity(NamedTuple):
     id: UUID
-    # How many of the first rows are known to be the stored run's own, whatever flags it was read with.
+    # How many of the first rows are hashed in the id. If one conflicts, it was imported with other flags.
     vouched_rows: int
     is_new: bool
     facts: JsonObject
@@ -43,7 +43,7 @@ def derived_id(*parts: Any) -> UUID:
 
 
 def rows_in_id(entries: Sequence[LogEntry]) -> int | None:
-    """None while more rows could change the answer."""
+    """How many of the first rows the id hashes, or None if that depends on rows yet to come."""
     for count, entry in enumerate(entries, 1):
         if count == _MOST_ROWS_IN_AN_ID or (entry.result and entry.result.latency_ms is not None):
             return count
@@ -51,7 +51,7 @@ def rows_in_id(entries: Sequence[LogEntry]) -> int | None:
 
 
 def has_full_head(entries: Sequence[LogEntry]) -> bool:
-    """Whether these are all the rows that identifying a run can use."""
+    """Whether there are enough rows to identify the run, so that more would change nothing."""
     return len(entries) >= (rows_in_id(entries) or len(entries)) + _ROWS_COMPARED
 
 
@@ -61,32 +61,32 @@ class RunIdAssigner:
         self._of_this_command: dict[UUID, JsonObject] = {}
 
     def identify(self, entries: Sequence[LogEntry]) -> RunIdentity:
-        """Takes the first entries of a search that have results."""
+        """Find the stored run that begins with these entries, or else a free id. Each must have a result."""
         needed = rows_in_id(entries) or len(entries)
-        marks = [_mark(entry) for entry in entries[: needed + _ROWS_COMPARED]]
-        candidates = [derived_id(marks[0])]
-        for mark in marks[1:]:
-            candidates.append(derived_id(str(candidates[-1]), mark))
+        hashes = [_row_hash(entry) for entry in entries[: needed + _ROWS_COMPARED]]
+        candidates = [derived_id(hashes[0])]
+        for row_hash in hashes[1:]:
+            candidates.append(derived_id(str(candidates[-1]), row_hash))
         answer = self._look_up(candidates)
         taken = {id_: self._of_this_command[id_] for id_ in candidates if id_ in self._of_this_command}
         taken |= answer or {}
-        own = {str(seq): digest[:4] for seq, digest in marks}
+        own = {str(seq): digest[:4] for seq, digest in hashes}
         for count in range(len(candidates), 0, -1):
             stored = taken.get(id_ := candidates[count - 1])
             if stored is not None and _agrees(stored, own) and not _is_told_apart(stored, entries[0].search):
-                # A run that was stored with too few rows would otherwise claim every file that begins so.
-                facts = {} if ROWS_FACT in stored else _rows_fact(marks[count:])
+                # Add the row hashes if the run has none, or it would match every file that begins alike.
+                facts = {} if ROWS_FACT in stored else _rows_fact(hashes[count:])
                 return RunIdentity(id_, count, False, facts, stored)
-        free = (count for count in range(needed, len(marks)) if candidates[count - 1] not in taken)
-        count = next(free, len(marks))
-        facts = _rows_fact(marks[count:])
+        free = (count for count in range(needed, len(hashes)) if candidates[count - 1] not in taken)
+        count = next(free, len(hashes))
+        facts = _rows_fact(hashes[count:])
         self._of_this_command[candidates[count - 1]] = facts
         if len(self._of_this_command) > _REMEMBERED_RUNS:
             del self._of_this_command[next(iter(self._of_this_command))]
         return RunIdentity(candidates[count - 1], count, answer is not None, facts)
 
 
-def _mark(entry: LogEntry) -> tuple[int, str]:
+def _row_hash(entry: LogEntry) -> tuple[int, str]:
     result, content = entry.result, entry.content
     assert result is not None
     if content is None:
@@ -97,8 +97,8 @@ def _mark(entry: LogEntry) -> tuple[int, str]:
     return result.seq, text_hash(canonical_json(storable(content)))
 
 
-def _rows_fact(marks: Sequence[tuple[int, str]]) -> JsonObject:
-    return {ROWS_FACT: " ".join(f"{seq}:{digest[:4]}" for seq, digest in marks)} if marks else {}
+def _rows_fact(hashes: Sequence[tuple[int, str]]) -> JsonObject:
+    return {ROWS_FACT: " ".join(f"{seq}:{digest[:4]}" for seq, digest in hashes)} if hashes else {}
 
 
 def _is_told_apart(stored: JsonObject, search: LoggedSearch) -> bool:
@@ -109,6 +109,6 @@ def _is_told_apart(stored: JsonObject, search: LoggedSearch) -> bool:
 
 
 def _agrees(facts: JsonObject, own: dict[str, str]) -> bool:
-    """Rows that only one side has do not count: the file has grown, or a bad row was mended."""
-    stored = (mark.partition(":") for mark in str(facts.get(ROWS_FACT, "")).split())
+    """Whether the rows that both have are equal. The file may have grown, or had a bad row corrected."""
+    stored = (pair.partition(":") for pair in str(facts.get(ROWS_FACT, "")).split())
     return all(own.get(seq, digest) == digest for seq, _, digest in stored)

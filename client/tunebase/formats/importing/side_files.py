@@ -1,7 +1,7 @@
-"""A search of one problem that several files tell of, which may be imported at different times.
+"""A run whose results come from several files, which may be imported at different times.
 
-One file may name the problem and another not, and results are never updated. So the names that the run was
-first stored under stay for all its rows: otherwise one search would be split over two problems.
+One file may name the kernel and key while another does not, and stored results are never updated. So later
+rows take the names of the first import. Otherwise one search would be split over two problems.
 """
 
 from uuid import UUID
@@ -16,7 +16,7 @@ _READ_FROM = "import_from_"
 
 
 class MultiFileRun:
-    """`facts` are what later imports need to find in the stored run."""
+    """`facts` go into the run, to tell later imports its names and which formats were read."""
 
     def __init__(self, run_id: UUID, stored_facts: JsonObject, source: InputFile, format_name: str) -> None:
         self.facts: JsonObject = {_READ_FROM + format_name: True}

@@ -8,11 +8,11 @@ import msgspec
 from tunebase._model.records import JsonObject
 from tunebase.formats.importing.upload import ImportUploader
 
-_OWN_WORDS = ("kernel", "config", "status", "latency_ms", "facts")
+_COMPARED_MEMBERS = ("kernel", "config", "status", "latency_ms", "facts")
 
 
 class StoredRows:
-    """Pages once through each run, so ask in the order of `seq`."""
+    """Reads each run's stored results once, so call `has` in the order of `seq`."""
 
     def __init__(self, uploader: ImportUploader, given_key: JsonObject) -> None:
         self._uploader = uploader
@@ -26,6 +26,6 @@ class StoredRows:
         stored = next((result for result in self._pages[run_id] if result["seq"] >= row["seq"]), None)
         return (
             stored is not None
-            and all(stored[name] == row.get(name) for name in ("seq", *_OWN_WORDS))
+            and all(stored[name] == row.get(name) for name in ("seq", *_COMPARED_MEMBERS))
             and all(stored["key"].get(name) == row["key"][name] for name in self._given_key)
         )

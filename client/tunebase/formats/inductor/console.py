@@ -23,7 +23,7 @@ from tunebase.formats.io.text import TextLine
 # These are searched for, since a progress bar or an unknown prefix may stand before them.
 _HEADING = re.compile(r"AUTOTUNE +([\w.:]+) ?\(([^()]*)\)\s*$")
 _INPUTS = re.compile(r"(?:^|\s)(?:strides:\s+(?P<strides>\[.*\])|dtypes:\s+(?P<dtypes>torch\..*?))\s*$")
-# The first releases wrote "s" after the same milliseconds.
+# Early releases wrote "s" after the time, though it was in milliseconds.
 _CHOICE = re.compile(
     r"(?:^|\s)(?P<name>[A-Za-z_][\w.:]*)\s+(?P<time>\S+?)(?:\s+ms|(?<=\d)s)\s+"
     r"(?:(?P<share>[\d.]+|nan)%|<DIVIDED BY ZERO ERROR>)(?P<description>.*)"
@@ -55,7 +55,7 @@ class _ChoiceRow:
 class _AutotuneTable:
     op: str
     sizes: str
-    # None in a log that has had no stats so far.
+    # Whether an "Autotune Choices Stats" line came before it. None if the log has had no such line.
     follows_stats: bool | None
     inputs: dict[str, str] = field(default_factory=dict)
     rows: list[_ChoiceRow] = field(default_factory=list)
@@ -63,7 +63,7 @@ class _AutotuneTable:
     is_ambiguous: bool = False
 
     def takes(self, row: _ChoiceRow) -> bool:
-        """A row states the best time as a share of its own, which tells tables apart."""
+        """Whether the row fits here. Its percentage is the table's best time divided by its own."""
         if not self.rows or row.time_ms < self.rows[-1].time_ms:
             return False
         if any(other.name == row.name for other in self.rows):
@@ -148,7 +148,7 @@ def _differ(tables: list[_AutotuneTable]) -> bool:
 
 
 def _first_of(waiting: list[_AutotuneTable]) -> _AutotuneTable:
-    """Ranks that tune the same problem may trade lines unharmed. Others may not."""
+    """The first of the tables that a line may belong to. They are ambiguous if their problems differ."""
     if _differ(waiting):
         for table in waiting:
             table.is_ambiguous = True
@@ -201,7 +201,7 @@ def _search(table: _AutotuneTable, rank: int | None) -> LoggedChoices:
         facts={**table.footer, "choices": names, **({} if rank is None else {"rank": rank})},
     )
     logged = LoggedChoices(search, table.op, key, logged_shape(key["sizes"]))
-    # Small kernels do time alike twice. But reading the cache takes next to no time, and prints no stats.
+    # Equal timings may still be fresh. A search read from the cache takes almost no time and prints no stats.
     seconds = table.footer.get("autotuning_time", _LEAST_SECONDS_OF_TIMING)
     if table.follows_stats or (table.follows_stats is None and seconds >= _LEAST_SECONDS_OF_TIMING):
         logged.fresh_timing_evidence = (rank, seconds)

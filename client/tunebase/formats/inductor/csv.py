@@ -11,8 +11,7 @@ from tunebase._model.records import JsonObject, Result, Timing
 from tunebase._tuners import inductor, triton_text
 from tunebase.formats.exporting.selection import Selection
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
-from tunebase.formats.inductor.export import UNTIMED, logged_time
-from tunebase.formats.inductor.searches import milliseconds, outcome
+from tunebase.formats.inductor.searches import UNTIMED, logged_time, milliseconds, outcome
 from tunebase.formats.io.csv_rows import CsvRow
 from tunebase.formats.io.source import InputFile
 
@@ -32,7 +31,7 @@ def read(source: InputFile) -> Iterator[LogEntry]:
     parse_config = lru_cache(maxsize=4096)(triton_text.parse_config)
     search_of = lru_cache(maxsize=1024)(_search_of)
     previous = None
-    for row in source.rows(_is_header):
+    for row in source.rows(_is_header, "latency_ms"):
         with source.guard(row):
             name, path = unguarded(row["kernel_name"]), unguarded(row.get("kernel_path"))
             text, time_ms = row["triton_config"], _time(row)
@@ -50,7 +49,7 @@ def read(source: InputFile) -> Iterator[LogEntry]:
                 kernel_source=None if kernel is previous else kernel.source,
                 key=kernel.key,
                 config=config,
-                # Modules that differ only in these share a revision, which keeps only one path.
+                # Several modules can share a revision, which keeps one path, so export needs these.
                 facts={"kernel_name": name, "kernel_path": path, "triton_config": text},
                 **outcome(time_ms),
             )

@@ -8,13 +8,14 @@ from tunebase._model.records import Device, JsonObject, Timing
 from tunebase._tuners import inductor
 from tunebase.formats.exporting.selection import Selection
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
-from tunebase.formats.inductor.export import UNTIMED, logged_time
 from tunebase.formats.inductor.searches import (
+    UNTIMED,
     LoggedChoices,
     TimedChoice,
     dimensions,
     entries_of,
     logged_shape,
+    logged_time,
     milliseconds,
 )
 from tunebase.formats.io.source import InputFile
@@ -66,7 +67,7 @@ def _searches(source: InputFile) -> Iterator[LoggedChoices]:
 
 
 def _starts_over(logged: LoggedChoices, info: JsonObject, time_ms: float) -> bool:
-    """Two Triton templates can log the same values, but not with the same time too."""
+    """Whether this line repeats the search's first. Two Triton templates can differ only in their time."""
     if not logged.timed or info != logged.timed[0].choice.facts[_INFO]:
         return len(logged.timed) >= _MOST_CHOICES
     return time_ms == logged.timed[0].time_ms or "kernel_call_name" in info
@@ -100,7 +101,7 @@ def _begin(shared: JsonObject) -> LoggedChoices:
 
 
 def _stated(node: JsonObject, member: str) -> Any:
-    """A wrapper that says nothing itself stands for the node in its `data`."""
+    """A member of an input node, or of the node that it wraps in `data`."""
     while member not in node and "size" not in node and "data" in node:
         node = node["data"]
     return node.get(member)

@@ -1,7 +1,7 @@
-"""What Inductor's three logs of template choices share: a search becomes a run, and counts only once.
+"""Turns each search in Inductor's logs into a run, and skips the searches that were logged before.
 
 The JSON lines, the mm JSON and the console all print the same timings, and print them again when they come
-from Inductor's cache. None gives a search an id, so it is known by its timings.
+from Inductor's cache. None gives a search an id, so searches are matched by their timings.
 """
 
 import math
@@ -23,19 +23,20 @@ from tunebase.formats.io.source import InputFile
 CONSOLE = "inductor-console"
 REPLAYED = "timings that Inductor logged again from its cache"
 IN_SIDE_FILE = "another log holds the same search"
+UNTIMED = "no timing of its own"
 # A console table shows this many choices, to four decimals.
 SHOWN_CHOICES = 10
 
 _TILING = ("BLOCK_M", "BLOCK_K", "BLOCK_N", "num_stages", "num_warps")
 _REMEMBERED_SEARCHES = 100_000
 _REMEMBERED_PROBLEMS = 1000
-# Its name ends in the digest of a search's console table, and its value is the search's op and key.
+# The prefix of a run's fact. The name ends in the hash of its console table, and the value is its op and key.
 _TABLE_FACT = "import_table_"
 _INNER_COMMA = re.compile(r",(?![^()]*\))")
 
 
 class TimedChoice(NamedTuple):
-    """`place` counts the choices of one search, in the log's order."""
+    """`place` is the choice's index within its search, in the log's order."""
 
     place: int
     line: int
@@ -85,10 +86,19 @@ def milliseconds(value: Any) -> float:
 
 
 def outcome(time_ms: float) -> JsonObject:
-    """Infinity has no stated cause. Zero is a timer's failure, which must not win."""
+    """The status and latency for a logged time. Zero means that the timer failed, so it must not win."""
     if math.isfinite(time_ms) and time_ms:
         return {"status": "ok", "latency_ms": time_ms}
     return {"status": "failed", "source_status": f"{time_ms:g}"}
+
+
+def logged_time(result: JsonObject) -> float | None:
+    """The number that Inductor would log for a stored result; None if it would log nothing."""
+    if result["status"] in ("selected", "unfinished") or result["stage"] == "copied":
+        return None
+    if result["status"] == "ok":
+        return float(result["latency_ms"])
+    return float(result["source_status"]) if result["source_status"] in ("0", "nan") else math.inf
 
 
 def entries_of(source: InputFile, log: str, logged: LoggedChoices) -> Iterator[LogEntry]:
@@ -105,12 +115,12 @@ def entries_of(source: InputFile, log: str, logged: LoggedChoices) -> Iterator[L
     if any(other != log for other, _, _ in seen):
         source.skip(IN_SIDE_FILE, len(choices))
         return
-    fresh_timing_evidence = logged.fresh_timing_evidence
-    if any(same == whole and fresh_timing_evidence in ((), other) for _, same, other in seen):
+    evidence = logged.fresh_timing_evidence
+    if any(same == whole and evidence in ((), other) for _, same, other in seen):
         source.skip(REPLAYED, len(choices))
         return
     repeats = len(seen)
-    seen.append((log, whole, fresh_timing_evidence))
+    seen.append((log, whole, evidence))
     search, op, fact = logged.search, logged.op, _TABLE_FACT + table
     stored = _stored_alike(source, key).get(fact, [])
     places = {timed.place: timed.place for timed in by_time}
@@ -118,7 +128,7 @@ def entries_of(source: InputFile, log: str, logged: LoggedChoices) -> Iterator[L
         source.skip(IN_SIDE_FILE, len(choices))
         return
     if log != CONSOLE and repeats < len(stored) and all(run.log == CONSOLE for run in stored):
-        # The console's rows stand, in their order, and the slower choices join them.
+        # Add the slower choices to the run from the console, whose rows are sorted by time.
         search.id, _, op, key = stored[repeats]
         search.timing = None
         places = {timed.place: rank for rank, timed in enumerate(by_time)}
@@ -134,7 +144,7 @@ def entries_of(source: InputFile, log: str, logged: LoggedChoices) -> Iterator[L
             facts=facts or None,
             **outcome(timed.time_ms),
         )
-        # The same from both JSON logs, so that a later command knows one by the other.
+        # Both JSON logs give the same content, and therefore the same run id.
         content = [logged.shape, _tiling(choice), repr(timed.time_ms), repeats]
         yield LogEntry(logged.search, result, timed.line, content)
 

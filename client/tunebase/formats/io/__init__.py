@@ -1,1 +1,1 @@
-"""Reads files as lines, CSV rows or JSON, for the readers of every format."""
+"""Reads a file as lines, CSV rows or JSON, for the readers of every format."""

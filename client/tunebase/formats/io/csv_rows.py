@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -22,13 +22,17 @@ from tunebase.formats.io.text import (
 # Given the folded names of a row's cells, says whether that row is a header.
 IsHeader = Callable[[Sequence[str]], bool]
 
-_DELIMITERS = ",;\t|"
 _TOTALS = ("total", "totals", "subtotal", "grand total", "average")
 _MOST_TITLE_LINES = 50
+_SNIFFED_CHARS = 500
 _SAMPLED_ROWS = 1000
 _MOST_LINES_IN_A_ROW = 20_000
 
 _is_numeric = re.compile(r"[\d.,]+").fullmatch
+
+_sniffer = csv.Sniffer()
+# Where a header has several of these, the first separates its cells: a column's name may hold a comma.
+_sniffer.preferred = ["\t", ";", ",", "|"]
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
@@ -47,7 +51,7 @@ class CsvHeader(NamedTuple):
 
 @dataclass
 class CsvRow:
-    """`number` is its first line. `index` counts data rows from 0: titles and empty rows do not shift it."""
+    """`number` is its first line. `index` counts data rows from 0, without titles and empty rows."""
 
     number: int
     index: int
@@ -59,7 +63,7 @@ class CsvRow:
 
     @cached_property
     def cells(self) -> dict[str, str]:
-        """By folded name."""
+        """The cells by the `folded` names of their columns."""
         return dict(zip(self.names, self.fitted(), strict=True))
 
     def fitted(self) -> list[str]:
@@ -97,38 +101,48 @@ class CsvRow:
 
 def find_header(lines: Iterable[TextLine], is_header: IsHeader) -> CsvHeader | None:
     for line in islice(lines, _MOST_TITLE_LINES):
-        splits = [(_named(_split(line.text, delimiter)), delimiter) for delimiter in _DELIMITERS]
-        for names, delimiter in sorted(splits, key=lambda split: -len(split[0])):
+        if delimiter := _delimiter_of(line.text[:_SNIFFED_CHARS]):
+            names = _column_names(_split(line.text, delimiter))
             if names and is_header([folded(name) for name in names]):
                 return CsvHeader(line.number, delimiter, names, bool(line.prefix))
     return None
+
+
+@lru_cache(maxsize=_MOST_TITLE_LINES)
+def _delimiter_of(line: str) -> str | None:
+    try:
+        return _sniffer.sniff(line, "".join(_sniffer.preferred)).delimiter
+    except csv.Error:
+        return None
 
 
 def rows_of(
     raw_lines: Iterable[tuple[int, str]],
     first: CsvHeader,
     is_header: IsHeader,
+    latency: str,
     on_bad: Callable[[TextLine, str], None],
     on_skip: Callable[[str], None],
     *,
     verbatim: bool,
 ) -> Iterator[CsvRow]:
-    lines = ((n, raw if verbatim else _tidied(raw, first)) for n, raw in raw_lines if n > first.number)
+    lines = (
+        (n, raw if verbatim else _without_decoration(raw, first)) for n, raw in raw_lines if n > first.number
+    )
     records = _records(lines, first.delimiter, verbatim)
-    surveyed = list(islice(records, _SAMPLED_ROWS))
-    numbers = NumberFormat((cell.strip() for _, cells in surveyed for cell in cells or ()), first.delimiter)
-    if verbatim:
-        numbers.mark = "."
-    header, names = first.names, _distinct(first.names, first.number)
+    header, names = first.names, _folded_names(first.names, first.number)
+    sample = list(islice(records, _SAMPLED_ROWS))
+    latencies = (dict(zip(names, cells or (), strict=False)).get(folded(latency), "") for _, cells in sample)
+    numbers = NumberFormat(latencies, first.delimiter)
     index = -1
     last_cells: deque[str] = deque(maxlen=8)
-    for line, cells in chain(surveyed, records):
+    for line, cells in chain(sample, records):
         values = cells or [] if verbatim else [cell.strip() for cell in cells or ()]
         if cells is not None and (not any(values) or (not verbatim and _is_comment(values))):
             continue
         if values and not any(map(_is_numeric, values)) and is_header([folded(cell) for cell in values]):
-            header = _named(values)
-            names = _distinct(header, line.number)
+            header = _column_names(values)
+            names = _folded_names(header, line.number)
             continue
         if not verbatim and _is_a_total(values):
             on_skip("a spreadsheet's total or average")
@@ -148,13 +162,13 @@ def _is_comment(values: list[str]) -> bool:
 
 
 def _is_a_total(values: list[str]) -> bool:
-    """`sum` and `mean` are names of kernels too, so those need a capital and a gap in the row."""
+    """Whether this is a spreadsheet's row of totals. In lower case, `sum` and `mean` are kernels."""
     label = values[0].rstrip(":") if values else ""
     return (label.lower() in _TOTALS or label in ("Sum", "Mean")) and "" in values[1:-1]
 
 
-def _tidied(raw: str, header: CsvHeader) -> str:
-    """Where the header has no prefix, a timestamp at the start of a row is its first cell."""
+def _without_decoration(raw: str, header: CsvHeader) -> str:
+    """The line without colour codes, and without a timestamp or rank if the header had one too."""
     text = without_colours(raw).lstrip("\ufeff")
     return split_prefix(text)[1] if header.has_prefix else text
 
@@ -166,14 +180,14 @@ def _split(text: str, delimiter: str) -> list[str]:
         return []
 
 
-def _named(cells: list[str]) -> tuple[str, ...]:
+def _column_names(cells: list[str]) -> tuple[str, ...]:
     names = [cell.strip() for cell in cells]
     while names and not names[-1]:
         names.pop()
     return tuple(names)
 
 
-def _distinct(header: tuple[str, ...], line: int) -> tuple[str, ...]:
+def _folded_names(header: tuple[str, ...], line: int) -> tuple[str, ...]:
     if twice := [name for place, name in enumerate(header) if name and name in header[:place]]:
         raise FormatError(f"the header names {twice[0]} twice, so its cells are ambiguous", line)
     return tuple(map(folded, header))
@@ -182,7 +196,7 @@ def _distinct(header: tuple[str, ...], line: int) -> tuple[str, ...]:
 def _records(
     lines: Iterator[tuple[int, str]], delimiter: str, verbatim: bool
 ) -> Iterator[tuple[TextLine, list[str] | None]]:
-    """Each record's cells. One whose quotes do not close has None, and costs only its first line."""
+    """Each record's cells, or None for a line with an unclosed quote. Reading resumes on the next line."""
     again: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []
 
@@ -201,7 +215,7 @@ def _records(
             (number, raw), *rest = taken
             again.extendleft(reversed(rest))
             taken.clear()
-            # Alone, the line may only have spaces around its quotes.
+            # The strict reader also refuses a space after a closing quote, which is harmless.
             is_padded = raw.count('"') % 2 == 0 and re.search(rf'"[ \t]+(?:[{delimiter}]|\r?$)', raw)
             yield cleaned(number, raw), _split(raw, delimiter) if is_padded else None
 

@@ -17,7 +17,7 @@ class ColumnFlags:
 
 @dataclass(frozen=True, kw_only=True)
 class ImportFlags:
-    """What the user supplies. The importer fills it in where a reader leaves a gap."""
+    """Values for what a file does not say."""
 
     device: str | None = None
     kernel: str | None = None

@@ -1,4 +1,7 @@
-"""Walks a JSON document of any size, one member or element at a time."""
+"""Streams a JSON document, one member or element at a time. The standard library parses each value.
+
+ijson cannot do this job: it refuses the `Infinity` that Triton writes for a failed config.
+"""
 
 import json
 import re
@@ -17,7 +20,7 @@ _is_truncated_token = re.compile(r'\s*(?:"(?:[^"\\\n]|\\.)*\\?|[\w.+\\-]*)\s*').
 
 
 class JsonItem(NamedTuple):
-    """A value, the line where it starts, and the names and places that lead to it."""
+    """A value, the line where it starts, and the names and indices that lead to it."""
 
     number: int
     path: tuple[str | int, ...]

@@ -9,7 +9,7 @@ _FAULTS_SHOWN_PER_FILE = 100
 
 @dataclass
 class ImportReport:
-    """What became of the rows. Faults and notes go to `say` as they happen, up to a point."""
+    """Counts the rows, and passes notes and each file's first faults to `say` as they happen."""
 
     say: Callable[[str], None]
     stored: int = 0
@@ -26,7 +26,7 @@ class ImportReport:
         self.fault(file, line, message)
 
     def fault(self, file: str, line: int | None, message: str) -> None:
-        """Something that makes the exit code 1."""
+        """Report an error, which makes the exit status 1."""
         self.faults += 1
         self._faults_by_file[file] += 1
         if self._faults_by_file[file] <= _FAULTS_SHOWN_PER_FILE:
@@ -35,7 +35,7 @@ class ImportReport:
             self.say(f"{file}: further faults are counted, but not shown")
 
     def note(self, message: str) -> None:
-        """Said only once."""
+        """Pass on a message, unless it was passed on before."""
         if message not in self._said:
             self._said.add(message)
             self.say(message)

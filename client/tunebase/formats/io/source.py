@@ -1,5 +1,6 @@
 """The one place that reads input: a file as clean lines, CSV rows, JSON lines or a JSON document."""
 
+import io
 import json
 from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from contextlib import closing, suppress
@@ -7,20 +8,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-import msgspec
-
 from tunebase._model.records import JsonObject
 from tunebase.formats.io.csv_rows import CsvHeader, CsvRow, IsHeader, find_header, rows_of
 from tunebase.formats.io.flags import ImportFlags
 from tunebase.formats.io.json_items import JsonItem, JsonWalker, TruncatedJsonError
 from tunebase.formats.io.report import ImportReport
-from tunebase.formats.io.text import LONGEST_LINE, FormatError, TextLine, cleaned, decoded
+from tunebase.formats.io.text import LONGEST_LINE, FormatError, TextLine, cleaned, encoding_of, open_bytes
 
 CUT_OFF = "cut off at the end of its file"
 
 _HEAD_CHARS = 2**16
 _PIECE_CHARS = 2**20
-# What handling a row of the wrong shape raises.
+# The exceptions that mean that a row has the wrong shape.
 ROW_FAULTS = (
     ValueError,
     TypeError,
@@ -33,7 +32,7 @@ ROW_FAULTS = (
 
 
 class InputRecord(Protocol):
-    """A `TextLine`, `CsvRow` or `JsonItem`."""
+    """A `TextLine`, `CsvRow` or `JsonItem`. `number` is the line where it starts."""
 
     @property
     def number(self) -> int: ...
@@ -43,7 +42,7 @@ class InputRecord(Protocol):
 
 
 class InputFile:
-    """Each way of reading starts at the top, streams, and may be used again.
+    """A file to import. Each method that reads it streams from the top, and may be called again.
 
     `path` is None for standard input. `memo` is shared by all files of one command, for readers' own use.
     `stored_runs` takes the filters of `/v1/runs`, and gives nothing if the server cannot be asked.
@@ -87,21 +86,21 @@ class InputFile:
         quiet.label = self.label
         return quiet
 
-    def bad(self, place: InputRecord, message: str) -> None:
-        """Report a row that cannot be read. On a last line with no end, that is only a skip."""
-        if place.may_be_cut:
+    def bad(self, record: InputRecord, message: str) -> None:
+        """Report a row that cannot be read. A last line with no newline is only counted as cut off."""
+        if record.may_be_cut:
             self.skip(CUT_OFF)
         else:
-            self.report.bad_row(self.label, place.number, message)
+            self.report.bad_row(self.label, record.number, message)
 
     def skip(self, reason: str, count: int = 1) -> None:
         """Count rows that are left out on purpose. The reason completes "Skipped 3 rows: ..."."""
         if count:
             self.report.skipped[reason] += count
 
-    def guard(self, place: InputRecord) -> "_RowGuard":
+    def guard(self, record: InputRecord) -> "_RowGuard":
         """A `with` block in which a ValueError, a missing member or a wrong type costs only this row."""
-        return _RowGuard(self, place)
+        return _RowGuard(self, record)
 
     @cached_property
     def head(self) -> str:
@@ -115,7 +114,7 @@ class InputFile:
             for (number, raw), _ in zip(lines, range(50), strict=False):
                 if (text := cleaned(number, raw).text).startswith("{") or text.lstrip().startswith('{"'):
                     with suppress(ValueError, RecursionError):
-                        return dict(_parse_json(text))
+                        return dict(json.loads(text))
                     if text.strip() == "{":
                         break
                 elif text.strip() == "[":
@@ -124,7 +123,7 @@ class InputFile:
 
     def first_raw_line(self) -> str:
         with closing(self._pieces(_HEAD_CHARS)) as pieces:
-            return next(pieces, (0, ""))[1]
+            return next(pieces, (0, ""))[1].lstrip("\ufeff")
 
     def header(self, is_header: IsHeader) -> CsvHeader | None:
         """The CSV header near the top that `is_header` accepts, given its names in lower case."""
@@ -134,14 +133,17 @@ class InputFile:
         """Every line, without its end, colour codes, timestamp and rank."""
         return (cleaned(number, raw) for number, raw in self._raw_lines())
 
-    def rows(self, is_header: IsHeader, *, verbatim: bool = False) -> Iterator[CsvRow]:
-        """CSV rows, each under the latest header. `verbatim` keeps spaces and colour codes in cells."""
+    def rows(self, is_header: IsHeader, latency: str, *, verbatim: bool = False) -> Iterator[CsvRow]:
+        """CSV rows, each under the latest header. The column `latency` decides the decimal mark.
+
+        `verbatim` keeps spaces and colour codes in cells.
+        """
         if (header := self.header(is_header)) is None:
             raise FormatError("it does not have this format's header")
-        return rows_of(self._raw_lines(), header, is_header, self.bad, self.skip, verbatim=verbatim)
+        return rows_of(self._raw_lines(), header, is_header, latency, self.bad, self.skip, verbatim=verbatim)
 
     def json_lines(self) -> Iterator[JsonItem]:
-        """Each line's object. `path` holds its place among the records, which empty lines do not shift."""
+        """Each line's object. `path[0]` is its index among the records, not counting empty lines."""
         index = 0
         for line in self.lines():
             text = line.text.strip()
@@ -150,7 +152,7 @@ class InputFile:
                 continue
             index += 1
             try:
-                value = _parse_json(text)
+                value = json.loads(text)
             except (ValueError, RecursionError) as error:
                 self.bad(line, f"invalid JSON: {getattr(error, 'msg', 'a value is too deep or too long')}")
                 continue
@@ -160,9 +162,9 @@ class InputFile:
                 self.bad(line, "not a JSON object")
 
     def json_items(self, within: Container[str] = ()) -> Iterator[JsonItem]:
-        """The members or elements of a JSON document. Those named in `within` come piece by piece in turn.
+        """The members or elements of a JSON document. A member named in `within` is streamed likewise.
 
-        A document that was never closed gives all that is whole.
+        A document that ends early gives its complete values.
         """
         try:
             yield from JsonWalker(self._clean_pieces()).items(within)
@@ -194,8 +196,12 @@ class InputFile:
     def _pieces(self, limit: int) -> Generator[tuple[int, str], None, None]:
         """Numbered lines with their ends. One that is longer than the limit comes in several pieces."""
         number = 1
-        with self._file.open("rb") as file, decoded(file) as text:
+        encodings = self.memo.setdefault("encodings", {})
+        encoding = encodings[self._file] = encodings.get(self._file) or encoding_of(self._file)
+        with open_bytes(self._file) as file, io.TextIOWrapper(file, encoding, "replace", newline="") as text:
             while piece := text.readline(limit):
+                if number == 1 and "\0" in piece[:64]:
+                    raise FormatError("it is not text. Unpack an archive, and save a workbook as CSV")
                 yield number, piece
                 number += piece.endswith(("\n", "\r"))
 
@@ -226,9 +232,9 @@ class InputFile:
 
 
 class _RowGuard:
-    def __init__(self, source: InputFile, place: InputRecord) -> None:
+    def __init__(self, source: InputFile, record: InputRecord) -> None:
         self._source = source
-        self._place = place
+        self._record = record
 
     def __enter__(self) -> None:
         pass
@@ -236,18 +242,12 @@ class _RowGuard:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         if not isinstance(error, ROW_FAULTS):
             return False
-        self._source.bad(self._place, described(error))
+        self._source.bad(self._record, described(error))
         return True
 
 
 def described(error: BaseException) -> str:
+    """The message for one of `ROW_FAULTS`."""
     if isinstance(error, KeyError):
         return f"{error.args[0]} is missing"
     return str(error) if isinstance(error, ValueError) else f"a value has the wrong form ({error})"
-
-
-def _parse_json(text: str) -> Any:
-    try:
-        return msgspec.json.decode(text)
-    except (ValueError, msgspec.DecodeError):
-        return json.loads(text)  # Slower, but it reads Infinity and NaN.

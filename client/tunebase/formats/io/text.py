@@ -1,25 +1,23 @@
-"""Bytes as people save them, turned into clean lines."""
+"""Decodes a file, and strips colour codes, timestamps and ranks from its lines."""
 
-import codecs
 import gzip
-import io
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
+
+import charset_normalizer
 
 from tunebase._model.errors import TunebaseError
 
 LONGEST_LINE = 16 * 2**20
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_ARCHIVES = {b"PK\3\4": "a zip file or workbook", b"PAR1": "Parquet", b"BZh9": "bzip2", b"\xfd7zX": "xz"}
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_SAMPLE_BYTES = 2**16
+# Logs are full of these terminal codes, which charset-normalizer takes for signs of a wrong encoding.
+_WITHOUT_TERMINAL_CODES = bytes.maketrans(b"\a\b\x1b", b"   ")
 _COLOUR = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])")
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| UTC)?"
 _TIME = rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T _]|\d\d[-/]\d\d(?:/\d{{4}})? |[A-Z][a-z]{{2}} [ \d]?\d )?{_CLOCK}"
@@ -48,7 +46,7 @@ class FormatError(TunebaseError):
 
 
 class TextLine(NamedTuple):
-    """`prefix` is the timestamp and rank that stood before `text`. A last line with no end `may_be_cut`."""
+    """`prefix` is the timestamp and rank before `text`. `may_be_cut` marks a last line with no newline."""
 
     number: int
     text: str
@@ -78,40 +76,26 @@ def cleaned(number: int, raw: str) -> TextLine:
 
 
 @contextmanager
-def decoded(file: BinaryIO) -> Iterator[io.TextIOWrapper]:
-    """The text of a seekable file, whatever its compression and encoding. Line ends stay as they are."""
-    try:
-        is_gzip = file.read(2) == b"\x1f\x8b"
-        file.seek(0)
-        stream = cast(BinaryIO, gzip.GzipFile(fileobj=file)) if is_gzip else file
-        encoding = _encoding_of(stream.read(64))
-        stream.seek(0)
-        errors = "tunebase-windows" if encoding == "utf-8-sig" else "replace"
-        with io.TextIOWrapper(stream, encoding, errors, newline="") as text:
-            yield text
-    except EOFError:
-        raise FormatError("the gzip data is cut short") from None
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise FormatError(f"the gzip data is damaged ({error})") from None
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that may be gzipped."""
+    with path.open("rb") as file:
+        try:
+            yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        except EOFError:
+            raise FormatError("the gzip data is cut short") from None
+        except (gzip.BadGzipFile, zlib.error) as error:
+            raise FormatError(f"the gzip data is damaged ({error})") from None
 
 
-def _encoding_of(start: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    if start[:4] in _ARCHIVES:
-        raise FormatError(f"it is {_ARCHIVES[start[:4]]}, and only text and gzipped text can be read")
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 and not min(even, odd):
-        return "utf-16-le" if odd else "utf-16-be"
-    if b"\0" in start:
-        raise FormatError("it is not text")
-    return "utf-8-sig"
-
-
-def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("tunebase-windows", _as_windows_text)
+def encoding_of(path: Path) -> str:
+    """The encoding of the file's first block that is not all ASCII."""
+    sample = b""
+    with suppress(FormatError), open_bytes(path) as file:  # Reading the lines reports damaged gzip data.
+        while sample.isascii() and (block := file.read(_SAMPLE_BYTES)):
+            sample = block
+        while not sample[-1:].isascii() and (more := file.read(4)):  # Do not end inside a character.
+            sample += more
+    match = charset_normalizer.from_bytes(
+        sample.translate(_WITHOUT_TERMINAL_CODES), cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    return match.encoding if match else "utf_8"

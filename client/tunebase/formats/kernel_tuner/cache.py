@@ -48,7 +48,7 @@ def read(source: InputFile) -> Iterator[LogEntry]:
 
 
 def _about(source: InputFile) -> JsonObject:
-    """The members around the cache. They come before it, unless a tool has sorted them."""
+    """The top-level members other than `cache`. They come first, unless a tool has sorted them."""
     about = {}
     for item in source.quietly().json_items(within=("cache",)):
         if len(item.path) == 1:

@@ -1,4 +1,4 @@
-"""What Kernel Tuner's caches and T4 files say alike of one measurement."""
+"""The samples and timestamp of a measurement, for Kernel Tuner's caches and T4 files."""
 
 from datetime import datetime
 from statistics import quantiles
@@ -12,7 +12,7 @@ def count_and_spread(samples_ms: list[float] | None) -> tuple[int | None, float 
 
 
 def time_of_day(text: object) -> datetime | None:
-    """None unless it is an ISO time with an offset: a local time could be anywhere's."""
+    """None unless it is an ISO time with an offset: the zone of a local time is not known."""
     try:
         time = datetime.fromisoformat(str(text))
     except ValueError:

@@ -1,7 +1,7 @@
 """The T4 results format that Kernel Tuner, KTT and others exchange.
 
-A T4 file is of one problem, and does not say which. An export does, in a member `tunebase` of `metadata`, and
-of each result that is of another problem or run. The schema allows such members.
+A T4 file holds one problem and does not name it. Our exports name it in an extra member, `tunebase`, which
+the schema allows: in `metadata`, and in each result of another problem or run.
 """
 
 import math
@@ -72,7 +72,7 @@ def read(source: InputFile) -> Iterator[LogEntry]:
 
 
 def _metadata(source: InputFile) -> JsonObject:
-    """Kernel Tuner writes it after the results."""
+    """Read in a pass of its own, since Kernel Tuner writes it after the results."""
     items = source.quietly().json_items(within=("results",))
     return dict(next((item.value for item in items if item.path == ("metadata",)), None) or {})
 

@@ -45,9 +45,11 @@ def read(source: InputFile) -> Iterator[LogEntry]:
     if header:
         check_columns(header.names, columns)
     # In an export, spaces and colour codes belong to the text of an error.
-    is_export = header is not None and "config_hash" in header.names and _is_untouched(source, header.names)
+    is_export = (
+        header is not None and "config_hash" in header.names and _has_exported_header(source, header.names)
+    )
     table = TableReader(columns)
-    for row in source.rows(is_header, verbatim=is_export):
+    for row in source.rows(is_header, columns.latency or "latency_ms", verbatim=is_export):
         roles = roles_of(row.header, columns)
         with source.guard(row):
             values = [
@@ -57,7 +59,7 @@ def read(source: InputFile) -> Iterator[LogEntry]:
             yield table.entry(row.header, values, row.index, row.number)
 
 
-def _is_untouched(source: InputFile, names: tuple[str, ...]) -> bool:
+def _has_exported_header(source: InputFile, names: tuple[str, ...]) -> bool:
     return source.first_raw_line().rstrip("\r\n") == ",".join(names)
 
 
@@ -110,7 +112,7 @@ def _fixed_cell(value: Any) -> Any:
 
 
 def _member_cell(value: Any) -> Any:
-    """JSON, but for text that cannot be taken for anything else, which goes without quotes."""
+    """The value as JSON. Text goes without quotes if it cannot be mistaken for another value."""
     if type(value) in (int, float) or (isinstance(value, str) and _is_plain_text(value)):
         return value
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False)

@@ -25,7 +25,7 @@ UNITS = {"s": 3, "ms": 0, "us": -3, "ns": -6}
 ABSENT: Any = object()
 
 _OF_THE_RESULT = frozenset(Result.__struct_fields__) - {"key", "config", "facts"}
-_WORKED_OUT = ("config_hash", "environment")
+_DERIVED_COLUMNS = ("config_hash", "environment")
 _STATUS_WORDS = {status: status for status in STATUSES} | {
     **dict.fromkeys(["success", "passed", "pass", "correct"], "ok"),
     "started": "unfinished",
@@ -36,7 +36,7 @@ _WITH_UNIT = re.compile(r"(.*\d)\s*([mnuµμ]?s)", re.I)
 
 
 class ColumnRole(NamedTuple):
-    """Where a column's cells go: to `member` of the object `group`, or of the result or run itself."""
+    """A column's cells become `member` of `group`, which is the result, the run, or an object in one."""
 
     group: str
     member: str
@@ -53,7 +53,7 @@ def is_table(names: Sequence[str], columns: ColumnFlags) -> bool:
 
 
 def why_no_table(source: InputFile) -> str | None:
-    """What to tell someone whose --latency-column is not in the file."""
+    """The error for a file that lacks the --latency-column, or None if that flag was not given."""
     if not (wanted := source.flags.columns.latency):
         return None
     return f"it has no column {wanted}. Its columns are: {column_names(source) or 'none'}"
@@ -150,11 +150,16 @@ def _role(name: str, columns: ColumnFlags, has_run_ids: bool) -> ColumnRole:
         )
     if plain in ("key", "config"):
         return ColumnRole(plain, plain, dict)
-    if not plain or (has_run_ids and plain in _WORKED_OUT):
+    if not plain or (has_run_ids and plain in _DERIVED_COLUMNS):
         return ColumnRole("", "")
-    # In someone else's table, only the plainest names can be trusted to mean what ours do.
+    # In another tool's table, a column such as `stage` or `samples` may mean something else.
     is_ours = plain in ("kernel", "device", "status", "host", "model", "error") or not columns.latency
-    if plain not in COLUMNS or not is_ours or plain in _WORKED_OUT or (plain == "seq" and not has_run_ids):
+    if (
+        plain not in COLUMNS
+        or not is_ours
+        or plain in _DERIVED_COLUMNS
+        or (plain == "seq" and not has_run_ids)
+    ):
         return ColumnRole("facts", name.strip())
     return ColumnRole("result" if plain in _OF_THE_RESULT else "run", plain, COLUMNS[plain])
 
@@ -190,12 +195,12 @@ class TableReader:
         search = self._search(groups["run"])
         if search.id is None or "seq" not in members:
             members["seq"] = index
-        self._settle_outcome(members)
+        self._set_status_and_latency(members)
         cells = zip(_folded_names(header), values, strict=True)
         content = {name: value for name, value in cells if value is not ABSENT and value is not None}
         return LogEntry(search, Result(**members), line, content)
 
-    def _settle_outcome(self, members: JsonObject) -> None:
+    def _set_status_and_latency(self, members: JsonObject) -> None:
         latency, word = members.pop("latency_ms", None), members.get("status")
         if isinstance(latency, str):
             latency = _as_number(without_unit(latency, self._columns))
@@ -239,7 +244,7 @@ def _new_search(facts: JsonObject) -> LoggedSearch:
     if run_id := members.pop("run_id", None):
         try:
             members["id"] = UUID(run_id)
-        except ValueError:  # Someone's own name for the run.
+        except ValueError:  # Not a UUID, so it is the user's own name for the run.
             members.setdefault("group", run_id)
     if "versions" in members:
         members["versions"] = {name: str(version) for name, version in members["versions"].items()}

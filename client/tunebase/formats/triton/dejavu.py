@@ -69,7 +69,7 @@ def _search(about: dict[Any, Any], folders: list[str]) -> LoggedSearch:
 
 
 def _key_values(text: str) -> list[Any]:
-    """Newer releases turn each value into text first."""
+    """The values in a printed tuple. Newer releases print each value as a string."""
     try:
         values = ast.literal_eval(text)
     except (ValueError, SyntaxError):
