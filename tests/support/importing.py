@@ -1,5 +1,6 @@
 """Reads and imports files in this process, as `tunebase import` does."""
 
+import json
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,3 +56,13 @@ def import_into(server, *paths, format=None, token=None, **flags):
         )
     report.messages = messages
     return report
+
+
+def written(path, document):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(document if isinstance(document, str) else json.dumps(document, indent=1))
+    return path
+
+
+def outcomes(read):
+    return [(result["status"], result.get("latency_ms")) for result in read.results]

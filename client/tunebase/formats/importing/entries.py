@@ -12,9 +12,7 @@ from tunebase._model.records import Device, JsonObject, Result, Timing
 class LoggedSearch:
     """One search in a file, which becomes one run. It holds only what the file says."""
 
-    # The run's id comes from `id`, else from `identity`, else from the search's first entries. `identity`
-    # is a JSON value that only this search has, and that stays the same as the file grows.
-    identity: Any = None
+    # Where the file gives no id, one is derived from the search's first entries.
     id: UUID | None = None
     # Files of other formats hold the same rows, and their readers give equal `content`.
     has_side_files: bool = False

@@ -98,8 +98,6 @@ class FileImport:
         vouched = rows_in_id(entries) or len(entries)
         if search.id is not None:
             return RunIdentity(search.id, vouched, False, {})
-        if search.identity is not None:
-            return RunIdentity(derived_id("identity", search.identity), vouched, False, {})
         if not entries:
             return RunIdentity(derived_id("facts", search.search_space, search.facts), 0, False, {})
         return self._ids.identify(entries)

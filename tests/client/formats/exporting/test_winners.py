@@ -11,7 +11,7 @@ from tunebase import Client, TunebaseError
 from tunebase._model.bundle import encode_bundle, read_bundle
 from tunebase.cli import app
 
-RELEASED = Path(__file__).with_name("released") / "bundle-1.json"
+RELEASED = Path(__file__).parents[3] / "released/239110c/bundle-1.json"
 BLOCKS = {"BLOCK_SIZE_M": 16, "BLOCK_SIZE_N": 32, "BLOCK_SIZE_K": 64, "GROUP_SIZE_M": 1, "num_warps": 4}
 
 

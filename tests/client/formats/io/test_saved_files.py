@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import zipfile
 
 import pytest
 
@@ -26,6 +27,9 @@ SAVINGS = {
     "cr": CLEAN.replace("\n", "\r"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 with no mark": CLEAN.encode("utf-16-be"),
+    "utf-16 with no mark, in colour": each_line("\x1b[32m", "\x1b[0m").encode("utf-16-le"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "a comma in a name, between semicolons": each_line("", ",x").replace(",", ";").replace(";x", ";a, b", 1),
     "gzip": gzip.compress(CLEAN.encode("utf-16")),
     "decimal commas": CLEAN.replace(",", ";").replace("0.0", "0,0").replace("1.2", "1,2"),
     "tabs": CLEAN.replace(",", "\t"),
@@ -59,6 +63,36 @@ def test_a_file_saved_another_way_reads_the_same(saved, saving):
     read = read_file(saved(SAVINGS[saving]))
     assert (timings(read), read.faults, read.skipped) == (EXPECTED, [], {})
     assert [search.device.name for search in read.searches] == ["H100"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("ascii_rows", [0, 3000])
+def test_accents_are_read_wherever_they_first_come(saved, encoding, ascii_rows):
+    text = HEADER + "mm,H100,512,32,ok,0.0125\n" * ascii_rows + "modèle,H100,512,64,ok,0.5\n"
+    assert read_file(saved(text.encode(encoding))).results[-1]["kernel"] == "modèle"
+
+
+def test_a_character_may_straddle_the_end_of_the_encoding_sample(saved):
+    for shift in range(3):
+        text = f"{HEADER}{'x' * shift}{'█' * 30_000},H100,512,32,ok,0.5\n"
+        (row,) = InputFile(saved(text), ImportFlags(), ImportReport(pytest.fail), {}).rows(bool, "latency_ms")
+        assert row["kernel"] == "x" * shift + "█" * 30_000
+
+
+def test_a_workbook_is_refused_with_the_remedy(tmp_path):
+    with zipfile.ZipFile(tmp_path / "book.xlsx", "w") as book:
+        book.writestr("sheet1.xml", CLEAN)
+    with pytest.raises(FormatError, match="save a workbook as CSV"):
+        read_file(tmp_path / "book.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "cell", "latency", "expected"),
+    [("\t", "64,32", "1.250", "64,32"), (";", "64,32", "1.25", "64,32"), (";", "0,5", "1,25", 0.5)],
+)
+def test_the_latency_column_decides_the_decimal_mark(saved, delimiter, cell, latency, expected):
+    text = HEADER.replace(",", delimiter) + delimiter.join(["mm", "H100", "512", cell, "ok", latency]) + "\n"
+    assert timings(read_file(saved(text))) == [(0, {"BLOCK": expected}, 1.25)]
 
 
 def test_an_ambiguous_number_is_not_guessed(saved):
