@@ -9,7 +9,7 @@ demo: .venv/.installed-demo
 	$(BIN)/tunebase demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses auto --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -18,7 +18,7 @@ def pytest_collection_modifyitems(config, items):
         return
     part = {item: next((name for name in _LONGEST_FIRST if name in _parts(item)), "") for item in items}
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("web" if part[item] == "web" else item.path.stem))
+        item.add_marker(pytest.mark.xdist_group("web" if part[item] == "web" else "/".join(_parts(item))))
     items.sort(key=lambda item: (*_LONGEST_FIRST, "").index(part[item]))
 
 
@@ -89,8 +89,8 @@ def shared_server(request, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real_data():
-    """Logs and sweeps from real GPUs. They are not ours to ship, so they live beside the repository."""
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the real files are not in ../shared/data")
-    return folder
+    """Logs and sweeps from real GPUs. They are not ours to ship, so REAL_DATA_DIR names their folder."""
+    if not (named := os.environ.get("REAL_DATA_DIR")):
+        pytest.skip("REAL_DATA_DIR is not set")
+    assert Path(named).is_dir(), f"REAL_DATA_DIR is not a folder: {named}"
+    return Path(named).resolve()

@@ -73,7 +73,7 @@ def create_app(database: Database, settings: ServerSettings) -> FastAPI:
     ):
         app.include_router(module.router)
     site.add_pages(app)
-    app.add_exception_handler(HttpError, _refuse)
+    app.add_exception_handler(HttpError, _error_response)
     app.add_middleware(_IngestFastPath)
     app.add_middleware(RequestLogger)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
@@ -81,7 +81,7 @@ def create_app(database: Database, settings: ServerSettings) -> FastAPI:
 
 
 class _IngestFastPath:
-    """Calls the fleet's route ahead of FastAPI's handling, which costs more than storing a result does."""
+    """Calls `POST /v1/results` directly, since FastAPI's routing costs more than storing a result does."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -95,11 +95,11 @@ class _IngestFastPath:
         try:
             response = await results.post_results(request)
         except HttpError as error:
-            response = await _refuse(request, error)
+            response = await _error_response(request, error)
         await response(scope, receive, send)
 
 
-async def _refuse(request: Request, error: Exception) -> Response:
+async def _error_response(request: Request, error: Exception) -> Response:
     assert isinstance(error, HttpError)
     if isinstance(error, Unavailable):
         log.warning("unavailable", extra={"reason": str(error)})

@@ -1,4 +1,4 @@
-"""What the client's commands need of the server."""
+"""The server's side of `tunebase serve`, `db`, `token` and `--db`."""
 
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, closing
@@ -22,7 +22,7 @@ class ServerCommands:
         workers: int | None = None,
         no_auth: bool = False,
     ) -> None:
-        """Serve until told to stop. What is None comes from the environment, or is the default."""
+        """Serve until told to stop. An argument of None falls back to the environment, then the default."""
         from tunebase_server.serving import serve
 
         serve(load_settings(db=db, host=host, port=port, workers=workers, no_auth=no_auth or None))

@@ -1,4 +1,4 @@
-"""Errors that have an HTTP answer."""
+"""Errors that the server turns into HTTP responses."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -33,7 +33,7 @@ class Refusal(Struct, omit_defaults=True):
 
 
 class HttpError(TunebaseError):
-    """A request that will not be served as it stands."""
+    """An error with the HTTP status and the message to answer with."""
 
     def __init__(self, status: int, detail: str, faults: Sequence[BatchFault] = ()) -> None:
         super().__init__(detail)

@@ -46,7 +46,7 @@ class Services:
 
 
 async def authorized(request: Request, scope: str) -> Services:
-    """The way from a route to the services, which leads through the authorizer."""
+    """Check that the request's token has this scope, and return the services."""
     services: Services = request.app.state.services
     await services.authorizer.check(request, scope)
     return services

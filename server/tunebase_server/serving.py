@@ -88,7 +88,7 @@ def worker_app() -> FastAPI:
     # The writer takes the interpreter lock back after each statement, and would wait 5 ms each time.
     sys.setswitchinterval(0.001)
     app = create_app(Database(settings.db), settings)
-    # A batch makes thousands of objects and no cycles; by default each would set off several collections.
+    # A batch makes thousands of objects and no cycles, and would set off several useless garbage collections.
     gc.freeze()
     gc.set_threshold(100_000)
     return app

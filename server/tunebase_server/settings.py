@@ -30,12 +30,12 @@ class ServerSettings(BaseSettings):
     @field_validator("admin_token", mode="before")
     @classmethod
     def _without_padding(cls, token: Any) -> Any:
-        """A header loses its outer spaces, so they must not count toward the length."""
+        """Strip spaces before the length is checked, since HTTP strips them from a header too."""
         return token.strip() if isinstance(token, str) else token
 
 
 def load_settings(**given: Any) -> ServerSettings:
-    """Settings from the environment, under those of `given` that are not None."""
+    """Read the settings from the environment. Arguments that are not None override it."""
     try:
         return ServerSettings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:

@@ -9,7 +9,6 @@ import typer
 
 from tunebase._model.errors import TunebaseError
 from tunebase._model.version import __version__
-from tunebase.cli import repeats
 from tunebase.cli.commands import (
     compare,
     demo,
@@ -26,6 +25,7 @@ from tunebase.cli.commands import (
     sync,
 )
 from tunebase.cli.commands.admin import db, serve, token
+from tunebase.cli.repeats import refuse_repeats
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -55,7 +55,7 @@ app.add_typer(compare.app, name="compare")
 app.add_typer(plot.app, name="plot")
 app.add_typer(token.app, name="token")
 app.add_typer(db.app, name="db")
-repeats.refuse_repeats(app)
+refuse_repeats(app)
 
 
 def _print_version(wanted: bool) -> None:
@@ -91,5 +91,5 @@ def main() -> None:
 
 
 def _discard_output() -> None:
-    """Python flushes standard output again as it exits, and would report a second failure."""
+    """Point standard output at /dev/null, since Python flushes it again on exit and would fail again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -1,4 +1,4 @@
-"""The options that choose what a command works on, declared once."""
+"""The filter options, such as --kernel and --key, that most commands take."""
 
 import functools
 import inspect
@@ -11,7 +11,7 @@ import typer
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.options import open_for_reading, parse_pairs
 
-Command = Callable[..., None]
+CommandFunction = Callable[..., None]
 Filters = dict[str, Any]
 
 _NAMED = {
@@ -38,13 +38,13 @@ OF_RUNS = (*OF_PROBLEMS, "run", "host", "tuner", "algorithm", "model", "group", 
 OF_RESULTS = (*OF_RUNS, "config", "status", "stage")
 
 
-def with_filters(*names: str, one_each: bool = False) -> Callable[[Command], Command]:
-    """Put an option for each name in place of a command's `filters`, which gets those that were given.
+def with_filters(*names: str, one_each: bool = False) -> Callable[[CommandFunction], CommandFunction]:
+    """Give a command an option for each name. Its `filters` parameter receives those that were used.
 
-    A filter that is repeated matches any of its values, unless the command takes only `one_each`.
+    A filter that is repeated matches any of its values, unless `one_each` forbids repeating it.
     """
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: CommandFunction) -> CommandFunction:
         @functools.wraps(command)
         def filtered(**arguments: Any) -> None:
             given = {name: value for name in names if (value := arguments.pop(name)) not in (None, [])}
@@ -68,7 +68,7 @@ def with_filters(*names: str, one_each: bool = False) -> Callable[[Command], Com
 
 
 def whole_run_ids(starts: list[str], url: str | None, db: str | None, filters: Filters) -> list[str]:
-    """Tables and pages show only the start of an id."""
+    """Expand the starts of run ids, as tables and pages show them, into whole ids."""
     if all(len(start) >= _UUID_DIGITS for start in starts):
         return starts
     of_runs = {name: value for name, value in filters.items() if name in OF_RUNS and name != "run"}
@@ -86,7 +86,7 @@ def whole_run_ids(starts: list[str], url: str | None, db: str | None, filters: F
 
 
 def _members(name: str, pairs: list[str]) -> Filters:
-    """A dict holds one value of a member, so one with several goes as the route's own `key.M`."""
+    """Turn NAME=VALUE arguments into filters. A name with several values becomes a list under `key.NAME`."""
     flag = _PAIRS[name][0]
     choices: dict[str, list[Any]] = {}
     for pair in pairs:

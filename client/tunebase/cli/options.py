@@ -20,7 +20,7 @@ class Format(StrEnum):
     csv = "csv"
 
 
-# The environment is read by `_destination.resolve`, so that either flag beats both variables.
+# The environment is read by `destination.resolve`, so that either flag beats both variables.
 UrlOption = Annotated[
     str | None,
     typer.Option(
@@ -55,7 +55,7 @@ def parse_pairs(flag: str, pairs: list[str] | None) -> dict[str, Any]:
 
 
 def check_exists(destination: Destination) -> None:
-    """So that a mistyped path is not answered by making an empty database there."""
+    """Refuse a SQLite path that does not exist. Opening a mistyped one would create an empty database."""
     if destination.is_file and not destination.is_default and not Path(destination.label).exists():
         raise TunebaseError(f"There is no database at {destination.label}.")
 

@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 
-class _Command(TyperCommand):
+class _NoRepeatsCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         *_, given = self.make_parser(ctx).parse_args(args=list(args))
         for option, count in Counter(given).items():
@@ -18,7 +18,7 @@ class _Command(TyperCommand):
 
 def refuse_repeats(app: typer.Typer) -> None:
     for command in app.registered_commands:
-        command.cls = _Command
+        command.cls = _NoRepeatsCommand
     for group in app.registered_groups:
         if group.typer_instance:
             refuse_repeats(group.typer_instance)

@@ -1,4 +1,4 @@
-"""Who may call what."""
+"""Checks a request's token and scope, or its origin on a server that has no tokens."""
 
 import asyncio
 import ipaddress
@@ -24,6 +24,8 @@ def is_loopback(host: str) -> bool:
 
 
 class Authorizer:
+    """Holds the tokens' scopes in memory, and reads them again every `tokens.CACHE_S` seconds."""
+
     def __init__(self, database: Database, settings: ServerSettings) -> None:
         self._database = database
         self._on_loopback = is_loopback(settings.host)
@@ -49,7 +51,7 @@ class Authorizer:
         self.check_token(tokens.digest_of(secret.strip().encode("latin-1")), scope)
 
     async def is_open_to(self, request: Request) -> bool:
-        """Whether no token is needed. An open server refuses other sites instead."""
+        """Whether the server needs no token. If so, a request from another web site raises."""
         if (arrived := time.monotonic()) > self._trusted_until:
             await self._reload_for(arrived)
         if self.has_tokens or not (self._on_loopback or self._no_auth):
@@ -57,7 +59,7 @@ class Authorizer:
         self._check_not_from_another_site(request)
         return True
 
-    def readers(self) -> list[str]:
+    def reader_digests(self) -> list[str]:
         """The digests of the live tokens that may read."""
         return [digest for digest, granted in self._scopes.items() if granted & {"read", "admin"}]
 
@@ -82,7 +84,7 @@ class Authorizer:
         self._trusted_until = started + tokens.CACHE_S
 
     async def _reload_for(self, arrived: float) -> None:
-        """Requests that wait together share one attempt, which can take seconds to fail."""
+        """Reload the tokens once for all waiting requests, since an attempt can take seconds to fail."""
         async with self._reloading:
             if arrived > max(self._trusted_until, self._failed_at):
                 try:
@@ -91,13 +93,13 @@ class Authorizer:
                     self._failed_at = time.monotonic()
                     log.warning("tokens cannot be read", extra={"reason": str(error)})
             if self._trusted_until < arrived <= self._failed_at:
-                # The caller is not known yet, and the reason names the database's host.
+                # The real reason names the database's host, which an unauthenticated caller must not learn.
                 raise Unavailable("The database does not answer.")
 
     def _check_not_from_another_site(self, request: Request) -> None:
-        """An open server is within reach of every page in its user's browser."""
+        """Refuse other web sites, since any page in the user's browser can reach a server on loopback."""
         host = request.headers.get("host", "localhost")
-        # Another site can point its own name at 127.0.0.1, and then is its own origin.
+        # DNS rebinding: a site that points its own name at 127.0.0.1 would pass the Origin check.
         if not self._no_auth and not is_loopback(_host_name(host)):
             raise HttpError(
                 403,

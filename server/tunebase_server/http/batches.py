@@ -1,7 +1,7 @@
 """Reads the body of `POST /v1/results`.
 
-Nearly every batch is sound and takes one fast pass. Any other is read again result by result, to escape what
-can be stored and to name everything that cannot.
+A valid batch is decoded in one fast pass. Any other is decoded again result by result, to escape text that
+the database cannot hold and to report every invalid result.
 """
 
 import json
@@ -27,7 +27,7 @@ from tunebase_server.storage.db.times import to_us
 from tunebase_server.storage.ingest.submission import Submission, source_fault, submission_of
 
 _ENVELOPE_LEVELS = 3  # the batch, its list of results, a result
-# Parsed, `{},` takes some thirty times its size, so the limit on bytes alone would allow a gigabyte.
+# A parsed `{},` takes some thirty times its size, so the limit on bytes alone would allow a gigabyte.
 _MOST_CONTAINERS = 1_000_000
 _TOO_DEEP = f"the limit is {MAX_NESTING} levels of nesting"
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
@@ -56,7 +56,7 @@ def read_batch(body: bytes) -> Submission:
                 return submission_of(batch)
         except (msgspec.MsgspecError, ValueError):
             pass
-    batch = _read_carefully(body)
+    batch = _read_one_by_one(body)
     if too_deep:
         raise InvalidBatch(BatchFault(message=_TOO_DEEP))
     return submission_of(batch)
@@ -101,7 +101,7 @@ def _result_fault(result: Result[msgspec.Raw]) -> BatchFault | None:
     return None
 
 
-def _read_carefully(body: bytes) -> Batch[msgspec.Raw]:
+def _read_one_by_one(body: bytes) -> Batch[msgspec.Raw]:
     try:
         document = json.loads(body)
     except RecursionError:

@@ -42,7 +42,7 @@ async def body_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
 
 
 async def small_body(request: Request, kind: type[T], *, escaped: bool = True) -> T:
-    """A question of up to 1 MiB, checked against its type. Its text is `escaped` as stored text is."""
+    """Decode a JSON body of up to 1 MiB as `kind`. If `escaped`, its text is escaped as stored text is."""
     body = b"".join([chunk async for chunk in body_chunks(request, _SMALL_BODY_BYTES)])
     try:
         document = msgspec.json.decode(gunzip(body, _SMALL_BODY_BYTES) if is_gzipped(request) else body)

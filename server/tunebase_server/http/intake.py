@@ -13,7 +13,7 @@ from tunebase_server.storage.ingest.submission import Submission
 from tunebase_server.storage.ingest.writer import Writer
 
 _MOST_RECEIVED_BYTES = 48 * 2**20
-_MOST_CLAIMED_AHEAD = 2**20
+_MOST_RESERVED_AHEAD = 2**20
 _MOST_PARSED_BYTES = 8 * 2**20
 _SMALL_BYTES = 2**14
 # Up to this size, parsing holds up the event loop for less time than a thread would add.
@@ -26,26 +26,26 @@ class BatchReceiver:
         self._writer = writer
         self._received_bytes = 0
         self._parsed_bytes = 0
-        self._turn = asyncio.Lock()
+        self._parsing = asyncio.Lock()
         self._drained = asyncio.Event()
 
     async def receive(self, request: Request) -> Receipt:
         chunks: list[bytes] = []
         received = held = parsed = 0
         try:
-            # Room is claimed first: bodies pile up unread while their requests wait for the authorizer.
-            held += self._claim(min(int(request.headers.get("content-length", 0)), _MOST_CLAIMED_AHEAD))
+            # Memory is reserved first, since bodies pile up while their requests wait for the token check.
+            held += self._reserve(min(int(request.headers.get("content-length", 0)), _MOST_RESERVED_AHEAD))
             await self._authorizer.check(request, "write")
             gzipped = is_gzipped(request)
             async for chunk in body_chunks(request, MAX_BODY_BYTES):
                 received += len(chunk)
-                held += self._claim(max(0, received - held))
+                held += self._reserve(max(0, received - held))
                 chunks.append(chunk)
             if received < _SMALL_BYTES and not gzipped:
                 submission = read_batch(b"".join(chunks))
             else:
                 # A parsed batch is far larger than its gzip, so batches wait for the writer unparsed.
-                async with self._turn:
+                async with self._parsing:
                     while self._parsed_bytes > _MOST_PARSED_BYTES:
                         self._drained.clear()
                         await self._drained.wait()
@@ -57,7 +57,7 @@ class BatchReceiver:
             self._parsed_bytes -= parsed
             self._drained.set()
 
-    def _claim(self, size: int) -> int:
+    def _reserve(self, size: int) -> int:
         if self._received_bytes + size > _MOST_RECEIVED_BYTES:
             raise HttpError(429, "The server has all the batches it can hold. Try again shortly.")
         self._received_bytes += size

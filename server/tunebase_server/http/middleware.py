@@ -36,12 +36,12 @@ class RequestLogger:
 
 
 def _report(scope: Scope, status: int, seconds: float) -> None:
-    # The route's pattern, never the URL or a header: those can hold a token, and would make endless labels.
+    # Report the route's pattern. A URL or a header can hold a token, and would make endless metric labels.
     is_fixed_path = "endpoint" in scope and not scope.get("path_params")
     route = getattr(scope.get("route"), "path", scope["path"] if is_fixed_path else "other")
     method = scope["method"]
     metrics.count_request(method, str(route), status, seconds)
-    # A fleet sends thousands of requests a second, so the ordinary ones are logged only on request.
+    # A fleet sends thousands of requests a second, so the ordinary ones are logged only at the debug level.
     level = (
         logging.WARNING
         if status >= 500

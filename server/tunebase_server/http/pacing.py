@@ -1,4 +1,4 @@
-"""Keeps a burst from a whole fleet in the kernel's socket buffers, and out of this process.
+"""Pauses reading every few MiB, so that a burst of uploads waits in the kernel's socket buffers.
 
 The event loop reads every ready connection before it runs any request. With a thousand hosts posting at once,
 that is hundreds of megabytes held before the first can be taken or refused.
@@ -27,12 +27,12 @@ class PacedProtocol(HttpToolsProtocol):
             paused: list[Any] = [each for each in self.connections if _is_reading(each)]
             for connection in paused:
                 connection.transport.pause_reading()
-            # By then, the requests that have been read have had their turn. It is two rounds later because
-            # a socket gives up its place in the kernel's ready list only if it stays paused over a poll.
+            # Resume after the requests already read have run. That is two loop iterations later, since a
+            # socket moves to the back of the kernel's ready list only if it stays paused over a poll.
             self.loop.call_soon(self.loop.call_soon, _resume, paused)
 
     def on_response_complete(self) -> None:
-        # What was read of a refused body would be kept until the connection's next request.
+        # Free what was read of a refused body, which uvicorn keeps until the connection's next request.
         if self.cycle.response_complete:
             self.cycle.body = self.cycle.body[:0]
         super().on_response_complete()
@@ -43,6 +43,6 @@ def _is_reading(connection: Any) -> bool:
 
 
 def _resume(connections: list[Any]) -> None:
-    # They are read in this order. In a fixed one, a flood would starve the last until they time out.
+    # Whoever has waited longest is read first. With a fixed order, a flood would starve the last ones.
     for connection in sorted(filter(_is_reading, connections), key=attrgetter("last_turn")):
         connection.transport.resume_reading()

@@ -87,7 +87,7 @@ def run_id(text: str) -> str:
 
 
 def _readings(text: str) -> list[Any]:
-    """`512` in a URL may mean the number or the text, and matches both."""
+    """The values that a filter's text may mean: `512` matches both the number and the string."""
     try:
         return (
             [text]

@@ -11,7 +11,7 @@ from tunebase_server.http.parameters import MOST_PARAMETERS
 
 
 def one_of_each(parameters: QueryParams, allowed: Collection[str]) -> dict[str, str]:
-    """An allowed name that ends in a dot stands for all that begin with it. An empty value is none."""
+    """Read parameters that may not repeat, and drop empty ones. In `allowed`, `key.` is a prefix."""
     if len(parameters.multi_items()) > MOST_PARAMETERS:
         raise HttpError(422, f"The limit is {MOST_PARAMETERS} query parameters.")
     given: dict[str, str] = {}

@@ -19,13 +19,13 @@ SESSION_S = 30 * 86_400
 
 
 async def viewer(request: Request) -> Services:
-    """The way from a page to the services. It leads through the authorizer, as a reader."""
+    """Check that the request may see the pages, by its cookie or its token, and return the services."""
     services: Services = request.app.state.services
     if not is_own(request) and request.headers.get("sec-fetch-dest", "document") != "document":
         raise HttpError(403, "Another site may link to these pages, but not load them.")
     if await services.authorizer.is_open_to(request):
         return services
-    if not _is_signed_in(request.cookies.get(COOKIE, ""), services.authorizer.readers()):
+    if not _is_signed_in(request.cookies.get(COOKIE, ""), services.authorizer.reader_digests()):
         await services.authorizer.check(request, "read")
     return services
 

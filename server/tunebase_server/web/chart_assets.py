@@ -47,7 +47,7 @@ def _packed(name: str) -> bytes:
 
 @cache
 def _library() -> bytes:
-    """vl-convert holds a JavaScript engine, whose memory only the end of a process gives back."""
+    """Bundle Vega in a child process, since vl-convert's JavaScript engine never frees its memory."""
     try:
         command = [sys.executable, "-P", "-c", _BUNDLE]
         made = subprocess.run(command, capture_output=True, check=True, timeout=_BUNDLE_TIMEOUT_S)

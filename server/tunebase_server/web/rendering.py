@@ -1,4 +1,4 @@
-"""From a route to a rendered page.
+"""Renders the pages.
 
 A page is a route on a router that `site.py` lists, and a template that extends `layout.html`. Its route hands
 `show` a function that reads what the template needs. Raising `HttpError` anywhere gives an error page.
@@ -45,14 +45,14 @@ async def show(
     *,
     winners_of: Filters | None = None,
 ) -> Response:
-    """Render a template for whoever may read. A page that shows winners says which, to have them fresh."""
+    """Check access, and render a template. The winners that match `winners_of` are refreshed first."""
     return await read(request, lambda each: render(request, template, context(each)), winners_of=winners_of)
 
 
 async def read(
     request: Request, reader: Callable[[Connection], T], *, winners_of: Filters | None = None
 ) -> T:
-    """Admit the request as a page's, and run `reader` on one of the threads that REST reads use."""
+    """Check access to the pages, and run `reader` on one of the threads that REST reads use."""
     services = await viewer(request)
 
     def answer() -> T:
@@ -65,7 +65,7 @@ async def read(
 
 
 def filters_of(request: Request, allowed: Collection[str], own: Collection[str] = ()) -> Filters:
-    """The REST filters in a page's URL. Its `own` parameters, its tables' and empty form fields are none."""
+    """The REST filters in a page's URL, without its `own` parameters, its tables' and the empty ones."""
     given = [
         (name, value)
         for name, value in request.query_params.multi_items()
@@ -86,7 +86,7 @@ def render(request: Request, template: str, context: Mapping[str, Any], status: 
 
 @cache
 def _templates() -> "Environment":
-    # Late, since every command with --db starts a server and shows no page.
+    # Imported late, since every command with --db starts a server and shows no page.
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     templates = Environment(

@@ -1,4 +1,4 @@
-"""A spec as a file that needs no server, and for PNG and SVG no browser."""
+"""Renders a Vega-Lite spec as PNG, SVG or a self-contained HTML page."""
 
 import base64
 import hashlib
@@ -19,7 +19,7 @@ body { max-width: 75rem; margin: 1rem auto; padding: 0 1rem; }
 
 
 def renderer_for(path: Path) -> Callable[[JsonObject], bytes]:
-    """Whatever can be known to fail does so here, before any data is read."""
+    """The function that renders a spec for this path. A bad path fails here, before any data is read."""
     render = {".html": _html, ".png": _png, ".svg": _svg}.get(path.suffix.lower())
     if render is None:
         raise TunebaseError(f"--out must end in .html, .png or .svg, and {path} does not.")

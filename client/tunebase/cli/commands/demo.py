@@ -47,7 +47,7 @@ def demo(
         worker = subprocess.run(
             [sys.executable, "-m", "tunebase", "sweep", _EXAMPLE, "--url", url],
             env=os.environ | {"TUNEBASE_TOKEN": token},
-            stdout=subprocess.DEVNULL,  # The winners are to come from the server.
+            stdout=subprocess.DEVNULL,  # The winners are printed below, as the server has them.
             check=False,
         )
         if worker.returncode:
@@ -64,7 +64,7 @@ def demo(
 
 
 def _program() -> list[str]:
-    """How to call this installation, which `make demo` leaves off the PATH."""
+    """The command that starts this installation of tunebase, which may not be on the PATH."""
     script = Path(sys.executable).with_name("tunebase")
     if shutil.which("tunebase") == str(script):
         return ["tunebase"]

@@ -33,7 +33,7 @@ _COLUMNS = [
 ]
 
 
-class Rule(StrEnum):
+class RuleChoice(StrEnum):
     best = "best"
     learned = "learned"
     tree = "tree"
@@ -52,8 +52,8 @@ def heuristic(
     ] = None,
     dump: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the fitted rule as JSON.")] = None,
     rule: Annotated[
-        Rule, typer.Option(help="The rule to write; best is the one that scores best.")
-    ] = Rule.best,
+        RuleChoice, typer.Option(help="The rule to write; best is the one that scores best.")
+    ] = RuleChoice.best,
     max_configs: Annotated[
         int | None, typer.Option(metavar="K", min=1, max=1000, help="The most configs that a method may use.")
     ] = None,
@@ -71,7 +71,7 @@ def heuristic(
     for path in filter(None, (out, dump)):
         if path.is_dir() or not path.parent.is_dir():
             raise TunebaseError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
-    # No kernel has a pattern as its name.
+    # A pattern is not a kernel's name, so it must not be reported as an unknown one.
     asked = filters if set(kernel) & set("*?") else filters | {"kernel": kernel}
     with open_filtered(url, db, asked) as client:
         answer = client.heuristic(

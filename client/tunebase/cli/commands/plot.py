@@ -20,12 +20,12 @@ OutOption = Annotated[
 ]
 
 
-class By(StrEnum):
+class ConvergenceGrouping(StrEnum):
     runs = "runs"
     algorithms = "algorithms"
 
 
-class Axis(StrEnum):
+class ConvergenceAxis(StrEnum):
     configs = "configs"
     seconds = "seconds"
 
@@ -34,8 +34,12 @@ class Axis(StrEnum):
 @with_filters(*OF_RUNS)
 def convergence(
     filters: Filters,
-    by: Annotated[By, typer.Option("--by", help="A line for each run, or for each algorithm.")] = By.runs,
-    x: Annotated[Axis, typer.Option("--x", help="Over configs tried, or over time.")] = Axis.configs,
+    by: Annotated[
+        ConvergenceGrouping, typer.Option("--by", help="A line for each run, or for each algorithm.")
+    ] = ConvergenceGrouping.runs,
+    x: Annotated[
+        ConvergenceAxis, typer.Option("--x", help="Over configs tried, or over time.")
+    ] = ConvergenceAxis.configs,
     out: OutOption = None,
     url: UrlOption = None,
     db: DbOption = None,

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tunebase._display.values import text
-from tunebase.cli import options
 from tunebase.cli.filters import OF_RESULTS, OF_RUNS, OF_WINNERS, Filters, with_filters
 from tunebase.cli.misses import noting_misses
-from tunebase.cli.options import Format, open_for_reading
+from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, open_for_reading
 from tunebase.cli.render.output import Row, TerminalColumn, note, print_csv, print_json, print_table
 
 if TYPE_CHECKING:
@@ -35,9 +34,9 @@ def best(
         bool, typer.Option("--ties", help="List the configs that tie with each winner, under it.")
     ] = False,
     limit: LimitOption = None,
-    output: options.FormatOption = Format.table,
-    url: options.UrlOption = None,
-    db: options.DbOption = None,
+    output: FormatOption = Format.table,
+    url: UrlOption = None,
+    db: DbOption = None,
 ) -> None:
     """Show the winning config of each problem and environment."""
     from tunebase.cli.render.best_table import print_best
@@ -50,9 +49,9 @@ def best(
 def results(
     filters: Filters,
     limit: LimitOption = None,
-    output: options.FormatOption = Format.table,
-    url: options.UrlOption = None,
-    db: options.DbOption = None,
+    output: FormatOption = Format.table,
+    url: UrlOption = None,
+    db: DbOption = None,
 ) -> None:
     """List timings and failures."""
     from tunebase.cli.render.tables import print_results
@@ -65,9 +64,9 @@ def results(
 def runs(
     filters: Filters,
     limit: LimitOption = None,
-    output: options.FormatOption = Format.table,
-    url: options.UrlOption = None,
-    db: options.DbOption = None,
+    output: FormatOption = Format.table,
+    url: UrlOption = None,
+    db: DbOption = None,
 ) -> None:
     """List searches and sweeps, with their counts."""
     from tunebase.cli.render.tables import print_runs
@@ -78,9 +77,9 @@ def runs(
 
 def sql(
     query: Annotated[str, typer.Argument(help="One SELECT, or - to read it from standard input.")],
-    output: options.FormatOption = Format.table,
-    url: options.UrlOption = None,
-    db: options.DbOption = None,
+    output: FormatOption = Format.table,
+    url: UrlOption = None,
+    db: DbOption = None,
 ) -> None:
     """Run a read-only query on the views v_results, v_best, v_runs and v_kernels."""
     if query == "-":
@@ -117,7 +116,7 @@ def _show(
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """SQL lets two columns share a name, and a JSON object does not."""
+    """Number repeated column names, which SQL allows and a JSON object does not."""
     distinct: list[str] = []
     for name in names:
         candidate, count = name, 1

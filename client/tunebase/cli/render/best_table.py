@@ -1,4 +1,4 @@
-"""The table of winners. What all rows of a kernel share is said once, above them."""
+"""The table of winners. Values that all rows of a kernel share are printed once, above them."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,9 +12,8 @@ from tunebase.cli.render.output import (
     note,
     page_width,
     print_rows,
-    print_table,
     print_wrapped,
-    table_width,
+    table_lines,
 )
 from tunebase.cli.render.tables import kernel_title
 
@@ -36,16 +35,17 @@ def print_best(rows: Iterable[Row], output: Format, *, with_ties: bool = False) 
 
 def _print_group(winners: Sequence[Row], with_ties: bool) -> None:
     rows = [row for winner in winners for row in (winner, *(_ties(winner) if with_ties else ()))]
-    keys = _say_shared("key", winners, is_one_problem=len(winners) == 1)
-    configs = _say_shared("config", rows, is_one_problem=len(rows) == 1)
+    keys = _print_shared("key", winners, is_one_problem=len(winners) == 1)
+    configs = _print_shared("config", rows, is_one_problem=len(rows) == 1)
     facts = [column for column in _FACTS if any(map(column.cell, rows))]
     alike = [c for c in (_EVIDENCE, _STATE) if len(winners) > 1 and len(set(map(c.cell, winners))) == 1]
     if said := "; ".join(filter(None, (column.cell(winners[0]) for column in alike))):
         print_wrapped(said, label="  each:        ")
     facts = [column for column in facts if column not in alike]
     by_member = [*_members("key", keys, rows), *facts, *_members("config", configs, rows)]
-    if table_width(rows, by_member) <= page_width():
-        print_table(rows, by_member)
+    lines = table_lines(rows, by_member)
+    if max(map(len, lines)) <= page_width():
+        print(*lines, sep="\n")
         return
     for row in rows:
         figures = "  ".join(_phrase(column, row) for column in facts if column.cell(row))
@@ -65,7 +65,7 @@ def _ties(winner: Row) -> list[Row]:
     return [{**tie, "key": {}, "tied_with": winner} for tie in winner.get("ties") or ()]
 
 
-def _say_shared(part: str, rows: Sequence[Row], *, is_one_problem: bool) -> list[str]:
+def _print_shared(part: str, rows: Sequence[Row], *, is_one_problem: bool) -> list[str]:
     """Print the members of keys or configs that all rows have alike, and return the names of the others."""
     names = list(dict.fromkeys(name for row in rows for name in row[part]))
     varied = [name for name in names if len({canonical_json(row[part].get(name)) for row in rows}) > 1]
@@ -116,7 +116,7 @@ def _state(row: Row) -> str:
 
 
 def _natural_order(row: Row) -> list[tuple[str, bool, Any]]:
-    """Keys by their members, with 512 before 1024."""
+    """Sort keys by their members, with numbers in numeric order."""
     return [
         (name, False, value) if isinstance(value, int | float) else (name, True, text(value))
         for name, value in row["key"].items()

@@ -1,4 +1,4 @@
-"""What the tables of comparisons show. JSON and CSV have every member."""
+"""The columns of `tunebase compare`. JSON and CSV have every member."""
 
 import textwrap
 from collections import defaultdict
@@ -65,7 +65,7 @@ def _runs_within(percent: int) -> TerminalColumn:
 
 
 def _short_key(row: Row) -> str:
-    """Inductor's M, N and K say all that its sizes do."""
+    """The key without Inductor's long `sizes` member, where M, N and K say the same."""
     key = row["key"]
     return pairs({name: key[name] for name in key if name != "sizes" or "M" not in key})
 
@@ -96,7 +96,7 @@ def _old_winner(row: Row) -> str:
     return f"{milliseconds(row['old_winner_ms'])} ms, {_excess(row['old_winner_cost'])}"
 
 
-class _Table(NamedTuple):
+class _ComparisonLayout(NamedTuple):
     member: str
     title: Callable[[Row], str]
     columns: Sequence[TerminalColumn]
@@ -114,10 +114,10 @@ _EFFORT = (
 )
 _KEY = TerminalColumn("key", _short_key, wraps=True)
 _SPEEDUP = _number("speedup", "speed-up", "{:.2f}x")
-_NO_DUELS = "No problem has timings of two backends."
+_NO_RIVALS = "No problem has timings of two backends."
 
 _TABLES = {
-    "runs": _Table(
+    "runs": _ComparisonLayout(
         "items",
         _problem_title,
         (
@@ -126,7 +126,7 @@ _TABLES = {
             *(_to_within(5), _to_within(1), *_EFFORT),
         ),
     ),
-    "algorithms": _Table(
+    "algorithms": _ComparisonLayout(
         "algorithms",
         _problem_title,
         (
@@ -134,7 +134,7 @@ _TABLES = {
             *(_runs_within(5), _to_within(5), _runs_within(1), _to_within(1), *_EFFORT),
         ),
     ),
-    "ops": _Table(
+    "ops": _ComparisonLayout(
         "ops",
         lambda row: text(row["environment"]),
         (
@@ -142,15 +142,15 @@ _TABLES = {
             *(_number(name, name) for name in ("problems", "faster", "same", "slower")),
             *(_SPEEDUP, _range("range", "least_speedup", "most_speedup", _times)),
         ),
-        _NO_DUELS,
+        _NO_RIVALS,
     ),
-    "duels": _Table(
+    "duels": _ComparisonLayout(
         "items",
         lambda row: text(f"{row['kernel']} on {row['environment']}: {row['backend']} against {row['rival']}"),
         (_ms("latency_ms", "ms"), _ms("rival_ms", "rival ms"), _SPEEDUP, _word("verdict"), _KEY),
-        _NO_DUELS,
+        _NO_RIVALS,
     ),
-    "models": _Table(
+    "models": _ComparisonLayout(
         "items",
         lambda row: text(f"{row['model'] or 'No model named'}, on {row['environment']}"),
         (
@@ -159,7 +159,7 @@ _TABLES = {
             *(_SPEEDUP, _number("most_speedup", "at most", "{:.2f}x")),
         ),
     ),
-    "changes": _Table(
+    "changes": _ComparisonLayout(
         "items",
         _sides_title,
         (
@@ -174,7 +174,7 @@ _TABLES = {
         ),
         "The old side has no timed winner.",
     ),
-    "hosts": _Table(
+    "hosts": _ComparisonLayout(
         "items",
         lambda row: text(row["device"] or "unknown device"),
         (
@@ -205,7 +205,7 @@ def print_comparison(name: str, answer: Row, output: Format) -> None:
 
 
 def _with_short_keys(rows: Sequence[Row], title: Callable[[Row], str]) -> list[Row]:
-    """Where a kernel's keys have much in common, that goes under the title, as `shared`."""
+    """Move the members that all keys of a kernel share, if they are long, into a line of the title."""
     keys: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in rows:
         keys[title(row), row["kernel"]].append(row["key"])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from tunebase._display.values import milliseconds, pairs, text
+from tunebase._display.values import counted, milliseconds, pairs, text
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import Row, TerminalColumn, print_json, print_rows, print_table, print_wrapped
 from tunebase.cli.render.tables import kernel_title
@@ -95,7 +95,7 @@ def _print_values(parameters: Sequence[Row]) -> None:
 
 
 def _merged(values: Sequence[Row]) -> list[Row]:
-    """A line for each value that has trials, and one for all the others that met the same fate."""
+    """A line for each value that has trials, and one for each set of untried values with the same note."""
     lines: list[Row] = []
     untried: dict[str, list[str]] = {}
     for value in values:
@@ -115,7 +115,7 @@ def _note(value: Row) -> str:
     notes = [
         {"never_sampled": "never sampled", "untimed": "no timing"}.get(finding),
         f"always {causes}" if finding == "always_failed" else causes,
-        exclusions and f"ruled out on {_counted(exclusions[0]['problems'], 'problem')}",
+        exclusions and f"ruled out on {counted(exclusions[0]['problems'], 'problem')}",
     ]
     return "; ".join(filter(None, notes))
 
@@ -161,11 +161,11 @@ def _size(space: Row) -> str:
 
 def _covered(item: Row) -> str:
     space = item["space"]
-    scope = f"{_counted(item['problems'], 'problem')}, " * bool(item["problems"]) + _counted(
+    scope = f"{counted(item['problems'], 'problem')}, " * bool(item["problems"]) + counted(
         item["runs"], "run"
     )
     if space["covered"] is None:
-        return f"{_counted(space['tried'], 'trial')} ({scope})"
+        return f"{counted(space['tried'], 'trial')} ({scope})"
     percent = 100 * space["covered"]
     share = f"{percent:.1f}%" if percent >= 1 else f"{percent:.2g}%"
     possible = "about " * space["estimated"] + _large(space["candidates"])
@@ -183,10 +183,6 @@ def _rule(rule: Row) -> str:
 
 def _causes(row: Row) -> str:
     return ", ".join(f"{count:,} {text(cause)}" for cause, count in row["failed"].items())
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _large(count: int) -> str:

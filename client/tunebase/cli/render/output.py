@@ -2,9 +2,9 @@
 
 import csv
 import json
-import re
 import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -16,8 +16,10 @@ from tunebase.cli.options import Format
 
 Row = Mapping[str, Any]
 
-_GAP = "  "
 _PIPED_WIDTH = 100
+_UNLIMITED = 10**9
+# A Rich box with no borders, and dashes under the headings.
+_HEADING_RULE = "    \n    \n -  \n" + "    \n" * 5
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def print_rows(
     title: Callable[[Row], str] | None = None,
     if_empty: str = "No rows.",
 ) -> None:
-    """JSON and CSV stream every member of each row. A table shows `columns`, in one part per `title`."""
+    """JSON and CSV stream every member of each row. A table shows `columns`, with rows grouped by `title`."""
     rows = iter(rows)
     if output is Format.json:
         print_json(rows)
@@ -81,78 +83,52 @@ def page_width() -> int:
 
 
 def print_wrapped(line: str, *, label: str = "", indent: int = 2) -> None:
-    """Fold at spaces, and an overlong list at its commas. Later lines start under the label's end."""
-    margin = " " * (len(label) or indent)
-    width = page_width() - len(margin)
-    lines = [""]
-    for word in line.split(" "):
-        for number, piece in enumerate(re.split("(?<=,)", word) if len(word) > width else [word]):
-            joined = lines[-1] + " " * (not number and bool(lines[-1])) + piece
-            if len(joined) <= width or not lines[-1]:
-                lines[-1] = joined
-            else:
-                lines.append(piece)
-    print(label + f"\n{margin}".join(lines))
+    """Fold a line at spaces, and an overlong list at commas. Later lines start under the label's end."""
+    margin, width = " " * (len(label) or indent), page_width()
+    words = (word.replace(",", ", ") if len(margin + word) > width else word for word in line.split(" "))
+    wrapper = textwrap.TextWrapper(width, label, margin, break_long_words=False, break_on_hyphens=False)
+    print(wrapper.fill(" ".join(words)))
 
 
-def table_width(rows: Sequence[Row], columns: Sequence[TerminalColumn]) -> int:
-    """With nothing folded."""
+def table_lines(rows: Sequence[Row], columns: Sequence[TerminalColumn], width: int = _UNLIMITED) -> list[str]:
+    """A table as text. Columns that wrap are folded at spaces to fit `width`, and no word is cut or split."""
+    from rich.box import Box
     from rich.cells import cell_len
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
 
-    widths = (max(map(cell_len, (column.heading, *map(column.cell, rows)))) for column in columns)
-    return sum(widths) + len(_GAP) * (len(columns) - 1)
+    table = Table(box=Box(_HEADING_RULE, ascii=True), show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    cells = [[column.cell(row) for row in rows] for column in columns]
+    for column, values in zip(columns, cells, strict=True):
+        unbroken = chain.from_iterable(map(str.split, values)) if column.wraps else values
+        table.add_column(
+            Text(column.heading),
+            justify="right" if column.is_numeric else "left",
+            no_wrap=not column.wraps,
+            min_width=max(map(cell_len, (column.heading, *unbroken))),
+        )
+    # Rich cuts cells to fit its console, so that is never narrower than the words need.
+    needed = sum((column.min_width or 0) + 2 for column in table.columns) - 2
+    # Rich shares the room equally, so a column whose longest word needs more is fixed at that word's width.
+    folding = {place: each.min_width or 0 for place, each in enumerate(table.columns) if not each.no_wrap}
+    for place, least in folding.items():
+        if least * len(folding) > width - needed + sum(folding.values()):
+            table.columns[place].width = least
+    if rows and width == _UNLIMITED:  # Rich is slow for each cell, so a column that never folds is one cell.
+        cells = [["\n".join(values)] for values in cells]
+    for values in zip(*cells, strict=True):
+        table.add_row(*map(Text, values))
+    console = Console(width=max(width, needed), height=1)
+    return [line.rstrip() for line in "".join(part.text for part in console.render(table)).split("\n")[:-1]]
 
 
 def print_table(
     rows: Sequence[Row], columns: Sequence[TerminalColumn], *, folds_when_piped: bool = False
 ) -> None:
     """Piped, each row is one line. On a terminal, columns that wrap are folded to its width."""
-    from rich.cells import cell_len
-
-    lines = [[column.heading for column in columns], *([c.cell(row) for c in columns] for row in rows)]
-    widths = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]
-    if folds_when_piped or sys.stdout.isatty():
-        widths = _fitted(widths, columns, lines)
-    lines.insert(1, ["-" * width for width in widths])
-    for line in lines:
-        folded = [_folded(cell, width) for cell, width in zip(line, widths, strict=True)]
-        for depth in range(max(map(len, folded), default=0)):
-            padded = []
-            for column, pieces, width in zip(columns, folded, widths, strict=True):
-                piece = pieces[depth] if depth < len(pieces) else ""
-                padding = " " * (width - cell_len(piece))
-                padded.append(padding + piece if column.is_numeric else piece + padding)
-            print(_GAP.join(padded).rstrip())
-
-
-def _fitted(widths: list[int], columns: Sequence[TerminalColumn], lines: list[list[str]]) -> list[int]:
-    """Narrow the widest wrapping columns until the table fits, but never below their longest word."""
-    from rich.cells import cell_len
-
-    floors = {
-        index: max(cell_len(word) for line in lines for word in line[index].split(" "))
-        for index, column in enumerate(columns)
-        if column.wraps
-    }
-    for _ in range(sum(widths) + len(_GAP) * (len(widths) - 1) - page_width()):
-        narrowable = [index for index, floor in floors.items() if widths[index] > floor]
-        if not narrowable:
-            break
-        widths[max(narrowable, key=widths.__getitem__)] -= 1
-    return widths
-
-
-def _folded(cell: str, width: int) -> list[str]:
-    from rich.cells import cell_len
-
-    first, *words = cell.split(" ") if cell_len(cell) > width else [cell]
-    pieces = [first]
-    for word in words:
-        if cell_len(pieces[-1]) + 1 + cell_len(word) <= width:
-            pieces[-1] += f" {word}"
-        else:
-            pieces.append(word)
-    return pieces
+    width = page_width() if folds_when_piped or sys.stdout.isatty() else _UNLIMITED
+    print(*table_lines(rows, columns, width), sep="\n")
 
 
 def _csv_cell(value: Any) -> str:

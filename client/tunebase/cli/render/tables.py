@@ -1,4 +1,4 @@
-"""What the tables of results, runs and rulings show. JSON and CSV have every member."""
+"""The columns of `tunebase results`, `runs` and `rulings`. JSON and CSV have every member."""
 
 from collections.abc import Iterable
 from datetime import datetime

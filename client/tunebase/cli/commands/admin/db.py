@@ -17,7 +17,7 @@ app = typer.Typer(no_args_is_help=True, help="Upgrade, back up, copy and tidy th
 
 
 def chosen_db(db: str | None) -> str:
-    """The database of a command that cannot work through a server."""
+    """The database to open, for a command that cannot work through a server."""
     named = os.environ.get("TUNEBASE_DB") or None if db is None else db
     if named is None and os.environ.get("TUNEBASE_URL"):
         raise TunebaseError("This command opens the database itself, not TUNEBASE_URL. Name it with --db.")

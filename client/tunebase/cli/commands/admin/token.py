@@ -15,7 +15,7 @@ from tunebase.cli.render.output import TerminalColumn, note, print_rows
 app = typer.Typer(no_args_is_help=True, help="Make, list and revoke access tokens, in the server's database.")
 
 
-class Scope(StrEnum):
+class TokenScope(StrEnum):
     write = "write"
     read = "read"
     admin = "admin"
@@ -25,12 +25,12 @@ class Scope(StrEnum):
 def create(
     name: Annotated[str | None, typer.Argument(help="Who or what will use it.")] = None,
     scope: Annotated[
-        list[Scope] | None, typer.Option(help="What it may do; repeatable. Default: write and read.")
+        list[TokenScope] | None, typer.Option(help="What it may do; repeatable. Default: write and read.")
     ] = None,
     db: DbOption = None,
 ) -> None:
     """Make a token and print it. From then on the server requires one."""
-    scopes = [str(each) for each in scope or (Scope.write, Scope.read)]
+    scopes = [str(each) for each in scope or (TokenScope.write, TokenScope.read)]
     chosen = chosen_db(db)
     print(server().create_token(chosen, name or "+".join(scopes), scopes))
     # Naming the database shows a forgotten --db, which would leave the real server open.
