@@ -39,7 +39,7 @@ FAULTS = {
     "429": 10,
     "5xx": 20,
 }
-# Clients run no further ahead of the server than this, so that kills fall among deliveries to the end.
+# Clients stay within this many results of the server, so that uploads are under way at every kill.
 MOST_AHEAD = 600_000
 
 processes = multiprocessing.get_context("forkserver")

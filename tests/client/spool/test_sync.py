@@ -136,7 +136,7 @@ def test_folders_of_different_destinations_are_not_mixed(url, tmp_path, run_id):
     assert stored_seqs(url, run_id) == []
 
 
-def test_a_recorder_adopts_another_hosts_segment_only_once_it_is_old(url, run_id):
+def test_a_recorder_uploads_another_hosts_segment_only_once_it_is_old(url, run_id):
     segment = write_segment(spool_folder(resolve(url)), version_1(run_id, result(0)))
     with Recorder(url) as recorder:
         log(recorder, 1)
