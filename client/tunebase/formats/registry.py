@@ -40,7 +40,7 @@ WRITABLE = {
     "inductor-jsonl": "inductor.jsonl",
     "helion-csv": "helion.export",
     "t4": "kernel_tuner.t4_export",
-    "bundle": "exporting.bundle",
+    "bundle": "bundle",
     "vllm-moe": "serving.moe_export",
 }
 

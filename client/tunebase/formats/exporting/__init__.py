@@ -1,1 +1,1 @@
-"""Chooses the results to export, and writes bundles."""
+"""Fetches the results or winners that a writer exports."""

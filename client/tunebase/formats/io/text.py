@@ -95,6 +95,7 @@ def encoding_of(path: Path) -> str:
             sample = block
         while not sample[-1:].isascii() and (more := file.read(4)):  # Do not end inside a character.
             sample += more
+    sample += b" " * (-len(sample) % 4)  # A file that was cut off may end inside a UTF-16 character.
     match = charset_normalizer.from_bytes(
         sample.translate(_WITHOUT_TERMINAL_CODES), cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()

@@ -116,6 +116,11 @@ def test_a_cut_off_last_line_costs_that_line(saved, stump):
     assert (timings(read), read.faults, read.skipped) == (EXPECTED[:1], [], {CUT_OFF: 1})
 
 
+def test_utf_16_may_be_cut_inside_a_character(saved):
+    read = read_file(saved(f"{CLEAN}mm,H1".encode("utf-16")[:-1]))
+    assert (timings(read), read.faults, read.skipped) == (EXPECTED, [], {CUT_OFF: 1})
+
+
 def test_cut_gzip_keeps_the_rows_before_the_cut(saved):
     rows = "".join(f"mm,H100,512,{block},ok,0.5\n" for block in range(3000))
     read = read_file(saved(gzip.compress((HEADER + rows).encode())[:-500]))
