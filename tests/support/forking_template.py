@@ -13,6 +13,7 @@ from tunebase.cli import main
 SLOW_TO_IMPORT = (
     "alembic.command",
     "httpcore",
+    "jinja2",
     "numpy",
     "rich.progress",
     "rich.table",

@@ -22,11 +22,19 @@ def postgres_programs():
     return Path(on_path).resolve().parent if on_path else debian[-1].parent if debian else None
 
 
+def _in_memory():
+    """/dev/shm, if it has room. Each database is hundreds of files, which a disk is slow to delete."""
+    folder = Path("/dev/shm")
+    return folder if folder.is_dir() and shutil.disk_usage(folder).free > 8 * 2**30 else None
+
+
 class Postgres:
     def __init__(self, durable=False):
         self.port = free_port()
         self.programs = postgres_programs()
-        self.folder = Path(tempfile.mkdtemp(prefix="tunebase-postgres-"))
+        self.folder = Path(
+            tempfile.mkdtemp(prefix="tunebase-postgres-", dir=None if durable else _in_memory())
+        )
         self._durable = durable
         self._account = {}
         if os.geteuid() == 0:  # Postgres refuses to run as root.

@@ -117,8 +117,8 @@ def table_lines(rows: Sequence[Row], columns: Sequence[TerminalColumn], width: i
             table.columns[place].width = least
     if rows and width == _UNLIMITED:  # Rich is slow for each cell, so a column that never folds is one cell.
         cells = [["\n".join(values)] for values in cells]
-    for values in zip(*cells, strict=True):
-        table.add_row(*map(Text, values))
+    for row_cells in zip(*cells, strict=True):
+        table.add_row(*map(Text, row_cells))
     console = Console(width=max(width, needed), height=1)
     return [line.rstrip() for line in "".join(part.text for part in console.render(table)).split("\n")[:-1]]
 
