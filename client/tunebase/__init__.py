@@ -3,10 +3,11 @@
 The names in `__all__` are the public Python interface; every submodule is private.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tunebase._model import lazy
 from tunebase._model.errors import TunebaseError
+from tunebase._model.lazy import import_lock
 from tunebase._model.version import __version__
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'tunebase' has no attribute {name!r}")
-    value = globals()[name] = getattr(lazy.load(_HOMES[name]), name)
+    with import_lock():
+        value = globals()[name] = getattr(import_module(_HOMES[name]), name)
     return value
 
 

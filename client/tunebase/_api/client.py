@@ -55,15 +55,15 @@ class Client:
 
     def results_table(self, *, limit: int | None = None, **filters: Any) -> Any:
         """Results as a `pyarrow.Table`, with the columns that `tunebase export` writes."""
+        from tunebase._api.table.arrow import arrow_table
         from tunebase._api.table.columns import flat_rows
-        from tunebase._api.table.frames import arrow_table
 
         return arrow_table(flat_rows(self.results(limit=limit, **filters), self))
 
     def results_frame(self, *, limit: int | None = None, **filters: Any) -> Any:
         """Results as a `pandas.DataFrame`, with the columns that `tunebase export` writes."""
+        from tunebase._api.table.arrow import pandas_frame
         from tunebase._api.table.columns import flat_rows
-        from tunebase._api.table.frames import pandas_frame
 
         return pandas_frame(flat_rows(self.results(limit=limit, **filters), self))
 

@@ -4,8 +4,6 @@ import os
 from _thread import RLock
 from contextlib import AbstractContextManager, suppress
 from functools import cache
-from importlib import import_module
-from types import ModuleType
 
 _LONGEST_WAIT_S = 30
 _importing = RLock()
@@ -15,11 +13,6 @@ def import_lock() -> AbstractContextManager[object]:
     """Hold this around a call that imports, but never while waiting for the network."""
     make_forks_wait()
     return _importing
-
-
-def load(name: str) -> ModuleType:
-    with import_lock():
-        return import_module(name)
 
 
 @cache

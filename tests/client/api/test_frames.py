@@ -51,8 +51,7 @@ def test_no_match_gives_the_columns_and_no_rows(client):
 
 @pytest.mark.parametrize("package", ["pandas", "pyarrow"])
 def test_a_missing_package_is_named(client, monkeypatch, package):
-    for module in ("tunebase._api.table.frames", "tunebase._api.table.arrow"):
-        monkeypatch.delitem(sys.modules, module, raising=False)
+    monkeypatch.delitem(sys.modules, "tunebase._api.table.arrow", raising=False)
     monkeypatch.setitem(sys.modules, package, None)
     with pytest.raises(TunebaseError, match=f"needs {package}"):
         client.results_frame(limit=1)

@@ -6,7 +6,7 @@ answer, which keeps memory and disk flat, and lets the importer act on conflicts
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 import msgspec
@@ -21,17 +21,6 @@ from tunebase._spool.writer import SpoolWriter
 
 _IDS_PER_REQUEST = 64
 _PAGE_SIZE = "1000"
-
-T = TypeVar("T")
-
-
-class _StoredRun(msgspec.Struct):
-    run_id: UUID
-    facts: JsonObject | None = None
-
-
-class _StoredRuns(msgspec.Struct):
-    items: list[_StoredRun]
 
 
 class ImportUploader:
@@ -50,15 +39,15 @@ class ImportUploader:
         found: dict[UUID, JsonObject] = {}
         for start in range(0, len(ids), _IDS_PER_REQUEST):
             query = {"run": list(map(str, ids[start : start + _IDS_PER_REQUEST]))}
-            if (runs := self._get("/v1/runs", query, _StoredRuns)) is None:
+            if (runs := self._get("/v1/runs", query)) is None:
                 return None
-            found |= {run.run_id: run.facts or {} for run in runs.items}
+            found |= {UUID(run["run_id"]): run.get("facts") or {} for run in runs.items}
         return found
 
     def stored(self, route: str, filters: dict[str, str]) -> Iterator[JsonObject]:
         """The items of a listing, which ends early if the server cannot be asked."""
         query = filters | {"limit": _PAGE_SIZE}
-        while page := self._get(f"/v1/{route}", query, ListingPage):
+        while page := self._get(f"/v1/{route}", query):
             yield from page.items
             if page.next is None:
                 return
@@ -86,11 +75,11 @@ class ImportUploader:
         self.spool.unlock()
         self._connection.close()
 
-    def _get(self, path: str, query: Any, answer: type[T]) -> T | None:
+    def _get(self, path: str, query: Any) -> ListingPage | None:
         if self.failure or not self._may_read:
             return None
         try:
-            return self._retrier.call(partial(self._connection.get, path, query, answer))
+            return self._retrier.call(partial(self._connection.get, path, query, ListingPage))
         except RequestError as error:
             self._may_read = error.status == 422  # Only this filter is at fault.
             self.failure = error if error.is_transient else None
