@@ -1,9 +1,9 @@
-"""The query parameters of the routes that list things."""
+"""Reads and checks query parameters."""
 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -50,18 +50,24 @@ class ListingQuery(NamedTuple):
     limit: int
 
 
-def read_query(parameters: QueryParams, allowed: Collection[str], cursor_parts: int) -> ListingQuery:
-    given = [(storable_text(name), storable_text(value)) for name, value in parameters.multi_items()]
-    if len(given) > MOST_PARAMETERS:
+def read_parameters(
+    parameters: QueryParams, allowed: Collection[str], what: str, ignored: Collection[str] = ()
+) -> list[tuple[str, str]]:
+    """The names and values, escaped as stored text is. In `allowed`, a name such as `key.` is a prefix."""
+    if len(parameters.multi_items()) > MOST_PARAMETERS:
         raise HttpError(422, f"The limit is {MOST_PARAMETERS} query parameters.")
-    groups: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    for name, value in given:
-        kind, dot, member = name.partition(".")
-        if name in ("limit", "cursor"):
-            continue
-        if kind + dot not in allowed:
+    given = [(storable_text(n), storable_text(v)) for n, v in parameters.multi_items() if n not in ignored]
+    for name, _ in given:
+        if "".join(name.partition(".")[:2]) not in allowed:
             known = ", ".join(known + "NAME" * known.endswith(".") for known in allowed)
-            raise HttpError(422, f"There is no filter {name[:100]!r} here. There are: {known}.")
+            raise HttpError(422, f"There is no {what} {name[:100]!r} here. There are: {known}.")
+    return given
+
+
+def read_query(parameters: QueryParams, allowed: Collection[str], cursor_parts: int) -> ListingQuery:
+    groups: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    for name, value in read_parameters(parameters, allowed, "filter", ignored=("limit", "cursor")):
+        kind, dot, member = name.partition(".")
         if dot:
             groups[kind][member] += _readings(value)
         else:
@@ -71,8 +77,21 @@ def read_query(parameters: QueryParams, allowed: Collection[str], cursor_parts: 
     return ListingQuery(
         Filters(**{kind: dict(members) for kind, members in groups.items()}),
         _cursor(parameters.get("cursor"), cursor_parts),
-        _limit(parameters.get("limit", str(DEFAULT_LIMIT))),
+        whole_number(parameters, "limit", MAX_RESULTS) or DEFAULT_LIMIT,
     )
+
+
+def one_of_each(parameters: QueryParams, allowed: Collection[str]) -> dict[str, str]:
+    """The parameters of a question about one kernel. None may repeat, and empty ones are dropped."""
+    given: dict[str, str] = {}
+    for name, value in read_parameters(parameters, allowed, "parameter"):
+        if name in given:
+            raise HttpError(422, f"{name[:100]!r} takes one value here.")
+        if value:
+            given[name] = value
+    if "kernel" not in given:
+        raise HttpError(422, "Name a kernel.")
+    return given
 
 
 def cursor_text(after: After) -> str | None:
@@ -104,10 +123,12 @@ def _checked(name: str, value: str) -> str:
     return run_id(value) if name == "run" else value
 
 
-def _limit(text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,9}", text) or not 1 <= int(text) <= MAX_RESULTS:
-        raise HttpError(422, f"limit is a whole number from 1 to {MAX_RESULTS:,}.")
-    return int(text)
+def whole_number(given: Mapping[str, str], name: str, most: int) -> int | None:
+    if name not in given:
+        return None
+    if not re.fullmatch(r"[0-9]{1,9}", given[name]) or not 1 <= int(given[name]) <= most:
+        raise HttpError(422, f"{name} is a whole number from 1 to {most:,}.")
+    return int(given[name])
 
 
 def _cursor(text: str | None, parts: int) -> After:

@@ -9,9 +9,14 @@ from starlette.datastructures import QueryParams
 from tunebase_server.analysis.picking.borrowing import Source, listed
 from tunebase_server.analysis.picking.heuristic import METHODS, RULES, Heuristic, Wishes
 from tunebase_server.errors import HttpError
-from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, read_query
+from tunebase_server.http.parameters import (
+    ENVIRONMENT_FILTERS,
+    PROBLEM_FILTERS,
+    one_of_each,
+    read_query,
+    whole_number,
+)
 from tunebase_server.http.responses import json_response
-from tunebase_server.http.single_values import one_of_each, whole_number
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.database import Database

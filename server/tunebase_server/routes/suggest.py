@@ -18,9 +18,8 @@ from tunebase_server.analysis.picking.borrowing import (
     listed,
 )
 from tunebase_server.errors import HttpError
-from tunebase_server.http.parameters import read_query
+from tunebase_server.http.parameters import one_of_each, read_query, whole_number
 from tunebase_server.http.responses import json_response
-from tunebase_server.http.single_values import one_of_each, whole_number
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.database import Database

@@ -12,7 +12,7 @@ from tunebase._model.errors import TunebaseError
 from tunebase.cli.filters import Filters, with_filters
 from tunebase.cli.misses import open_filtered
 from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption
-from tunebase.cli.render.output import Row, TerminalColumn, note, print_rows
+from tunebase.cli.render.output import Row, TerminalColumn, member_column, note, print_rows
 
 _MOST_LISTED = 20
 _METHODS = {
@@ -24,10 +24,10 @@ _METHODS = {
 _COLUMNS = [
     TerminalColumn("method", lambda row: _METHODS.get(row["method"], text(row["method"]))),
     TerminalColumn("configs", lambda row: str(len(row["configs"])), is_numeric=True),
-    TerminalColumn("timings", lambda row: str(row["timings"]), is_numeric=True),
+    member_column("timings", is_numeric=True),
     TerminalColumn("geomean", lambda row: _slowdown(row["geomean"]), is_numeric=True),
     TerminalColumn("worst", lambda row: _slowdown(row["worst"]), is_numeric=True),
-    TerminalColumn("scored", lambda row: str(row["scored"]), is_numeric=True),
+    member_column("scored", is_numeric=True),
     TerminalColumn("failed", lambda row: str(row["failed"] or ""), is_numeric=True),
     TerminalColumn("untried", lambda row: str(row["untried"] or ""), is_numeric=True),
 ]

@@ -12,7 +12,15 @@ from tunebase._display.values import text
 from tunebase.cli.filters import OF_RESULTS, OF_RUNS, OF_WINNERS, Filters, with_filters
 from tunebase.cli.misses import noting_misses
 from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, open_for_reading
-from tunebase.cli.render.output import Row, TerminalColumn, note, print_csv, print_json, print_table
+from tunebase.cli.render.output import (
+    Row,
+    TerminalColumn,
+    member_column,
+    note,
+    print_csv,
+    print_json,
+    print_table,
+)
 
 if TYPE_CHECKING:
     from tunebase._api.client import Client
@@ -129,4 +137,4 @@ def _distinct(names: list[str]) -> list[str]:
 
 def _sql_column(name: str, rows: list[dict[str, Any]]) -> TerminalColumn:
     is_numeric = all(type(row[name]) in (int, float, type(None)) for row in rows)
-    return TerminalColumn(text(name), lambda row: text(row[name]), is_numeric, wraps=not is_numeric)
+    return member_column(name, text(name), is_numeric=is_numeric, wraps=not is_numeric)

@@ -7,12 +7,12 @@ import typer
 from tunebase._display.values import milliseconds, pairs, text
 from tunebase.cli.misses import misses
 from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, open_for_reading, parse_pairs
-from tunebase.cli.render.output import TerminalColumn, note, print_rows
+from tunebase.cli.render.output import TerminalColumn, member_column, note, print_rows
 
 _COLUMNS = [
     TerminalColumn("config", lambda row: pairs(row["config"]), wraps=True),
     TerminalColumn("slowdown", lambda row: f"{row['slowdown']:.3f}", is_numeric=True),
-    TerminalColumn("basis", lambda row: text(row["basis"])),
+    member_column("basis"),
     TerminalColumn("ms", lambda row: milliseconds(row["latency_ms"]), is_numeric=True),
     TerminalColumn("borrowed across", lambda row: text(", ".join(row["borrowed"]))),
 ]

@@ -7,13 +7,9 @@ from typing import NamedTuple
 
 from tunebase._display.values import milliseconds, pairs, text
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import Row, TerminalColumn, page_width, print_rows
+from tunebase.cli.render.output import Row, TerminalColumn, member_column, page_width, print_rows
 
 _LONGEST_REPEATED = 40
-
-
-def _word(name: str, heading: str | None = None) -> TerminalColumn:
-    return TerminalColumn(heading or name, lambda row: text(row[name]))
 
 
 def _number(name: str, heading: str, form: str = "{:,.0f}") -> TerminalColumn:
@@ -122,7 +118,7 @@ _TABLES = {
         _problem_title,
         (
             TerminalColumn("run", lambda row: row["run_id"][:8]),
-            *(_ALGORITHM, _word("shard"), _word("host"), _ms("best_ms", "ms"), _OVER_BEST),
+            *(_ALGORITHM, member_column("shard"), member_column("host"), _ms("best_ms", "ms"), _OVER_BEST),
             *(_to_within(5), _to_within(1), *_EFFORT),
         ),
     ),
@@ -138,7 +134,7 @@ _TABLES = {
         "ops",
         lambda row: text(row["environment"]),
         (
-            *(_word("kernel", "op"), _word("backend"), _word("rival", "against")),
+            *(member_column("kernel", "op"), member_column("backend"), member_column("rival", "against")),
             *(_number(name, name) for name in ("problems", "faster", "same", "slower")),
             *(_SPEEDUP, _range("range", "least_speedup", "most_speedup", _times)),
         ),
@@ -147,14 +143,14 @@ _TABLES = {
     "duels": _ComparisonLayout(
         "items",
         lambda row: text(f"{row['kernel']} on {row['environment']}: {row['backend']} against {row['rival']}"),
-        (_ms("latency_ms", "ms"), _ms("rival_ms", "rival ms"), _SPEEDUP, _word("verdict"), _KEY),
+        (_ms("latency_ms", "ms"), _ms("rival_ms", "rival ms"), _SPEEDUP, member_column("verdict"), _KEY),
         _NO_RIVALS,
     ),
     "models": _ComparisonLayout(
         "items",
         lambda row: text(f"{row['model'] or 'No model named'}, on {row['environment']}"),
         (
-            *(_word("kernel"), _number("problems", "problems"), _word("against")),
+            *(member_column("kernel"), _number("problems", "problems"), member_column("against")),
             *(_ms("untuned_ms", "untuned ms"), _ms("tuned_ms", "tuned ms"), _ms("saved_ms", "saved ms")),
             *(_SPEEDUP, _number("most_speedup", "at most", "{:.2f}x")),
         ),
@@ -170,7 +166,11 @@ _TABLES = {
                 _ms("new_ms", "new ms"),
             ),
             TerminalColumn("change", lambda row: _excess(row["slowdown"]), is_numeric=True),
-            *(_word("verdict"), TerminalColumn("old winner there", _old_winner), _word("advice")),
+            *(
+                member_column("verdict"),
+                TerminalColumn("old winner there", _old_winner),
+                member_column("advice"),
+            ),
         ),
         "The old side has no timed winner.",
     ),
@@ -178,7 +178,7 @@ _TABLES = {
         "items",
         lambda row: text(row["device"] or "unknown device"),
         (
-            *(_word("host"), _word("uuid", "GPU"), _word("verdict")),
+            *(member_column("host"), member_column("uuid", "GPU"), member_column("verdict")),
             TerminalColumn("over peers", lambda row: _excess(row["slowdown"]), is_numeric=True),
             _range("middle half", "low_quartile", "high_quartile", _excess),
             *(_number(name, name) for name in ("configs", "problems", "peers")),

@@ -11,7 +11,7 @@ from itertools import chain
 from typing import Any
 
 from tunebase._display.spreadsheets import guarded
-from tunebase._display.values import verbatim
+from tunebase._display.values import text, verbatim
 from tunebase.cli.options import Format
 
 Row = Mapping[str, Any]
@@ -30,6 +30,13 @@ class TerminalColumn:
     cell: Callable[[Row], str]
     is_numeric: bool = False
     wraps: bool = False
+
+
+def member_column(
+    name: str, heading: str = "", *, is_numeric: bool = False, wraps: bool = False
+) -> TerminalColumn:
+    """A column that shows one member of each row as it is."""
+    return TerminalColumn(heading or name, lambda row: text(row.get(name)), is_numeric, wraps)
 
 
 def note(message: str) -> None:

@@ -6,15 +6,9 @@ from datetime import datetime
 from tunebase._display.values import milliseconds, pairs, text
 from tunebase._model.identity import device_identity
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import Row, TerminalColumn, print_rows
+from tunebase.cli.render.output import Row, TerminalColumn, member_column, print_rows
 
 _ERROR_CHARS = 100
-
-
-def _member(
-    name: str, heading: str | None = None, *, is_numeric: bool = False, wraps: bool = False
-) -> TerminalColumn:
-    return TerminalColumn(heading or name, lambda row: text(row.get(name)), is_numeric, wraps)
 
 
 def _environment(row: Row) -> str:
@@ -45,25 +39,25 @@ _CONFIG = TerminalColumn("config", lambda row: pairs(row["config"]), wraps=True)
 _HASH = TerminalColumn("hash", lambda row: text(row.get("config_hash"))[:8])
 _LATENCY = TerminalColumn("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True)
 
-_RULINGS = (_KEY, _member("ruling"), _HASH, _CONFIG, _member("reason", wraps=True))
+_RULINGS = (_KEY, member_column("ruling"), _HASH, _CONFIG, member_column("reason", wraps=True))
 _RESULTS = (
     _KEY,
     _HASH,
     _CONFIG,
     _LATENCY,
-    _member("status"),
-    _member("stage"),
+    member_column("status"),
+    member_column("stage"),
     TerminalColumn("error", _error_summary, wraps=True),
 )
 _RUNS = (
-    _member("run_id", "run"),
+    member_column("run_id", "run"),
     TerminalColumn("started (UTC)", _start, wraps=True),
-    _member("host"),
-    _member("tuner"),
-    _member("model"),
+    member_column("host"),
+    member_column("tuner"),
+    member_column("model"),
     TerminalColumn("kernel", lambda row: text(row.get("kernel") or f"{row.get('kernels', 0)} kernels")),
-    _member("results", is_numeric=True),
-    _member("failed", is_numeric=True),
+    member_column("results", is_numeric=True),
+    member_column("failed", is_numeric=True),
 )
 
 

@@ -10,7 +10,7 @@ from tunebase._http.destination import resolve
 from tunebase._http.server_seam import server
 from tunebase.cli.commands.admin.db import chosen_db, existing_db
 from tunebase.cli.options import DbOption, Format, FormatOption
-from tunebase.cli.render.output import TerminalColumn, note, print_rows
+from tunebase.cli.render.output import TerminalColumn, member_column, note, print_rows
 
 app = typer.Typer(no_args_is_help=True, help="Make, list and revoke access tokens, in the server's database.")
 
@@ -43,13 +43,9 @@ def create(
 @app.command("list")
 def list_tokens(output: FormatOption = Format.table, db: DbOption = None) -> None:
     """List tokens, revoked ones too."""
-    columns = [
-        TerminalColumn("id", lambda row: text(row["id"]), is_numeric=True),
-        TerminalColumn("name", lambda row: text(row["name"])),
-        TerminalColumn("scopes", lambda row: ", ".join(row["scopes"])),
-        TerminalColumn("created", lambda row: text(row["created_at"])),
-        TerminalColumn("revoked", lambda row: text(row["revoked_at"])),
-    ]
+    scopes = TerminalColumn("scopes", lambda row: ", ".join(row["scopes"]))
+    times = member_column("created_at", "created"), member_column("revoked_at", "revoked")
+    columns = [member_column("id", is_numeric=True), member_column("name"), scopes, *times]
     print_rows(server().list_tokens(existing_db(db)), output, columns, if_empty="No token has been made.")
 
 
