@@ -38,8 +38,8 @@ WRITABLE = {
     "jsonl": "table.jsonl",
     "inductor-csv": "inductor.csv",
     "inductor-jsonl": "inductor.jsonl",
-    "helion-csv": "helion.export",
-    "t4": "kernel_tuner.t4_export",
+    "helion-csv": "helion.csv",
+    "t4": "kernel_tuner.t4",
     "bundle": "bundle",
     "vllm-moe": "serving.moe_export",
 }

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, cast
 
 import typer
 
+from tunebase._display.values import counted
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.filters import OF_RESULTS, Filters, with_filters
 from tunebase.cli.misses import note_misses
@@ -53,9 +54,8 @@ def export(
         if not selection.count and not selection.skipped:
             note_misses(client, filters)
     for reason, count in selection.skipped.most_common():
-        note(f"Skipped {count:,} {selection.noun}{'s' * (count != 1)}: {reason}.")
-    exported = f"{selection.count:,} {selection.noun}{'s' * (selection.count != 1)}"
-    note(f"Exported {exported}{f' to {out}' if out else ''}.")
+        note(f"Skipped {counted(count, selection.noun)}: {reason}.")
+    note(f"Exported {counted(selection.count, selection.noun)}{f' to {out}' if out else ''}.")
 
 
 def _names_a_folder(path: Path) -> bool:

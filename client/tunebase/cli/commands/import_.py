@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tunebase._display.values import text
+from tunebase._display.values import counted, text
 from tunebase._http.destination import resolve
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.options import DbOption, UrlOption, parse_pairs
@@ -120,22 +120,18 @@ def _columns(latency: str | None, unit: str | None, key: list[str], config: list
 def _summarise(outcome: "ImportSummary", report: "ImportReport", uploader: "ImportUploader") -> None:
     if others := outcome.passed_over:
         names = ", ".join(others[:_NAMES_SHOWN]) + (", ..." if len(others) > _NAMES_SHOWN else "")
-        note(f"Skipped {_count(len(others), 'file')} with no log in a known format: {text(names)}")
+        note(f"Skipped {counted(len(others), 'file')} with no log in a known format: {text(names)}")
     for reason, count in report.skipped.most_common():
-        note(f"Skipped {_count(count, 'row')}: {text(reason)}.")
+        note(f"Skipped {counted(count, 'row')}: {text(reason)}.")
     if report.bad_rows:
-        note(f"Skipped {_count(report.bad_rows, 'bad row')}: see above.")
+        note(f"Skipped {counted(report.bad_rows, 'bad row')}: see above.")
     note(
-        f"Stored {_count(report.stored, 'result')}; {report.already_there:,} already there. "
-        f"Read {_count(outcome.runs, 'run')} from {_count(outcome.files, 'file')}."
+        f"Stored {counted(report.stored, 'result')}; {report.already_there:,} already there. "
+        f"Read {counted(outcome.runs, 'run')} from {counted(outcome.files, 'file')}."
     )
     if uploader.failure:
         destination = uploader.destination
         note(
-            f"{uploader.failure} Kept {_count(report.spooled, 'result')} in {uploader.spool.folder}. "
+            f"{uploader.failure} Kept {counted(report.spooled, 'result')} in {uploader.spool.folder}. "
             f"To deliver them: tunebase sync {'--url' if destination.url else '--db'} {destination.label}"
         )
-
-
-def _count(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"

@@ -131,13 +131,12 @@ def write(selection: Selection, file: BinaryIO) -> None:
 
 
 def _shared_of(result: JsonObject, of_the_run: JsonObject) -> JsonObject:
+    times = {name: of_the_run[name] for name in _OF_THE_SEARCH if "_time" in name and name in of_the_run}
     return dict.fromkeys(_OF_THE_SEARCH) | {
         "op_name": result["kernel"],
         "cuda_device_name": result["device"],
         "input_nodes": _nodes_of(result["key"]),
-        **{
-            name: of_the_run[name] for name in _OF_THE_SEARCH if name.endswith("_time") and name in of_the_run
-        },
+        **times,
     }
 
 
@@ -171,10 +170,8 @@ def _info_of(result: JsonObject) -> JsonObject | None:
         case "cutlass" if "op" in config:
             return {"backend": "CUDA", "op_conf_name": config["op"], "swizzle": str(config.get("swizzle"))}
         case "subgraph" if "name" in config:
-            return {
-                "backend": "subgraph",
-                "kernel_name": (result["facts"] or {}).get("choice", config["name"]),
-            }
+            name = (result["facts"] or {}).get("choice", config["name"])
+            return {"backend": "subgraph", "kernel_name": name}
         case "cpp":
             return {"backend": "CPP", "op_type": "unknown"}
         case "triton" if "num_warps" in config:

@@ -3,8 +3,9 @@
 import io
 import json
 from collections.abc import Callable, Container, Generator, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -98,9 +99,13 @@ class InputFile:
         if count:
             self.report.skipped[reason] += count
 
-    def guard(self, record: InputRecord) -> "_RowGuard":
+    @contextmanager
+    def guard(self, record: InputRecord) -> Iterator[None]:
         """A `with` block in which a ValueError, a missing member or a wrong type costs only this row."""
-        return _RowGuard(self, record)
+        try:
+            yield
+        except ROW_FAULTS as error:
+            self.bad(record, described(error))
 
     @cached_property
     def head(self) -> str:
@@ -111,14 +116,12 @@ class InputFile:
     def first_object(self) -> JsonObject:
         """The first line near the top that is a JSON object, or an empty one. For `detect`."""
         with closing(self.quietly()._raw_lines()) as lines:
-            for (number, raw), _ in zip(lines, range(50), strict=False):
-                if (text := cleaned(number, raw).text).startswith("{") or text.lstrip().startswith('{"'):
+            for text in (cleaned(number, raw).text for number, raw in islice(lines, 50)):
+                if text.strip() == "[" or text.rstrip() == "{":  # A document that spans lines.
+                    break
+                if text.startswith("{") or text.lstrip().startswith('{"'):
                     with suppress(ValueError, RecursionError):
                         return dict(json.loads(text))
-                    if text.strip() == "{":
-                        break
-                elif text.strip() == "[":
-                    break
         return {}
 
     def first_raw_line(self) -> str:
@@ -229,21 +232,6 @@ class InputFile:
                 previous = number
         except FormatError as error:
             self.report.fault(self.label, None, str(error))
-
-
-class _RowGuard:
-    def __init__(self, source: InputFile, record: InputRecord) -> None:
-        self._source = source
-        self._record = record
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        if not isinstance(error, ROW_FAULTS):
-            return False
-        self._source.bad(self._record, described(error))
-        return True
 
 
 def described(error: BaseException) -> str:

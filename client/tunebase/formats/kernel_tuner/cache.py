@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from datetime import datetime
+from statistics import quantiles
 
 from tunebase._model.records import Device, JsonObject, Result, Status, Timing
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
-from tunebase.formats.kernel_tuner.samples import count_and_spread, time_of_day
 
 TUNER = "kernel_tuner"
 
@@ -86,3 +87,19 @@ def _result(
         measured_at=time_of_day(facts.get("timestamp")),
         facts=facts or None,
     )
+
+
+def count_and_spread(samples_ms: list[float] | None) -> tuple[int | None, float | None]:
+    if not samples_ms or len(samples_ms) == 1:
+        return (1 if samples_ms else None), None
+    low, _, high = quantiles(samples_ms, n=4, method="inclusive")
+    return len(samples_ms), high - low
+
+
+def time_of_day(text: object) -> datetime | None:
+    """None unless it is an ISO time with an offset: the zone of a local time is not known."""
+    try:
+        time = datetime.fromisoformat(str(text))
+    except ValueError:
+        return None
+    return time if time.tzinfo else None

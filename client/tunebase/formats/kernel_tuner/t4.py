@@ -7,21 +7,22 @@ the schema allows: in `metadata`, and in each result of another problem or run.
 import math
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import Device, JsonObject, Result, Status, Timing
+from tunebase.formats.exporting.selection import Selection
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
-from tunebase.formats.kernel_tuner.samples import count_and_spread, time_of_day
+from tunebase.formats.kernel_tuner.cache import TUNER, count_and_spread, time_of_day
 
-OWN_MEMBER = "tunebase"
-METADATA_FACT = "t4_metadata"
+_OWN_MEMBER = "tunebase"
+_METADATA_FACT = "t4_metadata"
 
-STATUSES: dict[str, Status] = {
+_STATUSES: dict[str, Status] = {
     "correct": "ok",
     "compile": "compile_error",
     "runtime": "runtime_error",
@@ -37,20 +38,31 @@ _MS_PER_UNIT = {
     **dict.fromkeys(["ns", "nanosecond", "nanoseconds"], 1e-6),
 }
 _RESULTS = re.compile(r'"results"\s*:\s*\[')
+_SCHEMA_VERSION = "1.0.0"
+# Any other failure is `runtime`: T4 has no word for one of unknown cause.
+_INVALIDITY: dict[str, str] = {status: word for word, status in _STATUSES.items()}
+_INVALIDITY["out_of_resources"] = "compile"
+_KERNEL_TUNER_TIMES = {
+    "compile_time": "compilation",
+    "benchmark_time": "benchmark",
+    "framework_time": "framework",
+    "strategy_time": "search_algorithm",
+    "verification_time": "validation",
+    "times": "runtimes",
+}
+
+_encode = msgspec.json.encode
 
 
 def detect(source: InputFile) -> bool:
     head = source.head.lstrip()
-    return (
-        head.startswith("{")
-        and bool(_RESULTS.search(head))
-        and ('"invalidity"' in head or '"timeunit"' in head)
-    )
+    has_t4_member = '"invalidity"' in head or '"timeunit"' in head
+    return head.startswith("{") and has_t4_member and bool(_RESULTS.search(head))
 
 
 def read(source: InputFile) -> Iterator[LogEntry]:
     metadata = _metadata(source)
-    usual = metadata.pop(OWN_MEMBER, None) or {}
+    usual = metadata.pop(_OWN_MEMBER, None) or {}
     if "timeunit" not in metadata:
         source.report.note(
             f"{source.label}: it has no metadata.timeunit, so times are taken as milliseconds."
@@ -64,7 +76,7 @@ def read(source: InputFile) -> Iterator[LogEntry]:
             continue
         with source.guard(item):
             members = dict(item.value)
-            about = members.pop(OWN_MEMBER, usual)
+            about = members.pop(_OWN_MEMBER, usual)
             if search is None or of_run != canonical_json(about.get("run")):
                 search, of_run = _search(about.get("run") or {}, metadata), canonical_json(about.get("run"))
                 first = int(item.path[1]) if about else 0
@@ -88,7 +100,7 @@ def _search(run: JsonObject, metadata: JsonObject) -> LoggedSearch:
         device=Device(name=run["device"]) if run.get("device") else None,
         versions=run.get("versions"),
         timing=msgspec.convert(run.get("timing"), Timing | None),
-        facts={METADATA_FACT: metadata},
+        facts={_METADATA_FACT: metadata},
     )
 
 
@@ -97,8 +109,8 @@ def _result(seq: int, about: JsonObject, members: JsonObject, scale: float) -> R
     config, word = dict(members.pop("configuration")), str(members.pop("invalidity")).strip().lower()
     times = members["times"] = {name: _scaled(value, scale) for name, value in members["times"].items()}
     latency_ms = _measured_ms(members, scale)
-    if (status := STATUSES.get(word)) is None:
-        raise ValueError(f"invalidity is one of {', '.join(STATUSES)}, not {word[:40]!r}")
+    if (status := _STATUSES.get(word)) is None:
+        raise ValueError(f"invalidity is one of {', '.join(_STATUSES)}, not {word[:40]!r}")
     if status == "ok" and members.get("correctness") == 0:
         status = "wrong_result"
     if status == "ok" and latency_ms is None:
@@ -139,3 +151,67 @@ def _scaled(value: Any, scale: float) -> Any:
     if isinstance(value, list):
         return [_scaled(item, scale) for item in value]
     return value * scale if scale != 1 and type(value) in (int, float) else value
+
+
+def write(selection: Selection, file: BinaryIO) -> None:
+    usual: JsonObject | None = None
+    for run, results in selection.by_run():
+        own_metadata = (run.get("facts") or {}).get(_METADATA_FACT)
+        for result in results:
+            if result["status"] in ("unfinished", "selected"):
+                selection.skip("T4 holds only timings and failures")
+                continue
+            about = _about(run, result)
+            members = _as_imported(result) if own_metadata is not None else _converted(run, result)
+            if usual is None:
+                usual = about
+                file.write(_opening((own_metadata or {}) | {_OWN_MEMBER: usual}))
+            else:
+                file.write(b",\n")
+            file.write(_encode(members if about == usual else members | {_OWN_MEMBER: about}))
+    file.write((_opening({}) if usual is None else b"") + b"\n]}\n")
+
+
+def _opening(metadata: JsonObject) -> bytes:
+    members = {"schema_version": _SCHEMA_VERSION, "metadata": {"timeunit": "milliseconds"} | metadata}
+    return _encode(members)[:-1] + b',"results":[\n'
+
+
+def _about(run: JsonObject, result: JsonObject) -> JsonObject:
+    of_run = {name: run.get(name) for name in ("run_id", "device", "versions", "timing")}
+    return {name: result[name] for name in ("kernel", "kernel_hash", "key", "stage")} | {"run": of_run}
+
+
+def _as_imported(result: JsonObject) -> JsonObject:
+    required = {"times": {}, "correctness": int(result["status"] == "ok")}
+    members = {"configuration": result["config"], "invalidity": result["source_status"]}
+    return members | required | (result["facts"] or {})
+
+
+def _measured(value: Any) -> Any:
+    """The schema allows only numbers, text and arrays."""
+    return value if type(value) in (int, float, str, list) else _encode(value).decode()
+
+
+def _converted(run: JsonObject, result: JsonObject) -> JsonObject:
+    is_ok = result["status"] == "ok"
+    times = {} if result["compile_s"] is None else {"compilation": result["compile_s"] * 1000}
+    measurements = [{"name": "time", "value": result["latency_ms"], "unit": "ms"}] if is_ok else []
+    timestamp = result["measured_at"]
+    if run.get("tuner") == TUNER:
+        facts = dict(result["facts"] or {})
+        timestamp = facts.pop("timestamp", timestamp)
+        times |= {word: facts.pop(name) for name, word in _KERNEL_TUNER_TIMES.items() if name in facts}
+        measurements += [
+            {"name": name, "value": _measured(value), "unit": ""} for name, value in facts.items()
+        ]
+    if "compilation" in times:  # Kernel Tuner's name, which scripts read, and the schema's.
+        times["compilation_time"] = times["compilation"]
+    return ({"timestamp": timestamp} if timestamp else {}) | {
+        "configuration": result["config"],
+        "times": times,
+        "invalidity": _INVALIDITY.get(result["status"], "runtime"),
+        "correctness": int(is_ok),
+        "measurements": measurements,
+        "objectives": ["time"],
+    }

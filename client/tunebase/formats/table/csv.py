@@ -33,9 +33,8 @@ _NO_NUMBER = ("na", "n/a", "#n/a", "-", "null", "none")
 
 
 def detect(source: InputFile) -> bool:
-    return (
-        not source.first_object and source.header(partial(is_table, columns=source.flags.columns)) is not None
-    )
+    is_header = partial(is_table, columns=source.flags.columns)
+    return not source.first_object and source.header(is_header) is not None
 
 
 def read(source: InputFile) -> Iterator[LogEntry]:
@@ -121,12 +120,4 @@ def _member_cell(value: Any) -> Any:
 @lru_cache(maxsize=1024)
 def _is_plain_text(text: str) -> bool:
     starts_like_a_word = text[:1].isalpha() and text == text.strip()
-    return starts_like_a_word and text.lower() not in (
-        "true",
-        "false",
-        "null",
-        "none",
-        "nan",
-        "inf",
-        "infinity",
-    )
+    return starts_like_a_word and text.lower() not in (*_WORDS, "nan", "inf", "infinity")

@@ -89,9 +89,8 @@ def _is_whole(name: str) -> bool:
 
 @lru_cache(maxsize=256)
 def roles_of(header: tuple[str, ...], columns: ColumnFlags) -> tuple[ColumnRole, ...]:
-    roles = tuple(
-        _role(name, columns, "run_id" in map(folded, header) and not columns.latency) for name in header
-    )
+    has_run_ids = "run_id" in map(folded, header) and not columns.latency
+    roles = tuple(_role(name, columns, has_run_ids) for name in header)
     is_recased = (whole := " ".join(header)).isupper() or whole.istitle()
     for place, role in enumerate(roles):
         if is_recased and _has_lost_its_case(header[place].strip()):
@@ -175,11 +174,8 @@ class TableReader:
         roles = roles_of(header, self._columns)
         groups: dict[str, JsonObject] = {"result": {}, "run": {}, "key": {}, "config": {}, "facts": {}}
         for (group, member, kind), value in zip(roles, values, strict=True):
-            if (
-                value is ABSENT
-                or not group
-                or (value is None and (kind not in (object, dict) or group == "run"))
-            ):
+            may_be_null = kind in (object, dict) and group != "run"
+            if value is ABSENT or not group or (value is None and not may_be_null):
                 continue
             if kind is dict and group == "config" and isinstance(value, str):
                 value = _printed_config(value) or value

@@ -1,11 +1,10 @@
 """Triton's `KERNEL.autotune.json`: every config's timing for one key."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tunebase._model.records import JsonObject, Result, Timing
-from tunebase._tuners.triton_keys import key_from_values
 from tunebase._tuners.triton_text import without_defaults
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.io.source import InputFile
@@ -48,3 +47,14 @@ def _result(seq: int, key: JsonObject, members: JsonObject, timings: Any) -> Res
         return Result(seq=seq, kernel="", key=key, config=config, status="failed", source_status="inf")
     facts = dict(zip(("p20_ms", "p80_ms"), others, strict=True)) if len(others) == 2 else None
     return Result(seq=seq, kernel="", key=key, config=config, status="ok", latency_ms=latency_ms, facts=facts)
+
+
+def key_from_values(values: Sequence[Any], names: Sequence[str] = ()) -> JsonObject:
+    """From the key arguments' values, then each tensor's dtype. Unknown names become `arg0`, `arg1`, ..."""
+    count = len(values)
+    while count > len(names) and str(values[count - 1]).startswith("torch."):
+        count -= 1
+    if count != len(names):
+        names = [f"arg{place}" for place in range(count)]
+    key = dict(zip(names, values, strict=False))
+    return key | {"dtypes": list(values[count:])} if count < len(values) else key

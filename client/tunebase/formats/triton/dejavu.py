@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from tunebase._model.records import Device, JsonObject, Result, Timing
-from tunebase._tuners.triton_keys import key_from_values
 from tunebase._tuners.triton_text import parse_config, parse_value
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.io.source import InputFile
+from tunebase.formats.triton.cache import key_from_values
 
 _VERSION = re.compile(r"(dejavu|triton|torch|cuda|rocm)_(\d[\w.+]*)")
 _FUNCTION = re.compile(r":([\w.<>]+)\)$")
