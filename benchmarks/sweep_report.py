@@ -21,7 +21,7 @@ def read_lines(path):
 def report(folder):
     """Returns whether every target that was measured is met."""
     (sweep,), filled, stock, retimed = (read_lines(folder / name) for name in FILES)
-    print(f"{sweep['device']}, {sweep['cores']} cores; {sweep['statuses']}, {sweep['copied']} of them copied")
+    print(f"{sweep['device']}, {sweep['cores']} cores; {sweep['statuses']}")
     if filled:
         print("Stock's cache had {reused} binaries from the sweep and {compiled} more.".format_map(filled[0]))
     if stock:

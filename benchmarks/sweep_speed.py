@@ -99,7 +99,7 @@ def measure_sweep(scratch):
     seconds[0] += ended - max(finishes.values())  # the last upload and the exit count against the first shape
     screened = [result for result in results if result["stage"] != "final"]
     timed = [result for result in screened if result["status"] == "ok"]
-    if not all(result["checked"] for result in timed if result["stage"] != "copied"):
+    if not all(result["checked"] for result in timed):
         sys.exit("The sweep did not check every config.")
     return {
         "device": results[0]["device"],
@@ -107,7 +107,6 @@ def measure_sweep(scratch):
         "statuses": {
             name: [result["status"] for result in screened].count(name) for name in statuses(screened)
         },
-        "copied": [result["stage"] for result in screened].count("copied"),
         "working": [result["config"] for result in timed if shape(result) == shape(results[0])],
         "shapes": list(finishes),
         "seconds": seconds,

@@ -25,8 +25,8 @@ from sweep_matmul import sweep
 
 KERNEL = sweep.run.__globals__["matmul_kernel"]
 CONFIGS = [dict(zip(sweep.space, values, strict=True)) for values in itertools.product(*sweep.space.values())]
-FIELD_ROUNDS = 5
-RIVALS = 16
+ROUGH_ROUNDS = 5
+FINALISTS = 16
 LONG_ROUNDS = 500
 
 
@@ -84,13 +84,13 @@ def retime(picks_file):
     flush = torch.empty(2**26, dtype=torch.int32, device="cuda")
     for key, picked in zip(sweep.keys, picks["picks"], strict=True):
         inputs = sweep.inputs(key, "cuda")
-        field = [CONFIGS.index(config) for config in picks["working"]]
-        for number in field:
+        working = [CONFIGS.index(config) for config in picks["working"]]
+        for number in working:
             sweep.run(CONFIGS[number], *inputs)
-        rough = interleaved(field, inputs, FIELD_ROUNDS, flush)
+        rough = interleaved(working, inputs, ROUGH_ROUNDS, flush)
         chosen = {tuner: CONFIGS.index(config) for tuner, config in picked.items()}
-        rivals = {*sorted(rough, key=rough.get)[:RIVALS], *chosen.values()}
-        latencies = interleaved(sorted(rivals), inputs, LONG_ROUNDS, flush)
+        finalists = {*sorted(rough, key=rough.get)[:FINALISTS], *chosen.values()}
+        latencies = interleaved(sorted(finalists), inputs, LONG_ROUNDS, flush)
         best = min(latencies, key=latencies.get)
         slowdowns = {tuner: latencies[number] / latencies[best] for tuner, number in chosen.items()}
         yield {"config": CONFIGS[best], "latency_ms": latencies[best], "slowdowns": slowdowns}

@@ -1,14 +1,13 @@
-"""Times every config of a `Sweep` on every key.
+"""Times the configs of a `Sweep` on each of its keys. Each folder imports only those listed below it.
 
-Three kinds of process share the work, and talk in the messages of `_messages`:
+    ray      runs one job for each GPU of a Ray cluster
+    job      a whole sweep on one host: skips what the server has, records results, names the winners
+    search   chooses which configs to try, and splits them between shards
+    engine   screens a key's configs and holds its final, with deadlines and recovery from faults
+    worker   the processes that run the spec's code
+    spec     loads a spec file, and works out the configs of each key
 
-    command         _engine, _supervisor, _pool   decides, keeps deadlines, reports; never imports torch
-    timing process  _bench                        owns the GPU, and is replaced after a fault
-    compilers       _compiler                     fill Triton's disk cache, and launch nothing
-
-The last two are forked by the nursery, which has imported torch and Triton but never touched the GPU. So is
-`_planner`, which runs the spec's rules for a dry run or a huge space.
-
-`_job` runs a whole sweep. Its `_campaign` gives the engine a feed for each key: what one of `_searches`
-proposes from a shard's `_domain`, less what `_history` finds on the server.
+The command's own process never imports torch. It starts a fork server, which imports torch and Triton once
+and forks the workers: a timing process for each GPU, a pool of compilers, and for a dry run or a huge space
+a planner. Timing, compiling and the fork server are in `tunebase._tuning`.
 """

@@ -74,8 +74,9 @@ def test_the_printed_winners_are_the_servers(server):
 
 
 @pytest.mark.parametrize("name", sorted(examples().keys() - {"matmul"}))
-def test_an_example_is_right_under_the_interpreter(run_engine, name):
-    swept = run_engine(f"example:{name}")
+def test_an_example_is_right_under_the_interpreter(run_sweep, interpreted, name):
+    with interpreted():
+        swept = run_sweep(f"example:{name}")
     assert {(row.outcome.status, row.outcome.checked) for row in swept.rows} == {("ok", True)}
     assert all(report.winner for report in swept.reports)
 
@@ -97,7 +98,7 @@ def test_a_stopped_sweep_keeps_its_results_and_leaves_no_process(server, tmp_pat
         errors = process.communicate(timeout=60)[1]
     finally:
         process.kill()
-    assert len(family) == 4  # the nursery, the timing process, what that started, and the spare
+    assert len(family) == 4  # the fork server, the timing process, what that started, and the spare
     wait_for(lambda: all(map(is_gone, family)))
     assert process.returncode == (-ending if ending == signal.SIGKILL else 128 + ending)
     assert "Traceback" not in errors

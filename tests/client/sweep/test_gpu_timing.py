@@ -19,23 +19,23 @@ sys.stdin.read()
 
 
 @pytest.fixture(scope="module")
-def sweeps(run_engine, specs):
-    """A stranger is on the GPU during the last of them only."""
+def sweeps(run_sweep, specs):
+    """Another process is on the GPU during the last of them only."""
 
     def sweep(timing, how):
-        return run_engine(specs / "gpu_timing.py", timing=timing, HOW=",".join(how), TRITON_INTERPRET=0)
+        return run_sweep(specs / "gpu_timing.py", timing=timing, HOW=",".join(how), TRITON_INTERPRET=0)
 
     swept = {"flushed": sweep("flushed", WORKING), "graph": sweep("graph", UNCAPTURABLE + WORKING)}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", HOLD_A_CONTEXT], **pipes) as stranger:
-        assert stranger.stdout.readline().split() == ["0", "0"]
+    with subprocess.Popen([sys.executable, "-c", HOLD_A_CONTEXT], **pipes) as other:
+        assert other.stdout.readline().split() == ["0", "0"]
         return swept | {"warm": sweep("warm", WORKING)}
 
 
 @pytest.fixture(autouse=True)
 def _print_everything(sweeps):
     for timing, swept in sweeps.items():
-        print(timing, swept.introduction.run_facts, swept.warnings, [each.error for each in swept.reports])
+        print(timing, swept.description.run_facts, swept.warnings, [each.error for each in swept.reports])
         for row in swept.rows:
             outcome = row.outcome
             figures = outcome.status, outcome.latency_ms, outcome.samples, outcome.conditions, outcome.error
@@ -49,7 +49,7 @@ def latency(swept, how):
 @pytest.mark.parametrize("timing", METHODS)
 def test_each_method_times_every_key_and_names_itself(sweeps, timing):
     swept = sweeps[timing]
-    method = swept.introduction.run_facts["timing"]
+    method = swept.description.run_facts["timing"]
     assert (method["cache"], method["launch"]) == METHODS[timing]
     assert {row.outcome.status for row in swept.rows if row.config["how"] in WORKING} == {"ok"}
     assert [bool(report.winner and report.winner.checked) for report in swept.reports] == [True, True]
@@ -89,12 +89,12 @@ def test_every_timing_has_the_conditions_of_the_gpu(sweeps):
         assert isinstance(conditions["throttled"], list)
 
 
-def test_a_stranger_gets_one_warning(sweeps):
+def test_another_process_on_the_gpu_gets_one_warning(sweeps):
     pytest.importorskip("pynvml")
     assert ["another process" in warning for warning in sweeps["warm"].warnings] == [True]
 
 
-def test_spares_and_replaced_processes_are_no_strangers(sweeps):
+def test_spares_and_replaced_processes_count_as_the_sweeps_own(sweeps):
     if sys.modules["torch"].cuda.is_initialized():
-        pytest.skip("an earlier test has made this process a stranger on the GPU")
+        pytest.skip("an earlier test has given this process a GPU context")
     assert sweeps["flushed"].warnings + sweeps["graph"].warnings == []

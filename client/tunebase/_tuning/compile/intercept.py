@@ -1,7 +1,7 @@
-"""Watches the Triton launches of one call of `run`, and stops it at one that is not compiled yet.
+"""Watches the Triton launches of one call, and stops it at one that is not compiled yet.
 
 The call is abandoned there and made again once the pool has filled Triton's disk cache. So the pool
-compiles exactly what a real launch specialises to, and `run` never sees the output of a skipped kernel.
+compiles exactly what a real launch specialises to, and the caller never sees the output of a skipped kernel.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,7 +23,7 @@ class NotCompiledYet(BaseException):
 
 
 class LaunchInterceptor:
-    """Make it before the spec is loaded: a kernel keeps the `compile` that it finds at its first launch."""
+    """Make it before any kernel runs: a kernel keeps the `compile` that it finds at its first launch."""
 
     def __init__(self) -> None:
         self.compiled: set[str] = set()
@@ -82,7 +82,7 @@ class LaunchInterceptor:
         if name not in self.compiled:
             try:
                 job = pack(source, target, options)
-            except Exception:  # it cannot travel, so it compiles here
+            except Exception:  # it cannot be pickled, so it compiles here
                 self.compiled.add(name)
             else:
                 raise NotCompiledYet(job)

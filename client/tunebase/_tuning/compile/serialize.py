@@ -1,4 +1,4 @@
-"""Carries a Triton compilation from the process that met it to one that performs it."""
+"""Pickles a Triton compilation, so that another process can perform it."""
 
 import gc
 import importlib
@@ -18,7 +18,7 @@ def job_name(source: Any, options: dict[str, Any]) -> str:
 
 
 def pack(source: Any, target: Any, options: dict[str, Any]) -> CompileJob:
-    """Raises whatever pickle does, if a constant cannot travel."""
+    """Make the job. Raises whatever pickle does, if a constant cannot be pickled."""
     payload = io.BytesIO()
     _Packer(payload).dump((source, target, options))
     # Compile time grows with the elements that a thread handles, and so with the product of block sizes.
@@ -28,7 +28,7 @@ def pack(source: Any, target: Any, options: dict[str, Any]) -> CompileJob:
 
 
 def unpack(job: CompileJob) -> tuple[Any, Any, dict[str, Any]]:
-    """Raises LookupError if this process has no such kernel: `run` may have made it on the spot."""
+    """Raises LookupError if this process has no such kernel, as with one that a call defines."""
     source, target, options = _Unpacker(io.BytesIO(job.payload)).load()
     return source, target, options
 

@@ -38,20 +38,20 @@ class GraphEvents:
         self._stream = torch.cuda.Stream()  # the default stream cannot capture
         # A graph goes with its call, and so with the inputs whose addresses it holds.
         self._captures: WeakKeyDictionary[Callable[[], object], _Captures] = WeakKeyDictionary()
-        self._is_spoilt = False
+        self._capture_failed = False
 
     def time(self, calls: Sequence[TimedCall]) -> list[float]:
         distinct = list(dict.fromkeys(calls))
         self._forget_oldest({call.run for call in distinct})
         for call in distinct:
             if call.run not in self._captures:
-                self._captures[call.run] = _Captures(self._rehearse(call))
+                self._captures[call.run] = _Captures(self._warm_up(call))
         repeats = self._repeats(distinct)
         replays = {call: TimedCall(self._graph(call, repeats).replay, call.reset) for call in distinct}
         return [sample / repeats for sample in self._events.time([replays[call] for call in calls])]
 
     def synchronize(self) -> None:
-        if self._is_spoilt:
+        if self._capture_failed:
             raise RuntimeError("a capture failed, after which torch's allocator and generators are unsafe")
         self._events.synchronize()
 
@@ -61,13 +61,13 @@ class GraphEvents:
                 del self._captures[run]
 
     def _repeats(self, calls: list[TimedCall]) -> int:
-        """The same for all rivals, so that each bears an equal share of a graph's start."""
+        """How often a graph repeats its call. It is the same for all, so that start-up weighs equally."""
         if any(call.reset for call in calls):
             return 1  # restoring the inputs must stay outside the sample
         fastest = min(self._captures[call.run].eager_ms for call in calls)
         return max(1, int(_GRAPH_MS / max(fastest, _GRAPH_MS / _MAX_REPEATS)))
 
-    def _rehearse(self, call: TimedCall) -> float:
+    def _warm_up(self, call: TimedCall) -> float:
         """Lets libraries make their workspaces for the capturing stream, and returns a rough latency.
 
         It also finds the usual obstacle, a wait for the GPU, while that does not yet cost the process.
@@ -114,7 +114,7 @@ class GraphEvents:
                     run()
                 graph.capture_end()
             except Exception as error:
-                self._is_spoilt = True
+                self._capture_failed = True
                 with suppress(Exception):
                     graph.capture_end()
                 if status_of(error, "runtime_error") == "out_of_resources":

@@ -25,7 +25,7 @@ def _typical(size: Any) -> Any:
 
 
 class ExpectedOutput:
-    """An element may be off by the tolerance times the sum of its own size and its row's typical size.
+    """A reference output. An element may be off by the tolerance times its size plus its row's typical size.
 
     A fixed absolute tolerance would pass any softmax, whose outputs are all tiny, and fail a long sum.
     """

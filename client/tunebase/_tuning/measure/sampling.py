@@ -17,8 +17,8 @@ _COSTLY_MS = 0.2
 
 _CONTENDERS = 24
 _CONTENDER_REACH = 1.2
-_HEAT_ROUNDS = 24
-_HEAT_BUDGET_MS = 100.0
+_SHORTLIST_ROUNDS = 24
+_SHORTLIST_BUDGET_MS = 100.0
 _MIN_FINALISTS = 3
 _MAX_FINALISTS = 6
 _FINAL_MIN_ROUNDS = 5
@@ -52,7 +52,7 @@ def _samples_deserved(taken: list[float], first_call_ms: float, best_ms: float) 
 
 
 def contenders(screened: Mapping[int, float]) -> list[int]:
-    """Those whose short timing leaves them a chance, the fastest first."""
+    """The candidates whose screening leaves them a chance to win, the fastest first."""
     ranked = sorted(screened, key=screened.__getitem__)[:_CONTENDERS]
     return [
         candidate
@@ -62,61 +62,64 @@ def contenders(screened: Mapping[int, float]) -> list[int]:
 
 
 def final(
-    sample: Sampler, field: list[int], baseline: int | None, required: Collection[int] = ()
+    sample: Sampler, candidates: list[int], baseline: int | None, required: Collection[int] = ()
 ) -> dict[int, Samples]:
-    """Time the best of the field against each other until they are told apart or tie.
+    """Time the fastest candidates against each other until they are told apart or tie.
 
-    Nobody drops out of the final itself. All its medians come from the same rounds, so a drifting
-    clock cannot favour one that stopped early.
+    Every finalist is timed in every round, so a drifting clock cannot favour one that stopped early.
     """
-    finalists = field if len(field) <= _MIN_FINALISTS else _heat(sample, field)
+    finalists = candidates if len(candidates) <= _MIN_FINALISTS else _shortlist(sample, candidates)
     finalists = list(dict.fromkeys([*finalists, *required]))
-    race = _Race(sample, finalists if baseline is None or baseline in finalists else [*finalists, baseline])
-    race.run(1)
-    last_round = max(_FINAL_MIN_ROUNDS, min(_FINAL_MAX_ROUNDS, race.rounds_within(_FINAL_BUDGET_MS)))
-    race.run_until(min(last_round, _FINAL_SURE_ROUNDS))
-    while race.rounds < last_round and not _decided(race.standings(), finalists):
-        race.run_until(min(last_round, race.rounds * 3 // 2))
-    return race.standings()
+    timings = _InterleavedRounds(
+        sample, finalists if baseline is None or baseline in finalists else [*finalists, baseline]
+    )
+    timings.run(1)
+    last_round = max(_FINAL_MIN_ROUNDS, min(_FINAL_MAX_ROUNDS, timings.rounds_within(_FINAL_BUDGET_MS)))
+    timings.run_until(min(last_round, _FINAL_SURE_ROUNDS))
+    while timings.rounds < last_round and not _decided(timings.samples(), finalists):
+        timings.run_until(min(last_round, timings.rounds * 3 // 2))
+    return timings.samples()
 
 
-def _heat(sample: Sampler, field: list[int]) -> list[int]:
-    """Narrow the field on equal terms: the short timings were taken at different times, beside compilers."""
-    race = _Race(sample, field)
-    race.run(1)
-    race.run_until(max(2, min(_HEAT_ROUNDS, race.rounds_within(_HEAT_BUDGET_MS))))
-    standings = race.standings()
-    ranked = sorted(field, key=lambda candidate: standings[candidate].median)
-    reach = standings[ranked[0]].median_bounds()[1]
-    rivals = [other for other in ranked[_MIN_FINALISTS:] if standings[other].median_bounds()[0] <= reach]
-    return (ranked[:_MIN_FINALISTS] + rivals)[:_MAX_FINALISTS]
+def _shortlist(sample: Sampler, candidates: list[int]) -> list[int]:
+    """Pick the finalists by interleaved rounds, since screenings were taken at different times and loads."""
+    timings = _InterleavedRounds(sample, candidates)
+    timings.run(1)
+    timings.run_until(max(2, min(_SHORTLIST_ROUNDS, timings.rounds_within(_SHORTLIST_BUDGET_MS))))
+    samples = timings.samples()
+    ranked = sorted(candidates, key=lambda candidate: samples[candidate].median)
+    reach = samples[ranked[0]].median_bounds()[1]
+    close = [other for other in ranked[_MIN_FINALISTS:] if samples[other].median_bounds()[0] <= reach]
+    return (ranked[:_MIN_FINALISTS] + close)[:_MAX_FINALISTS]
 
 
-def _decided(standings: Mapping[int, Samples], finalists: Collection[int]) -> bool:
+def _decided(samples: Mapping[int, Samples], finalists: Collection[int]) -> bool:
     """Whether no other finalist can still be faster than the leader by more than a tie."""
     if not finalists:
         return True
-    leader = min(finalists, key=lambda candidate: standings[candidate].median)
-    worst_case = standings[leader].median_bounds()[1]
+    leader = min(finalists, key=lambda candidate: samples[candidate].median)
+    worst_case = samples[leader].median_bounds()[1]
     return all(
-        worst_case <= standings[other].median_bounds()[0] * _TIE for other in finalists if other != leader
+        worst_case <= samples[other].median_bounds()[0] * _TIE for other in finalists if other != leader
     )
 
 
-class _Race:
-    """Rounds of one sample each, in a new order every round so that no one always follows the same rival."""
+class _InterleavedRounds:
+    """Rounds of one sample each, shuffled so that no candidate always follows the same one."""
 
-    def __init__(self, sample: Sampler, runners: list[int]) -> None:
+    def __init__(self, sample: Sampler, candidates: list[int]) -> None:
         self.rounds = 0
         self._sample = sample
-        self._taken: dict[int, list[float]] = {runner: [] for runner in runners}
+        self._taken: dict[int, list[float]] = {candidate: [] for candidate in candidates}
         self._random = random.Random(0)
 
     def run(self, rounds: int) -> None:
-        runners = list(self._taken)
-        order = [runner for _ in range(rounds) for runner in self._random.sample(runners, len(runners))]
-        for runner, milliseconds in zip(order, self._sample(order), strict=True):
-            self._taken[runner].append(milliseconds)
+        candidates = list(self._taken)
+        order = [
+            candidate for _ in range(rounds) for candidate in self._random.sample(candidates, len(candidates))
+        ]
+        for candidate, milliseconds in zip(order, self._sample(order), strict=True):
+            self._taken[candidate].append(milliseconds)
         self.rounds += rounds
 
     def run_until(self, rounds: int) -> None:
@@ -126,5 +129,5 @@ class _Race:
     def rounds_within(self, budget_ms: float) -> int:
         return int(budget_ms / sum(min(taken) + _OVERHEAD_MS for taken in self._taken.values()))
 
-    def standings(self) -> dict[int, Samples]:
-        return {runner: Samples(taken) for runner, taken in self._taken.items()}
+    def samples(self) -> dict[int, Samples]:
+        return {candidate: Samples(taken) for candidate, taken in self._taken.items()}

@@ -11,7 +11,7 @@ from tunebase._host.detect import visible_gpu_uuids
 _MIN_INTERVAL_S = 0.1
 # However slow the driver is to answer, reading takes at most this share of a sweep.
 _MAX_SHARE = 0.005
-# A driver that takes longer is not asked out of turn: a key may take only half a second in all.
+# A driver that takes longer is not asked for a fresh reading: a key may take only half a second in all.
 _PROMPT_S = 0.004
 # Less than a CUDA context takes, and more than an idle GPU shows.
 _IDLE_BYTES = 200 * 2**20
@@ -40,7 +40,7 @@ def _open(uuid: str | None) -> tuple[Any, Any] | None:
 
 
 class GpuSensors:
-    """For the timing process, which reads them between timings."""
+    """Reads one GPU's state between timings, seldom enough to cost next to nothing."""
 
     def __init__(self, uuid: str | None) -> None:
         self._opened = _open(uuid)
@@ -49,7 +49,7 @@ class GpuSensors:
         self._is_prompt = True
 
     def read(self, *, fresh: bool = False) -> dict[str, Any]:
-        """Whatever is answered. Configs timed in quick succession share a reading."""
+        """The values that the driver gives. Configs timed in quick succession share a reading."""
         started = time.monotonic()
         if self._opened and ((fresh and self._is_prompt) or started >= self._due):
             self._reading = _ask(*self._opened)
@@ -80,7 +80,7 @@ def _ask(nvml: Any, gpu: Any) -> dict[str, Any]:
 
 
 def _count_other_processes(processes: list[Any]) -> int | None:
-    """All the processes of a sweep are in one session. None where NVML's PIDs are not this container's."""
+    """Count the processes outside this session. None where NVML's PIDs are not this container's."""
     pids = {process.pid for process in processes}
     if os.getpid() not in pids:
         return None
@@ -92,7 +92,7 @@ def _count_other_processes(processes: list[Any]) -> int | None:
 
 
 def gpus_in_use() -> list[str]:
-    """The UUIDs of the visible GPUs that are taken. Ask before the sweep opens any: no PID matters then."""
+    """The UUIDs of the visible GPUs that are taken. Call it before opening any of them."""
     return [uuid for uuid in visible_gpu_uuids() if (opened := _open(uuid)) and _is_taken(*opened)]
 
 

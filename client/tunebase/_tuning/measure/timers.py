@@ -53,9 +53,9 @@ class _Events:
     out of the sample. If the GPU got there first the sample is taken again, behind more delays.
     """
 
-    def __init__(self, delay: Callable[[], object], *, rehearse: bool) -> None:
+    def __init__(self, delay: Callable[[], object], *, warm_up: bool) -> None:
         self._delay = delay
-        self._rehearse = rehearse
+        self._warm_up = warm_up
         self._events: list[tuple[Any, Any]] = []
 
     def time(self, calls: Sequence[TimedCall]) -> list[float]:
@@ -67,7 +67,7 @@ class _Events:
         previous = None
         self._delay()  # the queue is empty, so the first call needs a longer start
         for call, (start, end) in zip(calls, events, strict=True):
-            if self._rehearse and call != previous:
+            if self._warm_up and call != previous:
                 if call.reset:
                     call.reset()
                 call.run()
@@ -98,7 +98,7 @@ class FlushedEvents(_Events):
     def __init__(self, device: Any) -> None:
         l2_bytes = getattr(torch.cuda.get_device_properties(device), "L2_cache_size", 0)
         filler = torch.empty(max(_FLUSH_BYTES, 2 * l2_bytes) // 4, dtype=torch.int32, device=device)
-        super().__init__(filler.zero_, rehearse=False)
+        super().__init__(filler.zero_, warm_up=False)
 
 
 class WarmEvents(_Events):
@@ -107,4 +107,4 @@ class WarmEvents(_Events):
     method: ClassVar[dict[str, str]] = {"statistic": "median", "cache": "warm", "launch": "eager"}
 
     def __init__(self) -> None:
-        super().__init__(lambda: torch.cuda._sleep(_SPIN_CYCLES), rehearse=True)
+        super().__init__(lambda: torch.cuda._sleep(_SPIN_CYCLES), warm_up=True)

@@ -18,10 +18,10 @@ from tunebase.cli.render.output import note
 
 if TYPE_CHECKING:
     from tunebase.sweep.job.options import JobOptions
-    from tunebase.sweep.job.run import JobReport
+    from tunebase.sweep.job.progress import JobReport
 
 
-class Timing(StrEnum):
+class TimingChoice(StrEnum):
     flushed = "flushed"
     warm = "warm"
     graph = "graph"
@@ -61,7 +61,7 @@ def sweep(
         bool, typer.Option("--confirm", help="Time only the known finalists and crashes again.")
     ] = False,
     timing: Annotated[
-        Timing | None,
+        TimingChoice | None,
         typer.Option("--timing", help="Flushed L2 cache (the default), warm cache, or CUDA graph."),
     ] = None,
     shard: Annotated[
@@ -108,7 +108,7 @@ def sweep(
     """Time the configs of a kernel that are not known yet, record each result, and print the winners."""
     from tunebase._http.destination import resolve
     from tunebase._tuning.process.deadlines import Deadlines
-    from tunebase.sweep.job.options import Budget, JobOptions, parse_budget
+    from tunebase.sweep.job.options import JobOptions, SearchBudget, parse_budget
     from tunebase.sweep.search.shards import parse_shard, scheduler_group
     from tunebase.sweep.search.strategies import check_search
     from tunebase.sweep.spec.loading import find_spec_file
@@ -143,7 +143,7 @@ def sweep(
         shard=None if shard is None else parse_shard(shard, os.environ),
         search=search,
         seed=seed,
-        budget=Budget() if budget is None else parse_budget(budget),
+        budget=SearchBudget() if budget is None else parse_budget(budget),
         remeasure=remeasure,
         confirm=confirm,
         timing=timing.value if timing else None,
@@ -163,10 +163,10 @@ def sweep(
 
 
 def _run_here(options: "JobOptions", verbose: bool, output: Format) -> list["JobReport"]:
-    from tunebase.cli.render.sweep_report import Progress, print_winners
+    from tunebase.cli.render.sweep_report import SweepProgress, print_winners
     from tunebase.sweep.job.run import run_job
 
-    progress = Progress(options, verbose=verbose)
+    progress = SweepProgress(options, verbose=verbose)
     try:
         with progress:
             run_job(options, progress)
@@ -181,17 +181,17 @@ def _run_on_ray(address: str, options: "JobOptions", verbose: bool, output: Form
     from tunebase.cli.render.sweep_space import restrictions
     from tunebase.sweep.ray.driver import run_on_ray
 
-    *shards, meeting = reports = run_on_ray(address, options, note)
-    for line in restrictions(meeting.introduction.plan.search_space) if verbose else ():
+    *shards, joint_final = reports = run_on_ray(address, options, note)
+    for line in restrictions(joint_final.description.plan.search_space) if verbose else ():
         note(line)
-    if shards and not meeting.keys:
+    if shards and not joint_final.keys:
         note("The finalists did not meet, so these are each shard's own winners.")
-    print_winners([meeting] if meeting.keys else shards, output)
+    print_winners([joint_final] if joint_final.keys else shards, output)
     return reports
 
 
 def _check(reports: list["JobReport"], *, is_shard: bool) -> None:
-    """A shard may rightly have no winner, and a scheduler would run it again if it failed."""
+    """Fail if a key could not be swept or nothing worked. A shard may rightly have no winner."""
     keys = [key for report in reports for key in report.keys]
     if errors := [key.error for key in keys if key.error]:
         raise TunebaseError(errors[0])

@@ -11,18 +11,18 @@ from tunebase._display.values import milliseconds, pairs, text
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import TerminalColumn, note, print_rows
 from tunebase.cli.render.sweep_space import counted, restrictions
-from tunebase.sweep.engine.protocols import KeyReport, Row
+from tunebase.sweep.engine.protocols import KeyReport, SweepResult
 from tunebase.sweep.job.options import JobOptions
-from tunebase.sweep.job.run import JobReport, Watcher
+from tunebase.sweep.job.progress import JobListener, JobReport
 from tunebase.sweep.spec.plan import KeyPlan
 
 if TYPE_CHECKING:
-    from tunebase.sweep.job.history import Standing
+    from tunebase.sweep.job.history import PriorResult
 
 _REASON_CHARS = 200
 
 
-class Progress(Watcher):
+class SweepProgress(JobListener):
     """A bar on a terminal, and everywhere a line for each key and for the first failure of each kind."""
 
     def __init__(self, options: JobOptions, *, verbose: bool = False) -> None:
@@ -30,7 +30,7 @@ class Progress(Watcher):
         self._options, self._verbose = options, verbose
         self._explained = {"ok", "out_of_resources"}
         self._key_started = time.monotonic()
-        self._skipped: Sequence[Standing] = ()
+        self._skipped: Sequence[PriorResult] = ()
         console = Console(stderr=True)
         self._bar = bars.Progress(
             bars.TextColumn("{task.description}", markup=False),
@@ -56,7 +56,7 @@ class Progress(Watcher):
 
     def began(self, report: JobReport) -> None:
         self.reports.append(report)
-        plan, shard = report.introduction.plan, self._options.shard
+        plan, shard = report.description.plan, self._options.shard
         keys = [key for key in plan.keys if key.candidates]
         configs = {each for key in keys for each in key.candidates if plan.can_win(each)}
         size, ruled_out = plan.grid.size if plan.grid else len(configs), len(plan.keys) - len(keys)
@@ -74,14 +74,15 @@ class Progress(Watcher):
         self._bar.remove_task(self._task)
         self._task = self._bar.add_task(pairs(key.key), total=expected)
 
-    def row(self, row: Row) -> None:
-        if row.stage != "final":
+    def result(self, result: SweepResult) -> None:
+        outcome = result.outcome
+        if result.stage != "final":
             self._bar.advance(self._task)
-        if row.outcome.status not in self._explained:
-            self._explained.add(row.outcome.status)
-            note(f"  first {row.outcome.status}, {pairs(row.config)}: {_gist(row.outcome.error or '')}")
+        if outcome.status not in self._explained:
+            self._explained.add(outcome.status)
+            note(f"  first {outcome.status}, {pairs(result.config)}: {_gist(outcome.error or '')}")
 
-    def skipped(self, known: Sequence["Standing"]) -> None:
+    def skipped(self, known: Sequence["PriorResult"]) -> None:
         self._skipped = known
         for each in known if self._verbose else ():
             if each.status != "ok":
@@ -118,7 +119,7 @@ def print_winners(reports: Sequence[JobReport], output: Format) -> None:
 
 
 def _winner(job: JobReport, report: KeyReport) -> dict[str, Any]:
-    plan, winner = job.introduction.plan, report.winner
+    plan, winner = job.description.plan, report.winner
     assert winner is not None
     baseline = None if plan.baseline is None else report.finals.get(plan.baseline)
     baseline_ms = baseline.latency_ms if baseline else None
@@ -135,7 +136,7 @@ def _winner(job: JobReport, report: KeyReport) -> dict[str, Any]:
 
 
 def _names(job: JobReport) -> dict[str, Any]:
-    return {"kernel": job.introduction.kernel, "device": job.introduction.run_facts["device"]["name"]}
+    return {"kernel": job.description.kernel, "device": job.description.run_facts["device"]["name"]}
 
 
 def _title(row: Mapping[str, Any]) -> str:

@@ -10,32 +10,32 @@ from tunebase._host.revision import Revision
 from tunebase._model.errors import TunebaseError
 from tunebase._tuning.compile.messages import CompileResult, KernelResources
 from tunebase._tuning.compile.pool import CompilePool
-from tunebase.sweep.engine.supervisor import Lost, TimingProcess
-from tunebase.sweep.worker.messages import Deferred, Outcome, Refused, Screen
+from tunebase.sweep.engine.supervisor import ProcessLost, TimingProcess
+from tunebase.sweep.worker.messages import CandidateOutcome, NeedsCompiling, ScreenRequest, SpecFault
 
 _LONGEST_WAIT_S = 3600.0
 
 
-class KeyRefused(TunebaseError):
+class KeyFailedError(TunebaseError):
     """The key cannot be swept, and no config is to blame."""
 
 
-def wait_for(parties: Sequence[TimingProcess | CompilePool]) -> list[object]:
+def wait_for(workers: Sequence[TimingProcess | CompilePool]) -> list[object]:
     """Sleep until one of them has a message or a deadline."""
-    timeout = min(party.next_due() for party in parties) - time.monotonic()
-    connections = [connection for party in parties for connection in party.connections()]
+    timeout = min(worker.next_due() for worker in workers) - time.monotonic()
+    connections = [connection for worker in workers for connection in worker.connections()]
     return list(wait(connections, min(max(0.0, timeout), _LONGEST_WAIT_S)))
 
 
 def messages_of(process: TimingProcess) -> Iterator[object]:
     while (message := process.advance()) is not None:
-        if isinstance(message, Refused):
-            raise KeyRefused(message.error)
+        if isinstance(message, SpecFault):
+            raise KeyFailedError(message.error)
         yield message
 
 
 def answers(processes: Sequence[TimingProcess]) -> Iterator[tuple[int, object]]:
-    """All that the processes say until none is busy, each with its sender's place."""
+    """Every message until no process is busy, each with the index of its sender."""
     while any(process.busy for process in processes):
         wait_for(processes)
         for gpu, process in enumerate(processes):
@@ -43,20 +43,21 @@ def answers(processes: Sequence[TimingProcess]) -> Iterator[tuple[int, object]]:
                 yield gpu, message
 
 
-def blamed(loss: Lost) -> Outcome:
+def outcome_of_loss(loss: ProcessLost) -> CandidateOutcome:
+    """The failure of the candidate that was running when its process was lost."""
     if loss.candidate is None:
-        raise KeyRefused(f"no config was running, but {loss.error}")
-    return Outcome(loss.candidate, loss.status, error=loss.error)
+        raise KeyFailedError(f"no config was running, but {loss.error}")
+    return CandidateOutcome(loss.candidate, loss.status, error=loss.error)
 
 
-class Dispatch:
+class ScreenDispatcher:
     """One pass over the candidates of `request`. Each gets one outcome, unless the pass is halted."""
 
     def __init__(
         self,
         processes: Sequence[TimingProcess],
         pool: CompilePool,
-        request: Screen,
+        request: ScreenRequest,
         best_ms: Callable[[], float],
     ) -> None:
         self._processes = processes
@@ -66,20 +67,20 @@ class Dispatch:
         self._ready = list(request.candidates)
         self._asked: list[dict[int, None]] = [{} for _ in processes]
         self._waiting: dict[str, list[int]] = {}
-        self._retries: dict[int, int] = {}  # by process: who ran out of memory in its predecessor
+        self._retries: dict[int, int] = {}  # by GPU: the candidate that ran out of memory there
         self._retried: set[int] = set()
-        self._lost_idle: set[int] = set()
+        self._lost_idle: set[int] = set()  # the GPUs whose process died while no candidate ran
         self._is_halted = False
 
-    def __iter__(self) -> Iterator[tuple[int, Outcome | Revision]]:
-        """Yields what comes in, each with the place of the process that it came from."""
+    def __iter__(self) -> Iterator[tuple[int, CandidateOutcome | Revision]]:
+        """Yield outcomes and new revisions as they arrive, each with the index of its GPU."""
         while self._has_work() or any(process.busy for process in self._processes):
             if not self._is_halted:
                 self._hand_out()
             readable = wait_for([*self._processes, self._pool])
             for gpu, process in enumerate(self._processes):
                 for message in messages_of(process):
-                    yield from ((gpu, news) for news in self._take(gpu, message))
+                    yield from ((gpu, each) for each in self._take(gpu, message))
             for compiled in self._pool.advance(readable):
                 yield from ((0, failure) for failure in self._release(compiled))
 
@@ -111,39 +112,39 @@ class Dispatch:
                 )
             )
 
-    def _take(self, gpu: int, message: object) -> Iterator[Outcome | Revision]:
-        if isinstance(message, Deferred):
+    def _take(self, gpu: int, message: object) -> Iterator[CandidateOutcome | Revision]:
+        if isinstance(message, NeedsCompiling):
             del self._asked[gpu][message.candidate]
             self._waiting.setdefault(message.job.name, []).append(message.candidate)
             self._pool.submit(message.job)
             if message.job.name in self._pool.finished:
                 yield from self._release(self._pool.finished[message.job.name])
-        elif isinstance(message, Outcome):
+        elif isinstance(message, CandidateOutcome):
             del self._asked[gpu][message.candidate]
             self._lost_idle.discard(gpu)
             yield message
         elif isinstance(message, Revision):
             yield message
-        elif isinstance(message, Lost):
+        elif isinstance(message, ProcessLost):
             yield from self._take_loss(gpu, message)
 
-    def _take_loss(self, gpu: int, loss: Lost) -> Iterator[Outcome]:
+    def _take_loss(self, gpu: int, loss: ProcessLost) -> Iterator[CandidateOutcome]:
         self._ready[:0] = [each for each in self._asked[gpu] if each != loss.candidate]
         if loss.candidate is None and gpu not in self._lost_idle:
-            self._lost_idle.add(gpu)  # perhaps of damage done earlier, so try once more
+            self._lost_idle.add(gpu)  # an earlier config may have done the damage, so try once more
         elif loss.candidate is not None and loss.lacked_memory and loss.candidate not in self._retried:
             self._retried.add(loss.candidate)
             self._retries[gpu] = loss.candidate
         else:
             self._lost_idle.discard(gpu)
-            yield blamed(loss)
+            yield outcome_of_loss(loss)
 
-    def _release(self, compiled: CompileResult) -> Iterator[Outcome]:
+    def _release(self, compiled: CompileResult) -> Iterator[CandidateOutcome]:
         for candidate in self._waiting.pop(compiled.job, []):
             if compiled.failure:
                 resources = KernelResources(
                     shared_bytes=compiled.shared_bytes, jobs=frozenset({compiled.job})
                 )
-                yield Outcome(candidate, compiled.failure, error=compiled.error, resources=resources)
+                yield CandidateOutcome(candidate, compiled.failure, error=compiled.error, resources=resources)
             else:
                 self._ready.append(candidate)

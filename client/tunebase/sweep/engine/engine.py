@@ -10,24 +10,22 @@ from tunebase._model.errors import TunebaseError
 from tunebase._tuning.compile.pool import CompilePool
 from tunebase._tuning.process.deadlines import Deadlines
 from tunebase._tuning.process.fork_server import ForkServer
-from tunebase.sweep.engine.dispatch import KeyRefused, answers
+from tunebase.sweep.engine.dispatch import KeyFailedError, answers
 from tunebase.sweep.engine.key_sweep import KeySweep, RevisionKeeper
-from tunebase.sweep.engine.protocols import Feed, FixedFeed, KeyReport, Listener, Row
-from tunebase.sweep.engine.supervisor import Lost, TimingProcess
-from tunebase.sweep.engine.warnings import Cautions
+from tunebase.sweep.engine.protocols import CandidateSource, KeyReport, ResultListener
+from tunebase.sweep.engine.supervisor import ProcessLost, TimingProcess
+from tunebase.sweep.engine.warnings import TimingWarnings
 from tunebase.sweep.spec.loading import SpecFile, load_sweep
 from tunebase.sweep.spec.plan import KeyPlan
-from tunebase.sweep.worker.messages import Identify, Identity, Introduce, Introduction
+from tunebase.sweep.worker.messages import DescribeDevice, DescribeSweep, DeviceDescription, SweepDescription
 from tunebase.sweep.worker.roles import SWEEP_ROLES
 
-__all__ = ["Engine", "KeyReport", "Listener", "Row"]
 
-
-class Engine:
-    """`introduce` loads the spec; `sweep` then takes any of the plan's keys.
+class SweepEngine:
+    """`start` loads the spec, and `sweep` then takes any of the plan's keys.
 
     `gpus` are entries as in CUDA_VISIBLE_DEVICES, by default all that are visible. Those of another model
-    than the first are named in `Introduction.other_models`, for another engine to take.
+    than the first are named in `SweepDescription.other_models`, for another engine to take.
     """
 
     def __init__(
@@ -46,7 +44,7 @@ class Engine:
         self._closing = ExitStack()
         self.fork_server = ForkServer(SWEEP_ROLES)
         self._closing.callback(self.fork_server.close)
-        self._cautions = Cautions(timing)
+        self._warnings = TimingWarnings(timing)
         self._processes: list[TimingProcess] = []
         self._last_latencies: dict[int, float] = {}
 
@@ -59,20 +57,20 @@ class Engine:
     def close(self) -> None:
         self._closing.close()
 
-    def introduce(self) -> Introduction:
+    def start(self) -> SweepDescription:
         gpus: Sequence[str | None] = self._gpus or self.fork_server.visible_gpus() or [None]
         for gpu in gpus:
             process = TimingProcess(self.fork_server, self._spec, self._deadlines, gpu, self._timing)
             self._closing.callback(process.close)
-            process.ask(Identify() if self._processes else Introduce())
+            process.ask(DescribeDevice() if self._processes else DescribeSweep())
             self._processes.append(process)
         facts: dict[int, dict[str, Any]] = {}
         for place, message in answers(self._processes):
-            if isinstance(message, Introduction):
-                introduction = message
-            if isinstance(message, Introduction | Identity):
+            if isinstance(message, SweepDescription):
+                description = message
+            if isinstance(message, SweepDescription | DeviceDescription):
                 facts[place] = message.run_facts
-            elif isinstance(message, Lost):
+            elif isinstance(message, ProcessLost):
                 raise TunebaseError(f"loading {self._spec.path.name} failed: {message.error}")
         alike = [
             place for place in sorted(facts) if facts[place]["device"]["name"] == facts[0]["device"]["name"]
@@ -81,36 +79,34 @@ class Engine:
         for place in others:
             self._processes[place].stop()
         self._processes = [self._processes[place] for place in alike]
-        self._plan, self._revision = introduction.plan, RevisionKeeper(introduction.revision)
-        shared_bytes = introduction.target.max_shared_bytes
+        self._plan, self._revision = description.plan, RevisionKeeper(description.revision)
+        shared_bytes = description.target.max_shared_bytes
         self._pool = CompilePool(
             self.fork_server, partial(load_sweep, self._spec), shared_bytes, self._compilers, self._deadlines
         )
         self._closing.callback(self._pool.close)
-        introduction = replace(
-            introduction,
+        description = replace(
+            description,
             gpus=tuple(facts[place] for place in alike),
             other_models=tuple(str(gpus[place]) for place in others),
         )
-        self._cautions.meet(introduction)
-        return introduction
+        self._warnings.check_devices(description)
+        return description
 
-    def sweep(self, key: KeyPlan, listener: Listener, feed: Feed | None = None) -> KeyReport:
-        """Without a feed, all the candidates that the plan has for the key."""
-        if feed is None:
-            feed = FixedFeed({each: self._plan.configs[each] for each in key.candidates})
+    def sweep(self, key: KeyPlan, listener: ResultListener, source: CandidateSource) -> KeyReport:
+        """Screen what `source` proposes for one key, and hold the final."""
         sweep = KeySweep(self._plan, key, self._processes, self._pool, self._revision, listener)
-        self._cautions.tell(listener, sweep.report)
+        self._warnings.emit(listener, sweep.report)
         try:
-            sweep.screen(feed, self._last_latencies)
+            sweep.screen(source, self._last_latencies)
             self._last_latencies = sweep.latencies
-            if (entrants := feed.entrants(sweep.report.screened)) is not None:
-                sweep.hold_final(entrants)
-        except KeyRefused as refusal:
-            sweep.report.error = str(refusal)
+            if (extra_finalists := source.extra_finalists(sweep.report.screened)) is not None:
+                sweep.hold_final(extra_finalists)
+        except KeyFailedError as failure:
+            sweep.report.error = str(failure)
             self._pool.cancel()
             for process in self._processes:
                 if process.busy:
                     process.stop()
-        self._cautions.tell(listener, sweep.report)
+        self._warnings.emit(listener, sweep.report)
         return sweep.report

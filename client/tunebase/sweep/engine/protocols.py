@@ -9,79 +9,64 @@ from tunebase._host.revision import Revision
 from tunebase._model.records import Stage, Status
 from tunebase.sweep.spec.plan import KeyPlan
 from tunebase.sweep.spec.space import Config
-from tunebase.sweep.worker.messages import Outcome
+from tunebase.sweep.worker.messages import CandidateOutcome
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ExtraFinalist:
     """A candidate for the final that needs no screening. It is still compiled and checked."""
 
     config: Config
-    latency_ms: float | None = None  # an earlier timing, by which it contends like a screened one
+    latency_ms: float | None = None  # an earlier timing, which counts as its screening
     required: bool = False  # in the final whatever its time
 
 
-class Feed(Protocol):
-    """Candidates are numbers, as `config_of` takes them; configs are in stored form."""
+class CandidateSource(Protocol):
+    """Supplies the candidates of one key, with their configs in stored form."""
 
-    def propose(self, outcomes: Mapping[int, Outcome]) -> Mapping[int, Config]:
+    def propose(self, outcomes: Mapping[int, CandidateOutcome]) -> Mapping[int, Config]:
         """The next generation, given every screening so far. An empty one ends the screening."""
 
     def time_is_up(self) -> bool:
         """Asked after every outcome. Once true, what has not been screened is dropped."""
 
-    def entrants(self, outcomes: Mapping[int, Outcome]) -> Mapping[int, Entrant] | None:
-        """Who joins the screened candidates in the final. None holds no final.
+    def extra_finalists(self, outcomes: Mapping[int, CandidateOutcome]) -> Mapping[int, ExtraFinalist] | None:
+        """The candidates that join the screened ones in the final, or None to hold no final.
 
         The plan's baseline is in the final if it was screened and worked, or if it is named here.
         """
 
 
-class FixedFeed:
-    """One generation of these configs, and a final."""
-
-    def __init__(self, configs: Mapping[int, Config]) -> None:
-        self._configs = configs
-
-    def propose(self, outcomes: Mapping[int, Outcome]) -> Mapping[int, Config]:
-        return {} if outcomes else self._configs
-
-    def time_is_up(self) -> bool:
-        return False
-
-    def entrants(self, outcomes: Mapping[int, Outcome]) -> Mapping[int, Entrant] | None:
-        return {}
-
-
 @dataclass(frozen=True)
-class Row:
+class SweepResult:
+    """An outcome, with all else that is recorded with it."""
+
     key: KeyPlan
-    stage: Stage  # a screening is "screen" or "copied"
-    outcome: Outcome
+    stage: Stage
+    outcome: CandidateOutcome
     revision: Revision
     compile_s: float | None
     config: Config
-    generation: int | None  # from 0; None for an entrant that was not screened
-    gpu: int = 0  # a place in `Introduction.gpus`
-    copied_from: Config | None = None
+    generation: int | None  # from 0; None for a finalist that was not screened
+    gpu: int = 0  # a place in `SweepDescription.gpus`
 
 
 @dataclass
 class KeyReport:
-    """How one key went. `error` is set if it could not be swept at all."""
+    """How one key went. `error` is set if it could not be swept. The job fills in `winner`."""
 
     plan: KeyPlan
     configs: dict[int, Config] = field(default_factory=dict)
-    screened: dict[int, Outcome] = field(default_factory=dict)
-    finals: dict[int, Outcome] = field(default_factory=dict)
-    winner: Outcome | None = None
+    screened: dict[int, CandidateOutcome] = field(default_factory=dict)
+    finals: dict[int, CandidateOutcome] = field(default_factory=dict)
+    winner: CandidateOutcome | None = None
     error: str | None = None
 
     def statuses(self) -> Counter[Status]:
         return Counter(outcome.status for outcome in (self.screened | self.finals).values())
 
 
-class Listener(Protocol):
-    def row(self, row: Row) -> None: ...
+class ResultListener(Protocol):
+    def result(self, result: SweepResult) -> None: ...
 
     def warn(self, message: str) -> None: ...

@@ -10,15 +10,15 @@ from tunebase._model.records import Status
 from tunebase._tuning.process.deadlines import Deadlines, PhaseStarted
 from tunebase._tuning.process.fork_server import KILLED, ForkServer, WorkerProcess
 from tunebase.sweep.spec.loading import SpecFile
-from tunebase.sweep.worker.messages import Done, Dying, Halt, Refused, Screen
+from tunebase.sweep.worker.messages import FatalFault, RequestDone, ScreenRequest, SpecFault, StopScreening
 from tunebase.sweep.worker.roles import TIMING_ROLE
 
-_LAST_WORDS_S = 2.0
+_EXIT_WAIT_S = 2.0
 
 
 @dataclass(frozen=True)
-class Lost:
-    """The process is gone. It ends a request, in place of `Done`."""
+class ProcessLost:
+    """The process is gone. It ends a request, in place of `RequestDone`."""
 
     candidate: int | None
     status: Status
@@ -27,7 +27,7 @@ class Lost:
 
 
 class TimingProcess:
-    """Takes one request at a time. It never blocks: the caller waits on `connections`."""
+    """One GPU's process, which takes one request at a time. Nothing here blocks: wait on `connections`."""
 
     def __init__(
         self,
@@ -50,13 +50,13 @@ class TimingProcess:
         if self._child is None:
             self._child = self._take_spare() or self._start(False)
         self._child.send(request)
-        self._wants_spare = self._spare is None and isinstance(request, Screen)
+        self._wants_spare = self._spare is None and isinstance(request, ScreenRequest)
         self.busy = True
         self._begin(PhaseStarted("setup"))
 
     def halt(self) -> None:
         if self._child and self.busy:
-            self._child.send(Halt())
+            self._child.send(StopScreening())
 
     def stop(self) -> None:
         """End the process now. The next request starts another."""
@@ -80,14 +80,16 @@ class TimingProcess:
                 self._begin(message)
                 if self._wants_spare and message.candidate is not None:  # any sooner, it would slow the setup
                     self._spare, self._wants_spare = self._start(True), False
-            elif message is None or isinstance(message, Dying):
-                return self._mourn(self._child, message)
-            elif isinstance(message, Refused):  # the spec's code may have spoilt the GPU context
+            elif message is None or isinstance(message, FatalFault):
+                return self._handle_exit(self._child, message)
+            elif isinstance(message, SpecFault):  # the spec's code may have spoilt the GPU context
                 self.stop()
                 return message
             else:
-                self.busy = not isinstance(message, Done)
-                self._begin(PhaseStarted("setup"))  # whoever was running has been answered for
+                self.busy = not isinstance(message, RequestDone)
+                self._begin(
+                    PhaseStarted("setup")
+                )  # the running candidate has its outcome, so is no longer suspect
                 return message
         return None
 
@@ -106,22 +108,22 @@ class TimingProcess:
         self._step = step
         self._due = time.monotonic() + self._deadlines.seconds(step.phase) + step.extra_s
 
-    def _time_out(self, child: WorkerProcess) -> Lost:
+    def _time_out(self, child: WorkerProcess) -> ProcessLost:
         child.end()
         doing = {"setup": "setting up", "compile": "the first call", "run": "running"}[self._step.phase]
         return self._lose(
             "timeout", f"{doing} took more than {self._deadlines.seconds(self._step.phase):g} s"
         )
 
-    def _mourn(self, child: WorkerProcess, last_words: Dying | None) -> Lost:
-        if last_words:
-            child.connection.poll(_LAST_WORDS_S)  # it flushes its output as it exits
+    def _handle_exit(self, child: WorkerProcess, fatal: FatalFault | None) -> ProcessLost:
+        if fatal:
+            child.connection.poll(_EXIT_WAIT_S)  # it flushes its output as it exits
         ending, printed = child.end()
-        if last_words:
-            error = f"{last_words.error}\n{printed}".strip()
-            return self._lose(last_words.status, error, last_words.lacked_memory)
+        if fatal:
+            error = f"{fatal.error}\n{printed}".strip()
+            return self._lose(fatal.status, error, fatal.lacked_memory)
         return self._lose("crashed", f"the timing process {ending}\n{printed}".strip(), ending == KILLED)
 
-    def _lose(self, status: Status, error: str, lacked_memory: bool = False) -> Lost:
+    def _lose(self, status: Status, error: str, lacked_memory: bool = False) -> ProcessLost:
         self._child, self.busy = None, False
-        return Lost(self._step.candidate, status, error, lacked_memory)
+        return ProcessLost(self._step.candidate, status, error, lacked_memory)

@@ -1,32 +1,34 @@
-"""What the engine is given to time on one key: a search less what is known, or only the finalists."""
+"""The two sources of candidates for a key: a search that skips stored results, and the stored finalists."""
 
 import math
 import time
 from collections.abc import Mapping
 
-from tunebase.sweep.engine.protocols import Entrant
-from tunebase.sweep.job.history import Standing
-from tunebase.sweep.job.options import Budget
-from tunebase.sweep.job.prior_results import Known
-from tunebase.sweep.search.strategies import Search
+from tunebase.sweep.engine.protocols import ExtraFinalist
+from tunebase.sweep.job.history import PriorResult
+from tunebase.sweep.job.options import SearchBudget
+from tunebase.sweep.job.prior_results import PriorResults
+from tunebase.sweep.search.strategies import SearchStrategy
 from tunebase.sweep.spec.space import Config
-from tunebase.sweep.worker.messages import Outcome
+from tunebase.sweep.worker.messages import CandidateOutcome
 
 
-class SearchFeed:
-    """A known config that the search proposes counts against the budget, so the same command adds nothing."""
+class SearchCandidates:
+    """Runs a search within its budget. Stored configs count against it, so the same command adds nothing."""
 
-    def __init__(self, search: Search, known: Known, budget: Budget, *, is_shard: bool) -> None:
-        self.skipped: list[Standing] = []
-        self._search, self._known, self._is_shard = search, known, is_shard
+    def __init__(
+        self, search: SearchStrategy, prior: PriorResults, budget: SearchBudget, *, is_shard: bool
+    ) -> None:
+        self.skipped: list[PriorResult] = []
+        self._search, self._prior, self._is_shard = search, prior, is_shard
         self._configs_left = budget.configs
         self._deadline = time.monotonic() + (budget.seconds or math.inf)
         self._latencies: dict[int, float | None] = {}
-        self._first = [] if known.baseline is None else [known.baseline]
+        self._first = [] if prior.baseline is None else [prior.baseline]
         self._has_tried_one = False
 
-    def propose(self, outcomes: Mapping[int, Outcome]) -> Mapping[int, Config]:
-        baseline = self._known.baseline
+    def propose(self, outcomes: Mapping[int, CandidateOutcome]) -> Mapping[int, Config]:
+        baseline = self._prior.baseline
         self._latencies.update({each: done.latency_ms for each, done in outcomes.items() if each != baseline})
         fresh, self._first = self._unknown(self._first), []
         while self._configs_left != 0 and not self.time_is_up():
@@ -36,55 +38,59 @@ class SearchFeed:
             if (unknown := self._unknown(generation)) or not generation:
                 fresh += unknown
                 break
-        return {each: self._known.config(each) for each in fresh}
+        return {each: self._prior.config(each) for each in fresh}
 
     def tried(self, candidate: int) -> None:
-        self._has_tried_one |= candidate != self._known.baseline
+        self._has_tried_one |= candidate != self._prior.baseline
 
     def time_is_up(self) -> bool:
-        """However short the budget, one config is tried."""
+        """Whether the time is spent. However short it is, one config is tried."""
         return self._has_tried_one and time.monotonic() >= self._deadline
 
-    def entrants(self, outcomes: Mapping[int, Outcome]) -> Mapping[int, Entrant] | None:
-        baseline = self._known.baseline
-        is_baseline_owed = baseline is not None and baseline not in outcomes and not self._known.of(baseline)
-        has_news = is_baseline_owed or any(outcome.status == "ok" for outcome in outcomes.values())
-        # What a shard's earlier runs left open is for the meeting of all shards.
-        is_due = has_news or (not self._is_shard and self._known.lacks_a_final())
-        return _field(self._known) if is_due else None
+    def extra_finalists(self, outcomes: Mapping[int, CandidateOutcome]) -> Mapping[int, ExtraFinalist] | None:
+        baseline = self._prior.baseline
+        is_baseline_untimed = (
+            baseline is not None and baseline not in outcomes and not self._prior.of(baseline)
+        )
+        has_new_timing = is_baseline_untimed or any(outcome.status == "ok" for outcome in outcomes.values())
+        # A final that a shard's earlier runs lack is left to the joint final of all shards.
+        is_due = has_new_timing or (not self._is_shard and self._prior.lacks_a_final())
+        return _stored_finalists(self._prior) if is_due else None
 
     def _unknown(self, candidates: list[int]) -> list[int]:
         unknown = []
         for candidate in candidates:
-            if (standing := self._known.of(candidate)) is None:
+            if (stored := self._prior.of(candidate)) is None:
                 unknown.append(candidate)
                 continue
-            self.skipped.append(standing)
-            if candidate != self._known.baseline and not standing.is_copy:
-                self._latencies[candidate] = standing.working_ms
+            self.skipped.append(stored)
+            if candidate != self._prior.baseline and not stored.is_copy:
+                self._latencies[candidate] = stored.working_ms
         return unknown
 
 
-class FinalistsFeed:
+class StoredFinalists:
     """Screens only `retried`, and then holds a final."""
 
-    def __init__(self, known: Known, retried: list[int]) -> None:
-        self._known, self._retried = known, retried
+    def __init__(self, prior: PriorResults, retried: list[int]) -> None:
+        self._prior, self._retried = prior, retried
 
-    def propose(self, outcomes: Mapping[int, Outcome]) -> Mapping[int, Config]:
-        return {each: self._known.config(each) for each in self._retried if each not in outcomes}
+    def propose(self, outcomes: Mapping[int, CandidateOutcome]) -> Mapping[int, Config]:
+        return {each: self._prior.config(each) for each in self._retried if each not in outcomes}
 
     def time_is_up(self) -> bool:
         return False
 
-    def entrants(self, outcomes: Mapping[int, Outcome]) -> Mapping[int, Entrant] | None:
-        return _field(self._known)
+    def extra_finalists(self, outcomes: Mapping[int, CandidateOutcome]) -> Mapping[int, ExtraFinalist] | None:
+        return _stored_finalists(self._prior)
 
 
-def _field(known: Known) -> dict[int, Entrant]:
-    entrants = known.finalists()
-    if known.baseline is not None:
-        standing = known.of(known.baseline)
-        if standing is None or standing.status == "ok":
-            entrants.setdefault(known.baseline, Entrant(known.config(known.baseline), required=True))
-    return entrants
+def _stored_finalists(prior: PriorResults) -> dict[int, ExtraFinalist]:
+    extra_finalists = prior.finalists()
+    if prior.baseline is not None:
+        stored = prior.of(prior.baseline)
+        if stored is None or stored.status == "ok":
+            extra_finalists.setdefault(
+                prior.baseline, ExtraFinalist(prior.config(prior.baseline), required=True)
+            )
+    return extra_finalists

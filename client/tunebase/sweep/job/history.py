@@ -1,20 +1,19 @@
 """Asks the server what a kernel revision has in this environment. A sweep can do without the answer."""
 
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import msgspec
 
 from tunebase._api.client import Client
+from tunebase._http.deadline import call_within
 from tunebase._http.destination import resolve
 from tunebase._model.errors import TunebaseError
 from tunebase._spool.folder import segment_paths, spool_folder
 from tunebase.sweep.job.options import JobOptions
-from tunebase.sweep.search.domain import Domain
+from tunebase.sweep.search.domain import SearchDomain
 from tunebase.sweep.spec.spec import Key
-from tunebase.sweep.worker.messages import Introduction
+from tunebase.sweep.worker.messages import SweepDescription
 
 _FIRST_ANSWER_S = 5.0
 _MOST_SUGGESTIONS = 1000
@@ -22,7 +21,9 @@ _MOST_SUGGESTIONS = 1000
 AnswerT = TypeVar("AnswerT")
 
 
-class Standing(msgspec.Struct, kw_only=True):
+class PriorResult(msgspec.Struct, kw_only=True):
+    """What the server has of one config, over all runs."""
+
     config: dict[str, Any]
     config_hash: str
     status: str
@@ -44,31 +45,33 @@ class Standing(msgspec.Struct, kw_only=True):
         return self.status == "ok" and self.latency_ms is None
 
 
-class Standings(msgspec.Struct):
-    """Fastest first."""
+class ServerRanking(msgspec.Struct):
+    """The server's winner of one key, and all its configs, the fastest first."""
 
     winner: str | None = None
     confirmed: bool = False
-    configs: list[Standing] = []
+    configs: list[PriorResult] = []
 
 
-class _Suggestion(msgspec.Struct):
+class _SuggestedConfig(msgspec.Struct):
     config: dict[str, Any]
 
 
-class _Suggestions(msgspec.Struct):
-    items: list[_Suggestion] = []
+class _SuggestAnswer(msgspec.Struct):
+    items: list[_SuggestedConfig] = []
     notes: list[str] = []
 
 
-class History:
-    """After its first failure, which `failure` then holds, it asks no more and knows nothing."""
+class ServerHistory:
+    """Reads earlier results. After an error, kept in `failure`, it asks no more and gives empty answers."""
 
-    def __init__(self, options: JobOptions, introduction: Introduction, warn: Callable[[str], None]) -> None:
-        self.kernel_hash = introduction.revision.hash
+    def __init__(
+        self, options: JobOptions, description: SweepDescription, warn: Callable[[str], None]
+    ) -> None:
+        self.kernel_hash = description.revision.hash
         self.failure: str | None = None
-        self._kernel = introduction.kernel
-        self._environment = {name: introduction.run_facts[name] for name in ("device", "versions", "timing")}
+        self._kernel = description.kernel
+        self._environment = {name: description.run_facts[name] for name in ("device", "versions", "timing")}
         self._destination = resolve(options.url, options.token, options.db)
         self._client = Client(options.url, token=options.token, db=options.db)
         self._warn = warn
@@ -78,22 +81,22 @@ class History:
     def close(self) -> None:
         self._client.close()
 
-    def catch_up(self, flush: Callable[[], bool]) -> None:
+    def deliver_spool(self, flush: Callable[[], bool]) -> None:
         """Deliver what earlier sweeps left in the spool, so that it counts as known."""
         if not segment_paths(spool_folder(self._destination)):
             return
-        self._ask(lambda: self._standings({}))  # a flush would wait long for a server that is down
+        self._ask(lambda: self._ranking({}))  # a flush would wait long for a server that is down
         if self.failure is None and not flush():
             self._warn("results that are still in the spool may be timed again")
 
-    def standings(self, key: Key) -> Standings:
+    def ranking(self, key: Key) -> ServerRanking:
         if self.kernel_hash is None:  # nothing says that earlier results are of this code
-            return Standings()
-        return self._ask(lambda: self._standings(key)) or Standings()
+            return ServerRanking()
+        return self._ask(lambda: self._ranking(key)) or ServerRanking()
 
-    def suggested(self, key: Key, domain: Domain) -> list[dict[str, Any]]:
-        """Many more than a budget, since the space and its rules may leave few of them."""
-        answer = self._ask(lambda: self._suggestions(key)) or _Suggestions()
+    def suggested(self, key: Key, domain: SearchDomain) -> list[dict[str, Any]]:
+        """The server's suggestions. It asks for many, since the space and its rules may leave few."""
+        answer = self._ask(lambda: self._suggestions(key)) or _SuggestAnswer()
         configs = [each.config for each in answer.items]
         warnings = answer.notes
         if all(each is None for each in domain.find(configs)):
@@ -108,17 +111,17 @@ class History:
         runs = self._ask(lambda: list(self._client.runs(group=group, kernel=self._kernel))) or []
         return {run["shard"] for run in runs if run["shard"] and run["finished_at"]}
 
-    def _standings(self, key: Key) -> Standings:
+    def _ranking(self, key: Key) -> ServerRanking:
         question = {"kernel": self._kernel, "kernel_hash": self.kernel_hash, "key": key, **self._environment}
-        return msgspec.convert(self._client.standings(**question), Standings)
+        return msgspec.convert(self._client.standings(**question), ServerRanking)
 
-    def _suggestions(self, key: Key) -> _Suggestions:
+    def _suggestions(self, key: Key) -> _SuggestAnswer:
         facts = msgspec.to_builtins(self._environment)
         facts["device"] = (facts["device"] or {}).get("name")
         answer = self._client.suggest(
             kernel=self._kernel, kernel_hash=self.kernel_hash, key=key, n=_MOST_SUGGESTIONS, **facts
         )
-        return msgspec.convert(answer, _Suggestions)
+        return msgspec.convert(answer, _SuggestAnswer)
 
     def _ask(self, request: Callable[[], AnswerT]) -> AnswerT | None:
         if self.failure is not None:
@@ -126,7 +129,7 @@ class History:
         try:
             if self._destination.url and not self._has_answered:
                 # A key that nobody has is answered at once, so this tells a dead server from a long answer.
-                _within(_FIRST_ANSWER_S, lambda: self._standings({"": None}))
+                call_within(_FIRST_ANSWER_S, lambda: self._ranking({"": None}))
                 self._has_answered = True
             return request()
         except TimeoutError:
@@ -135,17 +138,3 @@ class History:
             self.failure = str(error)
         self._warn(f"{self.failure} Going on without what was measured before.")
         return None
-
-
-def _within(seconds: float, call: Callable[[], object]) -> None:
-    """A thread bounds the look-up of the host's name too, which a socket's timeout does not."""
-    answer: Future[object] = Future()
-
-    def run() -> None:
-        try:
-            answer.set_result(call())
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    answer.result(seconds)

@@ -14,18 +14,18 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600}
 
 
 @dataclass(frozen=True)
-class Budget:
-    """For each key. A shard takes its share of the configs, and all of the seconds."""
+class SearchBudget:
+    """The limit of one key's search. A shard takes its share of the configs, and all of the seconds."""
 
     configs: int | None = None
     seconds: float | None = None
 
 
-def parse_budget(text: str) -> Budget:
+def parse_budget(text: str) -> SearchBudget:
     if re.fullmatch(r"\d{1,9}", text) and int(text):
-        return Budget(configs=int(text))
+        return SearchBudget(configs=int(text))
     if (match := re.fullmatch(r"(\d*\.?\d+)([smh])", text)) and 0 < float(match[1]) < math.inf:
-        return Budget(seconds=float(match[1]) * _SECONDS[match[2]])
+        return SearchBudget(seconds=float(match[1]) * _SECONDS[match[2]])
     raise TunebaseError(
         f"--budget takes a number of configs or a time above 0, such as 8, 30s or 5m, not {text!r}."
     )
@@ -41,13 +41,13 @@ class JobOptions:
     tags: dict[str, Any] | None = None
     group: str | None = None
     shard: Shard | None = None
-    # When the finalists of all shards are timed on this job's GPU: if its shard finds that no other has work
-    # left, never, or at once and with no sweep, for a caller that has waited for the shards itself.
-    meeting: Literal["if_last", "never", "only"] = "if_last"
+    # When to hold the joint final of all shards: if this shard ends last, never, or at once with no search.
+    # The last is for a caller that has waited for the shards itself.
+    joint_final: Literal["if_last", "never", "only"] = "if_last"
     changed_keys: frozenset[int] = frozenset()  # for "only": the keys to which the shards added results
     search: str = "exhaustive"
     seed: int = 0
-    budget: Budget = field(default_factory=Budget)
+    budget: SearchBudget = field(default_factory=SearchBudget)
     remeasure: bool = False
     confirm: bool = False
     timing: str | None = None  # "flushed", "warm" or "graph"; by default the device's own

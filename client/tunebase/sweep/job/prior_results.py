@@ -1,33 +1,33 @@
-"""What the server's standings mean for one key of a plan: what to skip, and who belongs in a final."""
-
-from dataclasses import replace
+"""What the server's results mean for one key: which configs to skip, and which belong in a final."""
 
 from tunebase._model.identity import config_hash
-from tunebase.sweep.engine.protocols import Entrant, KeyReport
-from tunebase.sweep.job.history import Standing, Standings
-from tunebase.sweep.search.domain import Domain
-from tunebase.sweep.spec.plan import Plan
+from tunebase.sweep.engine.protocols import ExtraFinalist
+from tunebase.sweep.job.history import PriorResult, ServerRanking
+from tunebase.sweep.search.domain import SearchDomain
+from tunebase.sweep.spec.plan import SweepPlan
 from tunebase.sweep.spec.space import Config
-from tunebase.sweep.worker.messages import Outcome
 
 _MAX_FINALISTS = 24
 _CRASHES = ("crashed", "timeout")
-_SAY_NOTHING = frozenset({"skipped", "unfinished", "selected", "failed"})
+_INCONCLUSIVE = frozenset({"skipped", "unfinished", "selected", "failed"})
 
 
-class Known:
-    """Covers the domain, and `baseline` if that is this job's to time."""
+class PriorResults:
+    """The stored results of the domain's configs, and of `baseline` if this job is the one to time it."""
 
-    def __init__(self, standings: Standings, plan: Plan, domain: Domain, baseline: int | None) -> None:
+    def __init__(
+        self, ranking: ServerRanking, plan: SweepPlan, domain: SearchDomain, baseline: int | None
+    ) -> None:
         self.baseline = baseline
-        self.is_confirmed = standings.confirmed
-        self._standings, self._plan, self._domain = standings, plan, domain
+        self.is_confirmed = ranking.confirmed
+        self.winner_hash = ranking.winner
+        self._ranking, self.plan, self._domain = ranking, plan, domain
         # The revision does not cover `run`, so if that raised on every config it may have been mended since.
-        doubted = _SAY_NOTHING if standings.winner else _SAY_NOTHING | {"runtime_error"}
+        ignored = _INCONCLUSIVE if ranking.winner else _INCONCLUSIVE | {"runtime_error"}
         self._by_hash = {
             each.config_hash: each
-            for each in standings.configs
-            if each.status not in doubted
+            for each in ranking.configs
+            if each.status not in ignored
             and not (each.status == "ok" and each.checked is False and plan.has_reference)
         }
         settled = list(self._by_hash.values())
@@ -39,88 +39,58 @@ class Known:
             self._forget_copies()
 
     def config(self, candidate: int) -> Config:
-        return (
-            self._plan.configs[candidate] if candidate == self.baseline else self._domain.configs[candidate]
-        )
+        return self.plan.configs[candidate] if candidate == self.baseline else self._domain.configs[candidate]
 
-    def of(self, candidate: int) -> Standing | None:
-        if standing := self._by_hash.get(config_hash(self.config(candidate))) if self._by_hash else None:
-            self.by_candidate[candidate] = standing
-        return standing
+    def of(self, candidate: int) -> PriorResult | None:
+        """The candidate's stored result, if it has one that counts."""
+        if stored := self._by_hash.get(config_hash(self.config(candidate))) if self._by_hash else None:
+            self.by_candidate[candidate] = stored
+        return stored
 
     def crashes(self) -> list[int]:
         return [candidate for candidate, each in self.by_candidate.items() if each.status in _CRASHES]
 
-    def finalists(self) -> dict[int, Entrant]:
-        """The winner, each run's fastest and the best of earlier finals, who must all be in the next one.
+    def finalists(self) -> dict[int, ExtraFinalist]:
+        """The candidates for the next final. The winner, each run's fastest and past finalists must be in it.
 
         Where none of the configs has been in a final, the screened ones contend for a place.
         """
-        timed = self._timed()
-        been = {*[candidate for candidate, each in timed.items() if each.finalist][:_MAX_FINALISTS]}
-        required = been | {candidate for candidate, each in timed.items() if self._is_rival(each)}
+        timed = self.timed()
+        past_finalists = {*[candidate for candidate, each in timed.items() if each.finalist][:_MAX_FINALISTS]}
+        required = past_finalists | {candidate for candidate, each in timed.items() if self._leads(each)}
         return {
-            candidate: Entrant(self.config(candidate), each.latency_ms, candidate in required)
+            candidate: ExtraFinalist(self.config(candidate), each.latency_ms, candidate in required)
             for candidate, each in timed.items()
-            if candidate in required or not been
+            if candidate in required or not past_finalists
         }
 
     def can_be_confirmed(self) -> bool:
-        """Not if some run's fastest is outside this space."""
-        ours = {each.config_hash for each in self._timed().values()}
+        """Whether a final could confirm the winner. It cannot if some run's fastest is outside this space."""
+        ours = {each.config_hash for each in self.timed().values()}
         return bool(ours) and all(
-            each.config_hash in ours for each in self._standings.configs if self._is_rival(each)
+            each.config_hash in ours for each in self._ranking.configs if self._leads(each)
         )
 
     def lacks_a_final(self) -> bool:
-        """As after a sweep that was stopped, or once the finalists have been taken out of the space."""
-        timed = self._timed().values()
+        """Whether a final is missing: a sweep was stopped, or the finalists have left the space."""
+        timed = self.timed().values()
         return any(not each.finalist for each in timed if each.led_a_run) or (
             bool(timed) and not any(each.finalist for each in timed)
         )
 
-    def overrules(self, candidate: int) -> bool:
-        """Whether the server lets another config of this space win in its place."""
-        timed = self._timed()
-        winner = next((each for each in timed if timed[each].config_hash == self._standings.winner), None)
-        is_barred = candidate in self.by_candidate and self.by_candidate[candidate].barred
-        return is_barred or winner not in (None, candidate)
-
-    def completed(self, report: KeyReport) -> KeyReport:
-        """A report of a key that held no final takes its winner and baseline from the standings."""
-        failed = {
-            each for each, outcome in (report.screened | report.finals).items() if outcome.status != "ok"
-        }
-        timed = {candidate: each for candidate, each in self._timed().items() if candidate not in failed}
-        if report.winner or report.error or not timed:
-            return report
-        best = min(
-            timed,
-            key=lambda each: (timed[each].config_hash != self._standings.winner, not timed[each].finalist),
-        )
-        finals = {
-            candidate: Outcome(
-                candidate, "ok", each.latency_ms, each.spread_ms, each.samples, bool(each.checked)
-            )
-            for candidate, each in self.by_candidate.items()
-            if candidate in (best, self.baseline) and each.status == "ok"
-        }
-        configs = report.configs | {candidate: self.config(candidate) for candidate in finals}
-        return replace(report, configs=configs, finals=report.finals | finals, winner=finals[best])
-
     def _forget_copies(self) -> None:
-        """Their originals have left the space, so they need timings of their own."""
+        """Have configs timed again whose `copied` timing came from one that has left the space."""
         self._by_hash = {identity: each for identity, each in self._by_hash.items() if not each.is_copy}
         self.by_candidate = {number: each for number, each in self.by_candidate.items() if not each.is_copy}
 
-    def _timed(self) -> dict[int, Standing]:
-        """Those that can win, the fastest first."""
+    def timed(self) -> dict[int, PriorResult]:
+        """The candidates that have a timing and may win, the fastest first."""
         timed = [
             (milliseconds, candidate)
             for candidate, each in self.by_candidate.items()
-            if (milliseconds := each.working_ms) is not None and self._plan.can_win(candidate)
+            if (milliseconds := each.working_ms) is not None and self.plan.can_win(candidate)
         ]
         return {candidate: self.by_candidate[candidate] for _, candidate in sorted(timed)}
 
-    def _is_rival(self, standing: Standing) -> bool:
-        return standing.led_a_run or standing.config_hash == self._standings.winner
+    def _leads(self, stored: PriorResult) -> bool:
+        return stored.led_a_run or stored.config_hash == self.winner_hash

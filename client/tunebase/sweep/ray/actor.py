@@ -1,4 +1,4 @@
-"""What runs on a node of a Ray cluster: one share of a sweep, which posts its own results."""
+"""What runs on a node of a Ray cluster: one shard of a sweep, which posts its own results."""
 
 import socket
 import threading
@@ -9,14 +9,15 @@ from tunebase._http.connection import Connection
 from tunebase._http.destination import resolve
 from tunebase._model.errors import TunebaseError
 from tunebase._model.records import JsonObject
-from tunebase.sweep.engine.protocols import Row
+from tunebase.sweep.engine.protocols import SweepResult
 from tunebase.sweep.job.options import JobOptions
-from tunebase.sweep.job.run import JobReport, Watcher, run_job
+from tunebase.sweep.job.progress import JobListener, JobReport
+from tunebase.sweep.job.run import run_job
 
 
 @dataclass
-class ShareReport:
-    """It has a job's report or an error, unless the share was stopped."""
+class ShardReport:
+    """It has a job's report or an error, unless the shard was stopped."""
 
     host: str
     job: JobReport | None = None
@@ -26,23 +27,23 @@ class ShareReport:
 
 
 class SweepActor:
-    """Options hold the token, so they come with a call: Ray keeps a constructor's arguments in its tables."""
+    """Options hold the token, so `run` takes them: Ray would store a constructor's arguments."""
 
     def __init__(self) -> None:
         self._stop = threading.Event()
 
-    def run(self, options: JobOptions) -> ShareReport:
+    def run(self, options: JobOptions) -> ShardReport:
         import ray
 
-        report = ShareReport(socket.gethostname())
+        report = ShardReport(socket.gethostname())
         try:
-            # A share that has moved here outlives a server that is briefly down, as any sweep does.
+            # A restarted shard skips the check, so that it outlasts a server that is briefly down.
             if not ray.get_runtime_context().was_current_actor_reconstructed:
-                _reach(options)
-            report.job = run_job(options, _Watcher(report, self._stop))
+                _check_reachable(options)
+            report.job = run_job(options, _ShardListener(report, self._stop))
         except TunebaseError as error:
             report.error = str(error)
-        except _Stopped:
+        except _StopRequested:
             pass
         return report
 
@@ -51,8 +52,8 @@ class SweepActor:
         self._stop.set()
 
 
-def _reach(options: JobOptions) -> None:
-    """Shares learn of each other's results only from the server, and a node's spool may go with the node."""
+def _check_reachable(options: JobOptions) -> None:
+    """Check the destination. Shards learn of each other only there, and a spool may be lost with its node."""
     connection = Connection(resolve(options.url, options.token, options.db))
     try:
         connection.get("/v1/kernels", {"limit": "1"}, JsonObject)
@@ -64,19 +65,19 @@ def _reach(options: JobOptions) -> None:
         connection.close()
 
 
-class _Stopped(BaseException):
+class _StopRequested(BaseException):
     pass
 
 
-class _Watcher(Watcher):
-    def __init__(self, report: ShareReport, stop: threading.Event) -> None:
+class _ShardListener(JobListener):
+    def __init__(self, report: ShardReport, stop: threading.Event) -> None:
         self._report = report
         self._stop = stop
 
-    def row(self, row: Row) -> None:
-        self._report.statuses[row.outcome.status] += 1
+    def result(self, result: SweepResult) -> None:
+        self._report.statuses[result.outcome.status] += 1
         if self._stop.is_set():
-            raise _Stopped
+            raise _StopRequested
 
     def warn(self, message: str) -> None:
         self._report.warnings.append(message)

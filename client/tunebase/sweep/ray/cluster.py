@@ -1,4 +1,4 @@
-"""Connects to a Ray cluster, and decides how many shares of a sweep it takes."""
+"""Connects to a Ray cluster, and decides how many shards of a sweep it takes."""
 
 import logging
 import os
@@ -21,13 +21,13 @@ _CONNECT_S = 10
 _GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
 _MODEL_RESOURCE = "accelerator_type:"
 
-Node = Mapping[str, Any]  # an item of ray.nodes()
+RayNode = Mapping[str, Any]  # an item of ray.nodes()
 
 
 @dataclass(frozen=True)
-class Layout:
-    shares: int
-    placement: dict[str, Any]  # the Ray options of a share's actor
+class ClusterLayout:
+    shards: int
+    placement: dict[str, Any]  # the Ray options of a shard's actor
     compilers: int
     warning: str | None = None
 
@@ -38,7 +38,7 @@ def connected(address: str) -> Iterator[Any]:
     if find_spec("ray") is None:
         raise TunebaseError("--ray needs Ray, in the cluster's own version: pip install ray==VERSION")
     if address != "auto":
-        _knock(address)
+        _probe(address)
     import ray
 
     on_sigterm = signal.getsignal(signal.SIGTERM)
@@ -57,8 +57,8 @@ def connected(address: str) -> Iterator[Any]:
             ray.shutdown()
 
 
-def _knock(address: str) -> None:
-    """Ray itself would try a wrong address for minutes."""
+def _probe(address: str) -> None:
+    """Check that Ray's head answers there. Ray itself would try a wrong address for minutes."""
     try:
         parts = urlsplit(address if address.startswith("ray://") else f"//{address}")
         host, port = parts.hostname, parts.port
@@ -79,8 +79,8 @@ def _knock(address: str) -> None:
         raise TunebaseError(f"what answers at {address} is not Ray's head, whose port is usually 6379")
 
 
-def check_destination(destination: Destination, nodes: Sequence[Node]) -> None:
-    """A file of the same name on another host would take the results in silence."""
+def check_destination(destination: Destination, nodes: Sequence[RayNode]) -> None:
+    """Refuse a database file if there are other hosts, each of which would write to a file of its own."""
     others = sorted({node["NodeManagerHostname"] for node in nodes} - {socket.gethostname()})
     if destination.is_file and others:
         raise TunebaseError(
@@ -89,8 +89,8 @@ def check_destination(destination: Destination, nodes: Sequence[Node]) -> None:
         )
 
 
-def lay_out(nodes: Sequence[Node]) -> Layout:
-    """One share for each GPU of the commonest model: shares of two models could never be compared."""
+def lay_out(nodes: Sequence[RayNode]) -> ClusterLayout:
+    """One shard for each GPU of the commonest model: shards of two models could never be compared."""
     gpus: Counter[str | None] = Counter()
     for node in nodes:
         gpus[_model(node)] += _count(node, "GPU")
@@ -99,25 +99,27 @@ def lay_out(nodes: Sequence[Node]) -> Layout:
         if not cores:
             raise TunebaseError("the Ray cluster has no node with a GPU or a CPU to offer")
         warning = "the Ray cluster has no GPU, so each node sweeps on its CPU"
-        return Layout(len(cores), {"num_cpus": 1, "scheduling_strategy": "SPREAD"}, min(cores), warning)
-    model, shares = gpus.most_common(1)[0]
+        return ClusterLayout(
+            len(cores), {"num_cpus": 1, "scheduling_strategy": "SPREAD"}, min(cores), warning
+        )
+    model, shards = gpus.most_common(1)[0]
     chosen = [node for node in nodes if _model(node) == model and _count(node, "GPU")]
     compilers = max(1, min(_count(node, "CPU") // _count(node, "GPU") for node in chosen))
     placement: dict[str, Any] = {"num_gpus": 1, "num_cpus": 0}
     if model:
         placement["accelerator_type"] = model
-    if shares == gpus.total():
-        return Layout(shares, placement, compilers)
+    if shards == gpus.total():
+        return ClusterLayout(shards, placement, compilers)
     warning = (
-        f"the Ray cluster has several GPU models; {shares} of its {gpus.total()} GPUs ({model}) are used"
+        f"the Ray cluster has several GPU models; {shards} of its {gpus.total()} GPUs ({model}) are used"
     )
-    return Layout(shares, placement, compilers, warning)
+    return ClusterLayout(shards, placement, compilers, warning)
 
 
-def _count(node: Node, resource: str) -> int:
+def _count(node: RayNode, resource: str) -> int:
     return int(node["Resources"].get(resource, 0))
 
 
-def _model(node: Node) -> str | None:
+def _model(node: RayNode) -> str | None:
     names = (name for name in node["Resources"] if name.startswith(_MODEL_RESOURCE))
     return next((name.removeprefix(_MODEL_RESOURCE) for name in names), None)

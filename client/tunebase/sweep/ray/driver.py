@@ -1,4 +1,4 @@
-"""Runs a sweep on a Ray cluster: a shard for each GPU, then a meeting of their finalists on one.
+"""Runs a sweep on a Ray cluster: a shard for each GPU, then a joint final on one.
 
 Ray places the actors, and restarts one whose node has died. The restarted shard asks the server what is
 measured already, as any sweep does, so nothing here tracks configs.
@@ -14,18 +14,18 @@ from typing import Any
 from tunebase._http.destination import resolve
 from tunebase._model.errors import TunebaseError
 from tunebase.sweep.job.options import JobOptions
-from tunebase.sweep.job.run import JobReport
-from tunebase.sweep.ray.actor import ShareReport, SweepActor
+from tunebase.sweep.job.progress import JobReport
+from tunebase.sweep.ray.actor import ShardReport, SweepActor
 from tunebase.sweep.ray.cluster import check_destination, connected, lay_out
 from tunebase.sweep.search.shards import Shard
 
 _MAX_RESTARTS = 5
 _STOP_S = 5.0
-_LOOK_AROUND_S = 2.0
+_NODE_CHECK_S = 2.0
 
 
 def run_on_ray(address: str, options: JobOptions, note: Callable[[str], None]) -> list[JobReport]:
-    """Returns the reports of the shards, and last that of the meeting."""
+    """Returns the reports of the shards, and last that of the joint final."""
     destination = resolve(options.url, options.token, options.db)
     with connected(address) as ray:
         nodes = [node for node in ray.nodes() if node["Alive"]]
@@ -41,27 +41,29 @@ def run_on_ray(address: str, options: JobOptions, note: Callable[[str], None]) -
             group=options.group or str(uuid.uuid4()),
             compilers=options.compilers or layout.compilers,
         )
-        fleet = _Fleet(ray, layout.placement, {node["NodeID"] for node in nodes}, note)
+        actors = _ActorGroup(ray, layout.placement, {node["NodeID"] for node in nodes}, note)
         if options.confirm:
-            return fleet.run([options])
-        note(f"Sweeping on Ray in {layout.shares:,} shard(s), as the group {options.group}")
-        shards = [Shard(index, layout.shares) for index in range(layout.shares)]
-        reports = fleet.run([replace(options, shard=shard, meeting="never") for shard in shards])
+            return actors.run([options])
+        note(f"Sweeping on Ray in {layout.shards:,} shard(s), as the group {options.group}")
+        shards = [Shard(index, layout.shards) for index in range(layout.shards)]
+        reports = actors.run([replace(options, shard=shard, joint_final="never") for shard in shards])
         if any(_identity(report) != _identity(reports[0]) for report in reports):
             note(
                 "Warning: the nodes differ in GPU, versions or kernel, so not all of their finalists can meet"
             )
         changed = frozenset(key.plan.index for report in reports for key in report.keys if key.screened)
-        return reports + fleet.run([replace(options, meeting="only", changed_keys=changed)])
+        return reports + actors.run([replace(options, joint_final="only", changed_keys=changed)])
 
 
 def _identity(report: JobReport) -> tuple[object, ...]:
-    facts = report.introduction.run_facts
+    facts = report.description.run_facts
     minor_versions = {name: version.split(".")[:2] for name, version in facts["versions"].items()}
-    return facts["device"]["name"], minor_versions, report.introduction.revision.hash
+    return facts["device"]["name"], minor_versions, report.description.revision.hash
 
 
-class _Fleet:
+class _ActorGroup:
+    """Runs jobs side by side, each in an actor of its own."""
+
     def __init__(
         self, ray: Any, placement: dict[str, Any], nodes: set[str], note: Callable[[str], None]
     ) -> None:
@@ -76,53 +78,53 @@ class _Fleet:
     def run(self, jobs: list[JobOptions]) -> list[JobReport]:
         reports = []
         with closing(self._as_they_end(jobs)) as ends:
-            for options, share in ends:
+            for options, ended in ends:
                 name = f"shard {options.shard}" if options.shard else "the finalists' meeting"
-                for warning in share.warnings:
+                for warning in ended.warnings:
                     if warning not in self._warned:
                         self._warned.add(warning)
-                        self._note(f"Warning: on {share.host}, {warning}")
-                if share.job is None:
-                    raise TunebaseError(f"{name} on {share.host}: {share.error}")
-                if not share.job.was_delivered:
+                        self._note(f"Warning: on {ended.host}, {warning}")
+                if ended.job is None:
+                    raise TunebaseError(f"{name} on {ended.host}: {ended.error}")
+                if not ended.job.was_delivered:
                     self._note(
-                        f"Warning: results wait in the spool of {share.host}; `tunebase sync` sends them"
+                        f"Warning: results wait in the spool of {ended.host}; `tunebase sync` sends them"
                     )
-                counts = ", ".join(f"{count:,} {status}" for status, count in share.statuses.most_common())
-                self._note(f"  {name} on {share.host}: {counts or 'nothing to time'}")
-                reports.append(share.job)
+                counts = ", ".join(f"{count:,} {status}" for status, count in ended.statuses.most_common())
+                self._note(f"  {name} on {ended.host}: {counts or 'nothing to time'}")
+                reports.append(ended.job)
         return reports
 
-    def _as_they_end(self, jobs: list[JobOptions]) -> Generator[tuple[JobOptions, ShareReport], None, None]:
+    def _as_they_end(self, jobs: list[JobOptions]) -> Generator[tuple[JobOptions, ShardReport], None, None]:
         running: dict[Any, tuple[Any, JobOptions]] = {}
         try:
             for options in jobs:
                 actor = self._actor.remote()
                 running[actor.run.remote(options)] = actor, options
             while running:
-                due = time.monotonic() + _LOOK_AROUND_S
+                due = time.monotonic() + _NODE_CHECK_S
                 while running and (left := due - time.monotonic()) > 0:
                     for call in self._ray.wait(list(running), timeout=left)[0]:
                         actor, options = running.pop(call)
-                        share = self._result(call)
-                        self._ray.kill(actor)  # its GPU may be awaited by the share of a dead node
-                        yield options, share
-                self._mourn_nodes()
+                        ended = self._result(call)
+                        self._ray.kill(actor)  # its GPU may be awaited by the shard of a dead node
+                        yield options, ended
+                self._report_dead_nodes()
         finally:
             self._stop(running)
 
-    def _result(self, call: Any) -> ShareReport:
+    def _result(self, call: Any) -> ShardReport:
         try:
-            share: ShareReport = self._ray.get(call)
+            ended: ShardReport = self._ray.get(call)
         except self._ray.exceptions.RayError as error:
             reason = str(error).strip().rpartition("\n")[2]
             raise TunebaseError(
                 f"Ray could not run a share ({reason}). Every node needs this version of tunebase: in its "
                 "clone, run pip install '.[ray,worker]'. The results so far are kept."
             ) from None
-        return share
+        return ended
 
-    def _mourn_nodes(self) -> None:
+    def _report_dead_nodes(self) -> None:
         for node in self._ray.nodes():
             if node["Alive"]:
                 self._living_nodes.add(node["NodeID"])

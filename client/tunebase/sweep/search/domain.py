@@ -8,21 +8,21 @@ from typing import Any, NamedTuple, Protocol
 
 from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_json, config_hash
-from tunebase.sweep.spec.grid import Grid, count
-from tunebase.sweep.spec.plan import MAX_ENUMERATED, KeyPlan, Plan
+from tunebase.sweep.spec.grid import ConfigProduct, count
+from tunebase.sweep.spec.plan import MAX_ENUMERATED, KeyPlan, SweepPlan
 from tunebase.sweep.spec.space import Config
 
 _DRAWS_AT_ONCE = 256
 _MAX_FRUITLESS_DRAWS = 200_000
 
 
-class Axis(NamedTuple):
+class SearchAxis(NamedTuple):
     size: int
     is_ordered: bool
 
 
-class Domain(Protocol):
-    """A point has a position on each axis."""
+class SearchDomain(Protocol):
+    """Hands out candidates, and maps each to a point: one position on each axis."""
 
     configs: dict[int, Config]  # of every candidate handed out
 
@@ -33,7 +33,7 @@ class Domain(Protocol):
     def find(self, configs: Sequence[Config]) -> list[int | None]:
         """The candidate of each stored config, where there is one."""
 
-    def axes(self) -> list[Axis]: ...
+    def axes(self) -> list[SearchAxis]: ...
 
     def point(self, candidate: int) -> Sequence[int]: ...
 
@@ -41,8 +41,10 @@ class Domain(Protocol):
         """A candidate at or close to the point that is not taken."""
 
 
-class Enumerated:
-    def __init__(self, plan: Plan, key: KeyPlan, owns: Callable[[str], bool]) -> None:
+class EnumeratedDomain:
+    """A space that is held in memory. `owns` says of a config's hash whether it is this shard's."""
+
+    def __init__(self, plan: SweepPlan, key: KeyPlan, owns: Callable[[str], bool]) -> None:
         hashes = {config_hash(plan.configs[each]): each for each in key.candidates if each != plan.baseline}
         self._by_hash = {identity: each for identity, each in hashes.items() if owns(identity)}
         self.configs = {each: plan.configs[each] for each in self._by_hash.values()}
@@ -51,14 +53,14 @@ class Enumerated:
         return iter(self.configs)
 
     def shuffled(self, seed: int) -> Iterator[int]:
-        """Each config's place is its own, so adding one to the space leaves the others in order."""
+        """Ordered by a seeded hash, so adding a config to the space leaves the others in order."""
         ranked = sorted(self._by_hash, key=lambda identity: config_hash({identity: seed}))
         return (self._by_hash[identity] for identity in ranked)
 
     def find(self, configs: Sequence[Config]) -> list[int | None]:
         return [self._by_hash.get(config_hash(config)) for config in configs]
 
-    def axes(self) -> list[Axis]:
+    def axes(self) -> list[SearchAxis]:
         return [axis for axis, _ in self._layout.values()]
 
     def point(self, candidate: int) -> Sequence[int]:
@@ -83,7 +85,7 @@ class Enumerated:
         return candidates, points.reshape(len(candidates), len(self._layout))
 
     @cached_property
-    def _layout(self) -> dict[str, tuple[Axis, dict[str, int]]]:
+    def _layout(self) -> dict[str, tuple[SearchAxis, dict[str, int]]]:
         """For each member that varies, its axis and the position of each value."""
         layout = {}
         for name in sorted({name for config in self.configs.values() for name in config}):
@@ -92,17 +94,17 @@ class Enumerated:
             order: Callable[[str], Any] = values.__getitem__ if is_ordered else str
             if len(values) > 1:
                 places = {text: place for place, text in enumerate(sorted(values, key=order))}
-                layout[name] = Axis(len(values), is_ordered), places
+                layout[name] = SearchAxis(len(values), is_ordered), places
         return layout
 
 
-class Drawn:
+class SampledDomain:
     """A product too large to enumerate. `allowed` runs the spec's rewrite and rules on some candidates."""
 
     def __init__(
         self,
-        plan: Plan,
-        grid: Grid,
+        plan: SweepPlan,
+        grid: ConfigProduct,
         owns: Callable[[str], bool],
         allowed: Callable[[list[int]], dict[int, Config]],
     ) -> None:
@@ -141,8 +143,8 @@ class Drawn:
         )
         return [self._by_hash.get(identity) for identity in hashes]
 
-    def axes(self) -> list[Axis]:
-        return [Axis(count(values), _is_monotonic(values)) for values in self._grid.axes.values()]
+    def axes(self) -> list[SearchAxis]:
+        return [SearchAxis(count(values), _is_monotonic(values)) for values in self._grid.axes.values()]
 
     def point(self, candidate: int) -> Sequence[int]:
         return self._grid.point(candidate)
@@ -160,7 +162,7 @@ class Drawn:
         return next((each for each in self._admit(numbers) if each not in taken), None)
 
     def _admit(self, numbers: list[int]) -> list[int]:
-        """Those that are allowed and ours. A duplicate goes by the number that it was first met under."""
+        """The candidates that the rules allow and this shard owns. Duplicates get the first one's number."""
         admitted = []
         for number, config in self._allowed(numbers).items() if numbers else ():
             identity = config_hash(config)

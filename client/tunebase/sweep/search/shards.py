@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import config_hash
-from tunebase.sweep.spec.plan import Plan
+from tunebase.sweep.spec.plan import SweepPlan
 
 SLURM_INDEX = "SLURM_ARRAY_TASK_ID"
 KUBERNETES_INDEX = "JOB_COMPLETION_INDEX"
@@ -26,28 +26,28 @@ class Shard:
         return total // self.count + (self.index < total % self.count)
 
 
-class Split:
+class ShardAssignment:
     """Which shard a config belongs to. That depends on the plan alone, never on a search or on history.
 
     A config is in the same shard on every key, so only one host compiles it. Configs that the rules allow on
-    the same keys are dealt out like cards, in the order of their hashes, which mixes cheap and costly ones.
+    the same keys are assigned in turn, in the order of their hashes, which mixes cheap and costly ones.
     """
 
-    def __init__(self, plan: Plan, count: int) -> None:
+    def __init__(self, plan: SweepPlan, count: int) -> None:
         self._count = count
-        self._dealt: dict[str, int] = {}
+        self._places: dict[str, int] = {}
         if count > 1 and plan.grid is None:
             allowed_on = dict.fromkeys(plan.configs, 0)
             for place, key in enumerate(plan.keys):
                 for candidate in key.candidates:
                     allowed_on[candidate] |= 1 << place
-            deck = sorted(
+            ordered = sorted(
                 (keys, config_hash(plan.configs[each])) for each, keys in allowed_on.items() if keys
             )
-            self._dealt = {identity: place for place, (_, identity) in enumerate(deck)}
+            self._places = {identity: place for place, (_, identity) in enumerate(ordered)}
 
     def owner(self, identity: str) -> int:
-        return self._dealt.get(identity, int(identity, 16)) % self._count
+        return self._places.get(identity, int(identity, 16)) % self._count
 
 
 def parse_shard(text: str, environment: Mapping[str, str]) -> Shard:

@@ -9,10 +9,10 @@ from itertools import chain, islice
 from typing import Any, Protocol
 
 from tunebase._model.errors import TunebaseError
-from tunebase.sweep.search.domain import Domain
+from tunebase.sweep.search.domain import SearchDomain
 from tunebase.sweep.spec.space import Config
 
-# Against the clock, small generations keep the compile pool from choosing what is reached.
+# Under a time budget generations are small, or the order of compiling would decide which configs are tried.
 _TIMED_GENERATION = 32
 _TIMED_HISTORY_GENERATION = 8
 _TPE_FIRST_GENERATION = 16
@@ -20,15 +20,17 @@ _TPE_GENERATION = 8
 
 
 @dataclass(frozen=True)
-class Terms:
-    domain: Domain
+class SearchSetup:
+    """What a search strategy starts from."""
+
+    domain: SearchDomain
     seed: int
     budget: int | None  # in configs
     known: list[int]  # candidates that have a result already, which cost no time to propose
     suggested: Callable[[], list[Config]] = list  # asks the server, the most promising first
 
 
-class Search(Protocol):
+class SearchStrategy(Protocol):
     def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
         """The next generation, or none. `latencies` are of those proposed so far, with None for a failure.
 
@@ -36,49 +38,49 @@ class Search(Protocol):
         """
 
 
-class Exhaustive:
-    def __init__(self, terms: Terms) -> None:
-        self._order = terms.domain.in_order()
+class ExhaustiveSearch:
+    def __init__(self, setup: SearchSetup) -> None:
+        self._order = setup.domain.in_order()
 
     def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
         return list(self._order)
 
 
-class Random:
-    def __init__(self, terms: Terms) -> None:
-        self._order = terms.domain.shuffled(terms.seed)
-        self._generation = terms.budget or _TIMED_GENERATION
+class RandomSearch:
+    def __init__(self, setup: SearchSetup) -> None:
+        self._order = setup.domain.shuffled(setup.seed)
+        self._generation = setup.budget or _TIMED_GENERATION
 
     def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
         return list(islice(self._order, self._generation))
 
 
-class Tpe:
+class TpeSearch:
     """Optuna's sampler, which starts from all that is known, topped up with random configs.
 
     A suggestion that is ruled out or was tried is moved to a config near it, which the study learns of.
     """
 
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, setup: SearchSetup) -> None:
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         with warnings.catch_warnings(action="ignore"):  # some versions call multivariate experimental
-            sampler = optuna.samplers.TPESampler(seed=terms.seed, n_startup_trials=0, multivariate=True)
+            sampler = optuna.samplers.TPESampler(seed=setup.seed, n_startup_trials=0, multivariate=True)
         self._study = optuna.create_study(sampler=sampler)
-        self._domain, self._known = terms.domain, terms.known
+        self._domain, self._known = setup.domain, setup.known
         self._distributions: dict[str, Any] = {
             str(place): optuna.distributions.IntDistribution(0, axis.size - 1)
             if axis.is_ordered
             else optuna.distributions.CategoricalDistribution(range(axis.size))
-            for place, axis in enumerate(terms.domain.axes())
+            for place, axis in enumerate(setup.domain.axes())
         }
         self._taken: set[int] = set()
         self._told: set[int] = set()
         self._random: Iterator[int] = (
-            each for each in terms.domain.shuffled(terms.seed) if each not in self._taken
+            each for each in setup.domain.shuffled(setup.seed) if each not in self._taken
         )
-        budget = terms.budget or math.inf
+        budget = setup.budget or math.inf
         self._first_generation = int(min(_TPE_FIRST_GENERATION, max(2, budget / 3)))
         self._generation = int(min(_TPE_GENERATION, max(1, budget / 10)))
 
@@ -113,24 +115,24 @@ class Tpe:
         return next(self._random, None) if candidate is None else candidate
 
 
-class FromHistory:
+class HistorySearch:
     """All that is known, then the suggested configs that the domain has, then the others at random."""
 
-    def __init__(self, terms: Terms) -> None:
-        suggested = [each for each in terms.domain.find(terms.suggested()) if each is not None]
-        first = dict.fromkeys(terms.known + suggested)
-        self._order = chain(first, (each for each in terms.domain.shuffled(terms.seed) if each not in first))
-        self._generation = terms.budget or _TIMED_HISTORY_GENERATION
+    def __init__(self, setup: SearchSetup) -> None:
+        suggested = [each for each in setup.domain.find(setup.suggested()) if each is not None]
+        first = dict.fromkeys(setup.known + suggested)
+        self._order = chain(first, (each for each in setup.domain.shuffled(setup.seed) if each not in first))
+        self._generation = setup.budget or _TIMED_HISTORY_GENERATION
 
     def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
         return list(islice(self._order, self._generation))
 
 
-SEARCHES: dict[str, Callable[[Terms], Search]] = {
-    "exhaustive": Exhaustive,
-    "random": Random,
-    "tpe": Tpe,
-    "history": FromHistory,
+SEARCHES: dict[str, Callable[[SearchSetup], SearchStrategy]] = {
+    "exhaustive": ExhaustiveSearch,
+    "random": RandomSearch,
+    "tpe": TpeSearch,
+    "history": HistorySearch,
 }
 
 

@@ -14,7 +14,7 @@ def count(values: Sequence[Any]) -> int:
 
 
 @dataclass(frozen=True)
-class Grid:
+class ConfigProduct:
     """A point has one position in each axis. The last axis changes fastest."""
 
     axes: dict[str, Sequence[Any]]

@@ -9,9 +9,9 @@ from typing import Any, Literal
 from tunebase._host.error_status import reporting_user_errors
 from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_config, canonical_json
-from tunebase.sweep.spec.grid import Grid
+from tunebase.sweep.spec.grid import ConfigProduct
 from tunebase.sweep.spec.space import Config, as_config, stored
-from tunebase.sweep.spec.space_report import Ledger
+from tunebase.sweep.spec.space_report import SpaceReport
 from tunebase.sweep.spec.spec import Key, Sweep, Target
 
 # A candidate is a config's number in the space, or this for a baseline that is not in it.
@@ -28,8 +28,8 @@ class KeyPlan:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Keys and configs are in stored form: the objects themselves stay in the timing process.
+class SweepPlan:
+    """The candidates of each key. Keys and configs are in stored form, so that the plan pickles.
 
     A product too large to enumerate has a `grid`, and its configs and candidates are only a sample.
     """
@@ -40,7 +40,7 @@ class Plan:
     baseline_kind: Literal["config", "callable"] | None
     search_space: dict[str, Any]
     has_reference: bool = False
-    grid: Grid | None = None
+    grid: ConfigProduct | None = None
 
     def can_win(self, candidate: int) -> bool:
         return not (candidate == self.baseline and self.baseline_kind == "callable")
@@ -58,28 +58,32 @@ def config_of(sweep: Sweep, candidate: int, target: Target) -> Config:
 
 def allowed_configs(sweep: Sweep, candidates: Sequence[int], key: int, target: Target) -> dict[int, Config]:
     """The stored configs of those candidates that the rules allow on one key."""
-    live = {candidate: config_of(sweep, candidate, target) for candidate in candidates}
-    return {each: stored(live[each]) for each in _apply_rules(sweep, live, sweep._keys[key], target)[0]}
+    originals = {candidate: config_of(sweep, candidate, target) for candidate in candidates}
+    return {
+        each: stored(originals[each]) for each in _apply_rules(sweep, originals, sweep._keys[key], target)[0]
+    }
 
 
-def make_plan(sweep: Sweep, target: Target) -> Plan:
+def make_plan(sweep: Sweep, target: Target) -> SweepPlan:
     space = sweep._space
     dimensions = space.dimensions()
-    grid = Grid(dimensions) if space.is_product and space.size > MAX_ENUMERATED else None
+    grid = ConfigProduct(dimensions) if space.is_product and space.size > MAX_ENUMERATED else None
     looked_at = _sample(space.size) if grid else range(space.size)
-    ledger = Ledger(dimensions, space.size, len(looked_at) if grid else None, map(str, sweep.rules or {}))
+    report = SpaceReport(
+        dimensions, space.size, len(looked_at) if grid else None, map(str, sweep.rules or {})
+    )
 
-    live: dict[int, Config] = {}
+    originals: dict[int, Config] = {}
     configs: dict[int, Config] = {}
     by_identity: dict[str, int] = {}
     for candidate in looked_at:
         config = config_of(sweep, candidate, target)
         identity = canonical_config(after := stored(config))
         if sweep.rewrite is not None and identity != canonical_config(before := stored(space[candidate])):
-            ledger.rewrote(before, after)
+            report.add_rewrite(before, after)
         if by_identity.setdefault(identity, candidate) == candidate:
-            live[candidate], configs[candidate] = config, after
-    ledger.collapsed(len(looked_at) - len(live), configs.values())
+            originals[candidate], configs[candidate] = config, after
+    report.set_duplicates(len(looked_at) - len(originals), configs.values())
 
     baseline: int | None = None
     kind: Literal["config", "callable"] | None = None
@@ -94,8 +98,8 @@ def make_plan(sweep: Sweep, target: Target) -> Plan:
     keys: dict[str, KeyPlan] = {}
     for index, key in enumerate(sweep._keys):
         if (identity := canonical_json(stored(key))) not in keys:
-            candidates, removed = _apply_rules(sweep, live, key, target)
-            ledger.ruled(
+            candidates, removed = _apply_rules(sweep, originals, key, target)
+            report.add_key(
                 stored(key),
                 {reason: [configs[each] for each in gone] for reason, gone in removed.items()},
                 [configs[each] for each in candidates],
@@ -104,16 +108,18 @@ def make_plan(sweep: Sweep, target: Target) -> Plan:
                 candidates.append(baseline)
             keys[identity] = KeyPlan(index, stored(key), candidates)
 
-    search_space = ledger.search_space(_reason_of(sweep.rewrite))
+    search_space = report.search_space(_reason_of(sweep.rewrite))
     if not any(planned.candidates for planned in keys.values()):
         reasons = ", ".join(repr(rule["reason"]) for rule in search_space["rules"] if rule["removed"])
         which = f"all of {len(looked_at):,} sampled configs" if grid else "every config"
         raise TunebaseError(f"the rules remove {which} on every key: {reasons}")
-    return Plan(configs, list(keys.values()), baseline, kind, search_space, sweep.reference is not None, grid)
+    return SweepPlan(
+        configs, list(keys.values()), baseline, kind, search_space, sweep.reference is not None, grid
+    )
 
 
 def _sample(size: int) -> Sequence[int]:
-    """The same in every process."""
+    """Random candidates, the same in every process."""
     draws = random.Random(0)
     return list(dict.fromkeys(draws.randrange(size) for _ in range(_SAMPLE)))
 

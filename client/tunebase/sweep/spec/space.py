@@ -6,7 +6,7 @@ from typing import Any
 from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_json
 from tunebase._model.storable import storable
-from tunebase.sweep.spec.grid import Grid
+from tunebase.sweep.spec.grid import ConfigProduct
 
 Config = dict[str, Any]
 
@@ -34,14 +34,16 @@ def _stored_value(value: Any) -> Any:
     return storable(getattr(value, "__name__", value) if callable(value) else value)
 
 
-class Space:
+class ConfigSpace:
     """A product of dimensions, or a list of configs."""
 
     def __init__(self, given: Any) -> None:
-        self._configs: Grid | list[Config]
+        self._configs: ConfigProduct | list[Config]
         if isinstance(given, Mapping):
             dimensions = as_config(given, "space")
-            self._configs = Grid({name: _dimension(name, values) for name, values in dimensions.items()})
+            self._configs = ConfigProduct(
+                {name: _dimension(name, values) for name, values in dimensions.items()}
+            )
             self.size = self._configs.size
         elif isinstance(given, Iterable) and not isinstance(given, str):
             self._configs = [as_config(item, "each config of space") for item in given]
@@ -53,14 +55,14 @@ class Space:
 
     @property
     def is_product(self) -> bool:
-        return isinstance(self._configs, Grid)
+        return isinstance(self._configs, ConfigProduct)
 
     def __getitem__(self, index: int) -> Config:
         return dict(self._configs[index])
 
     def dimensions(self) -> dict[str, Sequence[Any]]:
         """The values that each member takes, in stored form. A range stays one."""
-        if isinstance(self._configs, Grid):
+        if isinstance(self._configs, ConfigProduct):
             return {
                 name: values if isinstance(values, range) else _stored_value(values)
                 for name, values in self._configs.axes.items()

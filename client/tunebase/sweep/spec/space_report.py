@@ -11,13 +11,13 @@ from tunebase.sweep.spec.space import Config
 
 _LONGEST_LISTED_RANGE = 1024
 # A sample shows that a value is ruled out only if this many configs with it should have been left.
-_CONVINCING = 12
+_MIN_EXPECTED = 12
 
 _Value = tuple[str, object]
 
 
-class Ledger:
-    """Takes configs in stored form. `sampled` is how many were looked at, if that was not all."""
+class SpaceReport:
+    """Counts what each step of planning removes. `sampled` is how many configs were looked at, if not all."""
 
     def __init__(
         self, dimensions: Mapping[str, Sequence[Any]], size: int, sampled: int | None, rules: Iterable[str]
@@ -40,7 +40,7 @@ class Ledger:
         self._remaining: list[int] = []
         self._excluded: dict[tuple[str, _Value], list[int]] = {}
 
-    def rewrote(self, before: Config, after: Config) -> None:
+    def add_rewrite(self, before: Config, after: Config) -> None:
         self._rewritten += 1
         for name in before.keys() & self._listed.keys():
             old, new = _value(name, before[name]), _value(name, after.get(name))
@@ -48,12 +48,12 @@ class Ledger:
                 self._changes[old] += 1
                 self._becomes.setdefault(old, {})[new] = after.get(name)
 
-    def collapsed(self, duplicates: int, distinct: Iterable[Config]) -> None:
+    def set_duplicates(self, duplicates: int, distinct: Iterable[Config]) -> None:
         self._duplicates = duplicates
         if self._changes:
             self._after_rewrite = set(self._tally(distinct))
 
-    def ruled(
+    def add_key(
         self, key: JsonObject, removed: Mapping[str, Collection[Config]], left: Collection[Config]
     ) -> None:
         place = len(self._keys)
@@ -70,7 +70,7 @@ class Ledger:
         tallies = {reason: self._tally(configs) for reason, configs in removed.items()}
         survival = len(left) / (len(left) + sum(map(len, removed.values())))
         for value in {each for tally in tallies.values() for each in tally} - survivors.keys():
-            if self._sampled and sum(tally[value] for tally in tallies.values()) * survival < _CONVINCING:
+            if self._sampled and sum(tally[value] for tally in tallies.values()) * survival < _MIN_EXPECTED:
                 continue
             # An earlier rule may have removed some configs with this value for another cause altogether.
             last = next(reason for reason in reversed(tallies) if value in tallies[reason])
@@ -103,7 +103,7 @@ class Ledger:
 
     def _by_rewrite(self, reason: str) -> list[JsonObject]:
         entries: dict[object, JsonObject] = {}
-        enough = _CONVINCING if self._sampled else 1
+        enough = _MIN_EXPECTED if self._sampled else 1
         for value, given in self._values.items():
             if self._changes[value] >= enough and value not in self._after_rewrite:
                 becomes = self._becomes[value]

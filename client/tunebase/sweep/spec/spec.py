@@ -8,7 +8,7 @@ from typing import Any
 from tunebase._model.errors import TunebaseError
 from tunebase._model.records import MAX_NAME_CHARS
 from tunebase._tuning.measure.tolerance import Tolerance
-from tunebase.sweep.spec.space import Config, Space, as_config
+from tunebase.sweep.spec.space import Config, ConfigSpace, as_config
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Sweep:
     rewrite: Callable[[Config, Target], Any] | None = None
     baseline: Any = None
     revision: str | None = None
-    _space: Space = field(init=False, repr=False)
+    _space: ConfigSpace = field(init=False, repr=False)
     _keys: list[Key] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -62,7 +62,7 @@ class Sweep:
         if self.revision is not None:
             _require_name("revision", self.revision)
         self.keys = self._keys = _checked_keys(self.keys)
-        self._space = Space(self.space)
+        self._space = ConfigSpace(self.space)
         for member in ("inputs", "run"):
             _require_callable(member, getattr(self, member))
         for member in ("reference", "rewrite"):

@@ -18,18 +18,18 @@ from tunebase.sweep.spec.spec import Target
 
 
 @dataclass(frozen=True)
-class Device:
+class TimingDevice:
     torch_device: Any
     target: Target
     timer: Timer
     sensors: GpuSensors
 
 
-def open_device(timing: str | None = None) -> Device:
-    """A CPU has the wall clock only, whatever `timing` asks for."""
+def open_device(timing: str | None = None) -> TimingDevice:
+    """Open the visible GPU or the interpreter. A CPU uses the wall clock, whatever `timing` asks for."""
     if triton.knobs.runtime.interpret:
         _mend_loop_bounds()
-        return Device(torch.device("cpu"), Target("interpreter"), WallClock(), GpuSensors(None))
+        return TimingDevice(torch.device("cpu"), Target("interpreter"), WallClock(), GpuSensors(None))
     try:
         driver = triton.runtime.driver.active
         found = driver.get_current_target()
@@ -42,7 +42,7 @@ def open_device(timing: str | None = None) -> Device:
         ) from None
     target = Target(found.backend, found.arch, found.warp_size, limits["max_shared_mem"])
     gpu = device_in_use()
-    return Device(device, target, timer, GpuSensors(gpu.uuid if gpu else None))
+    return TimingDevice(device, target, timer, GpuSensors(gpu.uuid if gpu else None))
 
 
 def _gpu_timer(timing: str | None, device: Any) -> Timer:
@@ -52,7 +52,7 @@ def _gpu_timer(timing: str | None, device: Any) -> Timer:
     return WarmEvents() if timing == "warm" else FlushedEvents(device)
 
 
-def run_facts(device: Device) -> dict[str, Any]:
+def run_facts(device: TimingDevice) -> dict[str, Any]:
     """The environment, as keywords of `Recorder`. Found here so that the command needs no GPU context."""
     versions = detect_versions()
     if device.torch_device.type == "cpu":

@@ -12,18 +12,20 @@ from tunebase._tuning.measure.tensors import PoisonedAllocations, address, leave
 from tunebase.sweep.spec.spec import Key, Sweep
 
 
-class Problem:
+class KeyInputs:
+    """Keeps copies of the inputs, so that every config starts from the same values."""
+
     def __init__(self, sweep: Sweep, key: Key, device: Any) -> None:
         torch.manual_seed(0)  # a process that takes over gets the same inputs
         with reporting_user_errors("inputs"), PoisonedAllocations():
             inputs = sweep.inputs(dict(key), device)
-        self.inputs = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
-        self._memory = memory_of(self.inputs)
+        self.arguments = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
+        self._memory = memory_of(self.arguments)
         self._originals = {where: memory.clone() for where, memory in self._memory.items()}
         self._expected: list[ExpectedOutput] | None = None
         if sweep.reference is not None:
             with reporting_user_errors("reference"):
-                outputs = leaves(sweep.reference(*self.inputs))
+                outputs = leaves(sweep.reference(*self.arguments))
                 self._expected = [ExpectedOutput(output, sweep.tolerance) for output in outputs]
             if not self._expected:
                 raise TunebaseError("reference returned nothing to compare with")

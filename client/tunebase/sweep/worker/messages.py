@@ -1,4 +1,7 @@
-"""What the processes of a sweep say to each other. Nothing here may need torch or Triton to unpickle."""
+"""The messages between the command and a timing process. Unpickling them needs neither torch nor Triton.
+
+A candidate is a config's number in the space, and a key is its number in the spec.
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -7,12 +10,77 @@ from typing import Any
 from tunebase._host.revision import Revision
 from tunebase._model.records import Status
 from tunebase._tuning.compile.messages import CompileJob, KernelResources
-from tunebase.sweep.spec.plan import Plan
+from tunebase.sweep.spec.plan import SweepPlan
 from tunebase.sweep.spec.spec import Target
+
+# Requests. The timing process answers each with any number of messages, then `RequestDone`.
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DescribeSweep:
+    """Answered by `SweepDescription`."""
+
+
+@dataclass(frozen=True)
+class DescribeDevice:
+    """Answered by `DeviceDescription`."""
+
+
+@dataclass(frozen=True)
+class ScreenRequest:
+    """Check and briefly time each candidate. Each gets a `CandidateOutcome` or a `NeedsCompiling`."""
+
+    key: int
+    candidates: list[int]
+    best_ms: float = math.inf
+    compiled: frozenset[str] = frozenset()  # the jobs that the pool has finished
+    retry: int | None = None  # a candidate that ran out of memory in the last process, and goes first here
+    check_only: bool = False  # an outcome that is ok then has no latency
+
+
+@dataclass(frozen=True)
+class StopScreening:
+    """Ends a `ScreenRequest` after the current candidate. It has no answer of its own."""
+
+
+@dataclass(frozen=True)
+class FinalRequest:
+    """Time these candidates against each other. Each finalist gets a `CandidateOutcome`."""
+
+    key: int
+    contenders: list[int]  # the fastest first
+    baseline: int | None
+    one_at_a_time: bool  # wait after each sample, so that a fault can be traced to its candidate
+    required: list[int]  # finalists whatever their latency
+
+    def candidates(self) -> list[int]:
+        baseline = [] if self.baseline is None else [self.baseline]
+        return list(dict.fromkeys([*self.contenders, *self.required, *baseline]))
+
+
+# Answers.
+
+
+@dataclass(frozen=True)
+class SweepDescription:
+    """What will be swept, and on which devices."""
+
+    kernel: str
+    target: Target
+    plan: SweepPlan
+    revision: Revision
+    run_facts: dict[str, Any]  # of the first GPU
+    gpus: tuple[dict[str, Any], ...] = ()  # the run facts of each GPU that the engine uses
+    other_models: tuple[str, ...] = ()  # the visible GPUs of other models, which it does not use
+
+
+@dataclass(frozen=True)
+class DeviceDescription:
+    run_facts: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class CandidateOutcome:
     """A timing or a failure of one candidate."""
 
     candidate: int
@@ -23,85 +91,20 @@ class Outcome:
     checked: bool = False
     error: str | None = None
     resources: KernelResources = field(default_factory=KernelResources)
-    copy_of: int | None = None  # the candidate whose timing this is
     conditions: dict[str, Any] = field(default_factory=dict)  # the GPU's clocks and so on, just afterwards
 
 
-# Requests to the timing process. It answers each with any number of messages, then `Done`.
-
-
 @dataclass(frozen=True)
-class Introduce:
-    """Answered by `Introduction`."""
+class NeedsCompiling:
+    """The candidate can be screened once the pool has compiled this job."""
 
-
-@dataclass(frozen=True)
-class Identify:
-    """Answered by `Identity`."""
-
-
-@dataclass(frozen=True)
-class Screen:
-    """Check and briefly time each candidate. Answered by an `Outcome` or a `Deferred` for each."""
-
-    key: int
-    candidates: list[int]
-    best_ms: float = math.inf
-    compiled: frozenset[str] = frozenset()
-    visit: int = 0  # timings are shared only within one sweep of the key
-    baseline: int | None = None  # it gets a timing of its own
-    retry: int | None = None  # it ran out of memory in the last process, and is the first in this one
-    check_only: bool = False  # an outcome that is ok then has no latency
-
-
-@dataclass(frozen=True)
-class Halt:
-    """Ends a `Screen` after the candidate at hand. It has no answer of its own."""
-
-
-@dataclass(frozen=True)
-class Final:
-    """Time these against each other, the most promising first. Answered by an `Outcome` per finalist."""
-
-    key: int
-    contenders: list[int]
-    baseline: int | None
-    one_at_a_time: bool
-    required: list[int]  # they skip the heat
-
-    def runners(self) -> list[int]:
-        baseline = [] if self.baseline is None else [self.baseline]
-        return list(dict.fromkeys([*self.contenders, *self.required, *baseline]))
-
-
-# From the timing process.
-
-
-@dataclass(frozen=True)
-class Introduction:
-    kernel: str
-    target: Target
-    plan: Plan
-    revision: Revision
-    run_facts: dict[str, Any]  # of the first GPU
-    gpus: tuple[dict[str, Any], ...] = ()  # the run facts of each GPU that the engine uses
-    other_models: tuple[str, ...] = ()  # the GPUs that it leaves alone
-
-
-@dataclass(frozen=True)
-class Identity:
-    run_facts: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Deferred:
     candidate: int
     job: CompileJob
 
 
 @dataclass(frozen=True)
-class Dying:
-    """The last words of a process whose GPU context is beyond use, or whose final was cut short."""
+class FatalFault:
+    """The process is about to exit: its GPU context is unusable, or a fault has cut its final short."""
 
     status: Status
     error: str
@@ -109,12 +112,12 @@ class Dying:
 
 
 @dataclass(frozen=True)
-class Refused:
-    """The spec is at fault, and no config is. It ends the request, and the process."""
+class SpecFault:
+    """The spec is at fault, not a config. This ends the request and the process."""
 
     error: str
 
 
 @dataclass(frozen=True)
-class Done:
+class RequestDone:
     pass

@@ -14,19 +14,19 @@ from tunebase.sweep.spec.loading import SpecFile, load_sweep
 from tunebase.sweep.spec.plan import allowed_configs, make_plan
 from tunebase.sweep.spec.space import Config
 from tunebase.sweep.spec.spec import Target
-from tunebase.sweep.worker.messages import Refused
+from tunebase.sweep.worker.messages import SpecFault
 from tunebase.sweep.worker.roles import PLANNER_ROLE
 
 
 @dataclass(frozen=True)
-class Outline:
+class SpaceOutline:
     kernel: str
     target: Target
     search_space: dict[str, Any]
 
 
 class Planner:
-    """Starts its process on the first question. With no target it takes this host's."""
+    """The handle on that process, which starts at first use. With no target it plans for this host."""
 
     def __init__(
         self, fork_server: ForkServer, spec: SpecFile, target: Target | None, deadlines: Deadlines
@@ -35,8 +35,8 @@ class Planner:
         self._limit_s = deadlines.seconds("setup")
         self._child: WorkerProcess | None = None
 
-    def outline(self) -> Outline:
-        outline: Outline = self._ask("outline")
+    def outline(self) -> SpaceOutline:
+        outline: SpaceOutline = self._ask("outline")
         return outline
 
     def allowed(self, key: int, candidates: list[int]) -> dict[int, Config]:
@@ -52,7 +52,7 @@ class Planner:
         child.send(question)
         in_time = child.connection.poll(self._limit_s)
         answer = child.receive() if in_time else None
-        if isinstance(answer, Refused):
+        if isinstance(answer, SpecFault):
             raise TunebaseError(answer.error)
         if answer is None:
             ending = child.end()[0]
@@ -71,8 +71,8 @@ def main(connection: Connection, spec: SpecFile, target: Target | None) -> None:
         while True:
             match connection.recv():
                 case "outline":
-                    connection.send(Outline(sweep.name, target, make_plan(sweep, target).search_space))
+                    connection.send(SpaceOutline(sweep.name, target, make_plan(sweep, target).search_space))
                 case (key, candidates):
                     connection.send(allowed_configs(sweep, candidates, key, target))
     except TunebaseError as error:
-        connection.send(Refused(str(error)))
+        connection.send(SpecFault(str(error)))

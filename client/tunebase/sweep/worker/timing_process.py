@@ -1,4 +1,4 @@
-"""The timing process. It is the only one that runs a config, so it is the one that a bad config kills."""
+"""The timing process. Only it runs configs, so a bad config can kill no other process."""
 
 import functools
 import os
@@ -27,21 +27,20 @@ from tunebase.sweep.spec.loading import SpecFile, load_sweep
 from tunebase.sweep.spec.plan import EXTRA_BASELINE, config_of, make_plan
 from tunebase.sweep.spec.spec import Sweep
 from tunebase.sweep.worker.device import open_device, run_facts
-from tunebase.sweep.worker.duplicates import Twins
-from tunebase.sweep.worker.inputs import Problem
+from tunebase.sweep.worker.inputs import KeyInputs
 from tunebase.sweep.worker.messages import (
-    Deferred,
-    Done,
-    Dying,
-    Final,
-    Halt,
-    Identify,
-    Identity,
-    Introduce,
-    Introduction,
-    Outcome,
-    Refused,
-    Screen,
+    CandidateOutcome,
+    DescribeDevice,
+    DescribeSweep,
+    DeviceDescription,
+    FatalFault,
+    FinalRequest,
+    NeedsCompiling,
+    RequestDone,
+    ScreenRequest,
+    SpecFault,
+    StopScreening,
+    SweepDescription,
 )
 
 # Each deferral starts the call over. One that launches more distinct kernels compiles the rest itself.
@@ -53,28 +52,28 @@ def main(connection: Connection, spec: SpecFile, gpu: str | None, timing: str | 
         os.environ[gpu_variable()] = gpu
     interceptor = LaunchInterceptor()
     sweep = _warm_up(connection, spec) if is_spare else None
-    bench = None
+    worker = None
     while True:
         request = connection.recv()
-        if isinstance(request, Halt):  # too late: the screening has ended by itself
+        if isinstance(request, StopScreening):  # too late: the screening has ended by itself
             continue
         try:
-            bench = bench or _Bench(sweep or load_sweep(spec), interceptor, timing, connection)
-            bench.serve(request)
+            worker = worker or _TimingWorker(sweep or load_sweep(spec), interceptor, timing, connection)
+            worker.serve(request)
         except TunebaseError as error:
-            connection.send(Refused(str(error)))
+            connection.send(SpecFault(str(error)))
             exit_now(1)
         except Exception as error:
-            usable = bench is not None and bench.device_works()
+            usable = worker is not None and worker.device_works()
             status = status_of(error, "runtime_error") if usable else "crashed"
-            connection.send(Dying(status, error_text(error), usable and lacks_memory(error)))
+            connection.send(FatalFault(status, error_text(error), usable and lacks_memory(error)))
             exit_now(1)
         else:
-            connection.send(Done())
+            connection.send(RequestDone())
 
 
 def _warm_up(connection: Connection, spec: SpecFile) -> Sweep | None:
-    """What a spare can do ahead without a GPU context, which would hold hundreds of megabytes."""
+    """Prepare a spare process, but make no GPU context, which would hold hundreds of megabytes."""
     try:
         sweep = load_sweep(spec)
         if not triton.knobs.runtime.interpret and torch.cuda.is_available():
@@ -88,7 +87,9 @@ def _warm_up(connection: Connection, spec: SpecFile) -> Sweep | None:
     return sweep
 
 
-class _Bench:
+class _TimingWorker:
+    """Serves the requests in `messages` on one device."""
+
     def __init__(
         self, sweep: Sweep, interceptor: LaunchInterceptor, timing: str | None, connection: Connection
     ) -> None:
@@ -100,23 +101,20 @@ class _Bench:
         self._device = open_device(timing)
         self._revision = RevisionFinder(self._sweep.run, self._sweep.revision)
         self._key: int | None = None
-        self._problem: Problem | None = None
+        self._inputs: KeyInputs | None = None
         self._calls: dict[int, TimedCall] = {}
         self._call_ms: dict[int, float] = {}
         self._deferrals: Counter[int] = Counter()
-        self._twins = Twins()
-        self._visit = 0
-        self._screened: dict[int, Outcome] = {}
 
-    def serve(self, request: Introduce | Identify | Screen | Final) -> None:
-        if isinstance(request, Introduce):
+    def serve(self, request: DescribeSweep | DescribeDevice | ScreenRequest | FinalRequest) -> None:
+        if isinstance(request, DescribeSweep):
             target = self._device.target
             plan = make_plan(self._sweep, target)
             revision = self._revision.revision()
-            self._send(Introduction(self._sweep.name, target, plan, revision, run_facts(self._device)))
-        elif isinstance(request, Identify):
-            self._send(Identity(run_facts(self._device)))
-        elif isinstance(request, Screen):
+            self._send(SweepDescription(self._sweep.name, target, plan, revision, run_facts(self._device)))
+        elif isinstance(request, DescribeDevice):
+            self._send(DeviceDescription(run_facts(self._device)))
+        elif isinstance(request, ScreenRequest):
             self._screen_all(request)
         else:
             self._final(request)
@@ -128,76 +126,69 @@ class _Bench:
             return False
         return True
 
-    def _load(self, key: int) -> Problem:
-        if self._problem is None or self._key != key:
+    def _load(self, key: int) -> KeyInputs:
+        if self._inputs is None or self._key != key:
             self._send(PhaseStarted("setup"))
             if self._key != key:
                 self._deferrals.clear()
-            self._key, self._problem = key, None  # frees the last key's memory first
+            self._key, self._inputs = key, None  # frees the last key's memory first
             self._calls.clear()
-            self._twins = Twins()
-            self._problem = Problem(self._sweep, self._sweep._keys[key], self._device.torch_device)
+            self._inputs = KeyInputs(self._sweep, self._sweep._keys[key], self._device.torch_device)
             with reporting_user_errors("inputs or reference"):
                 self._device.timer.synchronize()
-        return self._problem
+        return self._inputs
 
-    def _screen_all(self, request: Screen) -> None:
+    def _screen_all(self, request: ScreenRequest) -> None:
         self._interceptor.compiled |= request.compiled
-        if request.visit != self._visit:
-            self._visit, self._twins = request.visit, Twins()
         best_ms = request.best_ms
         for candidate in request.candidates:
-            if self._inbox.poll(0):  # only a halt comes in the middle of a request
+            if self._inbox.poll(0):  # only StopScreening comes in the middle of a request
                 return
             if candidate == request.retry:  # a deferral would let others run here first
                 self._load(request.key)
                 self._deferrals[candidate] = _MAX_DEFERRALS
             answer = self._screen(request, candidate, best_ms)
             self._send(answer)
-            if isinstance(answer, Outcome) and answer.latency_ms and not self._is_callable(candidate):
+            if (
+                isinstance(answer, CandidateOutcome)
+                and answer.latency_ms
+                and not self._is_callable(candidate)
+            ):
                 best_ms = min(best_ms, answer.latency_ms)
 
-    def _screen(self, request: Screen, candidate: int, best_ms: float) -> Outcome | Deferred:
-        problem = self._load(request.key)
+    def _screen(
+        self, request: ScreenRequest, candidate: int, best_ms: float
+    ) -> CandidateOutcome | NeedsCompiling:
+        inputs = self._load(request.key)
         try:
-            mismatch, binaries = self._check(problem, candidate)
-            if mismatch and not problem.intact():
-                self._problem = None
-                problem = self._load(request.key)
-                mismatch, binaries = self._check(problem, candidate)
+            mismatch, binaries = self._check(inputs, candidate)
+            if mismatch and not inputs.intact():
+                self._inputs = None
+                inputs = self._load(request.key)
+                mismatch, binaries = self._check(inputs, candidate)
             resources = self._interceptor.resources(binaries)
             if mismatch:
-                return Outcome(candidate, "wrong_result", checked=True, error=mismatch, resources=resources)
-            if request.check_only:
-                return Outcome(candidate, "ok", checked=problem.has_reference, resources=resources)
-            run = self._calls[candidate].run
-            original = (
-                None if candidate == request.baseline else self._twins.original_of(candidate, binaries, run)
-            )
-            if original is not None:
-                return replace(
-                    self._screened[original], candidate=candidate, resources=resources, copy_of=original
+                return CandidateOutcome(
+                    candidate, "wrong_result", checked=True, error=mismatch, resources=resources
                 )
-            samples = sampling.screen(self._sample_blamed, candidate, self._call_ms[candidate], best_ms)
+            if request.check_only:
+                return CandidateOutcome(candidate, "ok", checked=inputs.has_reference, resources=resources)
+            samples = sampling.screen(self._sample_one, candidate, self._call_ms[candidate], best_ms)
         except NotCompiledYet as stop:
             self._deferrals[candidate] += 1
-            return Deferred(candidate, stop.job)
+            return NeedsCompiling(candidate, stop.job)
         except (Exception, SystemExit) as error:
-            if self._problem is None or not self.device_works():
+            if self._inputs is None or not self.device_works():
                 raise
             if lacks_memory(error) and candidate != request.retry:
                 raise  # earlier configs may have leaked or fragmented the memory, so try a new process
-            return Outcome(candidate, status_of(error, "runtime_error"), error=error_text(error))
+            return CandidateOutcome(candidate, status_of(error, "runtime_error"), error=error_text(error))
         timed = _timed(candidate, samples, self._device.sensors.read())
-        outcome = replace(timed, checked=problem.has_reference, resources=resources)
-        if not self._is_callable(candidate):
-            self._screened[candidate] = outcome
-            self._twins.add(candidate, binaries, run)
-        return outcome
+        return replace(timed, checked=inputs.has_reference, resources=resources)
 
-    def _check(self, problem: Problem, candidate: int) -> tuple[str | None, list[Any]]:
+    def _check(self, inputs: KeyInputs, candidate: int) -> tuple[str | None, list[Any]]:
         """Make a candidate's first call, and leave it ready to be timed."""
-        run = self._bind(problem, candidate)
+        run = self._bind(inputs, candidate)
         is_config = not self._is_callable(candidate)
         binaries: list[Any] = []
 
@@ -222,25 +213,25 @@ class _Bench:
             self._call_ms[candidate] = (time.perf_counter() - started) * 1e3
             return output
 
-        mismatch = problem.check(first_call)
-        changed = problem.changed_inputs()
+        mismatch = inputs.check(first_call)
+        changed = inputs.changed_inputs()
         self._calls[candidate] = TimedCall(
-            run, functools.partial(problem.restore, changed) if changed else None
+            run, functools.partial(inputs.restore, changed) if changed else None
         )
         return mismatch, binaries
 
     def _is_callable(self, candidate: int) -> bool:
         return candidate == EXTRA_BASELINE and callable(self._sweep.baseline)
 
-    def _bind(self, problem: Problem, candidate: int) -> Callable[[], Any]:
+    def _bind(self, inputs: KeyInputs, candidate: int) -> Callable[[], Any]:
         if self._is_callable(candidate):
-            return functools.partial(self._sweep.baseline, *problem.inputs)
-        run, inputs = self._sweep.run, problem.inputs
+            return functools.partial(self._sweep.baseline, *inputs.arguments)
+        run, arguments = self._sweep.run, inputs.arguments
         config = config_of(self._sweep, candidate, self._device.target)
-        return lambda: run(dict(config), *inputs)  # a copy, which `run` may take apart
+        return lambda: run(dict(config), *arguments)  # a copy, which `run` may take apart
 
-    def _sample_blamed(self, order: list[int]) -> list[float]:
-        """Samples of one candidate, which answers for any fault."""
+    def _sample_one(self, order: list[int]) -> list[float]:
+        """Sample one candidate, so that any fault is known to be its own."""
         self._send(PhaseStarted("run", order[0], self._allowance_s(order[1:])))
         return self._device.timer.time([self._calls[candidate] for candidate in order])
 
@@ -252,23 +243,25 @@ class _Bench:
         return 2 * sum(self._call_ms[candidate] for candidate in order) / 1e3
 
     def _sample_one_at_a_time(self, order: list[int]) -> list[float]:
-        return [self._sample_blamed([candidate])[0] for candidate in order]
+        return [self._sample_one([candidate])[0] for candidate in order]
 
-    def _final(self, request: Final) -> None:
-        problem = self._load(request.key)
-        for candidate in request.runners():
-            if candidate not in self._calls:  # it was screened by a process since lost
+    def _final(self, request: FinalRequest) -> None:
+        inputs = self._load(request.key)
+        for candidate in request.candidates():
+            if candidate not in self._calls:  # the process that screened it has died
                 self._deferrals[candidate] = _MAX_DEFERRALS
-                if mismatch := self._check(problem, candidate)[0]:
-                    self._send(Outcome(candidate, "wrong_result", checked=True, error=mismatch))
+                if mismatch := self._check(inputs, candidate)[0]:
+                    self._send(CandidateOutcome(candidate, "wrong_result", checked=True, error=mismatch))
                     return
-        problem.restore()
+        inputs.restore()
         sample = self._sample_one_at_a_time if request.one_at_a_time else self._sample_together
-        standings = sampling.final(sample, request.contenders, request.baseline, request.required)
+        samples_of = sampling.final(sample, request.contenders, request.baseline, request.required)
         conditions = self._device.sensors.read(fresh=True)
-        for candidate, samples in standings.items():
-            self._send(replace(_timed(candidate, samples, conditions), checked=problem.has_reference))
+        for candidate, samples in samples_of.items():
+            self._send(replace(_timed(candidate, samples, conditions), checked=inputs.has_reference))
 
 
-def _timed(candidate: int, samples: Samples, conditions: dict[str, Any]) -> Outcome:
-    return Outcome(candidate, "ok", samples.median, samples.spread, samples.count, conditions=conditions)
+def _timed(candidate: int, samples: Samples, conditions: dict[str, Any]) -> CandidateOutcome:
+    return CandidateOutcome(
+        candidate, "ok", samples.median, samples.spread, samples.count, conditions=conditions
+    )

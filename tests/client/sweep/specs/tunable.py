@@ -1,4 +1,4 @@
-"""A kernel whose time is a sleep. `settings.json` beside it says what to sweep."""
+"""A kernel whose time is a sleep. `settings.json` beside it says what to sweep; a number is a range."""
 
 import json
 import os
@@ -27,7 +27,7 @@ def for_target(config, target):
 sweep = tunebase.Sweep(
     name=settings["name"],
     keys=[{"n": 1}],
-    space=settings["space"],
+    space={name: range(each) if isinstance(each, int) else each for name, each in settings["space"].items()},
     inputs=lambda key, device: (torch.ones(1),),
     run=run,
     reference=torch.clone if settings.get("checks") else None,

@@ -1,4 +1,4 @@
-"""The engine's feeds, several timing processes and the spare, in real processes under the interpreter."""
+"""Sources of candidates, several timing processes and the spare, in real processes under the interpreter."""
 
 import itertools
 import time
@@ -8,22 +8,24 @@ from types import SimpleNamespace
 import pytest
 
 from tunebase._tuning.process.deadlines import Deadlines
-from tunebase.sweep.engine.engine import Engine
-from tunebase.sweep.engine.finals import FinalField
-from tunebase.sweep.engine.protocols import Entrant
-from tunebase.sweep.engine.supervisor import Lost
+from tunebase.sweep.engine.engine import SweepEngine
+from tunebase.sweep.engine.finals import FinalState
+from tunebase.sweep.engine.protocols import ExtraFinalist
+from tunebase.sweep.engine.supervisor import ProcessLost
+from tunebase.sweep.job.history import ServerRanking
+from tunebase.sweep.job.prior_results import PriorResults
 from tunebase.sweep.job.recording import SweepRecorder
-from tunebase.sweep.spec.loading import find_spec_file
-from tunebase.sweep.worker.messages import Outcome
+from tunebase.sweep.job.winner import choose_winner
+from tunebase.sweep.search.domain import EnumeratedDomain
 
 HOW = [*"abcdef", "slow", "wrong", "leaks", "hungry", "huge", "aborts", "killed", "waits"]
 
 
-class ScriptedFeed:
-    def __init__(self, generations, entrants, is_late):
+class ScriptedSource:
+    def __init__(self, generations, extra_finalists, is_late):
         self.seen = []
         self._generations = iter(generations)
-        self._entrants = entrants
+        self._extra_finalists = extra_finalists
         self._is_late = is_late
 
     def propose(self, outcomes):
@@ -33,53 +35,58 @@ class ScriptedFeed:
     def time_is_up(self):
         return self._is_late()
 
-    def entrants(self, outcomes):
-        if self._entrants is None:
+    def extra_finalists(self, outcomes):
+        if self._extra_finalists is None:
             return None
-        return {HOW.index(how): Entrant({"how": how}, **facts) for how, facts in self._entrants.items()}
+        return {
+            HOW.index(how): ExtraFinalist({"how": how}, **facts)
+            for how, facts in self._extra_finalists.items()
+        }
 
 
 @contextmanager
-def bench(specs, log, gpus):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TRITON_INTERPRET", "1")
-        patch.setenv("CALL_LOG", str(log))
-        engine = Engine(find_spec_file(str(specs / "several_gpus.py")), Deadlines(), 1, gpus)
+def started_engine(interpreted, specs, log, gpus):
+    with interpreted() as read_spec:
+        engine = SweepEngine(read_spec(specs / "several_gpus.py", CALL_LOG=log), Deadlines(), 1, gpus)
 
-    def sweep(*generations, entrants=None, is_late=lambda: False):
-        rows, feed = [], ScriptedFeed(generations, entrants, is_late)
-        listener = SimpleNamespace(row=rows.append, warn=pytest.fail)
-        report = engine.sweep(introduction.plan.keys[0], listener, feed)
+    def sweep(*generations, extra_finalists=None, is_late=lambda: False):
+        rows, source = [], ScriptedSource(generations, extra_finalists, is_late)
+        listener = SimpleNamespace(result=rows.append, warn=pytest.fail)
+        plan = description.plan
+        nothing_stored = PriorResults(ServerRanking(), plan, EnumeratedDomain(plan, plan.keys[0], bool), None)
+        report = choose_winner(engine.sweep(plan.keys[0], listener, source), nothing_stored)
         screens, finals = (
             {row.config["how"]: row for row in rows if row.stage == stage} for stage in ("screen", "final")
         )
-        return SimpleNamespace(rows=rows, screens=screens, finals=finals, report=report, feed=feed)
+        return SimpleNamespace(rows=rows, screens=screens, finals=finals, report=report, source=source)
 
     def processes(what):
         """The process and GPU of each logged call."""
         return [tuple(line.split()[1:]) for line in log.read_text().splitlines() if line.split()[0] == what]
 
     with engine:
-        introduction = engine.introduce()
-        yield SimpleNamespace(sweep=sweep, processes=processes, introduction=introduction, log=log)
+        description = engine.start()
+        yield SimpleNamespace(sweep=sweep, processes=processes, description=description, log=log)
 
 
 @pytest.fixture(scope="module")
-def one(specs, tmp_path_factory):
-    with bench(specs, tmp_path_factory.mktemp("one") / "calls", None) as made:
+def one(interpreted, specs, tmp_path_factory):
+    with started_engine(interpreted, specs, tmp_path_factory.mktemp("one") / "calls", None) as made:
         yield made
 
 
 @pytest.fixture(scope="module")
-def several(specs, tmp_path_factory):
-    with bench(specs, tmp_path_factory.mktemp("several") / "calls", ["4", "7", "5"]) as made:
-        made.swept = made.sweep([*"abcdef", "wrong", "aborts"], entrants={})
+def several(interpreted, specs, tmp_path_factory):
+    with started_engine(
+        interpreted, specs, tmp_path_factory.mktemp("several") / "calls", ["4", "7", "5"]
+    ) as made:
+        made.swept = made.sweep([*"abcdef", "wrong", "aborts"], extra_finalists={})
         yield made
 
 
-def test_each_generation_sees_the_outcomes_before_it_and_a_feed_may_want_no_final(one):
+def test_each_generation_sees_the_outcomes_before_it_and_a_source_may_want_no_final(one):
     swept = one.sweep("ab", "bc")
-    assert swept.feed.seen == [[], ["a", "b"], ["a", "b", "c"]]
+    assert swept.source.seen == [[], ["a", "b"], ["a", "b", "c"]]
     assert sorted((row.config["how"], row.generation) for row in swept.rows) == [("a", 0), ("b", 0), ("c", 1)]
     assert swept.report.winner is None
 
@@ -93,17 +100,17 @@ def test_when_time_is_up_the_rest_is_dropped_and_the_final_is_held(one):
         return True
 
     one.sweep()  # so that no earlier timings change the order
-    swept = one.sweep([*"ab", "waits", *"cd"], "e", entrants={}, is_late=is_late)
+    swept = one.sweep([*"ab", "waits", *"cd"], "e", extra_finalists={}, is_late=is_late)
     assert not swept.screens.keys() & set("cde")
-    assert swept.feed.seen == [[]]
+    assert swept.source.seen == [[]]
     assert swept.report.winner
     assert set(one.sweep("ab").screens) == {"a", "b"}
 
 
-def test_entrants_skip_the_screening_but_not_the_check(one):
+def test_extra_finalists_skip_the_screening_but_not_the_check(one):
     known = {"a": 1.0, "b": 1.0, "c": 1.0, "d": 9.0, "wrong": 0.9}
-    entrants = {how: {"latency_ms": ms} for how, ms in known.items()} | {"slow": {"required": True}}
-    swept = one.sweep(entrants=entrants)
+    extra_finalists = {how: {"latency_ms": ms} for how, ms in known.items()} | {"slow": {"required": True}}
+    swept = one.sweep(extra_finalists=extra_finalists)
     assert not swept.screens
     statuses = {how: row.outcome.status for how, row in swept.finals.items()}
     assert statuses == dict.fromkeys([*"abc", "slow"], "ok") | {"wrong": "wrong_result"}
@@ -146,8 +153,8 @@ def test_each_config_is_screened_once_on_one_of_the_gpus(several):
         assert row.outcome.status == {"wrong": "wrong_result", "aborts": "crashed"}.get(how, "ok")
 
 
-def test_the_fastest_of_each_gpu_meet_on_the_first(several):
-    meeting, elsewhere = (
+def test_the_fastest_of_each_gpu_are_timed_together_on_the_first(several):
+    on_first, elsewhere = (
         {
             row.outcome.candidate: row.outcome
             for row in several.swept.rows
@@ -155,18 +162,18 @@ def test_the_fastest_of_each_gpu_meet_on_the_first(several):
         }
         for gpu in (0, 1)
     )
-    assert min(elsewhere.values(), key=lambda each: each.latency_ms).candidate in meeting
-    assert len({outcome.samples for outcome in meeting.values()}) == 1
-    assert several.swept.report.winner == min(meeting.values(), key=lambda each: each.latency_ms)
+    assert min(elsewhere.values(), key=lambda each: each.latency_ms).candidate in on_first
+    assert len({outcome.samples for outcome in on_first.values()}) == 1
+    assert several.swept.report.winner == min(on_first.values(), key=lambda each: each.latency_ms)
 
 
 def test_a_gpu_of_another_model_is_left_for_another_engine(several):
-    assert several.introduction.other_models == ("7",)
+    assert several.description.other_models == ("7",)
     assert "7" not in {gpu for how in HOW for _, gpu in several.processes(how)}
 
 
 def test_each_gpu_has_a_run_and_they_share_a_group(several, server):
-    recording = SweepRecorder(several.introduction, url=server.url)
+    recording = SweepRecorder(several.description, url=server.url)
     for row in several.swept.rows:
         recording.record(row)
     assert recording.close()
@@ -177,19 +184,12 @@ def test_each_gpu_has_a_run_and_they_share_a_group(several, server):
     assert best["config"]["how"] in several.swept.finals
 
 
-def test_a_copy_enters_the_final_only_in_place_of_a_failed_original():
-    field = FinalField(0, {1: 1.0, 2: 1.0, 3: 2.0}, stand_ins={2: 1})
-    assert field.request().contenders == [1, 3]
-    field.take(Outcome(1, "crashed"))
-    assert field.request().contenders == [2, 3]
-
-
 def test_running_out_of_memory_in_a_final_is_retried_once():
-    field, loss = (
-        FinalField(0, {1: 1.0}, {}),
-        Lost(1, "out_of_resources", "out of memory", lacked_memory=True),
+    final, loss = (
+        FinalState(0, {1: 1.0}),
+        ProcessLost(1, "out_of_resources", "out of memory", lacked_memory=True),
     )
-    assert field.take(loss) is None
-    assert field.request().contenders == [1]
-    assert field.take(loss).status == "out_of_resources"
-    assert field.request() is None
+    assert final.take(loss) is None
+    assert final.request().contenders == [1]
+    assert final.take(loss).status == "out_of_resources"
+    assert final.request() is None

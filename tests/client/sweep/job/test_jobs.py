@@ -20,12 +20,12 @@ from tunebase._spool.folder import spool_folder
 from tunebase._tuning.process.fork_server import ForkServer
 from tunebase.cli import app
 from tunebase.sweep.job.options import JobOptions
+from tunebase.sweep.job.progress import JobListener
 from tunebase.sweep.job.run import run_job
 from tunebase.sweep.spec.loading import find_spec_file
-from tunebase.sweep.worker.roles import SWEEP_ROLES
 
 BLOCKS = [16, 32, 64, 128, 256]
-HUGE = {"B": list(range(1, 11))} | {name: list(range(100)) for name in "abcdefghij"}
+HUGE = {"B": list(range(1, 11)), "a": 10**10, "b": 10**10}
 
 
 @pytest.fixture(scope="module")
@@ -35,17 +35,9 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _one_fork_server():
-    """Importing torch takes longer than any of these sweeps, so they share the process that does it."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TRITON_INTERPRET", "1")
-        fork_server = ForkServer(SWEEP_ROLES)
-        close = fork_server.close
-        patch.setattr(fork_server, "close", lambda: None)
-        for module in "tunebase.sweep.engine.engine", "tunebase.cli.render.sweep_space":
-            patch.setattr(f"{module}.ForkServer", lambda roles: fork_server)
+def _interpreted(interpreted):
+    with interpreted():
         yield
-        close()
 
 
 class Kernel:
@@ -53,7 +45,7 @@ class Kernel:
 
     def __init__(self, folder, server, capsys):
         self.name = f"k{uuid.uuid4().hex}"
-        self.spec = Path(shutil.copy(Path(__file__).parent / "specs" / "tunable.py", folder))
+        self.spec = Path(shutil.copy(Path(__file__).parents[1] / "specs" / "tunable.py", folder))
         self._server, self._capsys, self._settings = server, capsys, {"name": self.name}
 
     def set(self, **settings):
@@ -162,14 +154,14 @@ def test_a_copy_is_known_until_no_timing_is_left_in_the_space(kernel, server):
     assert kernel.sweep() == []
 
 
-def test_a_meeting_that_can_confirm_nothing_is_held_only_after_news(kernel, server):
+def test_a_joint_final_that_can_confirm_nothing_is_held_only_after_new_results(kernel, server):
     kernel.set(space={"B": [2]})
     kernel.sweep()
     kernel.set(space={"B": [1, 3]})
     kernel.sweep("--shard", "0/2")
-    options = JobOptions(spec=find_spec_file(str(kernel.spec)), url=server.url, meeting="only")
-    assert run_job(replace(options, changed_keys=frozenset({0}))).run_id
-    again = run_job(options)
+    options = JobOptions(spec=find_spec_file(str(kernel.spec)), url=server.url, joint_final="only")
+    assert run_job(replace(options, changed_keys=frozenset({0})), JobListener()).run_id
+    again = run_job(options, JobListener())
     assert again.run_id is None
     assert again.keys[0].winner
 
@@ -259,7 +251,7 @@ def test_a_token_that_may_only_write_still_sweeps(kernel, tmp_path, monkeypatch)
         assert guarded.count() == 4
 
 
-def test_the_last_shard_brings_the_finalists_together(kernel):
+def test_the_last_shard_holds_the_joint_final(kernel):
     kernel.set(space={"B": [1, 2, 3, 4, 5, 6, 8, 9]}, baseline={"B": 1})
     shares = []
     for shard in "2/3", "0/3":
@@ -279,7 +271,7 @@ def test_the_last_shard_brings_the_finalists_together(kernel):
     assert kernel.sweep("--shard", "0/3") == []
 
 
-def test_shards_against_the_clock_meet_once_all_have_ended(kernel, monkeypatch):
+def test_shards_with_a_time_budget_hold_a_joint_final_once_all_have_ended(kernel, monkeypatch):
     kernel.set(space={"B": list(range(20, 220))}, baseline={"B": 1})
     variables = {"JOB_ID": 77, "TASK_COUNT": 2, "TASK_MIN": 1, "TASK_MAX": 2}
     for task in 1, 2:

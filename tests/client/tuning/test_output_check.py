@@ -1,18 +1,11 @@
-"""A fast wrong answer never passes."""
+"""Rounding passes the check of an output, and a wrong element does not."""
 
 import math
 
 import pytest
 import torch
 
-from tunebase import Sweep, TunebaseError
 from tunebase._tuning.measure.output_check import ExpectedOutput
-from tunebase.sweep.worker.inputs import Problem
-
-
-def problem_of(reference, inputs=lambda key, device: (torch.randn(64),)):
-    sweep = Sweep(name="k", keys=[{}], space=[{}], inputs=inputs, run=print, reference=reference)
-    return Problem(sweep, {}, "cpu")
 
 
 @pytest.mark.parametrize(
@@ -79,59 +72,3 @@ def test_integers_booleans_and_complex_numbers(right, wrong):
 )
 def test_the_tolerance_can_be_set(tolerance, passes):
     assert (ExpectedOutput(torch.ones(4), tolerance).mismatch(torch.full((4,), 1.1)) is None) == passes
-
-
-@pytest.mark.parametrize(
-    ("output", "words"),
-    [(None, "must return the tensor"), (torch.ones(1), "shape (1,)"), ((1, 2), "2 outputs"), ("x", "a str")],
-)
-def test_an_output_of_another_form_is_wrong(output, words):
-    assert words in problem_of(lambda x: x).check(lambda: output)
-
-
-def fill(out, x, count):
-    out[:count] = 2 * x[:count]
-    return out
-
-
-def test_a_buffer_that_run_keeps_does_not_hide_a_half_written_output():
-    problem, kept = problem_of(lambda x: 2 * x), torch.zeros(64)
-    assert problem.check(lambda: fill(kept, *problem.inputs, 64)) is None
-    assert "never written" in problem.check(lambda: fill(kept, *problem.inputs, 32))
-
-
-def test_an_output_among_the_inputs_does_not_hide_a_half_written_one():
-    problem = problem_of(
-        lambda out, x: fill(out, x, 64), lambda key, device: (torch.empty(64), torch.randn(64))
-    )
-    assert problem.check(lambda: fill(*problem.inputs, 64)) is None
-    assert "never written" in problem.check(lambda: fill(*problem.inputs, 32))
-
-
-def test_an_in_place_kernel_gets_fresh_inputs_even_through_a_view():
-    problem = problem_of(lambda x, n: x.add_(n), lambda key, device: (torch.randn(8, 8).T[::2], 3))
-    x, n = problem.inputs
-    assert [problem.check(lambda: x.add_(n)) for _ in range(3)] == [None] * 3
-    assert len(problem.changed_inputs()) == 1
-    assert problem.check(lambda: x + n) is None
-    assert problem.changed_inputs() == []
-
-
-def test_a_stray_write_to_the_expected_output_is_noticed():
-    problem = problem_of(lambda x: 2 * x)
-    assert problem.intact()
-    problem._expected[0].value[5] = 0
-    assert not problem.intact()
-
-
-@pytest.mark.parametrize(
-    ("reference", "words"),
-    [
-        (lambda x: x * math.nan, "NaN"),
-        (lambda x: None, "nothing"),
-        (lambda: 1, "reference failed: TypeError"),
-    ],
-)
-def test_a_useless_reference_is_refused(reference, words):
-    with pytest.raises(TunebaseError, match=words):
-        problem_of(reference)

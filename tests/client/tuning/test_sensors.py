@@ -12,8 +12,8 @@ import pytest
 from tunebase._tuning.measure import sensors as _sensors
 from tunebase._tuning.measure.sensors import GpuSensors
 from tunebase.sweep.engine.protocols import KeyReport
-from tunebase.sweep.engine.warnings import Cautions
-from tunebase.sweep.worker.messages import Outcome
+from tunebase.sweep.engine.warnings import TimingWarnings
+from tunebase.sweep.worker.messages import CandidateOutcome
 
 UUID = "GPU-1234"
 FLUSHED = {"cache": "flushed", "launch": "eager"}
@@ -47,14 +47,14 @@ def gpu(monkeypatch):
     return state
 
 
-def warnings_of(cautions, method=FLUSHED, uuid=UUID, **conditions):
+def warnings_of(warnings, method=FLUSHED, uuid=UUID, **conditions):
     """All that is said in a sweep of two keys."""
     facts = {"timing": method, "device": {"uuid": uuid}}
-    cautions.meet(SimpleNamespace(run_facts=facts, gpus=[facts]))
+    warnings.check_devices(SimpleNamespace(run_facts=facts, gpus=[facts]))
     said = []
-    report = KeyReport(None, screened={0: Outcome(0, "ok", conditions=conditions)})
+    report = KeyReport(None, screened={0: CandidateOutcome(0, "ok", conditions=conditions)})
     for _ in range(2):
-        cautions.tell(SimpleNamespace(warn=said.append), report)
+        warnings.emit(SimpleNamespace(warn=said.append), report)
     return said
 
 
@@ -89,33 +89,33 @@ def test_a_prompt_driver_gives_a_final_its_own_reading(gpu, monkeypatch):
     assert sensors.read(fresh=True)["temperature_c"] == 80
 
 
-def test_only_a_process_of_another_session_is_a_stranger(gpu):
+def test_only_processes_of_other_sessions_are_counted(gpu):
     with (
         subprocess.Popen(["cat"], stdin=subprocess.PIPE, process_group=0) as spare,
-        subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as stranger,
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as other,
     ):
         gpu.pids = [os.getpid(), spare.pid, 2**30]
         assert GpuSensors(UUID).read()["other_processes"] == 0
-        gpu.pids.append(stranger.pid)
+        gpu.pids.append(other.pid)
         assert GpuSensors(UUID).read()["other_processes"] == 1
-        gpu.pids = [stranger.pid, 2**30]  # the host's numbers, as a container may be shown
+        gpu.pids = [other.pid, 2**30]  # the host's numbers, as a container may be shown
         assert "other_processes" not in GpuSensors(UUID).read()
 
 
 @pytest.mark.parametrize("state", [{"pids": [2**30]}, {"used": 2**30}])
 def test_a_gpu_that_was_taken_before_the_sweep_gets_one_warning(gpu, state):
     vars(gpu).update(state)
-    (warning,) = warnings_of(Cautions(None), other_processes=1)
+    (warning,) = warnings_of(TimingWarnings(None), other_processes=1)
     assert f"another process is using {UUID}" in warning
-    assert warnings_of(Cautions(None), uuid="GPU-other") == []
+    assert warnings_of(TimingWarnings(None), uuid="GPU-other") == []
 
 
-def test_a_stranger_who_comes_later_gets_one_warning(gpu):
-    assert warnings_of(Cautions(None), other_processes=0) == []
-    assert len(warnings_of(Cautions(None), other_processes=2)) == 1
+def test_a_process_that_comes_later_gets_one_warning(gpu):
+    assert warnings_of(TimingWarnings(None), other_processes=0) == []
+    assert len(warnings_of(TimingWarnings(None), other_processes=2)) == 1
 
 
 @pytest.mark.parametrize(("timing", "count"), [(None, 0), ("warm", 0), ("flushed", 1), ("graph", 1)])
 def test_a_cpu_says_which_timing_applies(gpu, timing, count):
-    said = warnings_of(Cautions(timing), {"cache": "warm", "launch": "eager"}, uuid=None)
+    said = warnings_of(TimingWarnings(timing), {"cache": "warm", "launch": "eager"}, uuid=None)
     assert ["wall clock" in warning for warning in said] == [True] * count

@@ -6,9 +6,10 @@ from tunebase._tuning.process.deadlines import Deadlines
 
 
 @pytest.fixture(scope="module")
-def swept(run_engine, specs, tmp_path_factory):
+def swept(run_sweep, interpreted, specs, tmp_path_factory):
     calls = tmp_path_factory.mktemp("faults") / "calls"
-    return run_engine(specs / "faults.py", Deadlines(2, 2), TRITON_INTERPRET=1, CALL_LOG=calls)
+    with interpreted() as read_spec:
+        return run_sweep(read_spec(specs / "faults.py", CALL_LOG=calls), Deadlines(2, 2))
 
 
 @pytest.mark.parametrize(
@@ -37,7 +38,7 @@ def test_configs_before_and_after_the_faults_are_checked_and_timed(swept):
     assert outcomes["slow"].latency_ms >= 30
 
 
-def test_a_crash_in_the_final_is_traced_to_its_config_and_the_rest_race_again(swept):
+def test_a_crash_in_the_final_is_traced_to_its_config_and_the_rest_are_timed_again(swept):
     finals = {how: row.outcome for how, row in swept.by("how", "final", key=1).items()}
     assert swept.by("how", key=1)["late crash"].outcome.status == "ok"
     assert finals["late crash"].status == "crashed"
@@ -56,6 +57,6 @@ def test_a_key_whose_inputs_fail_is_reported_and_blames_no_config(swept):
 
 
 def test_the_run_says_that_it_was_interpreted(swept):
-    facts = swept.introduction.run_facts
+    facts = swept.description.run_facts
     assert facts["device"] == {"name": "CPU (Triton interpreter)"}
     assert facts["timing"]["cache"] == "warm"

@@ -1,4 +1,4 @@
-"""Spaces, searches and shards, with no process and no clock."""
+"""Searches and shards, with no process and no clock."""
 
 import math
 from collections import Counter
@@ -8,9 +8,9 @@ import pytest
 
 from tunebase import Sweep, TunebaseError
 from tunebase._model.identity import config_hash
-from tunebase.sweep.search.domain import Enumerated
-from tunebase.sweep.search.shards import Shard, Split, parse_shard, scheduler_group
-from tunebase.sweep.search.strategies import SEARCHES, Terms
+from tunebase.sweep.search.domain import EnumeratedDomain
+from tunebase.sweep.search.shards import Shard, ShardAssignment, parse_shard, scheduler_group
+from tunebase.sweep.search.strategies import SEARCHES, SearchSetup
 from tunebase.sweep.spec.plan import make_plan
 from tunebase.sweep.spec.spec import Target
 
@@ -24,59 +24,16 @@ def plan_of(space, keys=({"n": 256},), **members):
     )
 
 
-def test_the_stored_space_says_what_ruled_out_each_value():
-    def pinned(config, target):
-        """One stage
-        is all there is.
-
-        More words."""
-        return config | {"stages": 1}
-
-    rules = FITS | {"no vectors": lambda config, key, target: config["vector"] is not True}
-    space = {"M": [16, 32, 64], "stages": [1, 2, 3], "vector": [True, 1]}
-    found = plan_of(space, [{"n": 32}, {"n": 16}, {"n": 1}], rules=rules, rewrite=pinned).search_space
-    assert (found["rewritten"], found["duplicates"], found["remaining"]) == (12, 12, [2, 1, 0])
-    assert found["rules"] == [
-        {"reason": "fits", "removed": 12, "empties": [2]},
-        {"reason": "no vectors", "removed": 3},
-    ]
-    assert [
-        (
-            each["by"],
-            each["reason"],
-            each["parameters"],
-            each["values"],
-            each.get("keys"),
-            each.get("becomes"),
-        )
-        for each in found["exclusions"]
-    ] == [
-        ("rewrite", "One stage is all there is.", ["stages"], [2, 3], None, [1]),
-        ("rule", "fits", ["M"], [32], [1], None),
-        ("rule", "fits", ["M"], [64], None, None),
-        ("rule", "no vectors", ["vector"], [True], None, None),
-    ]
-
-
-def test_a_huge_space_is_sampled_and_claims_no_more_than_the_sample_shows():
-    rules = FITS | {"rare": lambda config, key, target: config["long"] % 20 == 0}
-    found = plan_of(
-        {"M": SIZES, "wide": range(1000), "long": range(2**70)}, [{"n": 128}], rules=rules
-    ).search_space
-    assert (found["size"], found["sampled"]) == (5000 * 2**70, 10_000)
-    assert found["ranges"] == {"long": {"start": 0, "stop": 2**70, "step": 1}}
-    assert found["rules"][0]["removed"] == pytest.approx(2000, rel=0.1)
-    assert [(each["parameters"], each["values"]) for each in found["exclusions"]] == [(["M"], [256])]
-
-
 def test_shards_are_even_on_every_key_whatever_the_order_of_the_space():
     plan = plan_of({"M": SIZES, "N": SIZES, "K": SIZES}, [{"n": 256}, {"n": 32}], rules=FITS)
-    split = Split(plan, 7)
+    split = ShardAssignment(plan, 7)
     for key in plan.keys:
         shares = Counter(split.owner(config_hash(plan.configs[each])) for each in key.candidates)
         assert len(shares) == 7
         assert max(shares.values()) - min(shares.values()) <= 1
-    other = Split(plan_of({"K": SIZES[::-1], "N": SIZES, "M": SIZES}, [{"n": 256}, {"n": 32}], rules=FITS), 7)
+    other = ShardAssignment(
+        plan_of({"K": SIZES[::-1], "N": SIZES, "M": SIZES}, [{"n": 256}, {"n": 32}], rules=FITS), 7
+    )
     assert all(split.owner(each) == other.owner(each) for each in map(config_hash, plan.configs.values()))
 
 
@@ -125,8 +82,8 @@ def latency(config):
 
 
 def searched(plan, search, seed, budget):
-    domain = Enumerated(plan, plan.keys[0], lambda _: True)
-    searcher, latencies = SEARCHES[search](Terms(domain, seed, budget, [])), {}
+    domain = EnumeratedDomain(plan, plan.keys[0], lambda _: True)
+    searcher, latencies = SEARCHES[search](SearchSetup(domain, seed, budget, [])), {}
     while len(latencies) < budget and (generation := searcher.propose(latencies)[: budget - len(latencies)]):
         assert len(set(generation) - latencies.keys()) == len(generation)
         latencies |= {each: latency(domain.configs[each]) for each in generation}

@@ -1,4 +1,4 @@
-"""The bookkeeping of graph timing, on a make-believe GPU. test_gpu_timing.py has the real one."""
+"""The bookkeeping of graph timing, on a fake GPU. sweep/test_gpu_timing.py has the real one."""
 
 import warnings
 from contextlib import nullcontext
@@ -61,7 +61,7 @@ def gpu(monkeypatch):
     return state
 
 
-def test_rivals_bear_the_same_share_of_a_graphs_start(gpu):
+def test_all_calls_bear_the_same_share_of_a_graphs_start(gpu):
     fast, slow = TimedCall(lambda: gpu.launch(0.07), None), TimedCall(lambda: gpu.launch(0.2), None)
     share = GRAPH_START_MS / 4
     assert GraphEvents().time([fast, slow, fast]) == pytest.approx([0.07 + share, 0.2 + share, 0.07 + share])

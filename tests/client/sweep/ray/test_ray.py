@@ -77,17 +77,17 @@ def test_a_file_is_a_destination_only_for_nodes_of_this_host():
         check_destination(Destination(db="/data/results.db"), [here, node()])
 
 
-def test_shares_go_to_the_gpus_of_one_model():
+def test_shards_go_to_the_gpus_of_one_model():
     nodes = [node(CPU=4), node(model="A100", GPU=8, CPU=8), *[node(model="H100", GPU=8, CPU=96)] * 2]
     layout = lay_out(nodes)
-    assert (layout.shares, layout.compilers, layout.placement["accelerator_type"]) == (16, 12, "H100")
+    assert (layout.shards, layout.compilers, layout.placement["accelerator_type"]) == (16, 12, "H100")
     assert "16 of its 24 GPUs (H100)" in layout.warning
     assert lay_out(nodes[2:]).warning is None
 
 
-def test_without_gpus_each_node_takes_a_share():
+def test_without_gpus_each_node_takes_a_shard():
     layout = lay_out([node(), node(CPU=2), node(CPU=8)])
-    assert (layout.shares, "num_gpus" in layout.placement) == (2, False)
+    assert (layout.shards, "num_gpus" in layout.placement) == (2, False)
     assert "no GPU" in layout.warning
     with pytest.raises(TunebaseError, match="no node"):
         lay_out([node()])
@@ -100,7 +100,7 @@ def test_a_server_that_nodes_cannot_reach_stops_the_sweep(cluster):
     assert url in message
 
 
-def test_the_share_of_a_dead_node_runs_elsewhere(cluster, guarded_server, specs, tmp_path):
+def test_the_shard_of_a_dead_node_runs_elsewhere(cluster, guarded_server, specs, tmp_path):
     server, spec = guarded_server, shutil.copy(specs / "on_ray.py", tmp_path)
     arguments = ["sweep", spec, "--ray", cluster.address, "--url", server.url, "--format", "json"]
     with subprocess.Popen(
@@ -128,7 +128,7 @@ def test_the_share_of_a_dead_node_runs_elsewhere(cluster, guarded_server, specs,
     assert Counter(result["config"]["n"] for result in screened) == dict.fromkeys(range(12), 1)
     assert sorted(Counter(result["run_id"] for result in screened).values()) == [2, 4, 6]
     runs = server.items("runs")
-    assert Counter(run["shard"] for run in runs)[None] == 1  # the meeting
+    assert Counter(run["shard"] for run in runs)[None] == 1  # the joint final
     assert len({run["group"] for run in runs}) == 1
 
     (best,) = server.items("best")

@@ -13,11 +13,11 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def run_stubbed(run_engine, specs, folder):
+def run_stubbed(run_sweep, specs, folder):
     def run(log, how, deadlines=None):
         (folder / log).touch()
         environment = {"TRITON_CACHE_DIR": folder / "cache", "COMPILE_LOG": folder / log, "HOW": how}
-        return run_engine(specs / "stub_gpu.py", deadlines, TRITON_INTERPRET=0, **environment)
+        return run_sweep(specs / "stub_gpu.py", deadlines, TRITON_INTERPRET=0, **environment)
 
     return run
 
@@ -75,7 +75,7 @@ def test_a_kernel_that_cannot_fit_is_not_assembled(cold, folder):
 
 
 def test_rules_see_the_target(cold):
-    target = cold.introduction.target
+    target = cold.description.target
     assert (target.backend, target.arch, target.max_shared_bytes) == ("cuda", 90, 8192)
 
 

@@ -124,6 +124,11 @@ def test_a_sweep_is_chosen_by_its_variable_or_its_name(load):
         ("x = 1", "", "defines no tunebase.Sweep"),
         ("def (", "", "not valid Python"),
         ("\nimport not_installed", "", "failed at my_kernel.py:2: ModuleNotFoundError"),
+        (
+            "import tunebase\ntunebase.Sweep(name='', keys=0, space=0, inputs=0, run=0)",
+            "",
+            "my_kernel.py:2: name",
+        ),
         ("raise SystemExit(2)", "", "SystemExit"),
         ("", "x", "cannot read"),
     ],
