@@ -71,9 +71,8 @@ def test_the_sweep_goes_on_to_a_checked_winner(swept):
 
 
 def test_time_on_the_host_is_not_part_of_a_sample(swept):
-    assert swept.by("how", "final")["slow host"].outcome.latency_ms < 0.1, all_results(
-        swept
-    )  # it sleeps for 0.3
+    slow_host = swept.by("how", "final")["slow host"]  # it sleeps for 0.3 ms
+    assert slow_host.outcome.latency_ms < 0.1, all_results(swept)
 
 
 @pytest.mark.parametrize("name", examples())
