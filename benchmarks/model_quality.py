@@ -16,7 +16,7 @@ import numpy as np
 
 from tunebase._heuristic.pick_file import pick_source
 from tunebase._heuristic.picker import Picker, leaves, term_values
-from tunebase_server.analysis.picking.heuristic import Wishes
+from tunebase_server.analysis.picking.heuristic import HeuristicOptions
 from tunebase_server.analysis.picking.rules import learned_rule
 from tunebase_server.analysis.picking.scoring import fit, folds_of
 from tunebase_server.analysis.picking.table import table_of
@@ -31,9 +31,9 @@ PICK_TARGET_US = 20
 def picks_of(training, keys):
     """For each method, the columns that it would try on each key."""
     methods = {
-        "best single config": fit("single", training, Wishes()),
-        "depth-4 tree over 8 configs": fit("tree", training, Wishes(depth=4)),
-        "heuristic, no timing": fit("learned", training, Wishes()),
+        "best single config": fit("single", training, HeuristicOptions()),
+        "depth-4 tree over 8 configs": fit("tree", training, HeuristicOptions(depth=4)),
+        "heuristic, no timing": fit("learned", training, HeuristicOptions()),
     }
     for name, (columns, rule) in methods.items():
         yield name, [[columns[Picker(rule).rank(key)[0][2]]] for key in keys]
@@ -48,7 +48,7 @@ def picks_of(training, keys):
 
 
 def time_pick(table):
-    source, module = pick_source(fit("learned", table, Wishes())[1]), {}
+    source, module = pick_source(fit("learned", table, HeuristicOptions())[1]), {}
     started = time.process_time()
     exec(source, module)
     loaded = time.process_time()

@@ -16,10 +16,10 @@ from tunebase._heuristic.pick_file import pick_source
 from tunebase._heuristic.picker import Picker, descend
 from tunebase_server.analysis.picking import rules
 from tunebase_server.analysis.picking.features import features_of
-from tunebase_server.analysis.picking.heuristic import Wishes
+from tunebase_server.analysis.picking.heuristic import HeuristicOptions
 from tunebase_server.analysis.picking.scoring import fit, folds_of, scored
 from tunebase_server.analysis.picking.sets import smallest_set
-from tunebase_server.analysis.picking.table import Table
+from tunebase_server.analysis.picking.table import SlowdownTable
 
 BLOCKS = [{"BLOCK_M": 2**power} for power in range(3, 8)]
 SIZES = [{"M": 2**power * 16 + extra} for power in range(3, 8) for extra in (-8, 0, 8)]
@@ -27,16 +27,18 @@ SIZES = [{"M": 2**power * 16 + extra} for power in range(3, 8) for extra in (-8,
 
 def table(keys, configs, latency):
     latencies = np.array([[latency(key, config) for config in configs] for key in keys], dtype=float)
-    return Table(keys, configs, list(map(str, configs)), latencies / np.nanmin(latencies, axis=1)[:, None])
+    return SlowdownTable(
+        keys, configs, list(map(str, configs)), latencies / np.nanmin(latencies, axis=1)[:, None]
+    )
 
 
 def sixteen_tiles(key, config):
     return 1 + abs(math.log2(key["M"] / config["BLOCK_M"] / 16))
 
 
-def pick_of(method, fitted_on, remarks=(), **wishes):
+def pick_of(method, fitted_on, remarks=(), **options):
     module = {}
-    exec(pick_source(fit(method, fitted_on, Wishes(**wishes))[1], remarks), module)
+    exec(pick_source(fit(method, fitted_on, HeuristicOptions(**options))[1], remarks), module)
     return module["pick"]
 
 
@@ -105,7 +107,7 @@ def test_sparse_kernels_keep_to_configs_that_ran_with_their_key_members():
     )
     pick = pick_of("learned", sparse)
     assert (pick(x=999), pick(x=999, r0_=5)) == (configs[0], configs[2])
-    single = scored("single", sparse, Wishes())[0]
+    single = scored("single", sparse, HeuristicOptions())[0]
     assert single.untried >= 6
     assert single.scored == 12 - single.untried
 
@@ -114,7 +116,7 @@ def test_scores_are_of_held_out_keys():
     keys = [{"name": str(n)} for n in range(5)] * 2
     unlearnable = table(keys, [{"B": n} for n in range(5)], lambda k, c: 1 + (str(c["B"]) != k["name"]))
     for method in ("set", "tree"):
-        assert scored(method, unlearnable, Wishes(depth=8))[0].geomean == pytest.approx(2)
+        assert scored(method, unlearnable, HeuristicOptions(depth=8))[0].geomean == pytest.approx(2)
 
 
 def test_the_smallest_set_is_smaller_than_a_greedy_one():
@@ -127,7 +129,7 @@ def test_the_smallest_set_is_smaller_than_a_greedy_one():
 def test_stored_text_stays_text_in_a_module_that_needs_no_package(tmp_path):
     text = '\'"""\\\r\n\x00\u2028é\nraise SystemExit(3) # coding: utf-7'
     keys, configs = [{text: n} for n in (text, "b")], [{text: n} for n in (text, "b")]
-    rule = fit("tree", table(keys, configs, lambda key, config: 1 + (key != config)), Wishes())[1]
+    rule = fit("tree", table(keys, configs, lambda key, config: 1 + (key != config)), HeuristicOptions())[1]
     (tmp_path / "pick.py").write_text(pick_source(rule, [text, text]))
     script = f"import json, pick; print(json.dumps(pick.pick(**{keys[0]!a})))"
     printed = subprocess.check_output([sys.executable, "-S", "-E", "-c", script], cwd=tmp_path)
@@ -146,9 +148,9 @@ def test_the_targets_hold_on_held_out_shapes_of_a_real_sweep(real_data):
         ]
     latencies = np.array([[row["latency_ms"] or "inf" for row in rows] for rows in shapes], dtype=float)
     keys, configs = [members(rows[0], "key.") for rows in shapes], [members(r, "config.") for r in shapes[0]]
-    whole = Table(keys, configs, [], latencies / latencies.min(axis=1)[:, None])
+    whole = SlowdownTable(keys, configs, [], latencies / latencies.min(axis=1)[:, None])
     training, held_out = next(folds_of(whole, 3))
-    columns, rule = fit("learned", training, Wishes())
+    columns, rule = fit("learned", training, HeuristicOptions())
     picks = [whole.costs[row, columns[Picker(rule).rank(keys[row])[0][2]]] for row in held_out]
     assert np.exp(np.mean(picks)) <= 1.03
     assert np.exp(max(picks)) <= 1.25

@@ -13,7 +13,7 @@ from tunebase.cli import app
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.reports import rankers
-from tunebase_server.storage.reports.histories import kernel_ids, sources_of
+from tunebase_server.storage.reports.histories import histories_of, kernel_ids
 
 BLOCKS = (8, 16, 32, 64)
 
@@ -95,7 +95,7 @@ def test_a_model_outlives_a_few_new_results_for_a_while(shared_server, kernel, m
 
     def model():
         with database.snapshot() as connection:
-            (source,) = sources_of(connection, kernel_ids(connection, kernel), Filters())
+            (source,) = histories_of(connection, kernel_ids(connection, kernel), Filters())
         return kept.of(source, None).ranker
 
     monkeypatch.setattr(rankers, "_LEAST_AGE_S", 3600)

@@ -18,7 +18,7 @@ _GEMM_FIELDS = ("BLOCK_M", "BLOCK_N", "BLOCK_K", "num_stages", "num_warps")
 
 
 def usual_syntax(tuners: Collection[str | None], config: JsonObject) -> str:
-    """A sweep or a table names no tuner with a syntax of its own, but `num_warps` is Triton's word."""
+    """The syntax of the config's tuner. Failing that, Triton's if the config has `num_warps`, or JSON."""
     for name in ("helion", "inductor", "triton"):
         if name in tuners:
             return name
@@ -26,7 +26,7 @@ def usual_syntax(tuners: Collection[str | None], config: JsonObject) -> str:
 
 
 def config_source(config: JsonObject, syntax: str) -> str:
-    """JSON where the syntax cannot say the config."""
+    """The config as source code, or as JSON if the syntax cannot express it."""
     if syntax == "helion":
         return _call("helion.Config", [], config)
     if syntax == "triton" or (syntax == "inductor" and "backend" not in config and "num_warps" in config):

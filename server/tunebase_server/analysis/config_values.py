@@ -19,7 +19,7 @@ _PYTHON_WORDS = {"True": True, "False": False, "None": None}
 
 
 def token(value: Any) -> str:
-    """The same text for values that are the same in a config."""
+    """A text that is equal for values that count as equal in a config."""
     return str(value) if type(value) is int else canonical_json(value)
 
 
@@ -48,7 +48,7 @@ def natural_order(value: Any) -> tuple[bool, bool, Any]:
 
 
 @dataclass(frozen=True)
-class Setting:
+class ParameterValue:
     """A parameter, or one item of it, with a value. A single value also stands for any item of a list."""
 
     member: str
@@ -56,12 +56,12 @@ class Setting:
     value: Any
 
     @classmethod
-    def of(cls, name: str, value: Any) -> "Setting":
+    def of(cls, name: str, value: Any) -> "ParameterValue":
         item = _ITEM.fullmatch(name)
         return cls(item[1], int(item[2]), value) if item else cls(name, None, value)
 
     @classmethod
-    def parse(cls, text: str) -> "Setting | None":
+    def parse(cls, text: str) -> "ParameterValue | None":
         """From NAME=VALUE, where the value is JSON, one of Python's constants, or else text."""
         name, equals, given = text.partition("=")
         if not name or not equals or given.count("[") + given.count("{") > _MOST_BRACKETS:

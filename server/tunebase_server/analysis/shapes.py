@@ -8,7 +8,7 @@ from tunebase_server.analysis.config_values import spelled, token
 
 
 def shape_order(key: JsonObject) -> list[tuple[str, Any]]:
-    """Member by member, with 64 before 512, in lists too."""
+    """A sort key that goes member by member, and puts 64 before 512, also inside lists."""
     return [(name, _value_order(value)) for name, value in key.items()]
 
 
@@ -27,14 +27,24 @@ def shared_members(objects: Sequence[JsonObject]) -> JsonObject:
     }
 
 
-def telling_texts(objects: Sequence[JsonObject]) -> list[str]:
-    """Each without the members that they all have alike."""
+def hidden_members(objects: Sequence[JsonObject]) -> JsonObject:
+    """The shared members, which a table shows only once. Empty if that would leave every row empty."""
     shared = shared_members(objects)
-    return [members_text({n: v for n, v in each.items() if n not in shared}) or "{}" for each in objects]
+    return shared if any(len(each) > len(shared) for each in objects) else {}
+
+
+def without(members: JsonObject, shared: JsonObject) -> JsonObject:
+    return {name: value for name, value in members.items() if name not in shared}
+
+
+def telling_texts(objects: Sequence[JsonObject]) -> list[str]:
+    """Each object as text, without the members that all of them share."""
+    shared = shared_members(objects)
+    return [members_text(without(each, shared)) or "{}" for each in objects]
 
 
 def shortest_texts(keys: Sequence[JsonObject]) -> list[str]:
-    """Also without members that follow from earlier ones, as strides do from sizes."""
+    """Each key as text, without shared members or those that follow from others, such as strides."""
     names: list[str] = []
     seen: list[tuple[str | None, ...]] = [() for _ in keys]
     for name in dict.fromkeys(name for key in keys for name in key):

@@ -1,13 +1,13 @@
 """Results over time."""
 
 from tunebase_server.charts.theme import COLOURS, Spec, empty, figure
-from tunebase_server.storage.reports.fleet import Fleet
+from tunebase_server.storage.reports.fleet import FleetActivity
 
 _TITLE = "Results over time"
 _FEWEST_PERIODS = 30
 
 
-def arrivals(fleet: Fleet) -> Spec:
+def arrivals(fleet: FleetActivity) -> Spec:
     if not fleet.periods:
         return empty(_TITLE, "No results match.")
     period_ms = fleet.period_s * 1000

@@ -6,13 +6,13 @@ from statistics import median
 import msgspec
 from sqlalchemy import Connection
 
-from tunebase_server.analysis.compare.common import OnProblem, ratio
+from tunebase_server.analysis.compare.common import ProblemLabel, ratio
 from tunebase_server.charts.axes import log_axis
 from tunebase_server.charts.naming import problem_names
 from tunebase_server.charts.theme import COLOURS, Spec, empty, figure, label
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.reports.compare.searches import describe_problem
-from tunebase_server.storage.reports.compile_times import Compiled, compile_times
+from tunebase_server.storage.reports.compile_times import CompileTime, compile_times
 from tunebase_server.storage.winners.deciding import stored_configs
 
 MOST_POINTS = 1200
@@ -27,7 +27,7 @@ def compile_time(connection: Connection, filters: Filters) -> Spec:
         return empty(_TITLE, "No result that matches has both a compile time and a latency.")
     shown = _thinned(found)
     pairs = list(dict.fromkeys(each.pair for each in shown))
-    shared, names = problem_names([OnProblem(**describe_problem(connection, pair)) for pair in pairs])
+    shared, names = problem_names([ProblemLabel(**describe_problem(connection, pair)) for pair in pairs])
     problems = dict(zip(pairs, names, strict=True))
     configs = stored_configs(connection, {each.config_id for each in shown})
     rows = [
@@ -69,12 +69,12 @@ def compile_time(connection: Connection, filters: Filters) -> Spec:
     return figure(_TITLE, [shared, " ".join(notes)], _summary(found), body)
 
 
-def _slowdown(each: Compiled) -> float:
+def _slowdown(each: CompileTime) -> float:
     return each.latency_ms / each.fastest_ms
 
 
-def _thinned(found: list[Compiled]) -> list[Compiled]:
-    """An even sample, and the ends of both axes, which are what a reader looks for."""
+def _thinned(found: list[CompileTime]) -> list[CompileTime]:
+    """An even sample of the points, plus the extremes of both axes."""
     if len(found) <= MOST_POINTS:
         return found
     ends = MOST_POINTS // 24
@@ -84,7 +84,7 @@ def _thinned(found: list[Compiled]) -> list[Compiled]:
     return list(dict.fromkeys(extremes + by_speed[::step]))
 
 
-def _summary(found: list[Compiled]) -> str:
+def _summary(found: list[CompileTime]) -> str:
     seconds = [each.compile_s for each in found]
     text = f"Compiling took {median(seconds):.3g} s a config at the median, and {max(seconds):.3g} s at most."
     if near := [each.compile_s for each in found if _slowdown(each) <= _NEAR]:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from tunebase._display.values import milliseconds
-from tunebase_server.analysis.compare.common import OnProblem, ratio
-from tunebase_server.analysis.compare.searches import Algorithm, Band, Search
+from tunebase_server.analysis.compare.common import ProblemLabel, ratio
+from tunebase_server.analysis.compare.searches import AlgorithmSummary, CurveBand, SearchCurve
 from tunebase_server.charts.axes import log_axis
 from tunebase_server.charts.naming import problem_names
 from tunebase_server.charts.theme import COLOURS, GREY, Spec, empty, figure, label
@@ -22,11 +22,11 @@ _TITLE = "Convergence"
 _AXES = {"configs": "Configs tried", "seconds": "Seconds of search"}
 
 
-class _Line(NamedTuple):
-    problem: OnProblem
+class _Curve(NamedTuple):
+    problem: ProblemLabel
     name: str
     best_known_ms: float | None
-    steps: list[Band]
+    steps: list[CurveBand]
 
 
 def convergence(connection: Connection, filters: Filters, by: str = "runs", x: str = "configs") -> Spec:
@@ -55,18 +55,18 @@ def convergence(connection: Connection, filters: Filters, by: str = "runs", x: s
     return _drawn(shown, x, notes, has_bands=by == "algorithms")
 
 
-def _of_run(search: Search, x: str) -> _Line:
+def _of_run(search: SearchCurve, x: str) -> _Curve:
     name = " ".join(filter(None, (search.algorithm or search.tuner, search.host)))
-    steps = [Band(at, *[p.latency_ms] * 3) for p in search.curve if (at := getattr(p, x)) is not None]
-    return _Line(search, f"{label(name, 50)} {search.run_id[:8]}".strip(), search.best_known_ms, steps)
+    steps = [CurveBand(at, *[p.latency_ms] * 3) for p in search.curve if (at := getattr(p, x)) is not None]
+    return _Curve(search, f"{label(name, 50)} {search.run_id[:8]}".strip(), search.best_known_ms, steps)
 
 
-def _of_algorithm(algorithm: Algorithm, x: str) -> _Line:
+def _of_algorithm(algorithm: AlgorithmSummary, x: str) -> _Curve:
     name = f"{algorithm.algorithm or 'unnamed'} ({algorithm.tuner or 'unknown tuner'})"
-    return _Line(algorithm, label(name, 80), algorithm.best_known_ms, getattr(algorithm, f"by_{x}"))
+    return _Curve(algorithm, label(name, 80), algorithm.best_known_ms, getattr(algorithm, f"by_{x}"))
 
 
-def _why_none(searches: list[Search], x: str) -> str:
+def _why_none(searches: list[SearchCurve], x: str) -> str:
     if not searches:
         return "These searches have too many results to draw."
     if not any(search.best_ms for search in searches):
@@ -78,14 +78,14 @@ def _why_none(searches: list[Search], x: str) -> str:
     return "There is no whole search with a winner to draw. Shards are drawn only as runs."
 
 
-def _fitting(lines: list[_Line]) -> list[_Line]:
-    """As many as there are colours to tell apart."""
+def _fitting(lines: list[_Curve]) -> list[_Curve]:
+    """The first lines, as many as the colours can tell apart."""
     names = list(dict.fromkeys(line.name for line in lines))[: len(COLOURS)]
     most = len(COLOURS) if len(names) == 1 else _MOST_LINES
     return [line for line in lines if line.name in names][:most]
 
 
-def _drawn(lines: list[_Line], x: str, notes: list[str], has_bands: bool) -> Spec:
+def _drawn(lines: list[_Curve], x: str, notes: list[str], has_bands: bool) -> Spec:
     shared, problems = problem_names([line.problem for line in lines])
     is_one_problem = len(set(problems)) == 1
     by_problem = not is_one_problem and len({line.name for line in lines}) == 1
@@ -146,7 +146,7 @@ def _drawn(lines: list[_Line], x: str, notes: list[str], has_bands: bool) -> Spe
     return figure(_TITLE, [shared, " ".join(notes)], description, {"data": {"values": rows}, "layer": layers})
 
 
-def _rows(line: _Line, in_ms: bool) -> list[dict[str, Any]]:
+def _rows(line: _Curve, in_ms: bool) -> list[dict[str, Any]]:
     unit = 1 if in_ms else line.best_known_ms or 1
     return [
         {

@@ -7,12 +7,12 @@ from typing import Any
 from sqlalchemy import Connection
 
 from tunebase._model.records import FAILURES
-from tunebase_server.analysis.measured import Measured, Tried
+from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem, slowdowns_of
 from tunebase_server.analysis.shapes import shortest_texts, telling_texts
-from tunebase_server.charts.slowdowns import TIMES, look_ups, rounded, slowdowns, titled
+from tunebase_server.charts.slowdowns import TIMES, look_ups, rounded, titled
 from tunebase_server.charts.theme import Spec, empty, label
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports.kernel_slices import sample
+from tunebase_server.storage.reports.kernel_samples import sample
 
 MOST_CONFIGS = 820
 _MOST_CELLS = 30_000
@@ -28,7 +28,7 @@ def heatmap(connection: Connection, filters: Filters) -> Spec:
     if read is None or not read.shapes:
         return empty(_SUBJECT, "No results match.")
     shapes = read.shapes
-    ratios = [slowdowns(shape) for shape in shapes]
+    ratios = [slowdowns_of(shape) for shape in shapes]
     configs = {tried.config_hash: tried.config for shape in shapes for tried in shape.configs}
     order = _columns(shapes, ratios)
     notes = [f"the best {len(order)} of {len(configs):,} configs"] if len(order) < len(configs) else []
@@ -53,8 +53,8 @@ def heatmap(connection: Connection, filters: Filters) -> Spec:
     return titled(read, _SUBJECT, notes, description, body)
 
 
-def _columns(shapes: list[Measured], ratios: list[dict[str, float]]) -> list[str]:
-    """The best all-rounders first. A config counts as very slow where it has no timing."""
+def _columns(shapes: list[MeasuredProblem], ratios: list[dict[str, float]]) -> list[str]:
+    """The config hashes to draw, the best over all shapes first. No timing counts as very slow."""
     gains: dict[str, float] = defaultdict(float)
     for shape, of_shape in zip(shapes, ratios, strict=True):
         for tried in shape.configs:
@@ -67,7 +67,9 @@ def _columns(shapes: list[Measured], ratios: list[dict[str, float]]) -> list[str
     return [config for config in ranked if config in kept]
 
 
-def _row(place: int, shape: Measured, ratios: dict[str, float], columns: dict[str, int]) -> dict[str, Any]:
+def _row(
+    place: int, shape: MeasuredProblem, ratios: dict[str, float], columns: dict[str, int]
+) -> dict[str, Any]:
     """A shape's cells as parallel lists, which take a third of the bytes of an object for each."""
     cells = [tried for tried in shape.configs if tried.config_hash in columns]
     winner = shape.winner.config_hash if shape.winner else None
@@ -81,7 +83,7 @@ def _row(place: int, shape: Measured, ratios: dict[str, float], columns: dict[st
     }
 
 
-def _status(tried: Tried) -> str:
+def _status(tried: MeasuredConfig) -> str:
     standing = tried.standing
     if tried.baseline == "callable":
         return "baseline"

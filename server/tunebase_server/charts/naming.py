@@ -1,22 +1,22 @@
 """Short names that tell the problems of one figure or table apart."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tunebase._model.identity import canonical_json
-from tunebase_server.analysis.compare.common import OnProblem
+from tunebase_server.analysis.compare.common import ProblemLabel
 from tunebase_server.charts.theme import label
 
 
-class Names(NamedTuple):
+class ProblemNames(NamedTuple):
     shared: str
     # One for each item, and empty where all items are of one problem.
     own: list[str]
 
 
-def problem_names(items: Sequence[OnProblem]) -> Names:
-    """What all have in common, and what is left of each. Different problems never get the same name."""
+def problem_names(items: Sequence[ProblemLabel]) -> ProblemNames:
+    """The part of the name that all items share, and the rest of each. No two problems get one name."""
     described = [_parts(item) for item in items]
     common = [part for part in described[0] if all(part in parts for parts in described)] if items else []
     is_one_name = len({item.kernel for item in items}) == 1
@@ -28,33 +28,19 @@ def problem_names(items: Sequence[OnProblem]) -> Names:
             name = label(" · ".join(_by_kind(own)), 160)
             names[identity] = f"{name} ({len(names) + 1})" if name in names.values() else name
     shared = " · ".join(label(text, 150) for text in _by_kind(p for p in common if p[0] != "revision"))
-    return Names(shared, [names[each] or "(no more)" * (len(names) > 1) for each in identities])
+    return ProblemNames(shared, [names[each] or "(no more)" * (len(names) > 1) for each in identities])
 
 
 def _by_kind(parts: Iterable[tuple[str, str]]) -> list[str]:
-    """The kernel with its revision, the key and the environment, of those that there are."""
+    """Join the parts into one text each for the kernel, the key and the environment."""
     groups = groupby(parts, lambda part: "kernel" if part[0] == "revision" else part[0])
     return [" ".join(text for _, text in group) for _, group in groups]
 
 
-def _parts(item: OnProblem) -> list[tuple[str, str]]:
+def _parts(item: ProblemLabel) -> list[tuple[str, str]]:
     members = [
         ("key", f"{name}={value if isinstance(value, str) else canonical_json(value)}")
         for name, value in item.key.items()
     ]
     revision = [("revision", f"@{item.kernel_hash[:8]}")] if item.kernel_hash else []
     return [("kernel", item.kernel), *revision, *members, ("environment", item.environment)]
-
-
-def shared_members(objects: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The members that are the same in all of several keys or configs, unless that is all there is."""
-    shared = {
-        name: value
-        for name, value in (objects[0].items() if objects else ())
-        if all(name in each and repr(each[name]) == repr(value) for each in objects)
-    }
-    return shared if any(len(each) > len(shared) for each in objects) else {}
-
-
-def without(members: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in members.items() if name not in shared}

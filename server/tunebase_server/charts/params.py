@@ -1,4 +1,4 @@
-"""Latency by the value of each parameter. Over several shapes it is a slowdown, which they have in common."""
+"""Latency by the value of each parameter. Over several shapes, slowdowns stand in for latencies."""
 
 import json
 from collections import defaultdict
@@ -9,11 +9,11 @@ from sqlalchemy import Connection
 
 from tunebase._model.records import FAILURES
 from tunebase_server.analysis.config_values import natural_order, spelled, tokens_of, unset_token
-from tunebase_server.analysis.measured import Measured
-from tunebase_server.charts.slowdowns import TIMES, look_ups, rounded, slowdowns, titled
+from tunebase_server.analysis.measured import MeasuredProblem, slowdowns_of
+from tunebase_server.charts.slowdowns import TIMES, look_ups, rounded, titled
 from tunebase_server.charts.theme import Spec, empty, label
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports.kernel_slices import sample
+from tunebase_server.storage.reports.kernel_samples import sample
 
 MOST_PARAMETERS = 20
 MOST_VALUES = 12
@@ -30,8 +30,8 @@ _TOOLTIP = {
 }
 
 
-class _Tally:
-    """Of one value of one parameter."""
+class _ValueLatencies:
+    """The timings of the configs that have one value of one parameter."""
 
     def __init__(self) -> None:
         self.figures: list[float] = []
@@ -57,8 +57,8 @@ def params(connection: Connection, filters: Filters) -> Spec:
         return empty(_SUBJECT, "No results match.")
     if all(len(shape.configs) < 2 for shape in read.shapes):
         return empty(_SUBJECT, "No shape has results for more than one config.")
-    tallies = {name: values for name, values in _tallies(read.shapes).items() if len(values) > 1}
-    summaries = {name: {value: each.summary() for value, each in of.items()} for name, of in tallies.items()}
+    by_value = {name: values for name, values in _latencies_by_value(read.shapes).items() if len(values) > 1}
+    summaries = {name: {value: each.summary() for value, each in of.items()} for name, of in by_value.items()}
     if not any(each["timed"] for of in summaries.values() for each in of.values()):
         return empty(_SUBJECT, "No parameter was timed with more than one value.")
     names = sorted(summaries, key=lambda name: (-_effect(summaries[name]), name))[:MOST_PARAMETERS]
@@ -88,30 +88,30 @@ def params(connection: Connection, filters: Filters) -> Spec:
     return titled(read, _SUBJECT, notes, description, body)
 
 
-def _tallies(shapes: list[Measured]) -> dict[str, dict[str, _Tally]]:
+def _latencies_by_value(shapes: list[MeasuredProblem]) -> dict[str, dict[str, _ValueLatencies]]:
     configs = {t.config_hash: t.config for shape in shapes for t in shape.configs if t.baseline != "callable"}
     tokens = {config_hash: tokens_of(config) for config_hash, config in configs.items()}
     names = list(dict.fromkeys(name for each in tokens.values() for name in each))[:_MOST_NAMES_READ]
     unset = {name: unset_token(name) for name in names}
-    tallies: dict[str, dict[str, _Tally]] = {name: defaultdict(_Tally) for name in names}
+    by_value: dict[str, dict[str, _ValueLatencies]] = {name: defaultdict(_ValueLatencies) for name in names}
     of_config = {
-        config_hash: [tallies[name][each.get(name, unset[name])] for name in names]
+        config_hash: [by_value[name][each.get(name, unset[name])] for name in names]
         for config_hash, each in tokens.items()
     }
     for place, shape in enumerate(shapes):
-        ratios = slowdowns(shape)
+        ratios = slowdowns_of(shape)
         # Fastest first, so the first figure of a value on a shape is its best there.
         for tried in shape.configs:
             figure = ratios.get(tried.config_hash)
             if figure and len(shapes) == 1:
                 figure = tried.standing.latency_ms
-            for tally in of_config.get(tried.config_hash, ()):
+            for latencies in of_config.get(tried.config_hash, ()):
                 if figure:
-                    tally.figures.append(figure)
-                    tally.best_by_shape.setdefault(place, figure)
+                    latencies.figures.append(figure)
+                    latencies.best_by_shape.setdefault(place, figure)
                 else:
-                    tally.failed += tried.standing.status in FAILURES
-    return tallies
+                    latencies.failed += tried.standing.status in FAILURES
+    return by_value
 
 
 def _effect(summaries: dict[str, dict[str, Any]]) -> float:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import geometric_mean
 
-from tunebase_server.analysis.compare.changes import Change
+from tunebase_server.analysis.compare.changes import WinnerChange
 from tunebase_server.charts.axes import log_axis
 from tunebase_server.charts.theme import COLOURS, GREY, Spec, empty, figure, label
 
@@ -13,7 +13,7 @@ _TITLE = "Winner against winner"
 _VERDICTS = ["slower", "same", "faster"]
 
 
-def side_by_side(changes: Sequence[Change], old: str, new: str) -> Spec:
+def side_by_side(changes: Sequence[WinnerChange], old: str, new: str) -> Spec:
     timed = [(change, change.slowdown) for change in changes if change.slowdown]
     if not timed:
         return empty(_TITLE, "No problem has a timed winner on both sides.")

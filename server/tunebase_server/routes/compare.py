@@ -1,6 +1,5 @@
 """The routes that compare runs, backends, models, environments and hosts."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,8 +10,8 @@ from tunebase._model.storable import storable_text
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, Comparison
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
-from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
+from tunebase_server.routes.reading import answer_from_snapshot
 from tunebase_server.services import authorized
 from tunebase_server.storage.reports.compare.hosts import HostComparison, compare_hosts
 from tunebase_server.storage.reports.compare.searches import RunComparison, compare_runs
@@ -88,12 +87,7 @@ async def _answer(request: Request, compare: Callable[..., Comparison], *options
     rest = QueryParams([(name, value) for name, value in given.multi_items() if name not in options])
     filters = read_query(rest, _FILTERS, cursor_parts=0).filters
     arguments = {name: _threshold(given) if name == "threshold" else _side(given, name) for name in options}
-
-    def answer() -> Response:
-        with services.database.snapshot() as connection:
-            return json_response(compare(connection, filters, **arguments))
-
-    return await asyncio.wrap_future(services.readers.submit(answer))
+    return await answer_from_snapshot(services, lambda connection: compare(connection, filters, **arguments))
 
 
 def _side(given: Mapping[str, str], name: str) -> str:

@@ -1,17 +1,15 @@
 """The route that says how each value of each parameter fared."""
 
-import asyncio
-
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import QueryParams
 
 from tunebase._model.storable import storable_text
-from tunebase_server.analysis.config_values import Setting
+from tunebase_server.analysis.config_values import ParameterValue
 from tunebase_server.analysis.explain.explanation import Explanations
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
-from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
+from tunebase_server.routes.reading import answer_from_snapshot
 from tunebase_server.services import authorized
 from tunebase_server.storage.reports.explaining import explain
 
@@ -64,12 +62,7 @@ async def read_explanation(request: Request) -> Response:
     others = QueryParams([pair for pair in request.query_params.multi_items() if pair[0] != "value"])
     filters = read_query(others, _FILTERS, cursor_parts=0).filters
     given = request.query_params.getlist("value")
-    asked = Setting.parse(storable_text(given[0])) if len(given) == 1 else None
+    asked = ParameterValue.parse(storable_text(given[0])) if len(given) == 1 else None
     if given and asked is None:
         raise HttpError(422, "value is one NAME=VALUE, such as num_warps=8.")
-
-    def answer() -> Response:
-        with services.database.snapshot() as connection:
-            return json_response(explain(connection, filters, asked))
-
-    return await asyncio.wrap_future(services.readers.submit(answer))
+    return await answer_from_snapshot(services, lambda connection: explain(connection, filters, asked))

@@ -1,12 +1,10 @@
 """The routes that give the pages' figures as Vega-Lite specs."""
 
-import asyncio
-
 from fastapi import APIRouter, Request, Response
 
 from tunebase_server.charts.figures import FIGURES, FILTERS, Figure, asked_for
-from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import filter_parameters, operation
+from tunebase_server.routes.reading import answer_from_snapshot
 from tunebase_server.services import authorized
 
 router = APIRouter(prefix="/v1/plots", tags=["Plots"])
@@ -23,12 +21,7 @@ def _add(name: str, figure: Figure) -> None:
     async def plot(request: Request) -> Response:
         services = await authorized(request, "read")
         draw = asked_for(name, request.query_params)
-
-        def answer() -> Response:
-            with services.database.snapshot() as connection:
-                return json_response(draw(connection))
-
-        return await asyncio.wrap_future(services.readers.submit(answer))
+        return await answer_from_snapshot(services, draw)
 
     options = [
         {

@@ -17,7 +17,7 @@ from tunebase_server.storage.winners import rulings
 router = APIRouter(prefix="/v1", tags=["Results"])
 
 
-class Ruling(Struct):
+class RulingRequest(Struct):
     ruling: Literal["ban", "pin", "clear"]
     config_hash: (
         Annotated[str, Meta(pattern="^[0-9a-f]{6,32}$", description="The hash, or its start.")] | None
@@ -25,7 +25,7 @@ class Ruling(Struct):
     reason: Annotated[str, Meta(max_length=2000)] | None = None
 
 
-class Ruled(Struct):
+class RulingReceipt(Struct):
     problems: Annotated[int, Meta(description="Problems, counted once for each environment.")]
     configs: int
 
@@ -34,9 +34,12 @@ class Ruled(Struct):
     "/rulings",
     **operation(
         "admin",
-        schema_of(Ruled),
+        schema_of(RulingReceipt),
         {"problems": 1, "configs": 1},
-        body=(Ruling, {"A ban": {"ruling": "ban", "config_hash": "5d41402a", "reason": "hangs under load"}}),
+        body=(
+            RulingRequest,
+            {"A ban": {"ruling": "ban", "config_hash": "5d41402a", "reason": "hangs under load"}},
+        ),
         parameters=filter_parameters(WINNER_FILTERS),
     ),
 )
@@ -47,11 +50,11 @@ async def post_ruling(request: Request) -> Response:
     """
     services = await authorized(request, "admin")
     filters = read_query(request.query_params, WINNER_FILTERS, cursor_parts=0).filters
-    given = await small_body(request, Ruling)
+    given = await small_body(request, RulingRequest)
     if "kernel" not in filters.named or not (filters.config or given.config_hash):
         raise HttpError(422, "A ruling names a kernel, and a config by its hash or by its members.")
 
-    def rule() -> Ruled:
+    def rule() -> RulingReceipt:
         with services.database.reading() as connection:
             ruled_on = rulings.subjects(connection, filters, given.config_hash, working=given.ruling == "pin")
         pairs = {subject[:2] for subject in ruled_on}
@@ -62,6 +65,6 @@ async def post_ruling(request: Request) -> Response:
             raise HttpError(422, "Several configs match, and a problem has one pin. Give the config's hash.")
         with services.database.writing() as connection:
             rulings.rule(connection, ruled_on, given.ruling, given.reason)
-        return Ruled(len(pairs), len({config_id for *_, config_id in ruled_on}))
+        return RulingReceipt(len(pairs), len({config_id for *_, config_id in ruled_on}))
 
     return json_response(await asyncio.wrap_future(services.readers.submit(rule)))

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from msgspec import Meta, Struct
@@ -13,7 +13,7 @@ from tunebase_server.http.responses import json_response
 from tunebase_server.routes import examples
 from tunebase_server.routes.openapi import operation, schema_of
 from tunebase_server.services import Services, authorized
-from tunebase_server.storage.user_sql import Answer, Limits, check_is_a_query
+from tunebase_server.storage.user_sql import SqlLimits, SqlRows, check_is_a_query
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
 
@@ -26,17 +26,11 @@ class SqlQuery(Struct):
     max_rows: Annotated[int, Meta(ge=1, description="Can only lower the server's limit.")] | None = None
 
 
-class SqlAnswer(Struct):
-    columns: list[str]
-    rows: list[list[Any]]
-    truncated: Annotated[bool, Meta(description="There was more than the row or byte cap allows.")]
-
-
 @router.post(
     "/sql",
     **operation(
         "read",
-        schema_of(SqlAnswer),
+        schema_of(SqlRows),
         {"columns": ["kernel", "latency_ms"], "rows": [["matmul", 0.0101]], "truncated": False},
         body=(SqlQuery, examples.QUERIES),
     ),
@@ -45,19 +39,19 @@ async def run_sql(request: Request) -> Response:
     """Run one SELECT over the views `v_results`, `v_best`, `v_runs` and `v_kernels`."""
     services = await authorized(request, "read")
     query = await small_body(request, SqlQuery, escaped=False)
-    return json_response(SqlAnswer(*await answer_sql(services, query)))
+    return json_response(await answer_sql(services, query))
 
 
-async def answer_sql(services: Services, query: SqlQuery) -> Answer:
+async def answer_sql(services: Services, query: SqlQuery) -> SqlRows:
     check_is_a_query(query.sql)
     settings = services.settings
-    limits = Limits(
+    limits = SqlLimits(
         min(query.timeout_s or settings.sql_timeout_s, settings.sql_timeout_s),
         min(query.max_rows or settings.sql_max_rows, settings.sql_max_rows),
         settings.sql_max_bytes,
     )
 
-    def run() -> Answer:
+    def run() -> SqlRows:
         if re.search("v_best|winners", query.sql, re.IGNORECASE):
             services.refresher.refresh()
         return services.sql.query(query.sql, limits)

@@ -1,6 +1,5 @@
 """The route that says what has been measured of one problem."""
 
-import asyncio
 import uuid
 
 from fastapi import APIRouter, Request, Response
@@ -9,9 +8,9 @@ from sqlalchemy import Connection
 
 from tunebase._model.records import Device, JsonObject, Name, Run, Timing
 from tunebase_server.http.bodies import small_body
-from tunebase_server.http.responses import json_response
 from tunebase_server.routes import examples
 from tunebase_server.routes.openapi import operation, schema_of
+from tunebase_server.routes.reading import answer_from_snapshot
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.identities import environment_of
 from tunebase_server.storage.reports.measurements import environment_id_of, measured_on
@@ -19,7 +18,7 @@ from tunebase_server.storage.reports.measurements import environment_id_of, meas
 router = APIRouter(prefix="/v1", tags=["Queries"])
 
 
-class Question(Struct):
+class StandingsRequest(Struct):
     """A problem, and the facts of a run that make its environment."""
 
     kernel: Name
@@ -59,22 +58,17 @@ class Standings(Struct):
         "read",
         schema_of(Standings),
         {"winner": None, "confirmed": False, "configs": []},
-        body=(Question, examples.QUESTIONS),
+        body=(StandingsRequest, examples.QUESTIONS),
     ),
 )
 async def read_standings(request: Request) -> Response:
     """How each config stands on exactly one problem in one environment, fastest first."""
     services = await authorized(request, "read")
-    question = await small_body(request, Question)
-
-    def answer() -> Response:
-        with services.database.snapshot() as connection:
-            return json_response(_standings(connection, question))
-
-    return await asyncio.wrap_future(services.readers.submit(answer))
+    question = await small_body(request, StandingsRequest)
+    return await answer_from_snapshot(services, lambda connection: _standings(connection, question))
 
 
-def _standings(connection: Connection, question: Question) -> Standings:
+def _standings(connection: Connection, question: StandingsRequest) -> Standings:
     run = Run(id=uuid.uuid4(), device=question.device, versions=question.versions, timing=question.timing)
     environment_id = environment_id_of(connection, environment_of(run).digest)
     found = measured_on(connection, environment_id, question.kernel, question.kernel_hash, question.key)

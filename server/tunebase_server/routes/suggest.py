@@ -9,12 +9,12 @@ from starlette.datastructures import QueryParams
 
 from tunebase._model.identity import environment_versions
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.picking.borrowing import (
-    Source,
+from tunebase_server.analysis.measured import KernelHistory
+from tunebase_server.analysis.picking.suggestions import (
     Suggestion,
     Suggestions,
-    Target,
-    lenders,
+    SuggestionTarget,
+    closest_histories,
     listed,
 )
 from tunebase_server.errors import HttpError
@@ -24,9 +24,9 @@ from tunebase_server.routes.openapi import filter_parameters, operation, schema_
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports.histories import kernel_ids, last_ruling_us, sources_of
+from tunebase_server.storage.reports.histories import histories_of, kernel_ids, last_ruling_us
 from tunebase_server.storage.reports.measurements import measured_on
-from tunebase_server.storage.reports.rankers import Fitted, Rankers
+from tunebase_server.storage.reports.rankers import FittedRanker, Rankers
 
 router = APIRouter(prefix="/v1", tags=["Analysis"])
 
@@ -68,7 +68,7 @@ async def read_suggestions(request: Request) -> Response:
     given = one_of_each(request.query_params, _PARAMETERS)
     of_key = QueryParams([(name, text) for name, text in given.items() if name.startswith("key.")])
     key = {name: readings[0] for name, readings in read_query(of_key, ["key."], 1).filters.key.items()}
-    target = Target(
+    target = SuggestionTarget(
         kernel_hash=given.get("kernel_hash"),
         device=given.get("device"),
         versions=environment_versions(_members(given, "version.")),
@@ -85,17 +85,17 @@ def suggestions(
     rankers: Rankers,
     kernel: str,
     key: JsonObject,
-    target: Target,
+    target: SuggestionTarget,
     count: int,
     environment: str | None = None,
 ) -> Suggestions:
     with database.snapshot() as connection:
-        sources = sources_of(connection, kernel_ids(connection, kernel), Filters())
+        sources = histories_of(connection, kernel_ids(connection, kernel), Filters())
         if not any(each.timings for each in sources):
             return Suggestions([], [f"There are no timings of a kernel named {kernel[:200]!r}."])
         if environment is not None:
             target = _in_environment(target, environment, sources)
-        chosen = lenders(target, sources)
+        chosen = closest_histories(target, sources)
         # The key's own results are read anew, so that they count however old a model is.
         facts = [
             (
@@ -127,7 +127,7 @@ def suggestions(
         notes += _notes(fitted, source, borrowed, key, is_seen=seen is not None)
     if len(sources) > 1 and not chosen[0][1] and not (target.kernel_hash and target.versions):
         notes.append(f"Of several revisions or environments, this is for {_named(chosen[0][0])}.")
-    # Two histories take turns, since their timings cannot be ranked together.
+    # Items of two histories alternate, since their timings cannot be ranked together.
     items: dict[str, Suggestion] = {}
     for each in filter(None, chain.from_iterable(zip_longest(*rankings))):
         items.setdefault(each.config_hash, each)
@@ -140,27 +140,27 @@ def _members(given: dict[str, str], prefix: str) -> dict[str, str]:
     return {name.removeprefix(prefix): text for name, text in given.items() if name.startswith(prefix)}
 
 
-def _in_environment(target: Target, label: str, sources: list[Source]) -> Target:
+def _in_environment(target: SuggestionTarget, label: str, sources: list[KernelHistory]) -> SuggestionTarget:
     known = {each.environment.label: each.environment for each in sources}
     if label not in known:
         raise HttpError(
             422, f"The kernel has no timings in that environment. It has in: {listed(list(known))}"
         )
     found = known[label]
-    return Target(target.kernel_hash, found.device or label, found.versions, found.timing)
+    return SuggestionTarget(target.kernel_hash, found.device or label, found.versions, found.timing)
 
 
-def _named(source: Source) -> str:
+def _named(source: KernelHistory) -> str:
     return source.environment.label + (f", revision {source.kernel_hash[:12]}" if source.kernel_hash else "")
 
 
 def _notes(
-    fitted: Fitted, source: Source, borrowed: list[str], key: JsonObject, is_seen: bool
+    fitted: FittedRanker, source: KernelHistory, borrowed: list[str], key: JsonObject, is_seen: bool
 ) -> Iterator[str]:
     if borrowed:
         yield f"Borrowed from {_named(source)}, which differs in {' and '.join(borrowed)}."
-    if fitted.problems_read < fitted.source.problems:
-        yield f"Fitted on the latest {fitted.problems_read:,} of {fitted.source.problems:,} problems."
+    if fitted.problems_read < fitted.source.shapes:
+        yield f"Fitted on the latest {fitted.problems_read:,} of {fitted.source.shapes:,} problems."
     if is_seen or not fitted.ranker.members:
         return
     if unknown := key.keys() - fitted.ranker.members:

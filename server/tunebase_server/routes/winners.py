@@ -18,7 +18,7 @@ router = APIRouter(prefix="/v1", tags=["Queries"])
 _PROBLEM = {"kernel": "matmul", "key": {"M": 512, "N": 512, "K": 512}, "device": "NVIDIA H100 80GB HBM3"}
 
 
-class Lookup(Struct):
+class WinnersRequest(Struct):
     """A problem, and perhaps a GPU model."""
 
     kernel: Name
@@ -33,7 +33,7 @@ class Lookup(Struct):
         "read",
         schema_of(Winners),
         {"items": [_PROBLEM | {"versions": {"triton": "3.6"}, "config": {"BLOCK_M": 64, "num_warps": 4}}]},
-        body=(Lookup, {"A matmul": _PROBLEM}),
+        body=(WinnersRequest, {"A matmul": _PROBLEM}),
     ),
 )
 async def look_up_winners(request: Request) -> Response:
@@ -42,7 +42,7 @@ async def look_up_winners(request: Request) -> Response:
     A problem with more than 20,000 results is not refreshed first, so its winner may lag as `v_best` does.
     """
     services = await authorized(request, "read")
-    asked = await small_body(request, Lookup)
+    asked = await small_body(request, WinnersRequest)
 
     def answer() -> Response:
         with services.database.reading() as connection:

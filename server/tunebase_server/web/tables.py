@@ -16,13 +16,12 @@ TABLE_PARAMETERS = ("sort.", "page.")
 
 
 @dataclass(frozen=True)
-class Column:
-    """It sorts by the rows' item or attribute `name`, unless it has a `key`."""
+class PageColumn:
+    """A column. It sorts by each row's item or attribute `name`, or by `key` if that is given."""
 
     name: str
     title: str
     numeric: bool = False
-    sortable: bool = True
     key: Callable[[Any], Any] | None = None
     hint: str = ""
 
@@ -33,10 +32,10 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class PagedTable:
     request: Request
     name: str
-    columns: Sequence[Column]
+    columns: Sequence[PageColumn]
     rows: Sequence[Any]
     sort: str
     page: int
@@ -44,10 +43,10 @@ class Table:
     first: int
     total: int
 
-    def direction(self, column: Column) -> str | None:
+    def direction(self, column: PageColumn) -> str | None:
         return {column.name: "ascending", f"-{column.name}": "descending"}.get(self.sort)
 
-    def sort_url(self, column: Column) -> str:
+    def sort_url(self, column: PageColumn) -> str:
         sort = f"-{column.name}" if self.sort == column.name else column.name
         return self._url({f"sort.{self.name}": sort, f"page.{self.name}": None})
 
@@ -63,14 +62,14 @@ def paged(
     request: Request,
     name: str,
     rows: Iterable[Any],
-    columns: Sequence[Column],
+    columns: Sequence[PageColumn],
     sort: str = "",
     size: int = 50,
-) -> Table:
+) -> PagedTable:
     """The rows that `sort.NAME=[-]COLUMN` and `page.NAME=N` ask for. Unknown values come last either way."""
     ordered = list(rows)
     if sort := request.query_params.get(f"sort.{name}") or sort:
-        sortable = {column.name: column for column in columns if column.sortable}
+        sortable = {column.name: column for column in columns}
         if not (column := sortable.get(sort.removeprefix("-"))):
             raise HttpError(422, f"sort.{name} is one of: {', '.join(sortable)}. A leading - reverses it.")
         known = [row for row in ordered if column.value(row) is not None]
@@ -82,7 +81,7 @@ def paged(
     pages = max(1, math.ceil(len(ordered) / size))
     page = min(int(asked), pages)
     start = (page - 1) * size
-    return Table(
+    return PagedTable(
         request, name, columns, ordered[start : start + size], sort, page, pages, start + 1, len(ordered)
     )
 

@@ -8,7 +8,7 @@ from support.records import new_kernel, new_run, result
 from tunebase_server.analysis.shapes import shortest_texts
 from tunebase_server.charts.heatmap import heatmap
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports import kernel_slices
+from tunebase_server.storage.reports import kernel_samples
 from tunebase_server.storage.reports.reader import ReadBudget
 
 
@@ -82,7 +82,7 @@ def test_a_figure_says_what_it_left_out(server, tmp_path, monkeypatch):
         server.post(new_run(), [result(m, key={"M": m}) for m in range(5)])
 
     def drawn(most_results):
-        monkeypatch.setattr(kernel_slices, "_BUDGET", ReadBudget(most_results, most_results))
+        monkeypatch.setattr(kernel_samples, "_BUDGET", ReadBudget(most_results, most_results))
         engine = create_engine(f"sqlite:///{tmp_path / 'server.db'}")
         with engine.connect() as connection:
             spec = heatmap(connection, Filters())

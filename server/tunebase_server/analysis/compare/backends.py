@@ -1,4 +1,4 @@
-"""Triton against the libraries that competed with it."""
+"""Compares Triton with the libraries that were timed on the same problems."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -8,16 +8,16 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.compare.common import OnProblem, pace, ratio, usable
-from tunebase_server.analysis.measured import Measured, Tried
+from tunebase_server.analysis.compare.common import ProblemLabel, ratio, relative_speed, usable
+from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem
 
 # Inductor's `extern` choices. Which library is behind one depends on the GPU, which a log may not name.
 ATEN = "aten"
 _SUBJECTS = ("triton", "tuned")
 
 
-class Duel(OnProblem, kw_only=True):
-    """The best of two backends on one problem."""
+class BackendSpeedup(ProblemLabel, kw_only=True):
+    """The best config of one backend against the best of another, on one problem."""
 
     backend: str
     latency_ms: float | None
@@ -29,8 +29,8 @@ class Duel(OnProblem, kw_only=True):
     rival_config: JsonObject
 
 
-class Op(Struct, kw_only=True):
-    """All the duels of two backends on one kernel."""
+class KernelSpeedup(Struct, kw_only=True):
+    """How two backends compare over all problems of one kernel."""
 
     kernel: str
     environment: str
@@ -45,7 +45,7 @@ class Op(Struct, kw_only=True):
     most_speedup: float
 
 
-def backend_of(tried: Tried) -> str:
+def backend_of(tried: MeasuredConfig) -> str:
     config = tried.config
     if tried.baseline == "callable":
         return str(config.get("callable", "baseline"))
@@ -56,9 +56,9 @@ def backend_of(tried: Tried) -> str:
     return ATEN if stated == "extern" else str(stated)
 
 
-def duels(problem: Measured) -> list[Duel]:
-    best: dict[str, Tried] = {}
-    # A winner stands for its backend, even where a config that lost the final has a faster short timing.
+def backend_speedups(problem: MeasuredProblem) -> list[BackendSpeedup]:
+    best: dict[str, MeasuredConfig] = {}
+    # The winner represents its backend, even where a config that lost the final has a faster short timing.
     for tried in sorted(usable(problem), key=lambda tried: tried is not problem.winner):
         best.setdefault(backend_of(tried), tried)
     if len(best) < 2:
@@ -68,7 +68,7 @@ def duels(problem: Measured) -> list[Duel]:
     if backend == "tuned" and ours.config.keys() & {"num_warps", "num_stages"}:
         backend = "triton"
     return [
-        Duel(
+        BackendSpeedup(
             kernel=problem.kernel,
             kernel_hash=problem.kernel_hash,
             key=problem.key,
@@ -78,7 +78,7 @@ def duels(problem: Measured) -> list[Duel]:
             rival=rival,
             rival_ms=theirs.standing.latency_ms,
             speedup=speedup,
-            verdict=pace(ours, theirs),
+            verdict=relative_speed(ours, theirs),
             config=ours.config,
             rival_config=theirs.config,
         )
@@ -87,15 +87,15 @@ def duels(problem: Measured) -> list[Duel]:
     ]
 
 
-def by_op(fought: Iterable[Duel]) -> list[Op]:
-    groups: dict[tuple[str, str, str, str], list[Duel]] = defaultdict(list)
-    for duel in fought:
-        groups[duel.environment, duel.kernel, duel.backend, duel.rival].append(duel)
+def by_op(compared: Iterable[BackendSpeedup]) -> list[KernelSpeedup]:
+    groups: dict[tuple[str, str, str, str], list[BackendSpeedup]] = defaultdict(list)
+    for each in compared:
+        groups[each.environment, each.kernel, each.backend, each.rival].append(each)
     ops = []
     for (environment, kernel, backend, rival), group in sorted(groups.items()):
-        verdicts, speedups = Counter(duel.verdict for duel in group), [duel.speedup for duel in group]
+        verdicts, speedups = Counter(each.verdict for each in group), [each.speedup for each in group]
         ops.append(
-            Op(
+            KernelSpeedup(
                 kernel=kernel,
                 environment=environment,
                 backend=backend,

@@ -1,27 +1,18 @@
-"""What became of a problem between two environments."""
+"""Compares a problem's winner in an old environment with its winner in a new one."""
 
-from collections.abc import Mapping
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.compare.common import pace, ratio, usable
-from tunebase_server.analysis.measured import Measured
+from tunebase_server.analysis.compare.common import ratio, relative_speed, usable
+from tunebase_server.analysis.measured import EnvironmentFacts, MeasuredProblem
 
-Verdict = Literal["broken", "slower", "missing", "same", "faster"]
+ChangeKind = Literal["broken", "slower", "missing", "same", "faster"]
 Advice = Literal["keep", "switch", "retune"]
 
 
-class Summary(NamedTuple):
-    """What pairs two environments up."""
-
-    device: str | None
-    versions: Mapping[str, str]
-    timing: Mapping[str, str]
-
-
-class Change(Struct, kw_only=True):
+class WinnerChange(Struct, kw_only=True):
     kernel: str
     key: JsonObject
     old_kernel_hash: str | None
@@ -29,7 +20,7 @@ class Change(Struct, kw_only=True):
     old_environment: str
     new_environment: str | None = None
     timing_differs: bool = False
-    verdict: Verdict = "missing"
+    verdict: ChangeKind = "missing"
     old_ms: float | None
     new_ms: float | None = None
     slowdown: Annotated[float | None, Meta(description="The new winner's latency over the old one's.")] = None
@@ -43,17 +34,17 @@ class Change(Struct, kw_only=True):
     new_config: JsonObject | None = None
 
 
-def distance(one: Summary, other: Summary) -> tuple[bool, bool, int]:
+def distance(one: EnvironmentFacts, other: EnvironmentFacts) -> tuple[bool, bool, int]:
     packages = one.versions.keys() | other.versions.keys()
     differing = sum(one.versions.get(name) != other.versions.get(name) for name in packages)
     return one.device != other.device, one.timing != other.timing, differing
 
 
-def change(old: Measured, new: Measured | None, threshold: float) -> Change | None:
-    """None if the old side has no timed winner to go by."""
+def change(old: MeasuredProblem, new: MeasuredProblem | None, threshold: float) -> WinnerChange | None:
+    """None if the old side has no winner with a timing."""
     if old.winner is None or not old.winner.standing.latency_ms:
         return None
-    found = Change(
+    found = WinnerChange(
         kernel=old.kernel,
         key=old.key,
         old_kernel_hash=old.kernel_hash,
@@ -77,12 +68,12 @@ def change(old: Measured, new: Measured | None, threshold: float) -> Change | No
 
     found.new_ms, found.new_config = new.winner.standing.latency_ms, new.winner.config
     found.slowdown = ratio(found.new_ms, found.old_ms)
-    found.verdict = pace(new.winner, old.winner, threshold)
+    found.verdict = relative_speed(new.winner, old.winner, threshold)
     found.advice = "switch"
     if carried and found.old_winner_status == "ok":
         found.old_winner_ms = carried.standing.latency_ms
         found.old_winner_cost = ratio(found.old_winner_ms, found.new_ms)
-        found.advice = "switch" if pace(carried, new.winner, threshold) == "slower" else "keep"
+        found.advice = "switch" if relative_speed(carried, new.winner, threshold) == "slower" else "keep"
     untried = (t for t in usable(old) if t.baseline != "callable" and t.config_hash not in there)
     if found.verdict == "slower" and any(untried):
         found.advice = "retune"

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.measured import Measured, Tried
+from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem
 from tunebase_server.analysis.winners.standing import noise_ms
 
 DEFAULT_THRESHOLD = 0.05
-_WILDEST_RATIO = 1e12
+_LARGEST_RATIO = 1e12
 
 
 class Comparison(Struct, kw_only=True):
@@ -19,7 +19,7 @@ class Comparison(Struct, kw_only=True):
     notes: list[str] = []
 
 
-class OnProblem(Struct, kw_only=True):
+class ProblemLabel(Struct, kw_only=True):
     kernel: str
     kernel_hash: str | None
     key: JsonObject
@@ -27,22 +27,24 @@ class OnProblem(Struct, kw_only=True):
 
 
 def ratio(over: float | None, under: float | None) -> float | None:
-    """None where either is unknown or as good as zero, so that a ratio always has a logarithm."""
-    if not over or not under or not 1 / _WILDEST_RATIO < over / under < _WILDEST_RATIO:
+    """`over / under`, or None if either is unknown or nearly zero. The result always has a logarithm."""
+    if not over or not under or not 1 / _LARGEST_RATIO < over / under < _LARGEST_RATIO:
         return None
     return over / under
 
 
-def pace(one: Tried, other: Tried, threshold: float = 0) -> Literal["slower", "faster", "same"]:
-    """How one timed config stands to another. A difference must pass both the noise and the threshold."""
+def relative_speed(
+    one: MeasuredConfig, other: MeasuredConfig, threshold: float = 0
+) -> Literal["slower", "faster", "same"]:
+    """Whether `one` is slower or faster than `other`, by more than both the noise and the threshold."""
     one_ms, other_ms = one.standing.latency_ms or 0, other.standing.latency_ms or 0
     if abs(one_ms - other_ms) <= max(noise_ms(one.standing, other.standing), threshold * other_ms):
         return "same"
     return "slower" if one_ms > other_ms else "faster"
 
 
-def usable(problem: Measured) -> list[Tried]:
-    """What was timed and could be run, fastest first. A callable is barred only from winning."""
+def usable(problem: MeasuredProblem) -> list[MeasuredConfig]:
+    """The configs that have a timing and may be run, fastest first. Callable baselines are included."""
     return [
         tried
         for tried in problem.configs

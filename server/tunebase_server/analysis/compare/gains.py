@@ -9,12 +9,12 @@ from msgspec import Meta, Struct
 
 from tunebase_server.analysis.compare.backends import ATEN, backend_of
 from tunebase_server.analysis.compare.common import ratio, usable
-from tunebase_server.analysis.measured import Measured
+from tunebase_server.analysis.measured import MeasuredProblem
 
 Against = Literal["baseline", "aten", "median config"]
 
 
-class Gain(Struct, kw_only=True):
+class TuningGain(Struct, kw_only=True):
     """Milliseconds are summed over one call of each problem: how often a model calls each is not known."""
 
     model: str | None
@@ -29,8 +29,8 @@ class Gain(Struct, kw_only=True):
     most_speedup: float
 
 
-def gains(model: str | None, problems: Iterable[Measured]) -> tuple[list[Gain], int]:
-    """The largest saving first, and how many problems had nothing to hold their winner against."""
+def gains(model: str | None, problems: Iterable[MeasuredProblem]) -> tuple[list[TuningGain], int]:
+    """The gains, largest saving first, and the number of problems that had nothing to compare."""
     groups: dict[tuple[str, str, Against], list[tuple[float, float]]] = defaultdict(list)
     left_out = 0
     for problem in problems:
@@ -41,7 +41,7 @@ def gains(model: str | None, problems: Iterable[Measured]) -> tuple[list[Gain], 
         else:
             left_out += 1
     found = [
-        Gain(
+        TuningGain(
             model=model,
             kernel=kernel,
             environment=environment,
@@ -58,7 +58,7 @@ def gains(model: str | None, problems: Iterable[Measured]) -> tuple[list[Gain], 
     return sorted(found, key=lambda gain: (gain.environment, -gain.saved_ms, gain.kernel)), left_out
 
 
-def _untuned(problem: Measured) -> tuple[Against, float | None]:
+def _untuned(problem: MeasuredProblem) -> tuple[Against, float | None]:
     timed = usable(problem)
     if baselines := [tried for tried in timed if tried.baseline]:
         return "baseline", baselines[0].standing.latency_ms

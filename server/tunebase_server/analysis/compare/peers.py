@@ -9,19 +9,19 @@ from msgspec import Meta, Struct
 
 from tunebase_server.analysis.compare.common import ratio
 
-# Of two GPUs that disagree, nothing says which is the odd one.
+# If two GPUs disagree, it takes a third to tell which of them is off.
 FEWEST_GPUS = 3
 FEWEST_CONFIGS = 8
 _VERDICTS = ("slow", "unclear", "normal", "too little evidence")
 
 
-class Gpu(NamedTuple):
+class GpuIdentity(NamedTuple):
     host: str | None
     uuid: str | None
     device: str | None
 
 
-class Peer(Struct, kw_only=True):
+class PeerSlowdown(Struct, kw_only=True):
     host: str | None
     uuid: str | None
     device: str | None
@@ -35,15 +35,17 @@ class Peer(Struct, kw_only=True):
 
 
 # For one problem in one environment: each config's latencies on each GPU.
-Timings = Mapping[Hashable, Mapping[Gpu, list[float]]]
+LatenciesByGpu = Mapping[Hashable, Mapping[GpuIdentity, list[float]]]
 
 
-def judge(gpus: Iterable[Gpu], problems: Iterable[Timings], threshold: float) -> list[Peer]:
-    """The slowest first."""
-    ratios: dict[Gpu, list[float]] = defaultdict(list)
-    found = {gpu: Peer(host=gpu.host, uuid=gpu.uuid, device=gpu.device) for gpu in gpus}
+def compare_with_peers(
+    gpus: Iterable[GpuIdentity], problems: Iterable[LatenciesByGpu], threshold: float
+) -> list[PeerSlowdown]:
+    """How each GPU compares with the others that timed the same configs, slowest first."""
+    ratios: dict[GpuIdentity, list[float]] = defaultdict(list)
+    found = {gpu: PeerSlowdown(host=gpu.host, uuid=gpu.uuid, device=gpu.device) for gpu in gpus}
     for timings in problems:
-        met: set[Gpu] = set()
+        met: set[GpuIdentity] = set()
         for by_gpu in timings.values():
             if len(by_gpu) < FEWEST_GPUS:
                 continue

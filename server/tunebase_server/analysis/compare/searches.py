@@ -9,30 +9,30 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct, field
 
-from tunebase_server.analysis.compare.common import OnProblem, ratio
+from tunebase_server.analysis.compare.common import ProblemLabel, ratio
 from tunebase_server.analysis.winners.stages import RunTimings
 
 MOST_POINTS = 64
 
 
-class Trial(NamedTuple):
+class SearchStep(NamedTuple):
     config_id: int
     stage: str
     latency_ms: float | None
     # Since the search began on this problem.
     seconds: float | None
-    # None where an earlier result paid for the same binary.
+    # None if an earlier result already counted this binary's compilation.
     compile_s: float | None
 
 
-class Point(Struct):
+class CurvePoint(Struct):
     configs: int
     seconds: float | None
     latency_ms: float
 
 
-class Search(OnProblem, kw_only=True):
-    """One run on one problem."""
+class SearchCurve(ProblemLabel, kw_only=True):
+    """How one run's search went on one problem."""
 
     run_id: str
     host: str | None
@@ -52,13 +52,13 @@ class Search(OnProblem, kw_only=True):
     compile_share: Annotated[
         float | None, Meta(description="Compiler seconds over wall seconds. Parallel compiling can pass 1.")
     ] = None
-    curve: Annotated[list[Point], Meta(description="Best so far; empty if the order is unknown.")] = field(
-        default_factory=list
+    curve: Annotated[list[CurvePoint], Meta(description="Best so far; empty if the order is unknown.")] = (
+        field(default_factory=list)
     )
 
 
-class Band(Struct):
-    """The best so far of several runs. One that has no timing yet counts as slowest, and gives null."""
+class CurveBand(Struct):
+    """The range of the best latency so far over several runs. A run with no timing yet counts as slowest."""
 
     at: float
     low_ms: float
@@ -66,8 +66,8 @@ class Band(Struct):
     high_ms: float | None
 
 
-class Algorithm(OnProblem, kw_only=True):
-    """Medians over its runs on one problem. A run that never got there counts as taking forever."""
+class AlgorithmSummary(ProblemLabel, kw_only=True):
+    """Medians over an algorithm's runs on one problem. A run that missed a goal counts as infinite."""
 
     algorithm: str | None
     tuner: str | None
@@ -85,22 +85,24 @@ class Algorithm(OnProblem, kw_only=True):
     configs_to_1pct: float | None
     seconds_to_1pct: float | None
     compile_share: float | None
-    by_configs: list[Band]
-    by_seconds: list[Band]
+    by_configs: list[CurveBand]
+    by_seconds: list[CurveBand]
 
 
-def trace(search: Search, trials: Sequence[Trial], barred: Collection[int], is_in_order: bool) -> None:
+def trace(
+    search: SearchCurve, trials: Sequence[SearchStep], barred: Collection[int], is_in_order: bool
+) -> None:
     """Fill in a search from its trials, in the order they were recorded."""
     latencies = _settled_latencies(trial for trial in trials if trial.config_id not in barred)
     tried: set[int] = set()
-    steps: list[Point] = []
+    steps: list[CurvePoint] = []
     for trial in trials:
         tried.add(trial.config_id)
         if trial.seconds is not None:
             search.seconds = max(search.seconds or 0, trial.seconds)
         latency_ms = latencies.get(trial.config_id) if trial.latency_ms is not None else None
         if latency_ms is not None and (not steps or latency_ms < steps[-1].latency_ms):
-            steps.append(Point(len(tried), search.seconds, latency_ms))
+            steps.append(CurvePoint(len(tried), search.seconds, latency_ms))
     compiles = [trial.compile_s for trial in trials if trial.compile_s is not None]
     search.configs = len(tried)
     search.compile_s = math.fsum(compiles) if compiles else None
@@ -110,13 +112,13 @@ def trace(search: Search, trials: Sequence[Trial], barred: Collection[int], is_i
     if steps and is_in_order:
         search.configs_to_5pct, search.seconds_to_5pct = _reached(steps, search.best_known_ms, 1.05)
         search.configs_to_1pct, search.seconds_to_1pct = _reached(steps, search.best_known_ms, 1.01)
-        end = Point(search.configs, search.seconds, steps[-1].latency_ms)
+        end = CurvePoint(search.configs, search.seconds, steps[-1].latency_ms)
         search.curve = [steps[index] for index in _thinned(len(steps), MOST_POINTS - 1)]
         search.curve += [end] if end != steps[-1] else []
 
 
-def interleaved(parts: Sequence[tuple[float, Sequence[Trial]]]) -> list[Trial]:
-    """One search from its GPUs' trials, each with the moment on their common clock that it counts from."""
+def interleaved(parts: Sequence[tuple[float, Sequence[SearchStep]]]) -> list[SearchStep]:
+    """Merge the trials of a sweep's GPUs by time. Each part starts with when it reached the problem."""
     start = max(began for began, _ in parts)
     placed = [
         trial if trial.seconds is None else trial._replace(seconds=max(trial.seconds + began - start, 0))
@@ -124,23 +126,24 @@ def interleaved(parts: Sequence[tuple[float, Sequence[Trial]]]) -> list[Trial]:
         for trial in trials
     ]
     placed.sort(key=lambda trial: trial.seconds or 0)
-    # The GPUs share their binaries, and a binary's compile time is repeated to the last bit.
-    payers = {trial.compile_s: place for place, trial in reversed(list(enumerate(placed)))}
+    # The GPUs share binaries, so equal compile times are one compilation, which counts once.
+    first_uses = {trial.compile_s: place for place, trial in reversed(list(enumerate(placed)))}
     return [
-        t if payers[t.compile_s] == place else t._replace(compile_s=None) for place, t in enumerate(placed)
+        t if first_uses[t.compile_s] == place else t._replace(compile_s=None)
+        for place, t in enumerate(placed)
     ]
 
 
-def summarise(searches: Sequence[Search]) -> list[Algorithm]:
-    """Of one problem in one environment. A shard is a part of a search, not a repeat of it."""
-    groups: dict[tuple[str, str], list[Search]] = defaultdict(list)
+def summarise(searches: Sequence[SearchCurve]) -> list[AlgorithmSummary]:
+    """One summary for each algorithm on a problem. Shards are left out, since each is a partial search."""
+    groups: dict[tuple[str, str], list[SearchCurve]] = defaultdict(list)
     for search in searches:
         if search.shard is None:
             groups[search.algorithm or "", search.tuner or ""].append(search)
     return [_algorithm(group) for _, group in sorted(groups.items())]
 
 
-def _settled_latencies(trials: Iterable[Trial]) -> dict[int, float]:
+def _settled_latencies(trials: Iterable[SearchStep]) -> dict[int, float]:
     """Each config's latency. One that missed the final counts as no faster than the fastest finalist."""
     timings = RunTimings((t.config_id, t.stage, t.latency_ms) for t in trials if t.latency_ms is not None)
     latencies = timings.latencies()
@@ -148,7 +151,9 @@ def _settled_latencies(trials: Iterable[Trial]) -> dict[int, float]:
     return {config: max(latency_ms, floor) for config, latency_ms in latencies.items()}
 
 
-def _reached(steps: list[Point], best_ms: float | None, factor: float) -> tuple[int | None, float | None]:
+def _reached(
+    steps: list[CurvePoint], best_ms: float | None, factor: float
+) -> tuple[int | None, float | None]:
     within = (step for step in steps if best_ms is not None and step.latency_ms <= best_ms * factor)
     return next(((step.configs, step.seconds) for step in within), (None, None))
 
@@ -158,13 +163,13 @@ def _thinned(count: int, most: int) -> Sequence[int]:
     return range(count) if count <= most else [step * (count - 1) // (most - 1) for step in range(most)]
 
 
-def _algorithm(runs: list[Search]) -> Algorithm:
+def _algorithm(runs: list[SearchCurve]) -> AlgorithmSummary:
     first = runs[0]
     slowdowns = [run.slowdown for run in runs if run.slowdown]
     ordered = [run for run in runs if run.curve or run.best_ms is None]
     clocked = [run for run in ordered if run.seconds is not None]
-    return Algorithm(
-        **{name: getattr(first, name) for name in OnProblem.__struct_fields__},
+    return AlgorithmSummary(
+        **{name: getattr(first, name) for name in ProblemLabel.__struct_fields__},
         algorithm=first.algorithm,
         tuner=first.tuner,
         runs=len(runs),
@@ -202,11 +207,11 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _bands(curves: Sequence[Sequence[tuple[float, float]]]) -> list[Band]:
+def _bands(curves: Sequence[Sequence[tuple[float, float]]]) -> list[CurveBand]:
     places = sorted({at for curve in curves for at, _ in curve})
     bands = []
     for at in (places[index] for index in _thinned(len(places), MOST_POINTS)):
         passed = [(curve, bisect_right(curve, (at, math.inf))) for curve in curves]
         bests = [curve[count - 1][1] if count else math.inf for curve, count in passed]
-        bands.append(Band(at, min(bests), _finite(median(bests)), _finite(max(bests))))
+        bands.append(CurveBand(at, min(bests), _finite(median(bests)), _finite(max(bests))))
     return bands

@@ -1,4 +1,4 @@
-"""What a run's `search_space` says: an own sweep's, Helion's report, or only `dimensions` and `size`."""
+"""Reads a run's `search_space`: a sweep's, Helion's report, or only `dimensions` and `size`."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.config_values import Setting, spelled, split, token
+from tunebase_server.analysis.config_values import ParameterValue, spelled, split, token
 from tunebase_server.analysis.explain.explanation import Exclusion, SpaceRule
 
 _Size = Annotated[int, Meta(ge=0)]
@@ -17,7 +17,7 @@ _LARGEST_SIZE = 10**2000
 _MOST_VALUES_NAMED = 16
 
 
-class _Rule(Struct):
+class _DeclaredRule(Struct):
     reason: str
     by: str | None = None
     effect: str | None = None
@@ -29,7 +29,7 @@ class _Rule(Struct):
     range: tuple[int, int] | None = None
     removed: _Size | None = None
 
-    def excludes(self, setting: Setting) -> bool:
+    def excludes(self, setting: ParameterValue) -> bool:
         if setting.member not in self.parameters:
             return False
         if self.effect == "narrowed" and self.range:
@@ -59,8 +59,8 @@ class DeclaredSpace(Struct, dict=True):
     sampled: _Size | None = None
     keys: list[JsonObject] = []
     remaining: list[_Size] = []
-    rules: list[_Rule] = []
-    exclusions: list[_Rule] = []
+    rules: list[_DeclaredRule] = []
+    exclusions: list[_DeclaredRule] = []
     cardinalities: dict[str, Any] = {}
     observed: dict[str, list[Any]] = {}
     tested: _Size | None = None
@@ -96,11 +96,11 @@ class DeclaredSpace(Struct, dict=True):
         for name, values in (*self.dimensions.items(), *self.observed.items(), *excluded):
             yield from (part for value in values for part in split(name, value))
 
-    def saw(self, setting: Setting) -> bool:
+    def saw(self, setting: ParameterValue) -> bool:
         return any(map(setting.matches, self.observed.get(setting.member, ())))
 
-    def excluding(self, setting: Setting, place: int | None) -> list[Exclusion]:
-        """What leaves no config with this setting on a key."""
+    def excluding(self, setting: ParameterValue, place: int | None) -> list[Exclusion]:
+        """The rules that remove every config with this setting on a key."""
         found = [rule for rule in self._all_rules if rule.excludes(setting)]
         listing = [
             rule
@@ -110,7 +110,7 @@ class DeclaredSpace(Struct, dict=True):
             and (rule.keys is None or place in rule.keys)
             and any(map(setting.matches, rule.values or ()))
         ]
-        # One item's value is out only if every list that has it is.
+        # A list item's value is excluded only if every list that holds it is.
         gone = {token(value) for rule in listing for value in rule.values or ()}
         offered = filter(setting.matches, self.dimensions.get(setting.member, ()))
         if listing and all(token(value) in gone for value in offered):
@@ -119,7 +119,7 @@ class DeclaredSpace(Struct, dict=True):
             return [rule.described() for rule in found]
         return [Exclusion("space", reason)] if (reason := self._lacks(setting)) else []
 
-    def cautions(self, setting: Setting) -> Iterator[str]:
+    def cautions(self, setting: ParameterValue) -> Iterator[str]:
         """Restrictions that may bear on a setting, but do not say which values they remove."""
         for rule in self.rules:
             if rule.effect in ("noted", "narrowed") and setting.member in rule.parameters:
@@ -137,7 +137,7 @@ class DeclaredSpace(Struct, dict=True):
                 "tuner" if rule.effect else "rule", rule.reason, rule.parameters, values, rule.removed
             )
 
-    def _lacks(self, setting: Setting) -> str | None:
+    def _lacks(self, setting: ParameterValue) -> str | None:
         name, value = setting.member, setting.value
         made = (each for rule in self.exclusions if name in rule.parameters for each in rule.becomes)
         if value is None or any(map(setting.matches, made)):
@@ -151,7 +151,7 @@ class DeclaredSpace(Struct, dict=True):
 
 
 def read_space(text: str) -> DeclaredSpace | None:
-    """None unless it has a form that we know: a client may store any object."""
+    """The space, or None if its form is unknown: a client may store any object."""
     try:
         return msgspec.convert(msgspec.json.decode(text), DeclaredSpace)
     except msgspec.MsgspecError:

@@ -1,4 +1,4 @@
-"""Explains one kernel revision in one environment. It takes a problem at a time, and keeps only tallies."""
+"""Explains one kernel revision in one environment. It takes a problem at a time, and keeps only counts."""
 
 import json
 import math
@@ -9,27 +9,33 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from tunebase_server.analysis.config_values import Setting, natural_order, token, tokens_of, unset_token
+from tunebase_server.analysis.config_values import (
+    ParameterValue,
+    natural_order,
+    token,
+    tokens_of,
+    unset_token,
+)
 from tunebase_server.analysis.explain.declared_space import DeclaredSpace, listed
 from tunebase_server.analysis.explain.explanation import (
     ClosestTrial,
-    Coverage,
     Exclusion,
     Finding,
     ParameterRecord,
+    SpaceCoverage,
+    ValueExplanation,
     ValueRecord,
-    Verdict,
 )
-from tunebase_server.analysis.explain.value_tally import (
-    Tally,
-    Trial,
+from tunebase_server.analysis.explain.findings import evidence_of, record_of, summary_of
+from tunebase_server.analysis.explain.value_stats import (
+    ConfigTrial,
+    ValueStats,
     Variance,
     log_ratios,
     reference_of,
     trials_of,
 )
-from tunebase_server.analysis.explain.verdict import evidence_of, record_of, summary_of
-from tunebase_server.analysis.measured import Measured
+from tunebase_server.analysis.measured import MeasuredProblem
 
 MOST_PARAMETERS = 128
 _MOST_VALUES = 64
@@ -37,7 +43,7 @@ _MOST_RULES = 100
 _MOST_FAILED_CONFIGS = 200
 
 
-class _Scope(NamedTuple):
+class _ProblemSpace(NamedTuple):
     """The space of one problem, or of a run with no results."""
 
     space: DeclaredSpace | None
@@ -46,63 +52,63 @@ class _Scope(NamedTuple):
 
 
 class Explainer:
-    def __init__(self, asked: Setting | None) -> None:
+    def __init__(self, asked: ParameterValue | None) -> None:
         self.problems = 0
-        self.overall = Tally()
+        self.overall = ValueStats()
         self.config_hashes: set[str] = set()
         self.failed_with_setting: set[str] = set()
         self.has_more_parameters = False
-        self._asked, self._of_asked = asked, Tally()
+        self._asked, self._of_asked = asked, ValueStats()
         self._closest: tuple[float, ClosestTrial] | None = None
-        self._tallies: dict[str, dict[str, Tally]] = {}
+        self._stats: dict[str, dict[str, ValueStats]] = {}
         self._variances: dict[str, Variance] = {}
         self._variance_so_far = Variance()
-        self._scopes: list[_Scope] = []
+        self._scopes: list[_ProblemSpace] = []
         self._spaces: dict[int, DeclaredSpace] = {}
 
     def add_problem(
-        self, problem: Measured, space: DeclaredSpace | None, originals: Mapping[str, str]
+        self, problem: MeasuredProblem, space: DeclaredSpace | None, originals: Mapping[str, str]
     ) -> None:
         trials = trials_of(problem, originals)
-        self._tally_values(trials)
+        self._count_values(trials)
         self.overall.add_problem(trials)
         self.problems += 1
         self.config_hashes.update(trial.tried.config_hash for trial in trials)
-        self._add_scope(_Scope(space, space.place_of(problem.key) if space else None, len(trials)))
+        self._add_scope(_ProblemSpace(space, space.place_of(problem.key) if space else None, len(trials)))
         if self._asked:
-            self._follow(problem, [trial for trial in trials if self._asked.is_in(trial.tried.config)])
+            self._track_asked(problem, [trial for trial in trials if self._asked.is_in(trial.tried.config)])
 
     def add_report(self, space: DeclaredSpace) -> None:
-        """The space of a run that has no results."""
-        self._add_scope(_Scope(space, None, space.tested or 0))
+        """Add the search space of a run that has no results."""
+        self._add_scope(_ProblemSpace(space, None, space.tested or 0))
 
     def names(self) -> set[str]:
         """The parameters that were tried or searched, and their items."""
-        names = set(self._tallies)
+        names = set(self._stats)
         for space in self._spaces.values():
             names |= space.searched() | {name for name, _ in space.named_values()}
         return names
 
-    def knows(self, setting: Setting) -> bool:
+    def knows(self, setting: ParameterValue) -> bool:
         names = self.names()
-        members = {Setting.of(name, None).member for name in names}
+        members = {ParameterValue.of(name, None).member for name in names}
         if setting.name in names or (setting.index is None and setting.member in members):
             return True
         has_items = any(name.startswith(f"{setting.member}[") for name in names)
         return not has_items and any(setting.member in s.named_by_rules() for s in self._spaces.values())
 
-    def coverage(self) -> Coverage:
+    def coverage(self) -> SpaceCoverage:
         spaces = list(self._spaces.values())
         if spaces:
             size = max((space.size for space in spaces if space.size is not None), default=None)
             left = [(s.tried, s.space.candidates(s.place)) for s in self._scopes if s.space]
         else:
-            size = math.prod(map(len, self._tallies.values()))
+            size = math.prod(map(len, self._stats.values()))
             left = [(scope.tried, size) for scope in self._scopes]
         known = [(tried, count) for tried, count in left if count is not None]
         candidates = sum(count for _, count in known)
         rules = {repr(rule): rule for space in spaces for rule in space.described_rules()}
-        return Coverage(
+        return SpaceCoverage(
             source="declared" if spaces else "results",
             size=size,
             candidates=candidates if known else None,
@@ -113,16 +119,16 @@ class Explainer:
         )
 
     def parameters(self) -> list[ParameterRecord]:
-        tallies = {name: dict(of_values) for name, of_values in self._tallies.items()}
+        stats = {name: dict(of_values) for name, of_values in self._stats.items()}
         for space in self._spaces.values():
             for name, value in space.named_values():
-                if name not in tallies and len(tallies) < MOST_PARAMETERS:
-                    tallies[name] = self._unset_so_far(name)
-                tallies.get(name, {}).setdefault(token(value), Tally())
-        records = [self._parameter(name, of_values) for name, of_values in tallies.items()]
+                if name not in stats and len(stats) < MOST_PARAMETERS:
+                    stats[name] = self._unset_so_far(name)
+                stats.get(name, {}).setdefault(token(value), ValueStats())
+        records = [self._parameter(name, of_values) for name, of_values in stats.items()]
         return sorted(records, key=lambda record: (-(record.importance or 0), record.name))
 
-    def verdict(self, errors: list[str]) -> Verdict | None:
+    def verdict(self, errors: list[str]) -> ValueExplanation | None:
         """`errors` are sentences on what the configs in `failed_with_setting` failed with."""
         if not (asked := self._asked):
             return None
@@ -130,7 +136,7 @@ class Explainer:
         evidence = [*evidence_of(record, self.problems), *errors]
         if record.finding == "never_sampled":
             evidence += self._why_not_sampled(asked)
-        return Verdict(
+        return ValueExplanation(
             **structs.asdict(record),
             parameter=asked.name,
             summary=f"{asked} {summary_of(record, self.problems)}.",
@@ -138,23 +144,23 @@ class Explainer:
             closest=self._closest[1] if self._closest else None,
         )
 
-    def _add_scope(self, scope: _Scope) -> None:
+    def _add_scope(self, scope: _ProblemSpace) -> None:
         self._scopes.append(scope)
         if scope.space:
             self._spaces[id(scope.space)] = scope.space
 
-    def _unset_so_far(self, name: str) -> dict[str, Tally]:
+    def _unset_so_far(self, name: str) -> dict[str, ValueStats]:
         return {unset_token(name): self.overall.copy()} if self.overall.tried else {}
 
-    def _tally_values(self, trials: list[Trial]) -> None:
-        groups: dict[str, dict[str, list[Trial]]] = {name: defaultdict(list) for name in self._tallies}
+    def _count_values(self, trials: list[ConfigTrial]) -> None:
+        groups: dict[str, dict[str, list[ConfigTrial]]] = {name: defaultdict(list) for name in self._stats}
         for count, trial in enumerate(trials):
             tokens = tokens_of(trial.tried.config)
             for name in sorted(tokens.keys() - groups.keys()):
                 if len(groups) == MOST_PARAMETERS:
                     self.has_more_parameters = True
                     break
-                self._tallies[name] = self._unset_so_far(name)
+                self._stats[name] = self._unset_so_far(name)
                 self._variances[name] = replace(self._variance_so_far)
                 groups[name] = defaultdict(list, {unset_token(name): trials[:count]} if count else {})
             for name, by_value in groups.items():
@@ -162,12 +168,12 @@ class Explainer:
         varying = sum(len(by_value) > 1 for by_value in groups.values())
         for name, by_value in groups.items():
             for value, having in by_value.items():
-                self._tallies[name].setdefault(value, Tally()).add_problem(having)
+                self._stats[name].setdefault(value, ValueStats()).add_problem(having)
             timed = list(filter(None, map(log_ratios, by_value.values())))
             self._variances[name].add_problem(timed, varies_alone=varying == 1)
         self._variance_so_far.add_problem(list(filter(None, [log_ratios(trials)])), varies_alone=False)
 
-    def _follow(self, problem: Measured, having: list[Trial]) -> None:
+    def _track_asked(self, problem: MeasuredProblem, having: list[ConfigTrial]) -> None:
         self._of_asked.add_problem(having)
         reference = reference_of(problem)
         for trial in having:
@@ -184,18 +190,20 @@ class Explainer:
                     ClosestTrial(*mine, reference.config, reference.standing.latency_ms or 0),
                 )
 
-    def _parameter(self, name: str, tallies: dict[str, Tally]) -> ParameterRecord:
-        telling = sorted(tallies, key=lambda value: (-tallies[value].won, tallies[value].least, value))
-        values = [self._record(Setting.of(name, json.loads(v)), tallies[v]) for v in telling[:_MOST_VALUES]]
-        varies = sum(bool(tally.problems_timed) for tally in tallies.values()) > 1
+    def _parameter(self, name: str, stats: dict[str, ValueStats]) -> ParameterRecord:
+        best_first = sorted(stats, key=lambda value: (-stats[value].won, stats[value].least, value))
+        values = [
+            self._record(ParameterValue.of(name, json.loads(v)), stats[v]) for v in best_first[:_MOST_VALUES]
+        ]
+        varies = sum(bool(each.problems_timed) for each in stats.values()) > 1
         return ParameterRecord(
             name=name,
             importance=self._variances[name].share if varies else None,
             values=sorted(values, key=lambda record: natural_order(record.value)),
-            values_left_out=len(tallies) - len(values),
+            values_left_out=len(stats) - len(values),
         )
 
-    def _record(self, setting: Setting, tally: Tally) -> ValueRecord:
+    def _record(self, setting: ParameterValue, counted: ValueStats) -> ValueRecord:
         counts: Counter[Exclusion] = Counter()
         ruled_out_in = 0
         found: dict[tuple[int, int | None], list[Exclusion]] = {}
@@ -206,7 +214,7 @@ class Explainer:
                 if case not in found:
                     found[case] = space.excluding(setting, place)
                 # A rewrite can make a value that the space does not list.
-                holding = [each for each in found[case] if not (tally.tried and each.by == "space")]
+                holding = [each for each in found[case] if not (counted.tried and each.by == "space")]
                 counts.update(dict.fromkeys(holding, 1))
                 ruled_out_in += bool(holding)
         exclusions = [structs.replace(each, problems=count) for each, count in counts.most_common()]
@@ -215,9 +223,9 @@ class Explainer:
             otherwise = "untimed"
         elif exclusions and ruled_out_in == sum(scope.space is not None for scope in self._scopes):
             otherwise = "ruled_out"
-        return record_of(setting.value, tally, exclusions, otherwise=otherwise)
+        return record_of(setting.value, counted, exclusions, otherwise=otherwise)
 
-    def _why_not_sampled(self, setting: Setting) -> Iterator[str]:
+    def _why_not_sampled(self, setting: ParameterValue) -> Iterator[str]:
         coverage = self.coverage()
         if not self._spaces:
             yield "No run declared its search space, so a rule or the space itself may have left it out."
@@ -225,7 +233,7 @@ class Explainer:
             yield f"The search tried {coverage.tried:,} of {coverage.candidates:,} candidates."
         for space in self._spaces.values():
             yield from space.cautions(setting)
-        for name, tallies in self._tallies.items():
-            if setting.name in (name, Setting.of(name, None).member):
-                values: list[Any] = sorted(map(json.loads, tallies), key=natural_order)
+        for name, stats in self._stats.items():
+            if setting.name in (name, ParameterValue.of(name, None).member):
+                values: list[Any] = sorted(map(json.loads, stats), key=natural_order)
                 yield f"Tried for {name}: {listed(values)}."

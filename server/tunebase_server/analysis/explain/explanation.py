@@ -51,7 +51,7 @@ class SpaceRule(Struct):
     removed: int | None
 
 
-class Coverage(Struct, kw_only=True):
+class SpaceCoverage(Struct, kw_only=True):
     source: Annotated[
         Literal["declared", "results"],
         Meta(description="With results, the space is taken as the product of the values that were tried."),
@@ -73,7 +73,7 @@ class ClosestTrial(Struct):
     winner_ms: float
 
 
-class Verdict(ValueRecord, kw_only=True):
+class ValueExplanation(ValueRecord, kw_only=True):
     parameter: str
     summary: str
     evidence: list[str]
@@ -81,7 +81,7 @@ class Verdict(ValueRecord, kw_only=True):
 
 
 class Explanation(Struct, kw_only=True):
-    """Of one kernel revision in one environment."""
+    """The explanation of one kernel revision in one environment."""
 
     kernel: str | None
     kernel_hash: str | None
@@ -92,9 +92,9 @@ class Explanation(Struct, kw_only=True):
     configs: int
     tried: int
     failed: dict[str, int]
-    space: Coverage
+    space: SpaceCoverage
     parameters: Annotated[list[ParameterRecord], Meta(description="The most important first.")]
-    verdict: Verdict | None
+    verdict: ValueExplanation | None
 
 
 class Explanations(Struct):

@@ -21,7 +21,7 @@ _WORDS_FOR_A_BLOCK = re.compile("block|tile|chunk|split|size|dim|numel|[^a-z0-9]
 
 
 def features_of(keys: Sequence[JsonObject], configs: Sequence[JsonObject]) -> JsonObject:
-    """A size is paired with the block that bears its name. Without such names, with every parameter."""
+    """The features of a rule. A size is paired with the block named after it, or else every parameter."""
     key_terms, config_terms = _terms(keys), _terms(configs)
     terms = key_terms + config_terms
     numeric = [place for place, term in enumerate(terms) if term["equals"] is None]
@@ -42,7 +42,7 @@ def features_of(keys: Sequence[JsonObject], configs: Sequence[JsonObject]) -> Js
 
 
 def _terms(objects: Sequence[JsonObject]) -> list[Term]:
-    """Of the members that vary, the most common and least nested first."""
+    """A term for each member that varies, the most common and least nested first."""
     found = [leaves(each) for each in objects]
     counts = Counter(path for each in found for path in each)
     terms: list[Term] = []
@@ -66,6 +66,6 @@ def _typical(values: list[float]) -> Term:
 
 
 def _is_block_of(parameter: str, size: str) -> bool:
-    """As BLOCK_M and BM are of M, XBLOCK of x, and R0_BLOCK of r0_."""
+    """Whether a parameter is named after a size, like BLOCK_M or BM after M, and XBLOCK after x."""
     block, stem = (_WORDS_FOR_A_BLOCK.sub("", name.lower()) for name in (parameter, size))
     return bool(stem) and block in (stem, f"b{stem}", f"t{stem}")

@@ -1,4 +1,4 @@
-"""What is asked of a heuristic, and what is answered."""
+"""The options and the answer of `/v1/heuristic`."""
 
 from typing import NamedTuple
 
@@ -11,14 +11,14 @@ METHODS = ("single", "set", "tree", "learned")
 RULES = ("best", "single", "tree", "learned")
 
 
-class Wishes(NamedTuple):
+class HeuristicOptions(NamedTuple):
     rule: str = "best"
     max_configs: int | None = None
     goal: float = 1.1
     depth: int = 3
 
 
-class Method(Struct):
+class MethodScore(Struct):
     """Slowdowns are against each problem's best, on the held-out problems where the pick has a timing."""
 
     method: str
@@ -38,7 +38,7 @@ class Heuristic(Struct):
     kernel: str
     environment: str
     problems: int
-    methods: list[Method]
+    methods: list[MethodScore]
     chosen: str
     rule: JsonObject
     notes: list[str]

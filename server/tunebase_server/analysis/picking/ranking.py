@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 from tunebase._heuristic.picker import Picker
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.measured import Measured
+from tunebase_server.analysis.measured import MeasuredProblem, slowdowns_of
 from tunebase_server.analysis.picking.rules import learned_rule, slowdown_of
-from tunebase_server.analysis.picking.table import Table, slowdowns_of
+from tunebase_server.analysis.picking.table import WORST_SLOWDOWN, SlowdownTable
 
 _MOST_CANDIDATES = 1000
 
 
-class Ranked(NamedTuple):
+class RankedConfig(NamedTuple):
     config: JsonObject
     config_hash: str
     slowdown: float
@@ -19,7 +19,7 @@ class Ranked(NamedTuple):
 
 
 class Ranker:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: SlowdownTable) -> None:
         self.unusable = table.barred | table.never_worked
         self.members = {name for key in table.keys for name in key}
         self._picker: Picker | None = None
@@ -32,18 +32,24 @@ class Ranker:
             self._picker = Picker(learned_rule(table, columns))
             self.usual_members = {name for name in self.members if all(name in key for key in table.keys)}
 
-    def rank(self, key: JsonObject, seen: Measured | None) -> list[Ranked]:
-        """What was measured on the key replaces what is predicted, and its winner leads."""
+    def rank(self, key: JsonObject, seen: MeasuredProblem | None) -> list[RankedConfig]:
+        """The winner first, then by slowdown. A timing on this key replaces the prediction."""
         predicted = self._picker.rank(key) if self._picker else []
         ranked = [
-            (risk, Ranked(*self._candidates[place], slowdown_of(cost))) for risk, cost, place in predicted
+            (risk, RankedConfig(*self._candidates[place], slowdown_of(cost)))
+            for risk, cost, place in predicted
         ]
         if seen is None:
             return [each for _, each in ranked]
-        slowdowns = slowdowns_of(seen)
+        slowdowns = slowdowns_of(seen, WORST_SLOWDOWN)
         ranked = [(risk, each) for risk, each in ranked if each.config_hash not in slowdowns]
         ranked += [
-            (0, Ranked(each.config, each.config_hash, slowdowns[each.config_hash], each.standing.latency_ms))
+            (
+                0,
+                RankedConfig(
+                    each.config, each.config_hash, slowdowns[each.config_hash], each.standing.latency_ms
+                ),
+            )
             for each in seen.configs
             if each.config_hash in slowdowns
         ]

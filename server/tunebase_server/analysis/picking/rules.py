@@ -11,14 +11,14 @@ from tunebase._heuristic.pick_file import FORMAT, VERSION
 from tunebase._heuristic.picker import feature_values, leaves, term_values
 from tunebase._model.records import JsonObject
 from tunebase_server.analysis.picking.features import features_of
-from tunebase_server.analysis.picking.table import Floats, Table
+from tunebase_server.analysis.picking.table import Floats, SlowdownTable
 
-# The cost is 1 - slowdown ** -_FOCUS. It levels off, so the model spends itself on the configs that may win.
+# The cost is 1 - slowdown ** -_FOCUS. It levels off, so the fit concentrates on configs that may win.
 _FOCUS = 2
 _TREES = 300
 _FEWEST_TREES = 60
 _MOST_ROWS = 30_000
-# So many configs that come nearest to winning are learned in full, and the others from a sample.
+# All timings of this many of the best configs are used, and a sample of the rest.
 _CONFIGS_IN_FULL = 160
 _SHARE_OF_THE_OTHERS = 0.15
 _LEAST_COST_SAVED = 0.01
@@ -28,7 +28,7 @@ def slowdown_of(cost: float) -> float:
     return float(min(1.0, max(1e-2, 1 - cost)) ** (-1 / _FOCUS))
 
 
-def learned_rule(table: Table, columns: list[int]) -> JsonObject:
+def learned_rule(table: SlowdownTable, columns: list[int]) -> JsonObject:
     """Boosted trees that predict the cost of any config on any key, to choose among `columns`."""
     rule = _rule("learned", table, columns)
     of_keys = [term_values(rule["key_terms"], leaves(key)) for key in table.keys]
@@ -40,14 +40,14 @@ def learned_rule(table: Table, columns: list[int]) -> JsonObject:
     return rule | {"trees": _boosted(features, costs) if rule["config_terms"] else []}
 
 
-def tree_rule(table: Table, columns: list[int], depth: int) -> JsonObject:
+def tree_rule(table: SlowdownTable, columns: list[int], depth: int) -> JsonObject:
     """One tree on the key alone, each of whose splits saves the most slowdown. Depth 0 is a single config."""
     rule = _rule("tree", table, columns)
     values = np.array([term_values(rule["key_terms"], leaves(key)) for key in table.keys])
     return rule | {"trees": [_grown(values, table.costs[:, columns], depth)]}
 
 
-def _rule(kind: str, table: Table, columns: list[int]) -> JsonObject:
+def _rule(kind: str, table: SlowdownTable, columns: list[int]) -> JsonObject:
     features = features_of(table.keys, [table.configs[column] for column in table.working])
     present = [{name for name, value in key.items() if value is not None} for key in table.keys]
     names = sorted(set().union(*present))
@@ -79,7 +79,7 @@ def _rule(kind: str, table: Table, columns: list[int]) -> JsonObject:
     }
 
 
-def _cells_to_learn(table: Table) -> Any:
+def _cells_to_learn(table: SlowdownTable) -> Any:
     """Rows and columns of timings. Failures are left to the picker, which knows where they happened."""
     draws = np.random.default_rng(0)
     nearness = np.sort(table.costs, axis=0)[:2].mean(axis=0)
@@ -102,7 +102,7 @@ def _boosted(features: Floats, costs: Floats) -> list[Any]:
     )
     with threadpool_limits(1, user_api="openmp"):  # The other cores are for ingest.
         model.fit(features, costs)
-    # scikit-learn has no public way to these trees. A test holds the copy to what they predict.
+    # scikit-learn has no public way to these trees. A test checks that the copy predicts the same.
     trees = [_nested(tree.nodes, 0) for (tree,) in model._predictors]
     return [round(float(costs.mean()), 5), *trees]
 

@@ -10,10 +10,10 @@ import numpy as np
 from tunebase._heuristic.picker import ABSENT, Picker
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.picking.heuristic import Method, Wishes
+from tunebase_server.analysis.picking.heuristic import HeuristicOptions, MethodScore
 from tunebase_server.analysis.picking.rules import learned_rule, tree_rule
-from tunebase_server.analysis.picking.sets import best_set, contenders, smallest_set
-from tunebase_server.analysis.picking.table import Table
+from tunebase_server.analysis.picking.sets import best_set, near_best, smallest_set
+from tunebase_server.analysis.picking.table import SlowdownTable
 
 FOLDS = 5
 _CONTENDS_WITHIN = 1.02
@@ -24,21 +24,21 @@ _TREE_CONFIGS = 8
 Fit = tuple[list[int], JsonObject | None]
 
 
-def fit(method: str, table: Table, wishes: Wishes) -> Fit:
-    most = wishes.max_configs
+def fit(method: str, table: SlowdownTable, options: HeuristicOptions) -> Fit:
+    most = options.max_configs
     if method == "single":
         return table.working[:1], tree_rule(table, table.working[:1], 0)
     if method == "set":
-        columns = smallest_set(table, wishes.goal)
+        columns = smallest_set(table, options.goal)
         return best_set(table, most) if most and len(columns) > most else columns, None
     if method == "tree":
         columns = best_set(table, min(most or _TREE_CONFIGS, _TREE_CONFIGS))
-        return columns, tree_rule(table, columns, wishes.depth)
-    columns = contenders(table, _CONTENDS_WITHIN, most or _MOST_CANDIDATES)
+        return columns, tree_rule(table, columns, options.depth)
+    columns = near_best(table, _CONTENDS_WITHIN, most or _MOST_CANDIDATES)
     return columns, learned_rule(table, columns)
 
 
-def shapes_of(table: Table) -> list[list[int]]:
+def shapes_of(table: SlowdownTable) -> list[list[int]]:
     """The rows of each distinct key."""
     rows = defaultdict(list)
     for row, key in enumerate(table.keys):
@@ -46,7 +46,7 @@ def shapes_of(table: Table) -> list[list[int]]:
     return list(rows.values())
 
 
-def folds_of(table: Table, count: int, seed: int = 0) -> Iterator[tuple[Table, list[int]]]:
+def folds_of(table: SlowdownTable, count: int, seed: int = 0) -> Iterator[tuple[SlowdownTable, list[int]]]:
     """What to fit on, and the rows held out. Problems with one key are held out together."""
     shapes = shapes_of(table)
     order = np.random.default_rng(seed).permutation(len(shapes))
@@ -55,11 +55,13 @@ def folds_of(table: Table, count: int, seed: int = 0) -> Iterator[tuple[Table, l
         yield table.rows(sorted(set(range(len(table.keys))) - set(held_out))), held_out
 
 
-def scored(method: str, table: Table, wishes: Wishes) -> tuple[Method, JsonObject | None, float]:
+def scored(
+    method: str, table: SlowdownTable, options: HeuristicOptions
+) -> tuple[MethodScore, JsonObject | None, float]:
     """The report, the rule fitted on everything, and a cost that counts failed and untried picks too."""
     picks = np.zeros(len(table.keys), dtype=int)
     for training, held_out in folds_of(table, FOLDS):
-        columns, rule = fit(method, training, wishes)
+        columns, rule = fit(method, training, options)
         picker = Picker(rule) if rule else None
         for row in held_out:
             if picker:
@@ -70,8 +72,8 @@ def scored(method: str, table: Table, wishes: Wishes) -> tuple[Method, JsonObjec
     rows = np.arange(len(picks))
     slowdowns = table.slowdowns[rows, picks]
     timed = slowdowns[np.isfinite(slowdowns)]
-    columns, rule = fit(method, table, wishes)
-    report = Method(
+    columns, rule = fit(method, table, options)
+    report = MethodScore(
         method=method,
         timings=0 if rule else len(columns),
         geomean=float(np.exp(np.log(timed).mean())) if len(timed) else None,

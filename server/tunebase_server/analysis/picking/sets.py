@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from tunebase_server.analysis.picking.table import Table
+from tunebase_server.analysis.picking.table import SlowdownTable
 
 _MOST_NODES = 200
 
 
-def best_set(table: Table, size: int) -> list[int]:
+def best_set(table: SlowdownTable, size: int) -> list[int]:
     """At most `size` columns, for a low mean cost of each problem's fastest: greedy, then by swaps."""
     costs = table.costs[:, table.working]
 
@@ -24,14 +24,14 @@ def best_set(table: Table, size: int) -> list[int]:
     return [table.working[place] for place in sorted(set(chosen))]
 
 
-def contenders(table: Table, within: float, most: int) -> list[int]:
-    """The columns that come close to the best somewhere and the best on average, or a set of `most`."""
+def near_best(table: SlowdownTable, within: float, most: int) -> list[int]:
+    """The columns that are near the best on some problem, and the best on average. At most `most`."""
     is_close = (table.slowdowns <= within).sum(axis=0)
     close = [column for column in table.working if is_close[column] or column == table.working[0]]
     return close if len(close) <= most else best_set(table, most)
 
 
-def smallest_set(table: Table, goal: float) -> list[int]:
+def smallest_set(table: SlowdownTable, goal: float) -> list[int]:
     """The fewest columns that bring every problem within `goal`, or as near to it as it can come."""
     slowdowns = np.nan_to_num(table.slowdowns[:, table.working], nan=np.inf, posinf=np.inf)
     covers = slowdowns <= np.maximum(goal, slowdowns.min(axis=1, keepdims=True))

@@ -10,20 +10,19 @@ from numpy.typing import NDArray
 
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.measured import Measured, Tried
+from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem, slowdowns_of
 
 Floats = NDArray[np.float64]
 
 MOST_CONFIGS = 2000
-_SAY_NOTHING = ("ok", "skipped", "unfinished", "selected")
-_WORST_SLOWDOWN = 1e3
+_NOT_FAILURES = ("ok", "skipped", "unfinished", "selected")
+WORST_SLOWDOWN = 1e3
 _FAILURE_SLOWDOWN = 1e6
 _LEAST_UNTRIED_SLOWDOWN = 1.5
-_SHORTEST_MS = 1e-9
 
 
 @dataclass(frozen=True)
-class Table:
+class SlowdownTable:
     keys: list[JsonObject]
     configs: list[JsonObject]
     hashes: list[str]
@@ -40,7 +39,7 @@ class Table:
 
     @cached_property
     def costs(self) -> Floats:
-        """Log slowdowns with no gaps: an untried config counts as a middling one, and a failure as dire."""
+        """Log slowdowns with no gaps. An untried config counts as average, and a failed one as very slow."""
         filled = np.where(np.isinf(self.slowdowns), _FAILURE_SLOWDOWN, self.slowdowns)
         for row, known in zip(filled, self.slowdowns, strict=True):
             row[np.isnan(row)] = max(_LEAST_UNTRIED_SLOWDOWN, float(np.median(known[np.isfinite(known)])))
@@ -53,23 +52,12 @@ class Table:
         return [int(each) for each in np.argsort(self.costs.mean(axis=0), kind="stable") if has_worked[each]]
 
 
-def has_failed(tried: Tried) -> bool:
-    return tried.standing.status not in _SAY_NOTHING
+def has_failed(tried: MeasuredConfig) -> bool:
+    return tried.standing.status not in _NOT_FAILURES
 
 
-def slowdowns_of(problem: Measured) -> dict[str, float]:
-    """By config hash, for those that have a timing and are not barred."""
-    latencies = {
-        each.config_hash: max(each.standing.latency_ms, _SHORTEST_MS)
-        for each in problem.configs
-        if each.standing.latency_ms is not None and not each.standing.barred
-    }
-    best = min(latencies.values(), default=1)
-    return {identity: min(latency / best, _WORST_SLOWDOWN) for identity, latency in latencies.items()}
-
-
-def table_of(problems: Iterable[Measured]) -> Table:
-    """The same whatever the order of the problems. One where nothing usable worked has no row."""
+def table_of(problems: Iterable[MeasuredProblem]) -> SlowdownTable:
+    """The table, whatever the order of the problems. A problem with no usable timing gets no row."""
     configs: dict[str, JsonObject] = {}
     barred: set[str] = set()
     read = []
@@ -78,7 +66,7 @@ def table_of(problems: Iterable[Measured]) -> Table:
         barred.update(each.config_hash for each in problem.configs if each.standing.barred)
         row = {each.config_hash: np.inf for each in problem.configs if has_failed(each)}
         order = canonical_json([problem.key, problem.kernel, problem.kernel_hash])
-        read.append((order, problem.key, row | slowdowns_of(problem)))
+        read.append((order, problem.key, row | slowdowns_of(problem, WORST_SLOWDOWN)))
     read.sort(key=lambda each: each[0])
 
     best: dict[str, float] = {}
@@ -91,7 +79,7 @@ def table_of(problems: Iterable[Measured]) -> Table:
     slowdowns = slowdowns.reshape(len(read), len(hashes))
     never_worked = frozenset(each for _, _, row in read for each in row if each not in best)
     kept = [configs[each] for each in hashes]
-    table = Table(
+    table = SlowdownTable(
         [key for _, key, _ in read],
         kept,
         hashes,

@@ -1,4 +1,4 @@
-"""What all runs together say of one config on one problem in one environment."""
+"""Sums up all results of one config on one problem in one environment, and decides if it is barred."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -15,12 +15,12 @@ BARS = ("wrong_result", *FAULTS)
 _LARGEST_COUNT = 2**63 - 1
 # Half the 95% interval of a median of n values is about this many interquartile ranges, over the root of n.
 _RANGES_AT_95 = 1.82
-# Closer than this, two configs tie whatever their samples say; and where no spread is known, than the second.
+# Two configs tie if they differ by less than this share. The second applies where a spread is unknown.
 _LEAST_GAP = 0.002
 _LEAST_GAP_UNMEASURED = 0.01
 
 
-class Detail(NamedTuple):
+class StoredResult(NamedTuple):
     run_id: int
     host: str | None
     status: str
@@ -33,14 +33,14 @@ class Detail(NamedTuple):
     received_us: int
 
 
-class Ruling(NamedTuple):
-    """A person's word on a config. A pin or a clearing lifts the bars of results received before it."""
+class StoredRuling(NamedTuple):
+    """A ban, pin or clearing. The last two lift the bars of results that were received before them."""
 
     kind: Literal["ban", "pin", "clear"]
     at_us: int
 
 
-class Standing(NamedTuple):
+class ConfigSummary(NamedTuple):
     status: str
     latency_ms: float | None
     spread_ms: float | None
@@ -55,7 +55,7 @@ class Standing(NamedTuple):
     ruling: str | None
 
 
-def standing_of(details: Sequence[Detail], ruling: Ruling | None) -> Standing:
+def standing_of(details: Sequence[StoredResult], ruling: StoredRuling | None) -> ConfigSummary:
     """`details` are all the config's results, in the order of their run and seq."""
     if len(details) == 1 and ruling is None and _is_timing(details[0]):
         return _of_one_timing(details[0])
@@ -71,7 +71,7 @@ def standing_of(details: Sequence[Detail], ruling: Ruling | None) -> Standing:
     samples = [timing.samples for timing in timings if timing.samples is not None]
     checks = [timing.checked for timing in timings if timing.checked is not None]
     noises = _noises(runs, latencies)
-    return Standing(
+    return ConfigSummary(
         status="ok" if "ok" in statuses and not bars else _status(in_force, bars or statuses),
         latency_ms=median(latencies) if latencies else None,
         spread_ms=max((spread for spread, _ in noises), default=None),
@@ -86,17 +86,17 @@ def standing_of(details: Sequence[Detail], ruling: Ruling | None) -> Standing:
     )
 
 
-def noise_ms(one: Standing, other: Standing) -> float:
+def noise_ms(one: ConfigSummary, other: ConfigSummary) -> float:
     """The largest gap between two latencies that noise could explain."""
     least_gap = _LEAST_GAP_UNMEASURED if None in (one.margin_ms, other.margin_ms) else _LEAST_GAP
     faster_ms = min(one.latency_ms or 0, other.latency_ms or 0)
     return max(math.hypot(one.margin_ms or 0, other.margin_ms or 0), least_gap * faster_ms)
 
 
-def _of_one_timing(timing: Detail) -> Standing:
-    """The commonest case, which takes no statistics."""
+def _of_one_timing(timing: StoredResult) -> ConfigSummary:
+    """A shortcut for the commonest case, which needs no statistics."""
     spread_ms = None if timing.samples == 1 else timing.spread_ms
-    return Standing(
+    return ConfigSummary(
         status="ok",
         latency_ms=timing.latency_ms,
         spread_ms=spread_ms,
@@ -111,40 +111,42 @@ def _of_one_timing(timing: Detail) -> Standing:
     )
 
 
-def _without_lifted_bars(details: Sequence[Detail], ruling: Ruling | None) -> list[Detail]:
+def _without_lifted_bars(details: Sequence[StoredResult], ruling: StoredRuling | None) -> list[StoredResult]:
     lifted_us = ruling.at_us if ruling and ruling.kind != "ban" else -1
     return [d for d in details if d.status not in BARS or d.received_us > lifted_us]
 
 
-def _barring_statuses(details: Sequence[Detail], statuses: set[str]) -> set[str]:
+def _barring_statuses(details: Sequence[StoredResult], statuses: set[str]) -> set[str]:
     """A wrong result bars a config until a ruling lifts that; a crash or timeout, until a later timing."""
     if "wrong_result" in statuses:
         return {"wrong_result"}
     return set(FAULTS) if not statuses.isdisjoint(FAULTS) and _fault_stands(details) else set()
 
 
-def _by_run(details: Iterable[Detail]) -> list[list[Detail]]:
+def _by_run(details: Iterable[StoredResult]) -> list[list[StoredResult]]:
     return [list(of_run) for _, of_run in groupby(details, attrgetter("run_id"))]
 
 
-def _is_timing(detail: Detail) -> bool:
+def _is_timing(detail: StoredResult) -> bool:
     return detail.status == "ok" and detail.stage != "copied"
 
 
-def _fault_stands(details: Sequence[Detail]) -> bool:
+def _fault_stands(details: Sequence[StoredResult]) -> bool:
     """Whether no timing came after the last crash or timeout: by seq within a run, by time between runs."""
-    last_words = [run[-1] for run in _by_run(d for d in details if _is_timing(d) or d.status in FAULTS)]
-    return max(((word.at_us, word.status in FAULTS) for word in last_words), default=(0, False))[1]
+    last_results = [run[-1] for run in _by_run(d for d in details if _is_timing(d) or d.status in FAULTS)]
+    return max(((d.at_us, d.status in FAULTS) for d in last_results), default=(0, False))[1]
 
 
-def _status(details: Sequence[Detail], statuses: set[str]) -> str:
-    """The latest of these statuses."""
-    telling = statuses - {"unfinished", "skipped"} or statuses
+def _status(details: Sequence[StoredResult], statuses: set[str]) -> str:
+    """Of these statuses, the one that was seen last. `unfinished` and `skipped` count only alone."""
+    informative = statuses - {"unfinished", "skipped"} or statuses
     # With its bars lifted and nothing else known, a config is as good as untried.
-    return max(((d.at_us, d.status) for d in details if d.status in telling), default=(0, "unfinished"))[1]
+    return max(((d.at_us, d.status) for d in details if d.status in informative), default=(0, "unfinished"))[
+        1
+    ]
 
 
-def _noises(runs: Sequence[Sequence[Detail]], latencies: Sequence[float]) -> list[tuple[float, int]]:
+def _noises(runs: Sequence[Sequence[StoredResult]], latencies: Sequence[float]) -> list[tuple[float, int]]:
     """Interquartile ranges, each with its count of values: of samples, of a run's repeats, and of runs."""
     sampled = [
         (t.spread_ms, t.samples or 1)

@@ -1,4 +1,4 @@
-"""Many rows in few statements."""
+"""Reads and inserts many rows with few statements."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,18 +29,18 @@ _ROWS_A_FETCH = 10_000
 
 
 def chunks(items: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
-    """Slices that fit under either database's limit on parameters."""
+    """Pieces that stay under either database's limit on parameters."""
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def among(column: ColumnElement[Any], ids: Iterable[int]) -> ColumnElement[bool]:
-    """A test against ids written into the statement, where no limit on parameters applies."""
+    """`column IN (ids)`, with the ids written into the statement, so that their number has no limit."""
     listed = ",".join(f"{each:d}" for each in ids)
     return column.op("IN", is_comparison=True)(literal_column(f"({listed or 'NULL'})"))
 
 
 def stream(connection: Connection, query: ClauseElement) -> Iterator[Any]:
-    """The driver's own tuples, in flat memory. SQLAlchemy's rows would take as long again."""
+    """The query's rows as the driver's own tuples, fetched in parts. SQLAlchemy's rows take twice as long."""
     compiled = query.compile(connection, compile_kwargs={"render_postcompile": True})
     assert isinstance(compiled, SQLCompiler)
     params, driver = compiled.params, connection.connection.driver_connection

@@ -53,7 +53,7 @@ class Database:
     def __init__(self, db: str) -> None:
         self.url = database_url(db)
         self.is_sqlite = self.url.drivername == "sqlite"
-        # Counts lost connections. What answers afterwards may be a restored copy, with other ids.
+        # Counts lost connections. The database may then be a restored copy, with other ids.
         self.epoch = 0
         pool = {"pool_size": 8, "max_overflow": 8, "hide_parameters": True}
         self._write_lock: AbstractContextManager[Any]
@@ -68,7 +68,7 @@ class Database:
         else:
             # A plan prepared while the tables were empty would scan them once they are not.
             self.engine = self._postgres_engine(prepare_threshold=None, pool_pre_ping=True, **pool)
-            # Ingest only ever looks rows up by key, so its plans can be kept. It pays for no ping either.
+            # Ingest only ever looks rows up by key, so its plans can be kept. It also skips the ping.
             self._ingest_engine = self._postgres_engine(prepare_threshold=2, hide_parameters=True)
             event.listen(self._ingest_engine, "connect", _forbid_scans)
             self._write_lock = nullcontext()

@@ -101,12 +101,12 @@ class Filters:
 
     def of_results(self) -> list[Condition]:
         conditions = self._equalities({"status": results.c.status, "stage": results.c.stage})
-        # Saying this outright opens the indexes that hold only the unusual results.
+        # The planner needs these literal conditions to use the partial indexes of unusual results.
         return conditions + [results.c[name] != literal_column(f"'{_USUAL[name]}'") for name in self.unusual]
 
     @property
     def unusual(self) -> list[str]:
-        """Of status and stage, those whose usual value is filtered out."""
+        """The columns whose usual value the filters rule out: `ok` for status, `screen` for stage."""
         return [name for name, usual in _USUAL.items() if usual not in self.named.get(name, [usual])]
 
     def _equalities(self, columns: Mapping[str, ColumnElement[Any]]) -> list[Condition]:

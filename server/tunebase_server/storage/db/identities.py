@@ -1,4 +1,4 @@
-"""What makes a kernel, key, config or environment one and the same, in the form that is stored."""
+"""The stored form of kernels, keys, configs and environments, with the digests that identify them."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -21,18 +21,18 @@ _LARGEST_CACHED_BYTES = 2048
 _decode_object = msgspec.json.Decoder(JsonObject).decode
 
 
-class Key(NamedTuple):
+class StoredKey(NamedTuple):
     digest: str
     text: str
 
 
-class Config(NamedTuple):
+class StoredConfig(NamedTuple):
     digest: str
     text: str
     members: str
 
 
-class Environment(NamedTuple):
+class StoredEnvironment(NamedTuple):
     digest: str
     label: str
     device: str | None
@@ -62,39 +62,39 @@ def kernel_digest(name: str, revision: str | None) -> str:
     return text_hash(canonical_json([name, revision]))
 
 
-def problem_digest(of_kernel: str, key: Key) -> str:
+def problem_digest(of_kernel: str, key: StoredKey) -> str:
     return text_hash(of_kernel + key.digest)
 
 
-def _read_key(raw: bytes) -> Key:
+def _read_key(raw: bytes) -> StoredKey:
     key = _decode_object(raw)
-    return Key(text_hash(canonical_json(key)), json_text(key))
+    return StoredKey(text_hash(canonical_json(key)), json_text(key))
 
 
-def _read_config(raw: bytes) -> Config:
+def _read_config(raw: bytes) -> StoredConfig:
     config = _decode_object(raw)
     present = {name: value for name, value in config.items() if not counts_as_absent(name, value)}
-    return Config(config_hash(present), json_text(config), member_lines(present))
+    return StoredConfig(config_hash(present), json_text(config), member_lines(present))
 
 
 _cached_key = lru_cache(maxsize=4096)(_read_key)
 _cached_config = lru_cache(maxsize=8192)(_read_config)
 
 
-def read_key(raw: bytes) -> Key:
+def read_key(raw: bytes) -> StoredKey:
     return (_cached_key if len(raw) <= _LARGEST_CACHED_BYTES else _read_key)(raw)
 
 
-def read_config(raw: bytes) -> Config:
+def read_config(raw: bytes) -> StoredConfig:
     return (_cached_config if len(raw) <= _LARGEST_CACHED_BYTES else _read_config)(raw)
 
 
-def read_configs(raws: Sequence[bytes]) -> list[Config]:
+def read_configs(raws: Sequence[bytes]) -> list[StoredConfig]:
     all_short = max(map(len, raws), default=0) <= _LARGEST_CACHED_BYTES
     return list(map(_cached_config if all_short else read_config, raws))
 
 
-def environment_of(run: Run) -> Environment:
+def environment_of(run: Run) -> StoredEnvironment:
     """The GPU model, the versions that change generated code, and the timing method."""
     versions = environment_versions(run.versions or {})
     timing = msgspec.to_builtins(run.timing or Timing())
@@ -105,7 +105,7 @@ def environment_of(run: Run) -> Environment:
     parts = [f"unknown device {scope[:8]}…{scope[-4:]}" if scope else device]
     parts += [f"{name} {version}" for name, version in versions.items()]
     parts += ["/".join(timing.values())] if timing else []
-    return Environment(
+    return StoredEnvironment(
         digest=text_hash(canonical_json([identity, scope, versions, timing])),
         label=", ".join(parts),
         device=None if scope else device,

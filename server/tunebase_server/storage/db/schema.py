@@ -1,4 +1,4 @@
-"""The inner tables as they are today. Migrations make them, and a test holds the two equal.
+"""The inner tables as they are today. Migrations make them, and a test checks that they agree.
 
 Both databases get the same plain types. JSON is text, so that it comes back as it was given, and times are
 microseconds since 1970 in UTC; the views turn both into each database's own types.

@@ -11,8 +11,8 @@ import msgspec
 from sqlalchemy import Connection, Table, select
 
 from tunebase_server.storage.db import bulk, schema
-from tunebase_server.storage.db.identities import Config, Environment, key_term
-from tunebase_server.storage.ingest.submission import Kernel, Problem
+from tunebase_server.storage.db.identities import StoredConfig, StoredEnvironment, key_term
+from tunebase_server.storage.ingest.submission import SubmittedKernel, SubmittedProblem
 
 _LARGEST_CACHE = 100_000
 
@@ -31,7 +31,7 @@ class Interner:
     def __init__(self) -> None:
         self._ids: dict[str, dict[str, int]] = {}
         self._filled: set[tuple[int, str]] = set()
-        # Of runs, by uuid. Another process may have changed them since, so this is only a guess.
+        # The digest of each run's description, by uuid. Only a guess: another process may have changed it.
         self.descriptions: dict[str, str] = {}
 
     def remember_descriptions(self, descriptions: Mapping[str, str]) -> None:
@@ -39,7 +39,7 @@ class Interner:
             self.descriptions.clear()
         self.descriptions.update(descriptions)
 
-    def kernels(self, connection: Connection, kernels: Sequence[Kernel]) -> dict[str, int]:
+    def kernels(self, connection: Connection, kernels: Sequence[SubmittedKernel]) -> dict[str, int]:
         ids, _ = self._intern(connection, schema.kernels, kernels, lambda k: {"name": k.name, "hash": k.hash})
         if len(self._filled) > _LARGEST_CACHE:
             self._filled.clear()
@@ -49,7 +49,7 @@ class Interner:
         return ids
 
     def problems(
-        self, connection: Connection, problems: Iterable[Problem], kernel_ids: Mapping[str, int]
+        self, connection: Connection, problems: Iterable[SubmittedProblem], kernel_ids: Mapping[str, int]
     ) -> dict[str, int]:
         ids, new = self._intern(
             connection,
@@ -67,16 +67,18 @@ class Interner:
         )
         return ids
 
-    def configs(self, connection: Connection, configs: Iterable[Config]) -> dict[str, int]:
+    def configs(self, connection: Connection, configs: Iterable[StoredConfig]) -> dict[str, int]:
         return self._intern(
             connection, schema.configs, configs, lambda c: {"config": c.text, "members": c.members}
         )[0]
 
-    def environments(self, connection: Connection, environments: Iterable[Environment]) -> dict[str, int]:
+    def environments(
+        self, connection: Connection, environments: Iterable[StoredEnvironment]
+    ) -> dict[str, int]:
         table = schema.environments
         spellings: dict[str, str] = {}
 
-        def row(environment: Environment) -> dict[str, Any]:
+        def row(environment: StoredEnvironment) -> dict[str, Any]:
             # One spelling for each device, so that SQL can group by it.
             identity, device = environment.device_identity, environment.device
             if identity and device:

@@ -1,4 +1,4 @@
-"""A run's facts: how they are stored, and how later word of the same run is merged in."""
+"""How a run's facts are stored, and how a later description of the same run is merged in."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -17,10 +17,10 @@ _TIME_COLUMNS = {"started_at": "started_us", "finished_at": "finished_us"}
 _OBJECTS = ("device", "versions", "timing", "tags", "facts", "search_space")
 
 
-class Merged(NamedTuple):
+class MergedRun(NamedTuple):
     run: Run
     ignored_facts: list[str]
-    # The newcomer was measured on another GPU model, toolchain or timing method.
+    # The later description names another GPU model, toolchain or timing method.
     other_environment: bool
 
 
@@ -45,13 +45,13 @@ def stored_run(row: Mapping[Any, Any]) -> Run:
     return msgspec.convert(members, Run)
 
 
-def merge(known: Run, newcomer: Run) -> Merged:
-    """Fill in what was unknown, and keep the rest."""
-    old, new = _facts(known), _facts(newcomer)
+def merge(known: Run, later: Run) -> MergedRun:
+    """Fill in the facts that were unknown. A fact that is already stored never changes."""
+    old, new = _facts(known), _facts(later)
     differing = [path for path in new if path in old and not _same(path, old[path], new[path])]
     merged = _run(old | {path: value for path, value in new.items() if path not in old})
     if_believed = _run(old | new | {path: old[path] for path in differing if path == ("origin",)})
-    return Merged(
+    return MergedRun(
         merged,
         [".".join(path) for path in differing],
         environment_of(if_believed).digest != environment_of(merged).digest,

@@ -22,7 +22,7 @@ _SUMMARIES = (
 _LOCK = _SUMMARIES.with_for_update()
 
 
-class Overtaken(Exception):
+class ConcurrentUpdate(Exception):
     """Another process changed a run between two steps of this transaction, which must start again."""
 
 
@@ -34,17 +34,17 @@ class LockedRun:
 
 
 @dataclass(slots=True)
-class Admission:
-    """How one submission stands to its run."""
+class RunMatch:
+    """A submission's run, and the facts of the submission that contradict the stored ones."""
 
     run: LockedRun
     ignored_facts: list[str] = field(default_factory=list)
     other_environment: bool = False
 
 
-def admit(
+def store_runs(
     connection: Connection, interner: Interner, submissions: Sequence[Submission], now_us: int
-) -> list[Admission]:
+) -> list[RunMatch]:
     """Store what the submissions say of their runs, and lock those until the transaction ends.
 
     Locks come in one order: environments by digest, new runs by uuid, then all runs by id. The environments
@@ -60,7 +60,7 @@ def admit(
     news = {(uuid, digest): run for (uuid, digest), run in described.items() if seen.get(uuid) != digest}
     before = _stored(connection, list({uuid for uuid, _ in news if uuid in seen}))
 
-    after, digests, objections = dict(before), dict(seen), {}
+    after, digests, conflicts = dict(before), dict(seen), {}
     for (uuid, digest), run in news.items():
         if uuid not in after:
             after[uuid], digests[uuid] = run, digest
@@ -68,8 +68,8 @@ def admit(
         merged, ignored, other_environment = merge(after[uuid], run)
         if not other_environment:
             after[uuid] = merged
-        objections[uuid, digest] = (ignored, other_environment)
-        # A description that was objected to must be looked at again when it comes again.
+        conflicts[uuid, digest] = (ignored, other_environment)
+        # A description with conflicts gets another digest, so that a repeat is checked again.
         digests[uuid] = f"{digest}, in part" if ignored else digest
 
     environments = {uuid: environment_of(run) for uuid, run in after.items()}
@@ -86,9 +86,9 @@ def admit(
 
     locked = {row.uuid: LockedRun(*row[1:]) for row in connection.execute(_LOCK, wanted)}
     if {uuid: run.described_as for uuid, run in locked.items()} != digests | seen:
-        raise Overtaken
+        raise ConcurrentUpdate
     if before != _stored(connection, list(before)):
-        raise Overtaken
+        raise ConcurrentUpdate
     interner.remember_descriptions(digests)
     for uuid, old in before.items():
         run_row, environment_id = locked[uuid], rows[uuid]["environment_id"]
@@ -101,7 +101,7 @@ def admit(
                 _mark_changed(connection, run_row.id, affected)
             run_row.environment_id = environment_id
     return [
-        Admission(locked[uuid], *objections.get((uuid, submission.described_as), ([], False)))
+        RunMatch(locked[uuid], *conflicts.get((uuid, submission.described_as), ([], False)))
         for uuid, submission in zip(uuids, submissions, strict=True)
     ]
 

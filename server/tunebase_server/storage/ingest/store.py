@@ -15,7 +15,7 @@ from tunebase_server.storage.db import bulk, config_runs
 from tunebase_server.storage.db.schema import changes, results, run_problems, runs
 from tunebase_server.storage.db.times import now_us
 from tunebase_server.storage.ingest.interning import Interner
-from tunebase_server.storage.ingest.runs import Admission, admit
+from tunebase_server.storage.ingest.runs import RunMatch, store_runs
 from tunebase_server.storage.ingest.submission import Submission
 
 Columns = dict[str, Sequence[Any]]
@@ -45,41 +45,41 @@ def store(
     problems = [problem for submission in submissions for problem in submission.problems]
     problem_ids = interner.problems(connection, problems, kernel_ids)
     config_ids = interner.configs(connection, chain.from_iterable(s.configs for s in submissions))
-    admissions = admit(connection, interner, submissions, received_us)
-    known = _results_in_question(connection, submissions, admissions)
+    matches = store_runs(connection, interner, submissions, received_us)
+    known = _possible_repeats(connection, submissions, matches)
 
     fresh: list[Columns] = []
     tried: dict[int, set[int]] = defaultdict(set)
     answers: list[Receipt | InvalidBatch] = []
-    for submission, admission in zip(submissions, admissions, strict=True):
-        earlier = known.get(admission.run.id)
+    for submission, match in zip(submissions, matches, strict=True):
+        earlier = known.get(match.run.id)
         seqs = submission.columns.get("seq", ())
-        if admission.other_environment and any(seq not in (earlier or ()) for seq in seqs):
-            answers.append(_environment_refusal(admission))
+        if match.other_environment and any(seq not in (earlier or ()) for seq in seqs):
+            answers.append(_environment_refusal(match))
             continue
         own_problem_ids = [problem_ids[problem.digest] for problem in submission.problems]
         own_config_ids = [config_ids[config.digest] for config in submission.configs]
         columns = submission.columns | {
-            "run_id": [admission.run.id] * len(submission),
+            "run_id": [match.run.id] * len(submission),
             "problem_id": list(map(own_problem_ids.__getitem__, submission.problem_of)),
             "config_id": list(map(own_config_ids.__getitem__, submission.config_of)),
         }
-        receipt = Receipt(len(submission), 0, [], admission.ignored_facts)
+        receipt = Receipt(len(submission), 0, [], match.ignored_facts)
         if earlier is not None and seqs:
             columns = _without_repeats(columns, earlier, receipt)
         if receipt.accepted:
             fresh.append(columns)
-            tried[admission.run.id].update(columns["config_id"])
+            tried[match.run.id].update(columns["config_id"])
         answers.append(receipt)
 
     if fresh:
         rows = _joined(fresh)
         rows["received_us"] = [received_us] * len(rows["seq"])
         kernel_of = {problem_ids[problem.digest]: kernel_ids[problem.kernel_digest] for problem in problems}
-        environment_of = {admission.run.id: admission.run.environment_id for admission in admissions}
-        counts_and_marks = _counts_and_marks(rows, kernel_of, environment_of, received_us)
+        environment_of = {match.run.id: match.run.environment_id for match in matches}
+        counts_and_changes = _counts_and_changes(rows, kernel_of, environment_of, received_us)
         bulk.insert_all(
-            connection, [bulk.Insert(results, rows), *counts_and_marks, config_runs.noting(tried)]
+            connection, [bulk.Insert(results, rows), *counts_and_changes, config_runs.noting(tried)]
         )
     return answers
 
@@ -95,13 +95,13 @@ def _joined(parts: list[Columns]) -> Columns:
     return {name: list(chain.from_iterable([_filled(part, name) for part in parts])) for name in names}
 
 
-def _results_in_question(
-    connection: Connection, submissions: Sequence[Submission], admissions: Sequence[Admission]
+def _possible_repeats(
+    connection: Connection, submissions: Sequence[Submission], matches: Sequence[RunMatch]
 ) -> dict[int, dict[int, Content]]:
-    """Stored content by run and seq. A run is left out if all it brings is plainly new, as is usual."""
+    """The stored results that may be repeated, by run and seq. A run with only new seqs is left out."""
     seqs: dict[int, list[int]] = defaultdict(list)
-    for submission, admission in zip(submissions, admissions, strict=True):
-        seqs[admission.run.id] += submission.columns.get("seq", ())
+    for submission, match in zip(submissions, matches, strict=True):
+        seqs[match.run.id] += submission.columns.get("seq", ())
     known: dict[int, dict[int, Content]] = {}
     for run_id, last_seq in connection.execute(_LAST_SEQS, {"ids": list(seqs)}).all():
         arriving = seqs[run_id]
@@ -139,15 +139,15 @@ def _same(stored: Content, arriving: Content) -> bool:
     return stored == arriving or (stored[:-1] == arriving[:-1] and facts(stored) == facts(arriving))
 
 
-def _environment_refusal(admission: Admission) -> InvalidBatch:
+def _environment_refusal(match: RunMatch) -> InvalidBatch:
     message = (
-        f"this run is stored with another {', '.join(admission.ignored_facts)}, and its timings cannot be "
+        f"this run is stored with another {', '.join(match.ignored_facts)}, and its timings cannot be "
         "mixed with these; use a new run id, or delete the run"
     )
     return InvalidBatch(BatchFault(member="run", message=message))
 
 
-def _counts_and_marks(
+def _counts_and_changes(
     fresh: Columns,
     kernel_of: dict[int, int],
     environment_of: dict[int, int],
@@ -156,11 +156,11 @@ def _counts_and_marks(
     counts: dict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0, 0])
     by_status = Counter(zip(fresh["run_id"], fresh["problem_id"], fresh["status"], strict=True))
     for (run_id, problem_id, status), count in by_status.items():
-        tally = counts[run_id, problem_id]
-        tally[0] += count * (status != "unfinished")
-        tally[1] += count * (status == "ok")
-        tally[2] += count * (status in FAILURES)
-    rows = [(*pair, kernel_of[pair[1]], *tally, received_us) for pair, tally in counts.items()]
+        row = counts[run_id, problem_id]
+        row[0] += count * (status != "unfinished")
+        row[1] += count * (status == "ok")
+        row[2] += count * (status in FAILURES)
+    rows = [(*pair, kernel_of[pair[1]], *row, received_us) for pair, row in counts.items()]
     changed = list({(problem_id, environment_of[run_id]) for run_id, problem_id in counts})
     return [
         bulk.Insert(run_problems, bulk.to_columns(run_problems.c.keys(), rows), _ADD_COUNTS),

@@ -15,34 +15,16 @@ from tunebase._model.records import MAX_SOURCE_BYTES, Batch, Result, Run, latenc
 from tunebase._model.storable import cut_error
 from tunebase_server.storage.db.bulk import has_values
 from tunebase_server.storage.db.identities import (
-    Config,
-    Key,
+    StoredConfig,
+    StoredKey,
     json_text,
     kernel_digest,
     problem_digest,
     read_configs,
     read_key,
 )
+from tunebase_server.storage.db.schema import results
 from tunebase_server.storage.db.times import to_us
-
-_STORED_AS_GIVEN = (
-    "seq",
-    "status",
-    "stage",
-    "latency_ms",
-    "spread_ms",
-    "samples",
-    "checked",
-    "baseline",
-    "source_status",
-    "compile_s",
-    "registers",
-    "spills",
-    "shared_bytes",
-    "generation",
-    "elapsed_s",
-)
-
 
 _CONVERTED: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "measured_us": ("measured_at", to_us),
@@ -50,12 +32,13 @@ _CONVERTED: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "facts": ("facts", lambda facts: json_text(facts) if facts else None),
 }
 
+_STORED_AS_GIVEN = [name for name in Result.__struct_fields__ if name in results.c and name not in _CONVERTED]
 _kernel_digest = lru_cache(maxsize=1024)(kernel_digest)
 
 T = TypeVar("T")
 
 
-class Kernel(NamedTuple):
+class SubmittedKernel(NamedTuple):
     digest: str
     name: str
     hash: str | None
@@ -63,19 +46,19 @@ class Kernel(NamedTuple):
     source: str | None
 
 
-class Problem(NamedTuple):
+class SubmittedProblem(NamedTuple):
     digest: str
     kernel_digest: str
-    key: Key
+    key: StoredKey
 
 
 @dataclass(slots=True)
 class Submission:
     run: Run
     described_as: str
-    kernels: list[Kernel]
-    problems: list[Problem]
-    configs: list[Config]
+    kernels: list[SubmittedKernel]
+    problems: list[SubmittedProblem]
+    configs: list[StoredConfig]
     # For each result, the place of its problem and of its config in the two lists above.
     problem_of: list[int]
     config_of: list[int]
@@ -133,12 +116,12 @@ def _distinct(values: Iterable[T]) -> tuple[list[T], list[int]]:
     return list(places), place_of
 
 
-def _kernel(name: str, revision: str | None, path: str | None, source: str | None) -> Kernel:
+def _kernel(name: str, revision: str | None, path: str | None, source: str | None) -> SubmittedKernel:
     if fault := source_fault(source):
         raise ValueError(fault)
     revision = revision or (text_hash(source) if source else None)
-    return Kernel(_kernel_digest(name, revision), name, revision, path or None, source or None)
+    return SubmittedKernel(_kernel_digest(name, revision), name, revision, path or None, source or None)
 
 
-def _problem(kernel: Kernel, key: Key) -> Problem:
-    return Problem(problem_digest(kernel.digest, key), kernel.digest, key)
+def _problem(kernel: SubmittedKernel, key: StoredKey) -> SubmittedProblem:
+    return SubmittedProblem(problem_digest(kernel.digest, key), kernel.digest, key)

@@ -10,7 +10,7 @@ from tunebase._model.records import MAX_RESULTS, Receipt
 from tunebase_server.errors import InvalidBatch, Unavailable
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.ingest.interning import Interner
-from tunebase_server.storage.ingest.runs import Overtaken
+from tunebase_server.storage.ingest.runs import ConcurrentUpdate
 from tunebase_server.storage.ingest.store import store
 from tunebase_server.storage.ingest.submission import Submission
 
@@ -20,7 +20,7 @@ _MOST_BATCHES = 1000
 _ATTEMPTS = 10
 
 
-class _Job(NamedTuple):
+class _QueuedBatch(NamedTuple):
     submission: Submission
     answer: Future[Receipt]
 
@@ -29,13 +29,13 @@ class Writer:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._interner, self._epoch = Interner(), database.epoch
-        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[_QueuedBatch | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="tunebase-writer", daemon=True)
         self._thread.start()
 
     def submit(self, submission: Submission) -> Future[Receipt]:
         """The future resolves once the results are on disk."""
-        job = _Job(submission, Future())
+        job = _QueuedBatch(submission, Future())
         job.answer.set_running_or_notify_cancel()  # A caller that gives up cannot withdraw the batch.
         self._jobs.put(job)
         return job.answer
@@ -48,8 +48,8 @@ class Writer:
         while group := self._next_group():
             self._commit(group)
 
-    def _next_group(self) -> list[_Job]:
-        group: list[_Job] = []
+    def _next_group(self) -> list[_QueuedBatch]:
+        group: list[_QueuedBatch] = []
         results = 0
         while results < MAX_RESULTS and len(group) < _MOST_BATCHES and not (group and self._jobs.empty()):
             job = self._jobs.get()
@@ -60,7 +60,7 @@ class Writer:
             results += len(job.submission)
         return group
 
-    def _commit(self, group: list[_Job]) -> None:
+    def _commit(self, group: list[_QueuedBatch]) -> None:
         try:
             answers = self._store([job.submission for job in group])
         except Exception as error:
@@ -88,7 +88,7 @@ class Writer:
                     if self._epoch != self._database.epoch:
                         interner, self._epoch = Interner(), self._database.epoch
                     answers = store(connection, interner, submissions)
-            except Overtaken:
+            except ConcurrentUpdate:
                 continue
             except Unavailable:
                 if epoch == self._database.epoch:

@@ -1,4 +1,4 @@
-"""Cuts pages, by rows and by size, from queries that have their sort key after their members."""
+"""Cuts a query's rows into pages, by count and by size. A row holds its members, then its sort key."""
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
@@ -17,7 +17,7 @@ Rows = Generator[Sequence[Any], None, None]
 
 
 @dataclass(frozen=True)
-class Page:
+class ListingPage:
     items: list[Item]
     # Where the next page starts: the sort key of the last item here.
     next: tuple[int, ...] | None
@@ -31,18 +31,18 @@ def rows_of(connection: Connection, query: Select[Any], limit: int) -> Rows:
             yield from part
 
 
-def read_page(connection: Connection, members: Members, query: Select[Any], limit: int) -> Page:
+def read_page(connection: Connection, members: Members, query: Select[Any], limit: int) -> ListingPage:
     return page_of(members, rows_of(connection, query.limit(limit + 1), limit + 1), limit)
 
 
-def page_of(members: Members, rows: Rows, limit: int) -> Page:
+def page_of(members: Members, rows: Rows, limit: int) -> ListingPage:
     """`rows` must go on past the limit if there are more."""
     taken: list[Sequence[Any]] = []
     text = 0
     with closing(rows):
         for row in rows:
             if len(taken) == limit or text >= MOST_TEXT_A_PAGE:
-                return Page(items_of(members, taken), tuple(taken[-1][len(members) :]))
+                return ListingPage(items_of(members, taken), tuple(taken[-1][len(members) :]))
             taken.append(row)
             text += sum([len(value) for value in row if type(value) is str])
-    return Page(items_of(members, taken), None)
+    return ListingPage(items_of(members, taken), None)

@@ -24,18 +24,18 @@ from tunebase_server.storage.db.schema import (
 )
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import After
-from tunebase_server.storage.listings.paging import Page, Rows, page_of, rows_of
+from tunebase_server.storage.listings.paging import ListingPage, Rows, page_of, rows_of
 
 _MOST_RUNS_AT_ONCE = 512
 # Up to this many matching kernels, problems or configs are looked up once, and then named in each query.
 _FEW = 500
 
 
-def results_page(connection: Connection, filters: Filters, after: After, limit: int) -> Page:
-    return page_of(items.RESULT, _Search(connection, filters).rows(after, limit + 1), limit)
+def results_page(connection: Connection, filters: Filters, after: After, limit: int) -> ListingPage:
+    return page_of(items.RESULT, _ResultFinder(connection, filters).rows(after, limit + 1), limit)
 
 
-class _Search:
+class _ResultFinder:
     def __init__(self, connection: Connection, filters: Filters) -> None:
         self._connection = connection
         self._filters = filters

@@ -15,7 +15,7 @@ _BUDGET = ReadBudget(results=30_000, parts=100)
 _COLUMNS = ("config_id", "stage", "latency_ms", "compile_s", "baseline")
 
 
-class Compiled(NamedTuple):
+class CompileTime(NamedTuple):
     pair: Pair
     config_id: int
     compile_s: float
@@ -24,7 +24,7 @@ class Compiled(NamedTuple):
     fastest_ms: float
 
 
-def compile_times(connection: Connection, filters: Filters) -> tuple[list[Compiled], bool]:
+def compile_times(connection: Connection, filters: Filters) -> tuple[list[CompileTime], bool]:
     """One for each config and problem of the newest searches, and whether there was more to read.
 
     A config's compile time is its longest, since the others came from a cache.
@@ -47,7 +47,7 @@ def compile_times(connection: Connection, filters: Filters) -> tuple[list[Compil
         latencies = {each: median(ms) for each, ms in configs.items()}
         fastest_ms = min(latencies.values())
         found += [
-            Compiled(pair, each, seconds[pair, each], latency_ms, fastest_ms)
+            CompileTime(pair, each, seconds[pair, each], latency_ms, fastest_ms)
             for each, latency_ms in latencies.items()
             if (pair, each) in seconds
         ]

@@ -10,22 +10,15 @@ from sqlalchemy import literal_column as sql
 
 from tunebase._display.close_names import no_such
 from tunebase._model.identity import config_hash
-from tunebase_server.analysis.config_values import Setting
+from tunebase_server.analysis.config_values import ParameterValue
 from tunebase_server.analysis.explain.declared_space import DeclaredSpace, read_space
 from tunebase_server.analysis.explain.explainer import MOST_PARAMETERS, Explainer
 from tunebase_server.analysis.explain.explanation import Explanation, Explanations
-from tunebase_server.analysis.explain.verdict import by_count
+from tunebase_server.analysis.explain.findings import by_count
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.schema import (
-    configs,
-    environments,
-    kernels,
-    results,
-    run_problems,
-    runs,
-)
+from tunebase_server.storage.db.schema import configs, environments, kernels, results, run_problems, runs
 from tunebase_server.storage.listings import misses
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart, Taken, by_pair
 
@@ -37,7 +30,7 @@ _ERROR_CHARS = 300
 
 
 @dataclass
-class _Subject:
+class _ExplainedKernel:
     """A kernel revision in an environment."""
 
     environment_id: int
@@ -77,7 +70,7 @@ class _Spaces:
         return self._by_text[text]
 
 
-def explain(connection: Connection, filters: Filters, asked: Setting | None = None) -> Explanations:
+def explain(connection: Connection, filters: Filters, asked: ParameterValue | None = None) -> Explanations:
     """An explanation for each kernel revision and environment. The connection must hold one snapshot."""
     notes: set[str] = set()
     reader = ResultReader(connection, _BUDGET)
@@ -106,15 +99,15 @@ def explain(connection: Connection, filters: Filters, asked: Setting | None = No
     return Explanations(items, sorted(notes))
 
 
-def _offered(names: set[str], asked: Setting) -> list[str]:
+def _offered(names: set[str], asked: ParameterValue) -> list[str]:
     """The parameters, with the items of only the one that was asked for."""
-    members = {name: Setting.of(name, None).member for name in names}
+    members = {name: ParameterValue.of(name, None).member for name in names}
     return sorted({name if member == asked.member else member for name, member in members.items()})
 
 
 def _with_results(
     connection: Connection, reader: ResultReader, filters: Filters, notes: set[str]
-) -> list[_Subject]:
+) -> list[_ExplainedKernel]:
     groups: dict[tuple[int, int], list[RunPart]] = defaultdict(list)
     for part in sorted(reader.find(filters, with_unfinished=True), key=lambda p: (-p.run_id, p.problem_id)):
         groups[part.environment_id, part.kernel_id].append(part)
@@ -122,7 +115,7 @@ def _with_results(
     for (environment_id, kernel_id), parts in list(groups.items())[:MOST_ITEMS]:
         if taken := reader.take(parts):
             kernel = connection.execute(select(*kernels.c["name", "hash"]).filter_by(id=kernel_id)).one()
-            subjects.append(_Subject(environment_id, kernel.name, kernel.hash, taken))
+            subjects.append(_ExplainedKernel(environment_id, kernel.name, kernel.hash, taken))
     coverage = reader.coverage
     if (left_out := coverage.results_found - coverage.results_read) or coverage.truncated:
         notes.add(
@@ -134,7 +127,7 @@ def _with_results(
     return subjects
 
 
-def _without_results(connection: Connection, filters: Filters) -> list[_Subject]:
+def _without_results(connection: Connection, filters: Filters) -> list[_ExplainedKernel]:
     """Runs such as a report of Helion's that was imported alone. Their facts name the kernel."""
     if filters.key or "kernel_hash" in filters.named:
         return []
@@ -145,12 +138,12 @@ def _without_results(connection: Connection, filters: Filters) -> list[_Subject]
         .order_by(runs.c.id.desc())
         .limit(_MOST_REPORTS)
     )
-    subjects: dict[tuple[int, str | None], _Subject] = {}
+    subjects: dict[tuple[int, str | None], _ExplainedKernel] = {}
     for run_id, environment_id, facts in bulk.stream(connection, query):
         named = msgspec.json.decode(facts or "{}").get("kernel_name")
         kernel = named if isinstance(named, str) else None
         if kernel in filters.named.get("kernel", [kernel]):
-            blank = _Subject(environment_id, kernel, None)
+            blank = _ExplainedKernel(environment_id, kernel, None)
             subjects.setdefault((environment_id, kernel), blank).runs_without_results.append(run_id)
     return list(subjects.values())[:MOST_ITEMS]
 
@@ -158,9 +151,9 @@ def _without_results(connection: Connection, filters: Filters) -> list[_Subject]
 def _read(
     connection: Connection,
     reader: ResultReader,
-    subject: _Subject,
+    subject: _ExplainedKernel,
     spaces: dict[int, DeclaredSpace],
-    asked: Setting | None,
+    asked: ParameterValue | None,
 ) -> Explainer:
     explainer = Explainer(asked)
     for run_id in spaces.keys() & subject.runs_without_results:
@@ -174,7 +167,7 @@ def _read(
     return explainer
 
 
-def _results_of(subject: _Subject) -> list[ColumnElement[bool]]:
+def _results_of(subject: _ExplainedKernel) -> list[ColumnElement[bool]]:
     # `+ 0` keeps planners on the index by problem.
     return [
         bulk.among(results.c.problem_id, {part.problem_id for part in subject.parts}),
@@ -182,7 +175,7 @@ def _results_of(subject: _Subject) -> list[ColumnElement[bool]]:
     ]
 
 
-def _originals(connection: Connection, subject: _Subject) -> dict[int, dict[str, str]]:
+def _originals(connection: Connection, subject: _ExplainedKernel) -> dict[int, dict[str, str]]:
     """By problem, the hash of each config with a copied timing, and that of the config it was copied from."""
     digest = select(configs.c.digest).where(configs.c.id == results.c.config_id).scalar_subquery()
     query = select(results.c.problem_id, digest, results.c.facts).where(
@@ -195,7 +188,7 @@ def _originals(connection: Connection, subject: _Subject) -> dict[int, dict[str,
     return found
 
 
-def _errors(connection: Connection, subject: _Subject, config_hashes: set[str]) -> list[str]:
+def _errors(connection: Connection, subject: _ExplainedKernel, config_hashes: set[str]) -> list[str]:
     """For each cause of failure, the most common last line of some of its errors."""
     if not config_hashes:
         return []
@@ -214,7 +207,7 @@ def _errors(connection: Connection, subject: _Subject, config_hashes: set[str]) 
     return [f"A typical {status}: {line}" for status, line in sorted(commonest.items())]
 
 
-def _explanation(connection: Connection, subject: _Subject, explainer: Explainer) -> Explanation:
+def _explanation(connection: Connection, subject: _ExplainedKernel, explainer: Explainer) -> Explanation:
     environment = connection.execute(environments.select().filter_by(id=subject.environment_id)).one()
     return Explanation(
         kernel=subject.kernel,

@@ -1,4 +1,4 @@
-"""Who has reported, and when. It reads the running counts alone, and a bounded number of those."""
+"""Which GPUs have reported, and when. It reads a bounded number of counts, and no result."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -23,7 +23,7 @@ _PERIODS_S = {
 }
 
 
-class Gpu(msgspec.Struct):
+class GpuActivity(msgspec.Struct):
     host: str | None
     device: str | None
     uuid: str | None
@@ -44,15 +44,15 @@ class Period(NamedTuple):
     failed: int
 
 
-class Fleet(NamedTuple):
-    gpus: list[Gpu]
+class FleetActivity(NamedTuple):
+    gpus: list[GpuActivity]
     periods: list[Period]
     period: str
     period_s: int
     truncated: bool
 
 
-def fleet(connection: Connection, filters: Filters) -> Fleet:
+def fleet(connection: Connection, filters: Filters) -> FleetActivity:
     matching = [
         runs.c.id == run_problems.c.run_id,
         *filters.of_runs(),
@@ -65,21 +65,21 @@ def fleet(connection: Connection, filters: Filters) -> Fleet:
     gpus, span_s = _gpus(connection, matching)
     period = next((name for name, each in _PERIODS_S.items() if span_s <= each * _MOST_PERIODS), "week")
     periods = list(_periods(connection, matching, _PERIODS_S[period] * 10**6))
-    return Fleet(gpus, periods, period, _PERIODS_S[period], oldest is not None)
+    return FleetActivity(gpus, periods, period, _PERIODS_S[period], oldest is not None)
 
 
-def _gpus(connection: Connection, matching: list[Condition]) -> tuple[list[Gpu], float]:
-    """With the seconds from their first report to their last."""
+def _gpus(connection: Connection, matching: list[Condition]) -> tuple[list[GpuActivity], float]:
+    """The GPUs, and the seconds from the first report to the last."""
     received = run_problems.c.last_received_us
     who = (runs.c.host, environments.c.device, runs.c.device)
     counts = (func.count(runs.c.id.distinct()), *map(func.sum, run_problems.c["outcomes", "failed"]))
     query = select(*who, func.min(received), func.max(received), *counts)
     query = query.where(environments.c.id == runs.c.environment_id, *matching).group_by(*who)
     rows = connection.execute(query.order_by(func.max(received).desc())).all()
-    gpus: dict[tuple[str | None, ...], Gpu] = {}
+    gpus: dict[tuple[str | None, ...], GpuActivity] = {}
     for host, device, described, _, last_us, run_count, results, failed in rows:
         facts = msgspec.json.decode(described) if described else {}
-        latest = Gpu(host, device, facts.get("uuid"), facts.get("driver"), from_us(last_us))
+        latest = GpuActivity(host, device, facts.get("uuid"), facts.get("driver"), from_us(last_us))
         gpu = gpus.setdefault((host, device, latest.uuid), latest)
         gpu.runs += run_count
         gpu.results += int(results)

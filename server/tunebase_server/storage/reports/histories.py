@@ -1,17 +1,16 @@
-"""Finds the results that a rule for picking configs can learn from."""
+"""Totals of a kernel's results by revision and environment, and the problems that a fit reads."""
 
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import BigInteger, Connection, cast, func, select
 
-from tunebase_server.analysis.measured import Environment, Measured
-from tunebase_server.analysis.picking.borrowing import Source
+from tunebase_server.analysis.measured import KernelHistory, MeasuredProblem
 from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import environments, kernels, problems, rulings, run_problems, runs
+from tunebase_server.storage.reports.measurements import ENVIRONMENT_COLUMNS, environment_from
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
 
 _BUDGET = ReadBudget(results=150_000, problems=500)
@@ -27,48 +26,39 @@ def kernel_ids(connection: Connection, name: str, *, or_pattern: bool = False) -
     return [each.id for each in named if fnmatchcase(each.name, name.replace("[", "[[]"))]
 
 
-def sources_of(connection: Connection, of_kernels: Sequence[int], filters: Filters) -> list[Source]:
-    counted = (
+def histories(connection: Connection, *conditions: Condition) -> list[KernelHistory]:
+    """One for each revision and environment, counting the rows of `run_problems` and `runs` that match."""
+    totals = (
         select(
-            runs.c.environment_id,
             run_problems.c.kernel_id,
-            func.count(run_problems.c.problem_id.distinct()).label("problems"),
-            func.sum(run_problems.c.outcomes).label("results"),
-            func.sum(run_problems.c.ok).label("timings"),
-            func.max(run_problems.c.last_received_us).label("last_us"),
+            runs.c.environment_id,
+            *(func.count(column.distinct()) for column in run_problems.c["problem_id", "run_id"]),
+            *(cast(func.sum(column), BigInteger) for column in run_problems.c["outcomes", "ok", "failed"]),
+            func.max(run_problems.c.last_received_us),
         )
-        .where(
-            runs.c.id == run_problems.c.run_id,
-            bulk.among(run_problems.c.kernel_id, of_kernels),
-            *filters.on_environment(runs.c.environment_id),
-            *filters.on_problem(run_problems.c.problem_id),
-        )
+        .where(runs.c.id == run_problems.c.run_id, *conditions)
         .group_by(runs.c.environment_id, run_problems.c.kernel_id)
         .subquery()
     )
-    query = select(
-        counted, *kernels.c["name", "hash"], *environments.c["label", "device", "versions", "timing"]
-    ).where(kernels.c.id == counted.c.kernel_id, environments.c.id == counted.c.environment_id)
-    decode = msgspec.json.decode
-    return [
-        Source(
-            environment_id=row.environment_id,
-            kernel_id=row.kernel_id,
-            kernel=row.name,
-            kernel_hash=row.hash,
-            environment=Environment(row.label, row.device, decode(row.versions), decode(row.timing)),
-            problems=row.problems,
-            results=int(row.results),
-            timings=int(row.timings),
-            last_received_us=row.last_us,
-        )
-        for row in connection.execute(query.order_by(counted.c.environment_id, counted.c.kernel_id))
-    ]
+    kernel_id, environment_id, *counts = totals.c
+    query = select(*kernels.c["id", "name", "hash"], environment_id, *counts, *ENVIRONMENT_COLUMNS)
+    query = query.where(kernels.c.id == kernel_id, environments.c.id == environment_id)
+    rows = connection.execute(query.order_by(environment_id, kernel_id))
+    return [KernelHistory._make([*row[:4], environment_from(row), *row[4:10]]) for row in rows]
+
+
+def histories_of(connection: Connection, of_kernels: Sequence[int], filters: Filters) -> list[KernelHistory]:
+    return histories(
+        connection,
+        bulk.among(run_problems.c.kernel_id, of_kernels),
+        *filters.on_environment(runs.c.environment_id),
+        *filters.on_problem(run_problems.c.problem_id),
+    )
 
 
 def newest_problems(
-    connection: Connection, sources: Sequence[Source], filters: Filters
-) -> tuple[Iterator[Measured], int]:
+    connection: Connection, sources: Sequence[KernelHistory], filters: Filters
+) -> tuple[Iterator[MeasuredProblem], int]:
     """As many of the latest problems as one fit may read, and how many. The sources share an environment."""
     reader = ResultReader(connection, _BUDGET)
     found = reader.whole_problems(
@@ -80,7 +70,7 @@ def newest_problems(
     return found, reader.coverage.problems_read
 
 
-def last_ruling_us(connection: Connection, source: Source) -> int | None:
+def last_ruling_us(connection: Connection, source: KernelHistory) -> int | None:
     of_kernel = select(problems.c.id).filter_by(kernel_id=source.kernel_id)
     query = select(func.max(rulings.c.made_us)).where(
         rulings.c.environment_id == source.environment_id, rulings.c.problem_id.in_(of_kernel)

@@ -7,10 +7,11 @@ import msgspec
 from sqlalchemy import Connection, func, literal_column, select
 
 from tunebase._model.records import FAILURES, JsonObject
+from tunebase_server.analysis.measured import KernelHistory
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import configs, problems, results, run_problems, runs
-from tunebase_server.storage.reports.kernel_slices import Slice, in_slice
+from tunebase_server.storage.reports.kernel_samples import in_history
 
 MOST_FAILURES = 10_000
 MOST_CAUSES = 20
@@ -18,8 +19,8 @@ _HEAD_CHARS = 160
 _NUMBER = re.compile(r"\b(0x[0-9a-fA-F]+|\d+)\b")
 
 
-class Cause(NamedTuple):
-    """Failures with one status whose messages start alike, but for their numbers. The rest is an example."""
+class FailureCause(NamedTuple):
+    """Failures with one status and message, apart from its numbers. The last four members are an example."""
 
     status: str
     message: str
@@ -32,18 +33,18 @@ class Cause(NamedTuple):
     error: str | None
 
 
-class Failures(NamedTuple):
-    causes: list[Cause]
+class FailureSummary(NamedTuple):
+    causes: list[FailureCause]
     causes_found: int
     read: int
     total: int
 
 
-def failures(connection: Connection, chosen: Slice, filters: Filters) -> Failures:
+def failures(connection: Connection, chosen: KernelHistory, filters: Filters) -> FailureSummary:
     """The commonest causes among the failures of the newest runs."""
     failing = (
         select(*run_problems.c["run_id", "problem_id", "failed"])
-        .where(*in_slice(chosen, filters), run_problems.c.failed > 0)
+        .where(*in_history(chosen, filters), run_problems.c.failed > 0)
         .order_by(run_problems.c.run_id.desc())
     )
     run_ids, problem_ids, covered = set(), set(), 0
@@ -67,10 +68,10 @@ def failures(connection: Connection, chosen: Slice, filters: Filters) -> Failure
         groups.setdefault((row[0], message), []).append(row)
     commonest = sorted(groups, key=lambda cause: (-len(groups[cause]), cause))[:MOST_CAUSES]
     causes = [_cause(connection, *cause, groups[cause]) for cause in commonest]
-    return Failures(causes, len(groups), len(rows), chosen.failed)
+    return FailureSummary(causes, len(groups), len(rows), chosen.failed)
 
 
-def _cause(connection: Connection, status: str, message: str, rows: list[Any]) -> Cause:
+def _cause(connection: Connection, status: str, message: str, rows: list[Any]) -> FailureCause:
     example = select(runs.c.uuid, problems.c.key, configs.c.config, results.c.error).where(
         results.c.run_id == rows[0].run_id,
         results.c.seq == rows[0].seq,
@@ -80,6 +81,6 @@ def _cause(connection: Connection, status: str, message: str, rows: list[Any]) -
     )
     run_id, key, config, error = connection.execute(example).one()
     counts = len(rows), len({row.config_id for row in rows}), len({row.problem_id for row in rows})
-    return Cause(
+    return FailureCause(
         status, message, *counts, run_id, msgspec.json.decode(key), msgspec.json.decode(config), error
     )

@@ -39,7 +39,7 @@ class KernelTotals(NamedTuple):
 
 
 def kernel_totals(connection: Connection, filters: Filters, words: Sequence[str]) -> list[KernelTotals]:
-    """Those with every word in their name or path: the last to report, up to one more than `MOST_KERNELS`."""
+    """The kernels with every word in their name or path, latest first. Up to `MOST_KERNELS` + 1."""
     counted = (kernels.c.id, runs.c.environment_id, run_problems.c.problem_id, run_problems.c.run_id)
     last = func.max(run_problems.c.last_received_us)
     searched = kernels.c.name + " " + func.coalesce(kernels.c.path, "")
@@ -89,7 +89,7 @@ def winners_of(connection: Connection, kernel_id: int, filters: Filters) -> list
 
 
 def completed(connection: Connection, chosen: Sequence[Item]) -> list[Item]:
-    """Some of `winners_of`, with their long members and the `tuners` that worked on each."""
+    """Add the config, the ties and the `tuners` to some of the items of `winners_of`."""
     problem_ids = {winner["problem_id"] for winner in chosen}
     members = {name: items.BEST[name] for name in _LONG} | _IDS
     long = select(*members.values()).join_from(winners, configs)

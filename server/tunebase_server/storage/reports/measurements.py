@@ -1,25 +1,32 @@
-"""What is known of each config on each problem: the input of every analysis."""
+"""Reads problems with the standing of each config: the input of every analysis."""
 
 import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, select
 
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.measured import Environment, Measured, Tried
+from tunebase_server.analysis.measured import EnvironmentFacts, MeasuredConfig, MeasuredProblem
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.schema import environments, kernels, problems
-from tunebase_server.storage.winners.deciding import Outcome, outcomes, stored_configs
+from tunebase_server.storage.winners.deciding import DecidedProblem, decide_problems, stored_configs
 from tunebase_server.storage.winners.lookup import problem_id_of
 
 _PROBLEMS_AT_ONCE = 200
+ENVIRONMENT_COLUMNS = environments.c["label", "device", "versions", "timing"]
 
 
 # An environment's id and a problem's.
 Pair = tuple[int, int]
+
+
+def environment_from(row: Any) -> EnvironmentFacts:
+    """From a row that has `ENVIRONMENT_COLUMNS`."""
+    return EnvironmentFacts(row.label, row.device, *map(msgspec.json.decode, (row.versions, row.timing)))
 
 
 def environment_id_of(connection: Connection, digest: str) -> int | None:
@@ -29,7 +36,7 @@ def environment_id_of(connection: Connection, digest: str) -> int | None:
 
 def measured_on(
     connection: Connection, environment_id: int | None, kernel: str, revision: str | None, key: JsonObject
-) -> Measured | None:
+) -> MeasuredProblem | None:
     """One problem from all its runs, or None if it has no results in the environment."""
     problem_id = problem_id_of(connection, kernel, revision, key)
     pairs = [(environment_id, problem_id)] if environment_id and problem_id else []
@@ -38,28 +45,28 @@ def measured_on(
 
 def measured(
     connection: Connection, pairs: Sequence[Pair], run_ids: set[int] | None = None
-) -> Iterator[Measured]:
+) -> Iterator[MeasuredProblem]:
     """Every result of these sorted pairs, from all runs or only some. Reports go through `ResultReader`."""
     for environment_id, group in groupby(pairs, itemgetter(0)):
         row = connection.execute(environments.select().filter_by(id=environment_id)).one()
-        environment = Environment(
-            row.label, row.device, *map(msgspec.json.decode, (row.versions, row.timing))
-        )
+        environment = environment_from(row)
         for problem_ids in bulk.chunks([problem_id for _, problem_id in group], _PROBLEMS_AT_ONCE):
             described = select(problems.c.id, kernels.c.name, kernels.c.hash, problems.c.key).join(kernels)
             found = {p.id: p for p in connection.execute(described.where(problems.c.id.in_(problem_ids)))}
-            settled = dict(
-                outcomes(connection, environment_id, problem_ids, of_every_config=True, run_ids=run_ids)
+            decided = dict(
+                decide_problems(
+                    connection, environment_id, problem_ids, of_every_config=True, run_ids=run_ids
+                )
             )
-            config_ids = {config_id for outcome in settled.values() for config_id in outcome.standings}
+            config_ids = {config_id for outcome in decided.values() for config_id in outcome.standings}
             configs = {
                 each: msgspec.json.decode(text)
                 for each, text in stored_configs(connection, config_ids).items()
             }
-            for problem_id, outcome in settled.items():
+            for problem_id, outcome in decided.items():
                 problem, winner = found[problem_id], outcome.winner
                 tried = {each: _tried(outcome, each, configs[each]) for each in outcome.standings}
-                yield Measured(
+                yield MeasuredProblem(
                     problem_id=problem_id,
                     kernel=problem.name,
                     kernel_hash=problem.hash,
@@ -71,8 +78,8 @@ def measured(
                 )
 
 
-def _tried(outcome: Outcome, config_id: int, config: dict[str, object]) -> Tried:
-    return Tried(
+def _tried(outcome: DecidedProblem, config_id: int, config: dict[str, object]) -> MeasuredConfig:
+    return MeasuredConfig(
         config=config,
         config_hash=outcome.hashes[config_id],
         standing=outcome.standings[config_id],
@@ -81,6 +88,6 @@ def _tried(outcome: Outcome, config_id: int, config: dict[str, object]) -> Tried
     )
 
 
-def _fastest_first(tried: Tried) -> tuple[float, str]:
+def _fastest_first(tried: MeasuredConfig) -> tuple[float, str]:
     latency_ms = tried.standing.latency_ms
     return math.inf if latency_ms is None else latency_ms, tried.config_hash

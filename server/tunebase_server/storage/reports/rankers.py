@@ -4,7 +4,7 @@ import threading
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from tunebase_server.analysis.picking.borrowing import Source
+from tunebase_server.analysis.measured import KernelHistory
 from tunebase_server.errors import Unavailable
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
@@ -14,26 +14,26 @@ if TYPE_CHECKING:
     from tunebase_server.analysis.picking.ranking import Ranker
 
 _MOST_KEPT = 8
-# A model outlives new results until they are this share of all, or it is as old as both of the next two.
+# With new results, a model is refitted once they have grown by this share, or it has reached both ages.
 _GROWTH = 0.1
 _LEAST_AGE_S = 30
 _TIMES_ITS_FIT = 10
-# With the fit itself, within the client's minute.
+# This wait and the fit together stay under the client's timeout of a minute.
 _MOST_WAIT_S = 30
 
 
-class Fitted(NamedTuple):
+class FittedRanker(NamedTuple):
     ranker: "Ranker"
-    source: Source
+    source: KernelHistory
     problems_read: int
     ruled_us: int | None
     fresh_until: float
 
-    def is_void(self, source: Source, ruled_us: int | None) -> bool:
-        """A ruling or a deleted run counts at once."""
+    def is_invalid(self, source: KernelHistory, ruled_us: int | None) -> bool:
+        """Whether a new ruling or a deleted run makes the model unusable."""
         return ruled_us != self.ruled_us or source.results < self.source.results
 
-    def is_due(self, source: Source) -> bool:
+    def is_due(self, source: KernelHistory) -> bool:
         has_grown = source.results >= self.source.results * (1 + _GROWTH)
         return source != self.source and (has_grown or time.monotonic() >= self.fresh_until)
 
@@ -41,15 +41,15 @@ class Fitted(NamedTuple):
 class Rankers:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._kept: dict[tuple[int, int, int], Fitted] = {}  # The least lately used first.
+        self._kept: dict[tuple[int, int, int], FittedRanker] = {}  # The least lately used first.
         self._keeping = threading.Lock()
         self._fitting = threading.Lock()
 
-    def of(self, source: Source, ruled_us: int | None) -> Fitted:
-        """One fit runs at a time. Meanwhile, those who have an older model use that."""
+    def of(self, source: KernelHistory, ruled_us: int | None) -> FittedRanker:
+        """The model of a history. One fit runs at a time, and meanwhile an older model serves."""
         slot = (self._database.epoch, source.environment_id, source.kernel_id)
         older = self._recall(slot)
-        if older and older.is_void(source, ruled_us):
+        if older and older.is_invalid(source, ruled_us):
             usable = None
         elif (usable := older) and not usable.is_due(source):
             return usable
@@ -70,13 +70,13 @@ class Rankers:
         finally:
             self._fitting.release()
 
-    def _recall(self, slot: tuple[int, int, int]) -> Fitted | None:
+    def _recall(self, slot: tuple[int, int, int]) -> FittedRanker | None:
         with self._keeping:
             if fitted := self._kept.pop(slot, None):
                 self._kept[slot] = fitted
             return fitted
 
-    def _fit(self, source: Source, ruled_us: int | None) -> Fitted:
+    def _fit(self, source: KernelHistory, ruled_us: int | None) -> FittedRanker:
         from tunebase_server.analysis.picking.ranking import Ranker
         from tunebase_server.analysis.picking.table import table_of
 
@@ -87,4 +87,4 @@ class Rankers:
         ranker = Ranker(table)
         now = time.monotonic()
         fresh_until = now + max(_LEAST_AGE_S, _TIMES_ITS_FIT * (now - started))
-        return Fitted(ranker, source, problems_read, ruled_us, fresh_until)
+        return FittedRanker(ranker, source, problems_read, ruled_us, fresh_until)

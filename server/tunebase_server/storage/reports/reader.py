@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NewType
 
 from sqlalchemy import Connection, func, select, text
 
-from tunebase_server.analysis.measured import Measured
+from tunebase_server.analysis.measured import MeasuredProblem
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import run_problems, runs
@@ -97,7 +97,7 @@ class ResultReader:
                 taken += kept
         return taken
 
-    def problems(self, taken: Taken) -> Iterator[Measured]:
+    def problems(self, taken: Taken) -> Iterator[MeasuredProblem]:
         """Each problem, as the runs that were taken measured it."""
         sizes: dict[Pair, int] = {}
         run_ids: set[int] = set()
@@ -109,7 +109,9 @@ class ResultReader:
                 run_ids.update(part.run_id for part in group)
         yield from self._read(sizes, run_ids)
 
-    def whole_problems(self, filters: Filters, *more: Condition, at_least: int = 0) -> Iterator[Measured]:
+    def whole_problems(
+        self, filters: Filters, *more: Condition, at_least: int = 0
+    ) -> Iterator[MeasuredProblem]:
         """The problems that reported last, each from all its runs, so that no bar is missed.
 
         The first `at_least` are read whatever their size.
@@ -155,7 +157,7 @@ class ResultReader:
         coverage.problems_read += 1
         return True
 
-    def _read(self, sizes: dict[Pair, int], run_ids: set[int] | None) -> Iterator[Measured]:
+    def _read(self, sizes: dict[Pair, int], run_ids: set[int] | None) -> Iterator[MeasuredProblem]:
         chunk: list[Pair] = []
         held = 0
         for pair, size in sorted(sizes.items()):

@@ -2,7 +2,9 @@
 
 import re
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from msgspec import Meta, Struct
 
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.database import Database
@@ -12,16 +14,16 @@ _LEADING = re.compile(r"(?:\s|\(|--[^\n]*+|/\*.*?\*/)*+(\w*)", re.DOTALL)
 _WHAT_MAY_BE_READ = f"A query is one SELECT over the views {', '.join(VIEWS)}."
 
 
-class Limits(NamedTuple):
+class SqlLimits(NamedTuple):
     timeout_s: float
     rows: int
     bytes: int
 
 
-class Answer(NamedTuple):
+class SqlRows(Struct):
     columns: list[str]
     rows: list[list[Any]]
-    truncated: bool
+    truncated: Annotated[bool, Meta(description="There was more than the row or byte cap allows.")]
 
 
 def check_is_a_query(sql: str) -> None:
@@ -37,7 +39,7 @@ def forbidden(reason: str) -> HttpError:
     return HttpError(400, f"{reason.rstrip('.')}. {_WHAT_MAY_BE_READ}")
 
 
-def timed_out(limits: Limits) -> HttpError:
+def timed_out(limits: SqlLimits) -> HttpError:
     return HttpError(400, f"The query was stopped at the time limit of {limits.timeout_s:g} s.")
 
 

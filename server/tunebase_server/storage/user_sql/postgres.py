@@ -16,7 +16,7 @@ from sqlalchemy import URL
 from tunebase._model.storable import storable
 from tunebase_server.errors import HttpError, Unavailable
 from tunebase_server.storage.db.database import Database, connection_defaults, database_url, first_line
-from tunebase_server.storage.user_sql import Answer, Limits, forbidden, timed_out
+from tunebase_server.storage.user_sql import SqlLimits, SqlRows, forbidden, timed_out
 from tunebase_server.storage.user_sql.logins import CannotCreateLogin, server_login
 
 _HOW_TO_ADD_A_LOGIN = (
@@ -41,7 +41,7 @@ class PostgresReader:
         self._provisioned: URL | None = None
         self._provisioning = threading.Lock()
 
-    def query(self, sql: str, limits: Limits) -> Answer:
+    def query(self, sql: str, limits: SqlLimits) -> SqlRows:
         connection = self._connect()
         try:
             return _run(connection, sql, limits)
@@ -75,7 +75,7 @@ class PostgresReader:
             return url
 
 
-def _run(connection: psycopg.Connection[Any], sql: str, limits: Limits) -> Answer:
+def _run(connection: psycopg.Connection[Any], sql: str, limits: SqlLimits) -> SqlRows:
     connection.read_only = True
     settings = {"statement_timeout": max(1, round(limits.timeout_s * 1000)), "jit": "off", "timezone": "UTC"}
     for name, value in settings.items():
@@ -96,7 +96,7 @@ def _run(connection: psycopg.Connection[Any], sql: str, limits: Limits) -> Answe
     # Large objects can be written even in a read-only transaction. Nothing is committed, but say so.
     if not truncated and connection.execute("SELECT txid_current_if_assigned()").fetchall()[0][0]:
         raise forbidden("The query tried to write")
-    return Answer(columns, rows, truncated)
+    return SqlRows(columns, rows, truncated)
 
 
 def _describe(connection: psycopg.Connection[Any], sql: str) -> list[str]:
@@ -120,7 +120,7 @@ def _without_ending(connection: psycopg.Connection[Any], sql: str) -> str:
     return sql[:place] if place >= 0 and sql.startswith(";", place) else sql
 
 
-def _capped(sql: str, width: int, limits: Limits) -> str:
+def _capped(sql: str, width: int, limits: SqlLimits) -> str:
     """Wrap a query so that Postgres blanks each row past a cap, before a huge one can reach this process."""
     names = [f"c{index}" for index in range(width)]
     listed = ", ".join(names)

@@ -12,7 +12,7 @@ from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.schema import VIEWS
 from tunebase_server.storage.listings.items import OBJECT_MEMBERS
-from tunebase_server.storage.user_sql import Answer, Limits, forbidden, timed_out
+from tunebase_server.storage.user_sql import SqlLimits, SqlRows, forbidden, timed_out
 
 _BEHIND_THE_VIEWS = (
     "results",
@@ -31,7 +31,7 @@ class SqliteReader:
     def __init__(self, database: Database) -> None:
         self._uri = f"{database.path.as_uri()}?mode=ro"
 
-    def query(self, sql: str, limits: Limits) -> Answer:
+    def query(self, sql: str, limits: SqlLimits) -> SqlRows:
         request = {
             "uri": self._uri,
             "sql": sql,
@@ -52,7 +52,7 @@ class SqliteReader:
             raise forbidden(f"SQLite refused the query: {answer['error']}")
         rows = storable(answer["rows"])
         _decode_objects(answer["columns"], rows)
-        return Answer(answer["columns"], rows, answer["truncated"])
+        return SqlRows(answer["columns"], rows, answer["truncated"])
 
 
 def _decode_objects(columns: list[str], rows: list[list[object]]) -> None:

@@ -1,4 +1,4 @@
-"""Reads the results of problems into the rule that decides their winners."""
+"""Reads the results of problems, and applies the rules that decide their winners."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,13 +9,19 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Select, case, exists, func, select
 from sqlalchemy import literal_column as sql
 
-from tunebase_server.analysis.winners.standing import BARS, Detail, Ruling, Standing, standing_of
-from tunebase_server.analysis.winners.winner import Contest, Entry, Winner
+from tunebase_server.analysis.winners.standing import (
+    BARS,
+    ConfigSummary,
+    StoredResult,
+    StoredRuling,
+    standing_of,
+)
+from tunebase_server.analysis.winners.winner import TimingRow, WinnerDecision, WinnerSelector
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.config_runs import has_any
 from tunebase_server.storage.db.schema import config_runs, configs, results, rulings, run_problems, runs
 
-# Contests are settled together, for fewer queries, until they hold this many results.
+# Problems are decided together, for fewer queries, until they hold this many results.
 _MOST_RESULTS_HELD = 100_000
 # Makes one number of a problem and a config, for a list of pairs. A rare false match is dropped afterwards.
 _PAIRING = 1_000_003
@@ -39,68 +45,71 @@ _DETAILS = (
 ).order_by(results.c.problem_id, results.c.config_id, results.c.run_id, results.c.seq)
 
 
-class Outcome(NamedTuple):
-    """Of one problem in one environment. Standings and hashes are by config id."""
+class DecidedProblem(NamedTuple):
+    """The winner of one problem in one environment. Standings and hashes are by config id."""
 
-    winner: Winner | None
-    standings: dict[int, Standing]
+    winner: WinnerDecision | None
+    standings: dict[int, ConfigSummary]
     hashes: dict[int, str]
     led_a_run: set[int]
     baselines: dict[int, str]
 
 
-def outcomes(
+def decide_problems(
     connection: Connection,
     environment_id: int,
     problem_ids: Sequence[int],
     *,
     of_every_config: bool,
     run_ids: set[int] | None = None,
-) -> Iterator[tuple[int, Outcome]]:
-    """Settle problems, with standings for every config or only the few that decide the winner.
+) -> Iterator[tuple[int, DecidedProblem]]:
+    """Decide each problem, with standings for every config or only for the few that the winner depends on.
 
     The connection must hold one snapshot.
     """
     for chunk in _by_size(connection, problem_ids):
-        participants = _participants(connection, environment_id, chunk, run_ids)
+        run_rows = _runs_on(connection, environment_id, chunk, run_ids)
         ruled = _rulings(connection, environment_id, chunk)
-        by_run = _is_quicker_by_run(connection, chunk, participants)
+        by_run = _is_quicker_by_run(connection, chunk, run_rows)
         # Lists, not joins, which Postgres plans badly until it has statistics. `+ 0` rules an index out.
         chosen = (
             bulk.among(results.c.problem_id + sql("0") if by_run else results.c.problem_id, chunk),
-            bulk.among(results.c.run_id if by_run else results.c.run_id + sql("0"), participants),
+            bulk.among(results.c.run_id if by_run else results.c.run_id + sql("0"), run_rows),
         )
-        contests: dict[int, Contest] = defaultdict(Contest)
+        selectors: dict[int, WinnerSelector] = defaultdict(WinnerSelector)
         entries = _entries(connection, _ENTRIES.where(*chosen), by_run)
         for (problem_id, run_id), of_run in groupby(entries, itemgetter(0, 1)):
-            contests[problem_id].add_run(of_run, is_shard=participants[run_id].shard is not None)
+            selectors[problem_id].add_run(of_run, is_shard=run_rows[run_id].shard is not None)
 
         query = _DETAILS.where(*chosen)
         shortlists = {
-            problem_id: contest.shortlist(ruled[problem_id]) for problem_id, contest in contests.items()
+            problem_id: selector.shortlist(ruled[problem_id]) for problem_id, selector in selectors.items()
         }
         if not of_every_config:
             wanted = [each * _PAIRING + config for each, listed in shortlists.items() for config in listed]
             query = query.where(
                 bulk.among(results.c.problem_id * sql(str(_PAIRING)) + results.c.config_id, wanted)
             )
-        standings: dict[int, dict[int, Standing]] = defaultdict(dict)
+        standings: dict[int, dict[int, ConfigSummary]] = defaultdict(dict)
         hashes: dict[int, str] = {}
         for (problem_id, config_id, digest), rows in groupby(
             bulk.stream(connection, query), itemgetter(0, 1, 2)
         ):
             if of_every_config or config_id in shortlists.get(problem_id, ()):
-                details = [Detail(row[3], participants[row[3]].host, *row[4:]) for row in rows]
+                details = [StoredResult(row[3], run_rows[row[3]].host, *row[4:]) for row in rows]
                 standing = standing_of(details, ruled[problem_id].get(config_id))
-                if config_id in contests[problem_id].callables:
+                if config_id in selectors[problem_id].callables:
                     standing = standing._replace(barred=True)
                 standings[problem_id][config_id] = standing
                 hashes[config_id] = digest
         for problem_id, found in standings.items():
-            contest = contests[problem_id]
-            baselines = {c: "callable" if c in contest.callables else "config" for c in contest.baselines}
-            winner = contest.winner(found, hashes)
-            yield problem_id, Outcome(winner, found, hashes, contest.fastest_of_each_run(found), baselines)
+            selector = selectors[problem_id]
+            baselines = {c: "callable" if c in selector.callables else "config" for c in selector.baselines}
+            winner = selector.winner(found, hashes)
+            yield (
+                problem_id,
+                DecidedProblem(winner, found, hashes, selector.fastest_of_each_run(found), baselines),
+            )
 
 
 def barred_among(
@@ -121,7 +130,7 @@ def barred_among(
         results.c.run_id.in_(run_ids),
         results.c.problem_id + sql("0") == problem_id,
     )
-    details: dict[int, list[Detail]] = {
+    details: dict[int, list[StoredResult]] = {
         each: [] for each in hashes.keys() & {*connection.scalars(failed), *ruled}
     }
     if details:
@@ -132,7 +141,7 @@ def barred_among(
             bulk.among(results.c.config_id, details),
         )
         for row in bulk.stream(connection, query):
-            details[row[1]].append(Detail(row[3], None, *row[4:]))
+            details[row[1]].append(StoredResult(row[3], None, *row[4:]))
     return {hashes[each] for each, found in details.items() if standing_of(found, ruled.get(each)).barred}
 
 
@@ -153,8 +162,8 @@ def _is_quicker_by_run(connection: Connection, problem_ids: list[int], run_ids: 
     return bool(stored < 2 * min(wanted, _MOST_RESULTS_HELD))
 
 
-def _entries(connection: Connection, query: Select[Any], by_run: bool) -> Iterator[Entry]:
-    """Those of one problem and run come together."""
+def _entries(connection: Connection, query: Select[Any], by_run: bool) -> Iterator[TimingRow]:
+    """The rows of the query, grouped by problem and run."""
     if not by_run:
         return bulk.stream(connection, query.order_by(results.c.problem_id, results.c.run_id))
     of_runs = groupby(bulk.stream(connection, query.order_by(results.c.run_id)), itemgetter(1))
@@ -163,13 +172,13 @@ def _entries(connection: Connection, query: Select[Any], by_run: bool) -> Iterat
 
 def _rulings(
     connection: Connection, environment_id: int, problem_ids: list[int]
-) -> dict[int, dict[int, Ruling]]:
-    ruled: dict[int, dict[int, Ruling]] = defaultdict(dict)
+) -> dict[int, dict[int, StoredRuling]]:
+    ruled: dict[int, dict[int, StoredRuling]] = defaultdict(dict)
     query = (
         rulings.select().filter_by(environment_id=environment_id).where(rulings.c.problem_id.in_(problem_ids))
     )
     for row in connection.execute(query):
-        ruled[row.problem_id][row.config_id] = Ruling(row.ruling, row.made_us)
+        ruled[row.problem_id][row.config_id] = StoredRuling(row.ruling, row.made_us)
     return ruled
 
 
@@ -190,7 +199,7 @@ def _by_size(connection: Connection, problem_ids: Sequence[int]) -> Iterator[lis
         yield chunk
 
 
-def _participants(
+def _runs_on(
     connection: Connection, environment_id: int, problem_ids: list[int], only: set[int] | None
 ) -> dict[int, Any]:
     """The runs that have results for these problems in this environment."""

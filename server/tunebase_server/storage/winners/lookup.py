@@ -9,14 +9,7 @@ from tunebase._model.bundle import Winner
 from tunebase._model.identity import config_hash, device_identity
 from tunebase._model.records import JsonObject
 from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key
-from tunebase_server.storage.db.schema import (
-    configs,
-    environments,
-    problems,
-    run_problems,
-    runs,
-    winners,
-)
+from tunebase_server.storage.db.schema import configs, environments, problems, run_problems, runs, winners
 from tunebase_server.storage.winners.deciding import barred_among
 
 _MOST_RUNS = 500
@@ -70,7 +63,7 @@ def stored_winners(
 def _specializations(
     connection: Connection, problem_id: int, environment_id: int, winner: Winner
 ) -> dict[str, JsonObject]:
-    """The winner, if every run was of one specialisation. Else what each one's own searches selected most."""
+    """Each specialisation's config: the winner if there is only one, or else the one it selected most."""
     newest = connection.execute(
         select(runs.c.facts)
         .join_from(run_problems, runs, runs.c.id == run_problems.c.run_id)

@@ -18,7 +18,7 @@ from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.identities import json_text
 from tunebase_server.storage.db.schema import changes, winners
-from tunebase_server.storage.winners.deciding import Outcome, outcomes, stored_configs
+from tunebase_server.storage.winners.deciding import DecidedProblem, decide_problems, stored_configs
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ _IDLE_WAIT_S = 1.0
 _REST_FACTOR = 9
 _OF_THE_STANDING = ("latency_ms", "spread_ms", "samples", "runs", "hosts", "checked")
 
-Row = dict[str, Any]
+WinnerRow = dict[str, Any]
 
 
 class Refresher:
@@ -97,14 +97,16 @@ class Refresher:
                 if not seen:
                     return
                 changed = list({row.problem_id for row in seen})
-                settled = outcomes(connection, environment_id, changed, of_every_config=False)
-                decided = _rows(connection, dict(settled))
+                by_problem = decide_problems(connection, environment_id, changed, of_every_config=False)
+                decided = _rows(connection, dict(by_problem))
             with self._database.writing() as connection:
                 _record(connection, environment_id, [row.id for row in seen], decided)
 
 
-def _rows(connection: Connection, settled: dict[int, Outcome]) -> dict[int, Row]:
-    won = {problem_id: (outcome, outcome.winner) for problem_id, outcome in settled.items() if outcome.winner}
+def _rows(connection: Connection, by_problem: dict[int, DecidedProblem]) -> dict[int, WinnerRow]:
+    won = {
+        problem_id: (outcome, outcome.winner) for problem_id, outcome in by_problem.items() if outcome.winner
+    }
     texts = stored_configs(connection, {tie for _, winner in won.values() for tie in winner.ties})
     rows = {}
     for problem_id, (outcome, winner) in won.items():
@@ -129,11 +131,13 @@ def _rows(connection: Connection, settled: dict[int, Outcome]) -> dict[int, Row]
     return rows
 
 
-def _record(connection: Connection, environment_id: int, seen: list[int], decided: dict[int, Row]) -> None:
-    """Write the winners of the changes that this process gets to delete.
+def _record(
+    connection: Connection, environment_id: int, seen: list[int], decided: dict[int, WinnerRow]
+) -> None:
+    """Delete the changes that were seen, and store the winners of those that this call deleted.
 
-    The work was done with no lock held, so another process may have overtaken it. That one has then deleted
-    every change seen here, and its newer winner stays.
+    No lock was held while deciding, so another process may have finished first. It has then deleted every
+    change seen here, and its newer winner stays.
     """
     if connection.dialect.name == "postgresql":
         connection.execute(text("LOCK TABLE winners IN SHARE ROW EXCLUSIVE MODE"))

@@ -4,13 +4,7 @@ from sqlalchemy import Connection, exists, select, text, tuple_
 
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.schema import (
-    changes,
-    configs,
-    results,
-    rulings,
-    runs,
-)
+from tunebase_server.storage.db.schema import changes, configs, results, rulings, runs
 from tunebase_server.storage.db.times import now_us
 
 _REPLACE = (

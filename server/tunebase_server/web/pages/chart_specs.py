@@ -1,4 +1,4 @@
-"""The figures that pages fetch. A page's session opens no REST route, so they have an address here too."""
+"""Serves the figures to pages. A page's sign-in cookie is not accepted by `/v1/plots`."""
 
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection

@@ -11,9 +11,10 @@ from tunebase._display import values
 from tunebase._display.close_names import unmatched_sides
 from tunebase._model.storable import storable_text
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
+from tunebase_server.analysis.shapes import hidden_members, without
 from tunebase_server.charts.convergence import MOST_SEARCHES, OPTIONS
 from tunebase_server.charts.figures import FILTERS, chosen
-from tunebase_server.charts.naming import problem_names, shared_members, without
+from tunebase_server.charts.naming import problem_names
 from tunebase_server.charts.sides import side_by_side
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.filters import Filters
@@ -24,7 +25,7 @@ from tunebase_server.storage.reports.compare.sides import compare_environments
 from tunebase_server.storage.reports.reader import ReadBudget
 from tunebase_server.web.pages.search_tables import algorithms_table, filters_in, rows_of, searches_table
 from tunebase_server.web.rendering import filters_of, show
-from tunebase_server.web.tables import Column, paged
+from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter(prefix="/compare")
 
@@ -34,14 +35,14 @@ _QUICK = ReadBudget(results=20_000)
 _READ = {"read": ("quick", "more")}
 _SIDES = ("old", "new", "percent", *_READ)
 _CHANGE_COLUMNS = [
-    Column("kernel", "Kernel"),
-    Column("key", "Key", key=lambda change: values.pairs(change.key)),
-    Column("verdict", "Verdict"),
-    Column("old_ms", "Old (ms)", numeric=True),
-    Column("new_ms", "New (ms)", numeric=True),
-    Column("slowdown", "New ÷ old", numeric=True),
-    Column("old_winner_cost", "Old winner there", numeric=True, hint="Over the winner of the new side"),
-    Column("advice", "Advice"),
+    PageColumn("kernel", "Kernel"),
+    PageColumn("key", "Key", key=lambda change: values.pairs(change.key)),
+    PageColumn("verdict", "Verdict"),
+    PageColumn("old_ms", "Old (ms)", numeric=True),
+    PageColumn("new_ms", "New (ms)", numeric=True),
+    PageColumn("slowdown", "New ÷ old", numeric=True),
+    PageColumn("old_winner_cost", "Old winner there", numeric=True, hint="Over the winner of the new side"),
+    PageColumn("advice", "Advice"),
 ]
 
 
@@ -108,7 +109,7 @@ async def changes_section(request: Request) -> Response:
             "spec": side_by_side(compared.items, old, new),
             "changes": (table := paged(request, "changes", compared.items, _CHANGE_COLUMNS)),
             "shared": {
-                kernel: shared_members([change.key for change in table.rows if change.kernel == kernel])
+                kernel: hidden_members([change.key for change in table.rows if change.kernel == kernel])
                 for kernel in {change.kernel for change in table.rows}
             },
             "without": without,

@@ -12,27 +12,27 @@ from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports.compare.hosts import compare_hosts
 from tunebase_server.storage.reports.fleet import fleet
 from tunebase_server.web.rendering import filters_of, show
-from tunebase_server.web.tables import Column, paged
+from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter()
 
 _FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
-_WHO = (Column("host", "Host"), Column("device", "GPU"), Column("uuid", "UUID"))
+_WHO = (PageColumn("host", "Host"), PageColumn("device", "GPU"), PageColumn("uuid", "UUID"))
 _GPUS = (
     *_WHO,
-    Column("driver", "Driver"),
-    Column("runs", "Runs", numeric=True),
-    Column("results", "Results", numeric=True),
-    Column("failure_share", "Failed", numeric=True),
-    Column("last_report", "Last report", numeric=True),
+    PageColumn("driver", "Driver"),
+    PageColumn("runs", "Runs", numeric=True),
+    PageColumn("results", "Results", numeric=True),
+    PageColumn("failure_share", "Failed", numeric=True),
+    PageColumn("last_report", "Last report", numeric=True),
 )
 _SLOW = (
     *_WHO,
-    Column("verdict", "Verdict"),
-    Column("slowdown", "Against peers", numeric=True, hint="The median of its latencies over its peers'"),
-    Column("low_quartile", "Middle half", numeric=True),
-    Column("configs", "Configs", numeric=True),
-    Column("peers", "Peers", numeric=True),
+    PageColumn("verdict", "Verdict"),
+    PageColumn("slowdown", "Against peers", numeric=True, hint="The median of its latencies over its peers'"),
+    PageColumn("low_quartile", "Middle half", numeric=True),
+    PageColumn("configs", "Configs", numeric=True),
+    PageColumn("peers", "Peers", numeric=True),
 )
 
 

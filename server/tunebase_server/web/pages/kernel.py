@@ -11,7 +11,8 @@ from fastapi.responses import RedirectResponse
 from sqlalchemy import Connection
 
 from tunebase_server.analysis.config_syntax import SYNTAXES, config_source, usual_syntax
-from tunebase_server.analysis.shapes import members_text, shape_order, shared_members
+from tunebase_server.analysis.measured import KernelHistory
+from tunebase_server.analysis.shapes import members_text, shape_order, shared_members, without
 from tunebase_server.analysis.winners.winner import MOST_TIES
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS
@@ -21,30 +22,34 @@ from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports import kernel_overview
 from tunebase_server.storage.reports.kernel_failures import failures
 from tunebase_server.storage.reports.kernel_overview import MOST_WINNERS
-from tunebase_server.storage.reports.kernel_slices import NO_HASH, Slice, slices
+from tunebase_server.storage.reports.kernel_samples import NO_HASH, matching_histories
 from tunebase_server.web.links import here, url
 from tunebase_server.web.pages.kernels import TOTALS
 from tunebase_server.web.rendering import filters_of, show
-from tunebase_server.web.tables import TABLE_PARAMETERS, Column, paged
+from tunebase_server.web.tables import TABLE_PARAMETERS, PageColumn, paged
 
 router = APIRouter()
 
 _FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS
 _WINNERS_A_PAGE = 20
-_SLICES = [Column("kernel_hash", "Revision"), Column("environment", "Environment"), *TOTALS]
+_HISTORIES = [
+    PageColumn("kernel_hash", "Revision"),
+    PageColumn("environment", "Environment", key=lambda row: row.environment.label),
+    *TOTALS,
+]
 _WINNERS = [
-    Column("shape", "Shape", key=lambda winner: shape_order(winner["key"])),
-    Column("environment", "Environment"),
-    Column("latency_ms", "Latency, ms", numeric=True, hint="The median over runs"),
-    Column("spread_ms", "Spread, ms", numeric=True, hint="The interquartile range"),
-    Column("speedup", "Speed-up", numeric=True, hint="Over the baseline"),
-    Column("runs", "Evidence"),
-    Column("config_hash", "Config"),
+    PageColumn("shape", "Shape", key=lambda winner: shape_order(winner["key"])),
+    PageColumn("environment", "Environment"),
+    PageColumn("latency_ms", "Latency, ms", numeric=True, hint="The median over runs"),
+    PageColumn("spread_ms", "Spread, ms", numeric=True, hint="The interquartile range"),
+    PageColumn("speedup", "Speed-up", numeric=True, hint="Over the baseline"),
+    PageColumn("runs", "Evidence"),
+    PageColumn("config_hash", "Config"),
 ]
 _CAUSES = [
-    Column("status", "Cause"),
-    *(Column(name, name.title(), numeric=True) for name in ("results", "configs", "shapes")),
-    Column("message", "Example"),
+    PageColumn("status", "Cause"),
+    *(PageColumn(name, name.title(), numeric=True) for name in ("results", "configs", "shapes")),
+    PageColumn("message", "Example"),
 ]
 
 
@@ -66,7 +71,7 @@ async def failures_section(request: Request) -> Response:
     def context(connection: Connection) -> dict[str, Any]:
         filters = filters_of(request, _FILTERS)
         _kernel_name(filters)
-        if not (matching := slices(connection, filters)):
+        if not (matching := matching_histories(connection, filters)):
             raise HttpError(404, "No results match.")
         found = failures(connection, matching[0], filters)
         return {"failures": found, "causes": paged(request, "causes", found.causes, _CAUSES, sort="-results")}
@@ -81,7 +86,7 @@ def _kernel_name(filters: Filters) -> str:
 
 
 def _with_key_filters(request: Request) -> str:
-    """The form has one field for the whole key, and the address that people share has REST's filters."""
+    """The URL with the form's one `shape` field turned into `key.NAME=` filters."""
     try:
         members = [word.partition("=") for word in shlex.split(request.query_params["shape"])]
     except ValueError:
@@ -96,7 +101,7 @@ def _with_key_filters(request: Request) -> str:
 
 def _context(request: Request, connection: Connection, filters: Filters) -> dict[str, Any]:
     name = _kernel_name(filters)
-    every = slices(connection, Filters(named={"kernel": [name]}))
+    every = matching_histories(connection, Filters(named={"kernel": [name]}))
     if not every:
         lines = misses(connection, filters)
         raise HttpError(404, " ".join(lines) or f"No kernel named {name[:100]!r} has results.")
@@ -108,16 +113,16 @@ def _context(request: Request, connection: Connection, filters: Filters) -> dict
     ]
     context = {
         "kernel": name,
-        "slices": paged(request, "revisions", every, _SLICES, size=10),
+        "histories": paged(request, "revisions", every, _HISTORIES, size=10),
         "revisions": [(each, each[:12]) for each in dict.fromkeys(s.kernel_hash or NO_HASH for s in every)],
-        "environments": sorted({(each.environment, each.environment) for each in every}),
+        "environments": sorted({(each.environment.label,) * 2 for each in every}),
         "shape": shlex.join(f"{member}={value}" for member, value in keys),
         "syntaxes": SYNTAXES,
         "totals": TOTALS,
         "no_hash": NO_HASH,
         "shown": None,
     }
-    if matching := slices(connection, filters):
+    if matching := matching_histories(connection, filters):
         shown = matching[0]
         path, source = kernel_overview.path_and_source(connection, shown.kernel_id)
         context |= {
@@ -131,15 +136,15 @@ def _context(request: Request, connection: Connection, filters: Filters) -> dict
     return context | {"misses": [] if matching else misses(connection, filters)}
 
 
-def _sections(request: Request, shown: Slice) -> dict[str, str]:
-    """Their addresses name the slice, so that they agree with the page whatever reports meanwhile."""
+def _sections(request: Request, shown: KernelHistory) -> dict[str, str]:
+    """The URLs of the sections. They name the revision and environment, which new results may change."""
 
     def query(*kept: str) -> dict[str, Any]:
         given = request.query_params
         named = {
             "kernel": shown.kernel,
             "kernel_hash": shown.kernel_hash or NO_HASH,
-            "environment": shown.environment,
+            "environment": shown.environment.label,
         }
         return named | {name: given.getlist(name) for name in given if name.startswith(kept) and given[name]}
 
@@ -151,7 +156,7 @@ def _sections(request: Request, shown: Slice) -> dict[str, str]:
 
 
 def _winners(
-    request: Request, connection: Connection, shown: Slice, filters: Filters, syntax: str | None
+    request: Request, connection: Connection, shown: KernelHistory, filters: Filters, syntax: str | None
 ) -> dict[str, Any]:
     found = kernel_overview.winners_of(connection, shown.kernel_id, filters)
     cut = f"These are the winners of the {MOST_WINNERS:,} newest shapes. Filter by shape to see the others."
@@ -175,7 +180,7 @@ def _spelled(winner: Item, shared: dict[str, Any], syntax: str | None) -> Item:
     config, ties = map(msgspec.json.decode, (winner["config"], winner["ties"]))
     syntax = syntax or usual_syntax(winner["tuners"], config)
     return winner | {
-        "shape": {name: value for name, value in winner["key"].items() if name not in shared},
+        "shape": without(winner["key"], shared),
         "source": config_source(config, syntax),
         "ties": [tie | {"source": config_source(tie["config"], syntax)} for tie in ties],
     }

@@ -12,7 +12,7 @@ from tunebase_server.storage.db.times import from_us
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports.kernel_overview import MOST_KERNELS, kernel_totals
 from tunebase_server.web.rendering import filters_of, show
-from tunebase_server.web.tables import Column, paged
+from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter()
 
@@ -21,18 +21,18 @@ _LONGEST_SEARCH = 200
 
 # Of a kernel, or of one revision in one environment.
 TOTALS = [
-    Column("shapes", "Shapes", numeric=True),
-    Column("runs", "Runs", numeric=True),
-    Column("results", "Results", numeric=True),
-    Column(
+    PageColumn("shapes", "Shapes", numeric=True),
+    PageColumn("runs", "Runs", numeric=True),
+    PageColumn("results", "Results", numeric=True),
+    PageColumn(
         "failed", "Failed", numeric=True, key=lambda row: row.failed / row.results if row.results else None
     ),
-    Column("last", "Last result", key=lambda row: from_us(row.last_received_us)),
+    PageColumn("last", "Last result", key=lambda row: from_us(row.last_received_us)),
 ]
 _COLUMNS = [
-    Column("kernel", "Kernel"),
-    Column("revisions", "Revisions", numeric=True),
-    Column("environments", "Environments", numeric=True),
+    PageColumn("kernel", "Kernel"),
+    PageColumn("revisions", "Revisions", numeric=True),
+    PageColumn("environments", "Environments", numeric=True),
     *TOTALS,
 ]
 

@@ -12,9 +12,9 @@ from starlette.datastructures import QueryParams
 
 from tunebase._display import values as wording
 from tunebase_server.analysis.explain.explanation import Explanation
+from tunebase_server.analysis.shapes import hidden_members, without
 from tunebase_server.charts.convergence import OPTIONS
 from tunebase_server.charts.figures import chosen
-from tunebase_server.charts.naming import shared_members, without
 from tunebase_server.errors import HttpError
 from tunebase_server.http import parameters
 from tunebase_server.http.parameters import CONFIG_FILTERS, PROBLEM_FILTERS, RESULT_FILTERS, cursor_text
@@ -26,7 +26,7 @@ from tunebase_server.storage.reports.compare.searches import compare_runs
 from tunebase_server.storage.reports.explaining import explain
 from tunebase_server.web.pages.search_tables import filters_in, searches_table
 from tunebase_server.web.rendering import UNKNOWN, filters_of, show
-from tunebase_server.web.tables import Column, paged
+from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter()
 
@@ -39,37 +39,37 @@ _OF_PROBLEMS = PROBLEM_FILTERS | {"environment": ""}
 _OF_RESULTS = _OF_PROBLEMS | CONFIG_FILTERS | RESULT_FILTERS
 _DESCRIBED = {name: column for name, column in items.RUN.items() if name != "search_space"}
 _RESULT_COLUMNS = [
-    Column("seq", "#", numeric=True),
-    Column("problem", "Problem", key=lambda row: (row["kernel"], wording.pairs(row["key"]))),
-    Column("config", "Config", key=lambda row: wording.pairs(row["config"])),
-    Column("status", "Status"),
-    Column("latency_ms", "Latency (ms)", numeric=True),
-    Column("spread_ms", "Spread (ms)", numeric=True, hint="The interquartile range of its samples"),
-    Column("compile_s", "Compile (s)", numeric=True),
-    Column("registers", "Registers", numeric=True),
-    Column("spills", "Spills", numeric=True),
+    PageColumn("seq", "#", numeric=True),
+    PageColumn("problem", "Problem", key=lambda row: (row["kernel"], wording.pairs(row["key"]))),
+    PageColumn("config", "Config", key=lambda row: wording.pairs(row["config"])),
+    PageColumn("status", "Status"),
+    PageColumn("latency_ms", "Latency (ms)", numeric=True),
+    PageColumn("spread_ms", "Spread (ms)", numeric=True, hint="The interquartile range of its samples"),
+    PageColumn("compile_s", "Compile (s)", numeric=True),
+    PageColumn("registers", "Registers", numeric=True),
+    PageColumn("spills", "Spills", numeric=True),
 ]
 _VALUE_COLUMNS = [
-    Column("parameter", "Parameter", key=lambda row: row[0].name),
-    Column(
+    PageColumn("parameter", "Parameter", key=lambda row: row[0].name),
+    PageColumn(
         "importance",
         "Matters",
         numeric=True,
         key=lambda row: row[0].importance,
         hint="The share of the variance in log latency that the parameter alone explains",
     ),
-    Column("value", "Value", key=lambda row: row[1].value),
-    Column("finding", "Finding", key=lambda row: row[1].finding),
-    Column("tried", "Tried", numeric=True, key=lambda row: row[1].tried),
-    Column("won", "Won", numeric=True, key=lambda row: row[1].won, hint="Problems whose winner has it"),
-    Column(
+    PageColumn("value", "Value", key=lambda row: row[1].value),
+    PageColumn("finding", "Finding", key=lambda row: row[1].finding),
+    PageColumn("tried", "Tried", numeric=True, key=lambda row: row[1].tried),
+    PageColumn("won", "Won", numeric=True, key=lambda row: row[1].won, hint="Problems whose winner has it"),
+    PageColumn(
         "slowdown",
         "Cost of fixing it",
         numeric=True,
         key=lambda row: row[1].geomean_slowdown,
         hint="The fastest config with this value against the winner, as a geometric mean over problems",
     ),
-    Column("reasons", "Failures and reasons", key=lambda row: sum(row[1].failed.values())),
+    PageColumn("reasons", "Failures and reasons", key=lambda row: sum(row[1].failed.values())),
 ]
 
 
@@ -138,7 +138,7 @@ async def results_section(request: Request, run_id: str) -> Response:
         shared = {}
         for name in ("key", "config"):
             objects = [msgspec.json.decode(row[name]) for row in table.rows]
-            shared[name] = shared_members(objects)
+            shared[name] = hidden_members(objects)
             for row, members in zip(table.rows, objects, strict=True):
                 row[name] = without(members, shared[name])
         return {

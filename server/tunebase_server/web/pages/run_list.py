@@ -17,7 +17,7 @@ from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import runs_page
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.web.rendering import filters_of, show
-from tunebase_server.web.tables import Column, paged
+from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter()
 
@@ -26,15 +26,15 @@ _FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
 # Without the objects, which can be large.
 _MEMBERS = {name: column for name, column in items.RUN.items() if name not in items.OBJECT_MEMBERS}
 _COLUMNS = (
-    Column("run_id", "Run"),
-    Column("kernel", "Kernel"),
-    Column("tuner", "Tuner", key=lambda run: run["tuner"] and (run["tuner"], run["algorithm"])),
-    Column("host", "Host"),
-    Column("device", "GPU"),
-    Column("problems", "Problems", numeric=True),
-    Column("results", "Results", numeric=True),
-    Column("failed", "Failed", numeric=True),
-    Column("last_received_at", "Last report", numeric=True),
+    PageColumn("run_id", "Run"),
+    PageColumn("kernel", "Kernel"),
+    PageColumn("tuner", "Tuner", key=lambda run: run["tuner"] and (run["tuner"], run["algorithm"])),
+    PageColumn("host", "Host"),
+    PageColumn("device", "GPU"),
+    PageColumn("problems", "Problems", numeric=True),
+    PageColumn("results", "Results", numeric=True),
+    PageColumn("failed", "Failed", numeric=True),
+    PageColumn("last_received_at", "Last report", numeric=True),
 )
 
 

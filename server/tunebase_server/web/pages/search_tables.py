@@ -6,28 +6,28 @@ from typing import Any, NamedTuple
 
 from fastapi import Request
 
-from tunebase_server.analysis.compare.common import OnProblem
-from tunebase_server.analysis.compare.searches import Algorithm, Search
+from tunebase_server.analysis.compare.common import ProblemLabel
+from tunebase_server.analysis.compare.searches import AlgorithmSummary, SearchCurve
 from tunebase_server.charts.naming import problem_names
-from tunebase_server.web.tables import Column, Table, paged
+from tunebase_server.web.tables import PageColumn, PagedTable, paged
 
 # A query may filter on no more members of one object.
 _MOST_KEY_MEMBERS = 32
 
 
-class Row(NamedTuple):
+class ProblemRow(NamedTuple):
     item: Any
     # What tells its problem apart from those of the other rows.
     problem: str
     filters: dict[str, str]
 
 
-def _figure(name: str, title: str, hint: str = "") -> Column:
-    return Column(name, title, numeric=True, key=lambda row: getattr(row.item, name), hint=hint)
+def _figure(name: str, title: str, hint: str = "") -> PageColumn:
+    return PageColumn(name, title, numeric=True, key=lambda row: getattr(row.item, name), hint=hint)
 
 
-_PROBLEM = Column("problem", "Problem")
-_ALGORITHM = Column("algorithm", "Algorithm", key=lambda row: row.item.algorithm or row.item.tuner)
+_PROBLEM = PageColumn("problem", "Problem")
+_ALGORITHM = PageColumn("algorithm", "Algorithm", key=lambda row: row.item.algorithm or row.item.tuner)
 _FIGURES = [
     _figure("slowdown", "Over best known", "Its best over the winner of all runs in this environment"),
     _figure("configs", "Configs"),
@@ -38,29 +38,29 @@ _FIGURES = [
 ]
 
 
-def searches_table(request: Request, searches: Sequence[Search], of_one_run: bool = False) -> Table:
-    run = [Column("run", "Run", key=lambda row: row.item.run_id), _ALGORITHM]
+def searches_table(request: Request, searches: Sequence[SearchCurve], of_one_run: bool = False) -> PagedTable:
+    run = [PageColumn("run", "Run", key=lambda row: row.item.run_id), _ALGORITHM]
     rows = rows_of(searches)
     first = [_PROBLEM] if of_one_run else [*_problem_column(request, rows), *run]
     columns = [*first, _figure("best_ms", "Best (ms)"), *_FIGURES]
     return paged(request, "searches", rows, columns, size=15 if of_one_run else 50)
 
 
-def algorithms_table(request: Request, algorithms: Sequence[Algorithm]) -> Table:
+def algorithms_table(request: Request, algorithms: Sequence[AlgorithmSummary]) -> PagedTable:
     rows = rows_of(algorithms)
     columns = [*_problem_column(request, rows), _ALGORITHM, _figure("runs", "Runs"), *_FIGURES]
     return paged(request, "algorithms", rows, columns)
 
 
-def _problem_column(request: Request, rows: Sequence[Row]) -> list[Column]:
+def _problem_column(request: Request, rows: Sequence[ProblemRow]) -> list[PageColumn]:
     is_sorted_by = any(value.removeprefix("-") == "problem" for value in request.query_params.values())
     return [_PROBLEM] if is_sorted_by or len({row.problem for row in rows}) > 1 else []
 
 
-def rows_of(items: Sequence[OnProblem]) -> list[Row]:
+def rows_of(items: Sequence[ProblemLabel]) -> list[ProblemRow]:
     names = problem_names(items)
     return [
-        Row(item, name or names.shared, _filters_for(item))
+        ProblemRow(item, name or names.shared, _filters_for(item))
         for item, name in zip(items, names.own, strict=True)
     ]
 
@@ -74,7 +74,7 @@ def filters_in(request: Request, allowed: Collection[str]) -> dict[str, list[str
     return found
 
 
-def _filters_for(problem: OnProblem) -> dict[str, str]:
+def _filters_for(problem: ProblemLabel) -> dict[str, str]:
     members = list(problem.key.items())[:_MOST_KEY_MEMBERS]
     revision = {"kernel_hash": problem.kernel_hash} if problem.kernel_hash else {}
     key = {f"key.{name}": json.dumps(value, separators=(",", ":")) for name, value in members}

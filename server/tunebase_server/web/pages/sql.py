@@ -14,12 +14,12 @@ from tunebase._display import values
 from tunebase._display.spreadsheets import guarded
 from tunebase_server.errors import HttpError
 from tunebase_server.routes.sql import SqlQuery, answer_sql
-from tunebase_server.storage.user_sql import Answer, view_columns
+from tunebase_server.storage.user_sql import SqlRows, view_columns
 from tunebase_server.web.access import is_own, viewer
 from tunebase_server.web.links import url
 from tunebase_server.web.pages.sql_examples import EXAMPLES
 from tunebase_server.web.rendering import render
-from tunebase_server.web.tables import Column, Table, paged
+from tunebase_server.web.tables import PageColumn, PagedTable, paged
 
 router = APIRouter()
 
@@ -28,7 +28,7 @@ router = APIRouter()
 async def sql_page(request: Request) -> Response:
     services = await viewer(request)
     sql = request.query_params.get("sql", "").strip()
-    is_held = bool(sql) and _must_wait(request)
+    is_held = bool(sql) and _needs_confirming(request)
     answer, problem, started = None, None, time.perf_counter()
     if sql and not is_held:
         try:
@@ -58,7 +58,7 @@ async def sql_page(request: Request) -> Response:
 async def sql_csv(request: Request) -> Response:
     services = await viewer(request)
     sql = request.query_params.get("sql", "")
-    if _must_wait(request):
+    if _needs_confirming(request):
         return RedirectResponse(url("/sql", sql=sql), 303)
     answer = await answer_sql(services, SqlQuery(sql))
     # A CSV file has no place to say that it was cut, other than its name.
@@ -67,12 +67,12 @@ async def sql_csv(request: Request) -> Response:
     return Response(await asyncio.to_thread(_csv, answer), headers=headers, media_type="text/csv")
 
 
-def _must_wait(request: Request) -> bool:
-    """Any site can send a browser here, also by way of the sign-in form, which hides where it came from."""
+def _needs_confirming(request: Request) -> bool:
+    """Whether the query needs a click to run: another site may have sent it, even through the sign-in."""
     return not is_own(request) or request.headers.get("referer", "").partition("?")[0].endswith("/sign-in")
 
 
-def _csv(answer: Answer) -> bytes:
+def _csv(answer: SqlRows) -> bytes:
     def cell(value: Any) -> str:
         return guarded(value) if isinstance(value, str) else values.verbatim(value)
 
@@ -81,10 +81,10 @@ def _csv(answer: Answer) -> bytes:
     return text.getvalue().encode(errors="backslashreplace")
 
 
-def _table(request: Request, answer: Answer) -> Table:
+def _table(request: Request, answer: SqlRows) -> PagedTable:
     """Columns go by their place, since a query may give two the same name."""
     columns = [
-        Column(
+        PageColumn(
             str(place + 1),
             name,
             numeric=any(type(row[place]) in (int, float) for row in answer.rows[:100]),

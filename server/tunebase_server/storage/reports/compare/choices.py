@@ -5,7 +5,7 @@ from collections import Counter
 import msgspec
 from sqlalchemy import Connection, select
 
-from tunebase_server.analysis.compare.common import OnProblem
+from tunebase_server.analysis.compare.common import ProblemLabel
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, runs
 from tunebase_server.storage.reports.compare.searches import describe_problem
@@ -16,13 +16,13 @@ _MOST_PROBLEMS = 15
 _MOST_ENVIRONMENTS = 200
 
 
-def most_searched(connection: Connection, filters: Filters) -> list[tuple[OnProblem, int]]:
+def most_searched(connection: Connection, filters: Filters) -> list[tuple[ProblemLabel, int]]:
     """The problems that are worth comparing runs on, each with its count of runs."""
     # Inductor goes through a fixed list of choices, and its logs do not even say in which order.
     parts = ResultReader(connection, _BUDGET).find(filters, runs.c.tuner.is_distinct_from("inductor"))
     counts = Counter((part.environment_id, part.problem_id) for part in parts if part.results > 1)
     most = counts.most_common(_MOST_PROBLEMS)
-    return [(OnProblem(**describe_problem(connection, pair)), count) for pair, count in most]
+    return [(ProblemLabel(**describe_problem(connection, pair)), count) for pair, count in most]
 
 
 def known_sides(connection: Connection) -> list[str]:

@@ -1,4 +1,4 @@
-"""GPUs against their peers, from a sample whose size does not grow with the database."""
+"""Compares GPUs with their peers, from a sample whose size does not grow with the database."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
@@ -8,7 +8,14 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, Comparison
-from tunebase_server.analysis.compare.peers import FEWEST_CONFIGS, FEWEST_GPUS, Gpu, Peer, Timings, judge
+from tunebase_server.analysis.compare.peers import (
+    FEWEST_CONFIGS,
+    FEWEST_GPUS,
+    GpuIdentity,
+    LatenciesByGpu,
+    PeerSlowdown,
+    compare_with_peers,
+)
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, runs
@@ -20,17 +27,17 @@ _MOST_PARTS = 2000
 _BUDGET = ReadBudget(results=60_000)
 
 # The parts of one problem in one environment, by GPU.
-_PartsByGpu = dict[Gpu, list[RunPart]]
+_PartsByGpu = dict[GpuIdentity, list[RunPart]]
 
 
 class HostComparison(Comparison, kw_only=True):
-    items: list[Peer]
+    items: list[PeerSlowdown]
 
 
 def compare_hosts(
     connection: Connection, filters: Filters, threshold: float = DEFAULT_THRESHOLD
 ) -> HostComparison:
-    """A `host` filter chooses who is listed, not who its peers are."""
+    """A `host` filter chooses the GPUs that are listed. They are still compared with all others."""
     reader = ResultReader(connection, _BUDGET)
     everyone = replace(filters, named={name: v for name, v in filters.named.items() if name != "host"})
     parts = reader.find(everyone)
@@ -47,7 +54,7 @@ def compare_hosts(
                 newest.append(each)
         if len(by_gpu) >= FEWEST_GPUS:
             problems.append(by_gpu)
-    items = judge(set(gpus.values()), _timings(reader, _sample(problems)), threshold)
+    items = compare_with_peers(set(gpus.values()), _timings(reader, _sample(problems)), threshold)
     items = [peer for peer in items if peer.host in filters.named.get("host", [peer.host])]
     notes = []
     if any(peer.slowdown is None for peer in items):
@@ -59,21 +66,21 @@ def compare_hosts(
     return HostComparison(items=items, truncated=truncated, notes=notes)
 
 
-def _gpus(connection: Connection, run_ids: set[int]) -> dict[int, Gpu]:
+def _gpus(connection: Connection, run_ids: set[int]) -> dict[int, GpuIdentity]:
     query = select(*runs.c["id", "host", "device"], environments.c.device).join(environments)
     gpus = {}
     for run_id, host, facts, device in bulk.stream(connection, query.where(bulk.among(runs.c.id, run_ids))):
         uuid = msgspec.json.decode(facts).get("uuid") if facts else None
         if host or uuid:
-            gpus[run_id] = Gpu(host, uuid, device)
+            gpus[run_id] = GpuIdentity(host, uuid, device)
     return gpus
 
 
 def _sample(problems: list[_PartsByGpu]) -> list[_PartsByGpu]:
-    """Newest first, and in rounds, so that busy GPUs do not crowd the others out."""
+    """The problems to read, newest first. They are chosen in rounds, so that every GPU gets some."""
     chosen: list[_PartsByGpu] = []
     room = _MOST_PARTS
-    seen: Counter[Gpu] = Counter()
+    seen: Counter[GpuIdentity] = Counter()
     for quota in range(1, _PROBLEMS_A_GPU + 1):
         waiting = []
         for by_gpu in problems:
@@ -89,15 +96,15 @@ def _sample(problems: list[_PartsByGpu]) -> list[_PartsByGpu]:
     return chosen
 
 
-def _timings(reader: ResultReader, problems: list[_PartsByGpu]) -> Iterator[Timings]:
-    """From the first results of each run on a problem, which is where searches of one space overlap most."""
+def _timings(reader: ResultReader, problems: list[_PartsByGpu]) -> Iterator[LatenciesByGpu]:
+    """Timings from the first results of each run, which is where searches of one space overlap most."""
     placed = [
         (number, gpu, each)
         for number, by_gpu in enumerate(problems)
         for gpu, parts in by_gpu.items()
         for each in parts
     ]
-    timings: list[dict[Hashable, dict[Gpu, list[float]]]] = [defaultdict(dict) for _ in problems]
+    timings: list[dict[Hashable, dict[GpuIdentity, list[float]]]] = [defaultdict(dict) for _ in problems]
     columns = ("config_id", "stage", "latency_ms")
     rows = reader.first_results([part for _, _, part in placed], columns, at_least=FEWEST_CONFIGS)
     for place, config_id, stage, latency_ms in rows:

@@ -1,4 +1,4 @@
-"""Runs and algorithms against the best that is known."""
+"""Compares runs and algorithms with the best known latency."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,7 +7,14 @@ import msgspec
 from sqlalchemy import Connection, bindparam, func, literal_column, select, union
 
 from tunebase_server.analysis.compare.common import Comparison
-from tunebase_server.analysis.compare.searches import Algorithm, Search, Trial, interleaved, summarise, trace
+from tunebase_server.analysis.compare.searches import (
+    AlgorithmSummary,
+    SearchCurve,
+    SearchStep,
+    interleaved,
+    summarise,
+    trace,
+)
 from tunebase_server.analysis.winners.standing import BARS
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Filters
@@ -24,20 +31,20 @@ from tunebase_server.storage.db.schema import (
 )
 from tunebase_server.storage.reports.measurements import Pair
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, by_pair
-from tunebase_server.storage.winners.deciding import outcomes
+from tunebase_server.storage.winners.deciding import decide_problems
 
 MOST_SEARCHES = 1000
-# How far into a run to look for the result that first paid for a binary.
+# How far into a run to look for the result that first used a binary.
 _MOST_EARLIER_RESULTS = 100_000
 # These start their clock anew for each search, though one run may hold many.
 _RESTART_THE_CLOCK = ("inductor", "triton", "helion")
-# These repeat a binary's compile time, to the last bit, on every result that used it.
+# These tuners repeat a binary's exact compile time on every result that used it.
 _SHARE_BINARIES = ("tunebase", "inductor")
 # A sweep opens the runs of all its GPUs at once.
 _TOGETHER_US = 1_000_000
 
 
-class _Row(NamedTuple):
+class _ResultRow(NamedTuple):
     seq: int
     config_id: int
     stage: str
@@ -47,7 +54,7 @@ class _Row(NamedTuple):
     compile_s: float | None
 
 
-_ROWS = select(*results.c[_Row._fields]).where(
+_ROWS = select(*results.c[_ResultRow._fields]).where(
     results.c.run_id == bindparam("run"),
     results.c.problem_id == bindparam("problem"),
     results.c.status.not_in([literal_column(f"'{each}'") for each in ("unfinished", "skipped", "selected")]),
@@ -62,14 +69,14 @@ _ROW_BEFORE = (
 
 
 class RunComparison(Comparison, kw_only=True):
-    items: list[Search]
-    algorithms: list[Algorithm]
+    items: list[SearchCurve]
+    algorithms: list[AlgorithmSummary]
 
 
 def compare_runs(
     connection: Connection, filters: Filters, most_searches: int = MOST_SEARCHES
 ) -> RunComparison:
-    """The best known is that of all runs in the environment, whichever the filters choose."""
+    """The best known latency comes from all runs in the environment, whichever the filters choose."""
     reader = ResultReader(connection, ReadBudget())
     chosen = reader.find(filters, most=most_searches)
     described = select(
@@ -77,7 +84,7 @@ def compare_runs(
     )
     found = connection.execute(described.where(bulk.among(runs.c.id, {each.run_id for each in chosen})))
     run_rows = {run.id: run for run in found}
-    trials = _Trials(connection)
+    trials = _StepReader(connection)
     answer = RunComparison(items=[], algorithms=[])
     settled = _stored_winners(connection, {each.problem_id for each in chosen})
     for pair, group in by_pair(chosen).items():
@@ -90,7 +97,7 @@ def compare_runs(
         )
         problem = describe_problem(connection, pair)
         problem["best_known_ms"] = best_known_ms
-        searches: dict[int, Search] = {}
+        searches: dict[int, SearchCurve] = {}
         whole = []
         for sweep in _sweeps([run_rows[each] for each in run_ids]):
             parts = {run: part for run in sweep if (part := trials.of(run, pair[1]))}
@@ -112,7 +119,7 @@ def compare_runs(
 
 
 def _sweeps(chosen: list[Any]) -> list[list[Any]]:
-    """A sweep has a run for each GPU. A group alone does not tell, since users also give one to repeats."""
+    """Group the runs that are the GPUs of one sweep. `group` is not enough: repeats may share one too."""
     sweeps: list[list[Any]] = []
     latest: dict[tuple[Any, ...], list[Any]] = {}
     for run in sorted(chosen, key=lambda run: run.started_us or 0):
@@ -132,9 +139,9 @@ def _gpu(run: Any) -> Any:
     return msgspec.json.decode(run.device).get("uuid") if run.device else None
 
 
-def _search(run: Any, problem: dict[str, Any], tried: list[Trial], barred: set[int]) -> Search:
+def _search(run: Any, problem: dict[str, Any], tried: list[SearchStep], barred: set[int]) -> SearchCurve:
     facts = {name: getattr(run, name) for name in ("host", "tuner", "algorithm", "shard")}
-    search = Search(**problem, **facts, run_id=run.uuid)
+    search = SearchCurve(**problem, **facts, run_id=run.uuid)
     # Inductor's logs list a search's choices by speed, and give no times.
     is_in_order = run.tuner != "inductor" or any(trial.seconds is not None for trial in tried)
     trace(search, tried, barred, is_in_order)
@@ -142,7 +149,7 @@ def _search(run: Any, problem: dict[str, Any], tried: list[Trial], barred: set[i
 
 
 def _stored_winners(connection: Connection, problem_ids: set[int]) -> dict[Pair, float | None]:
-    """Where the winner is up to date and no config can be barred, other runs' results need no reading."""
+    """The stored winning latencies that can be used as they are: up to date, with no config barred."""
     # Spelled so that the small index of failures is used.
     bars = select(results.c.problem_id).where(
         results.c.status.in_(BARS),
@@ -164,7 +171,7 @@ def _exactly(pair: Pair) -> tuple[Any, Any]:
 
 def _best_known(connection: Connection, pair: Pair, run_ids: set[int]) -> tuple[float | None, set[int]]:
     """The winner's latency, or the fastest where a pin decides; and the configs that are barred."""
-    for _, outcome in outcomes(connection, pair[0], [pair[1]], of_every_config=False, run_ids=run_ids):
+    for _, outcome in decide_problems(connection, pair[0], [pair[1]], of_every_config=False, run_ids=run_ids):
         standings = outcome.standings
         barred = {config for config, standing in standings.items() if standing.barred}
         if outcome.winner and standings[outcome.winner.config_id].ruling != "pin":
@@ -182,16 +189,16 @@ def describe_problem(connection: Connection, pair: Pair) -> dict[str, Any]:
     return {"kernel": name, "kernel_hash": revision, "key": key, "environment": environment}
 
 
-class _Trials:
+class _StepReader:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._earlier_left = 10 * _MOST_EARLIER_RESULTS
         self._first_uses: dict[int, dict[float | None, int]] = {}
 
-    def of(self, run: Any, problem_id: int) -> tuple[float, list[Trial]] | None:
-        """When the search came to the problem by the run's clock, and its trials, if it has any."""
+    def of(self, run: Any, problem_id: int) -> tuple[float, list[SearchStep]] | None:
+        """The run's clock when it reached the problem, and its trials there; or None if it has none."""
         found = self._connection.execute(_ROWS, {"run": run.id, "problem": problem_id}).all()
-        if not (rows := sorted(map(_Row._make, found))):
+        if not (rows := sorted(map(_ResultRow._make, found))):
             return None
         start, clock = self._clock(run, rows)
         shares = run.tuner in _SHARE_BINARIES
@@ -205,11 +212,11 @@ class _Trials:
                 paid.add(binary)
             pays = pays and first_uses.get(row.compile_s, row.seq) >= rows[0].seq
             trials.append(
-                Trial(row.config_id, row.stage, row.latency_ms, seconds, row.compile_s if pays else None)
+                SearchStep(row.config_id, row.stage, row.latency_ms, seconds, row.compile_s if pays else None)
             )
         return start, trials
 
-    def _clock(self, run: Any, rows: Sequence[_Row]) -> tuple[float, list[float | None]]:
+    def _clock(self, run: Any, rows: Sequence[_ResultRow]) -> tuple[float, list[float | None]]:
         if elapsed := [row.elapsed_s for row in rows if row.elapsed_s is not None]:
             last = None
             if run.tuner not in _RESTART_THE_CLOCK:

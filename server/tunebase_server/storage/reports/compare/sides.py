@@ -1,4 +1,4 @@
-"""Two versions or GPUs, problem by problem."""
+"""Compares two versions or GPUs, problem by problem."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -10,14 +10,14 @@ from msgspec import Meta
 from sqlalchemy import Connection, select
 
 from tunebase._model.identity import canonical_json, minor_version
-from tunebase_server.analysis.compare.changes import Change, Summary, Verdict, change, distance
+from tunebase_server.analysis.compare.changes import ChangeKind, WinnerChange, change, distance
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, Comparison
-from tunebase_server.analysis.measured import Measured
+from tunebase_server.analysis.measured import EnvironmentFacts, MeasuredProblem
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, kernels, problems, runs
-from tunebase_server.storage.reports.measurements import Pair
+from tunebase_server.storage.reports.measurements import Pair, environment_from
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart, by_pair
 
 _MOST_NAMED = 8
@@ -29,7 +29,7 @@ class EnvironmentComparison(Comparison, kw_only=True):
         Meta(description="Inconclusive: nothing failed, but nothing or only a part was compared."),
     ]
     counts: dict[str, int]
-    items: list[Change]
+    items: list[WinnerChange]
     unmatched: Annotated[
         list[str], Meta(description="The sides that match no environment. The notes are then one for each.")
     ]
@@ -44,16 +44,16 @@ def compare_environments(
     budget: ReadBudget | None = None,
 ) -> EnvironmentComparison:
     """A side is versions, as in `triton=3.6,torch=2.11`, a GPU model, or an environment's label."""
-    known = {row.id: row for row in connection.execute(environments.select())}
-    summaries = {
-        each: Summary(row.device_identity or row.label, *map(msgspec.json.decode, (row.versions, row.timing)))
-        for each, row in known.items()
+    # Devices are matched by identity, and an unknown one only with itself.
+    known = {
+        row.id: environment_from(row)._replace(device=row.device_identity or row.label)
+        for row in connection.execute(environments.select())
     }
-    (old_ids, by_version), (new_ids, also_by_version) = (_side(connection, s, summaries) for s in (old, new))
+    (old_ids, by_version), (new_ids, also_by_version) = (_side(connection, s, known) for s in (old, new))
     if old_ids & new_ids:
         label = known[min(old_ids & new_ids)].label
         raise HttpError(422, f"Both sides match {label!r}. Versions are told apart by major.minor.")
-    counts: dict[str, int] = dict.fromkeys(get_args(Verdict), 0)
+    counts: dict[str, int] = dict.fromkeys(get_args(ChangeKind), 0)
     if unmatched := [side for side, ids in ((old, old_ids), (new, new_ids)) if not ids]:
         labels = "; ".join(known[each].label for each in sorted(known, reverse=True)[:_MOST_NAMED])
         return EnvironmentComparison(
@@ -70,14 +70,14 @@ def compare_environments(
     olds, news = (
         by_pair(reader.find(filters, bulk.among(runs.c.environment_id, ids))) for ids in (old_ids, new_ids)
     )
-    matches = _matches(connection, olds, news, summaries, on_one_device=by_version and also_by_version)
+    matches = _matches(connection, olds, news, known, on_one_device=by_version and also_by_version)
     items = []
     for old_pair, new_pair in matches:
         before = _read(reader, olds[old_pair])
         after = _read(reader, news[new_pair]) if before and new_pair else None
         if before and (after or not new_pair) and (found := change(before, after, threshold)):
             items.append(found)
-    items.sort(key=lambda item: (get_args(Verdict).index(item.verdict), -(item.slowdown or 0)))
+    items.sort(key=lambda item: (get_args(ChangeKind).index(item.verdict), -(item.slowdown or 0)))
 
     counts |= Counter(item.verdict for item in items)
     notes = []
@@ -98,18 +98,18 @@ def compare_environments(
     )
 
 
-def _read(reader: ResultReader, parts: list[RunPart]) -> Measured | None:
+def _read(reader: ResultReader, parts: list[RunPart]) -> MeasuredProblem | None:
     return next(iter(list(reader.problems(reader.take(parts)))), None)
 
 
-def _side(connection: Connection, side: str, summaries: dict[int, Summary]) -> tuple[set[int], bool]:
+def _side(connection: Connection, side: str, known: dict[int, EnvironmentFacts]) -> tuple[set[int], bool]:
     """The ids of the environments that it names, and whether it does so by versions."""
     if "=" in side:
         wanted = [part.partition("=")[::2] for part in side.split(",")]
         return {
             each
-            for each, summary in summaries.items()
-            if all(summary.versions.get(name.strip().lower()) == minor_version(v) for name, v in wanted)
+            for each, environment in known.items()
+            if all(environment.versions.get(name.strip().lower()) == minor_version(v) for name, v in wanted)
         }, True
     matching: Iterator[set[int]] = (
         set(connection.scalars(select(environments.c.id).where(*named.on_environment(environments.c.id))))
@@ -122,7 +122,7 @@ def _matches(
     connection: Connection,
     olds: dict[Pair, list[RunPart]],
     news: dict[Pair, list[RunPart]],
-    summaries: dict[int, Summary],
+    known: dict[int, EnvironmentFacts],
     on_one_device: bool,
 ) -> list[tuple[Pair, Pair | None]]:
     """The newest revision of a kernel on each new environment, with the most alike on the old side.
@@ -137,7 +137,7 @@ def _matches(
     groups: dict[object, tuple[list[Pair], dict[int, Pair]]] = defaultdict(lambda: ([], {}))
 
     def group_of(pair: Pair) -> tuple[list[Pair], dict[int, Pair]]:
-        return groups[names[pair[1]], summaries[pair[0]].device if on_one_device else None]
+        return groups[names[pair[1]], known[pair[0]].device if on_one_device else None]
 
     for pair in olds:
         group_of(pair)[0].append(pair)
@@ -148,8 +148,6 @@ def _matches(
         if candidates and not newest:
             matches.append((candidates[0], None))
         for pair in newest.values() if candidates else ():
-            gaps = [
-                (distance(summaries[old[0]], summaries[pair[0]]), old[1] != pair[1]) for old in candidates
-            ]
+            gaps = [(distance(known[old[0]], known[pair[0]]), old[1] != pair[1]) for old in candidates]
             matches.append((candidates[gaps.index(min(gaps))], pair))
     return sorted(matches, key=lambda match: match[1] is None)

@@ -4,9 +4,15 @@ from collections import defaultdict
 
 from sqlalchemy import Connection
 
-from tunebase_server.analysis.compare.backends import ATEN, Duel, Op, by_op, duels
+from tunebase_server.analysis.compare.backends import (
+    ATEN,
+    BackendSpeedup,
+    KernelSpeedup,
+    backend_speedups,
+    by_op,
+)
 from tunebase_server.analysis.compare.common import Comparison
-from tunebase_server.analysis.compare.gains import Gain, gains
+from tunebase_server.analysis.compare.gains import TuningGain, gains
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart
 
@@ -18,24 +24,24 @@ _AGAINST = {
 
 
 class BackendComparison(Comparison, kw_only=True):
-    items: list[Duel]
-    ops: list[Op]
+    items: list[BackendSpeedup]
+    ops: list[KernelSpeedup]
 
 
 class ModelComparison(Comparison, kw_only=True):
-    items: list[Gain]
+    items: list[TuningGain]
 
 
 def compare_backends(connection: Connection, filters: Filters) -> BackendComparison:
     reader = ResultReader(connection, ReadBudget())
-    fought = [duels(problem) for problem in reader.problems(reader.take(reader.find(filters)))]
-    items = [duel for of_problem in fought for duel in of_problem]
+    compared = [backend_speedups(problem) for problem in reader.problems(reader.take(reader.find(filters)))]
+    items = [each for of_problem in compared for each in of_problem]
     notes = []
-    if any(duel.rival == ATEN for duel in items):
+    if any(each.rival == ATEN for each in items):
         notes.append("aten is PyTorch's own call: on NVIDIA, cuBLAS for products and cuDNN for convolutions.")
-    if alone := fought.count([]):
+    if alone := compared.count([]):
         notes.append(f"Left out: {alone:,} problem(s) with timings of fewer than two backends.")
-        if any(duel.rival == ATEN for duel in items):
+        if any(each.rival == ATEN for each in items):
             notes.append("Inductor's console lists its ten fastest choices, which can hide a clear loser.")
     return BackendComparison(items=items, ops=by_op(items), truncated=reader.coverage.truncated, notes=notes)
 

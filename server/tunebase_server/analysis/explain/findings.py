@@ -1,28 +1,31 @@
-"""Decides what became of a value, and says so in words."""
+"""Decides whether a value wins, loses or was never tried, and says so in words."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from tunebase._display.values import counted
 from tunebase_server.analysis.explain.explanation import Exclusion, Finding, ValueRecord
-from tunebase_server.analysis.explain.value_tally import Tally, slowdown
+from tunebase_server.analysis.explain.value_stats import ValueStats, slowdown
 
-_RULERS = {"rule": "a rule", "rewrite": "the rewrite", "tuner": "the tuner", "space": "the search space"}
+_EXCLUDED_BY = {"rule": "a rule", "rewrite": "the rewrite", "tuner": "the tuner", "space": "the search space"}
 
 
-def record_of(value: Any, tally: Tally, exclusions: list[Exclusion], *, otherwise: Finding) -> ValueRecord:
+def record_of(
+    value: Any, stats: ValueStats, exclusions: list[Exclusion], *, otherwise: Finding
+) -> ValueRecord:
     """`otherwise` is the finding for a value with no trials."""
-    timed = tally.problems_timed
+    timed = stats.problems_timed
     return ValueRecord(
         value=value,
-        finding=_finding(tally) if tally.tried else otherwise,
-        tried=tally.tried,
-        failed=by_count(tally.failed),
+        finding=_finding(stats) if stats.tried else otherwise,
+        tried=stats.tried,
+        failed=by_count(stats.failed),
         problems_timed=timed,
-        won=tally.won,
-        tied=tally.tied,
-        best_slowdown=slowdown(tally.least) if timed else None,
-        geomean_slowdown=slowdown(tally.total / timed) if timed else None,
-        worst_slowdown=slowdown(tally.most) if timed else None,
+        won=stats.won,
+        tied=stats.tied,
+        best_slowdown=slowdown(stats.least) if timed else None,
+        geomean_slowdown=slowdown(stats.total / timed) if timed else None,
+        worst_slowdown=slowdown(stats.most) if timed else None,
         exclusions=exclusions,
     )
 
@@ -48,7 +51,7 @@ def summary_of(record: ValueRecord, problems: int) -> str:
         case "untimed":
             return "was tried, but has no timing here"
         case "ruled_out":
-            return f"is ruled out by {_ruler(record.exclusions[0])}"
+            return f"is ruled out by {_excluded_by(record.exclusions[0])}"
         case "never_sampled":
             return "was never sampled"
 
@@ -71,24 +74,20 @@ def evidence_of(record: ValueRecord, problems: int) -> Iterator[str]:
     if record.finding != "ruled_out" or len(record.exclusions) > 1:
         for each in record.exclusions:
             where = f"On {each.problems:,} of {counted(problems, 'problem')} it" if problems else "It"
-            yield f"{where} is ruled out by {_ruler(each)}."
+            yield f"{where} is ruled out by {_excluded_by(each)}."
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _finding(tally: Tally) -> Finding:
-    if tally.won or tally.tied:
-        return "wins" if tally.won else "ties"
-    if tally.problems_timed:
+def _finding(stats: ValueStats) -> Finding:
+    if stats.won or stats.tied:
+        return "wins" if stats.won else "ties"
+    if stats.problems_timed:
         return "slower"
-    return "always_failed" if tally.failed else "untimed"
+    return "always_failed" if stats.failed else "untimed"
 
 
 def _causes(record: ValueRecord) -> str:
     return ", ".join(f"{count:,} {cause}" for cause, count in record.failed.items())
 
 
-def _ruler(exclusion: Exclusion) -> str:
-    return f"{_RULERS.get(exclusion.by, exclusion.by)}: {exclusion.reason.rstrip('.')}"
+def _excluded_by(exclusion: Exclusion) -> str:
+    return f"{_EXCLUDED_BY.get(exclusion.by, exclusion.by)}: {exclusion.reason.rstrip('.')}"

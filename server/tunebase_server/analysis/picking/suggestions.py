@@ -1,4 +1,4 @@
-"""Which history answers a request for suggestions, and in what it differs from what was asked for."""
+"""Chooses the history that suggestions come from, and says how it differs from what was asked for."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -7,33 +7,19 @@ from msgspec import Struct
 
 from tunebase._model.identity import device_identity
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.measured import Environment
+from tunebase_server.analysis.measured import KernelHistory
 from tunebase_server.errors import HttpError
 
 _VENDORS = ("nvidia", "amdinstinct", "amd")
-# The gravest first.
+# The most serious first.
 _DIFFERENCES = ("device", "revision", "versions", "timing")
 _ENOUGH_PROBLEMS = 8
 _ENOUGH_TIMINGS = 500
-_TIMES_RICHER = 2
+_TIMES_LARGER = 2
 _MOST_LISTED = 10
 
 
-class Source(NamedTuple):
-    """The results of one kernel revision in one environment."""
-
-    environment_id: int
-    kernel_id: int
-    kernel: str
-    kernel_hash: str | None
-    environment: Environment
-    problems: int
-    results: int
-    timings: int
-    last_received_us: int
-
-
-class Target(NamedTuple):
+class SuggestionTarget(NamedTuple):
     """What the suggestions are for. A fact that is not given matches any."""
 
     kernel_hash: str | None = None
@@ -61,7 +47,7 @@ class Suggestions(Struct):
     next: str | None = None
 
 
-def differences(target: Target, source: Source) -> list[str]:
+def differences(target: SuggestionTarget, source: KernelHistory) -> list[str]:
     found = source.environment
     differs = {
         "device": target.device is not None and _model(target.device) != _model(found.device or found.label),
@@ -72,8 +58,10 @@ def differences(target: Target, source: Source) -> list[str]:
     return [name for name in _DIFFERENCES if differs[name]]
 
 
-def lenders(target: Target, sources: Sequence[Source]) -> list[tuple[Source, list[str]]]:
-    """The closest history and, while that is thin, the closest far richer one; each with its differences."""
+def closest_histories(
+    target: SuggestionTarget, sources: Sequence[KernelHistory]
+) -> list[tuple[KernelHistory, list[str]]]:
+    """The closest history, plus a much larger one if that has few timings. Each with its differences."""
     if target.device is None:
         devices = {_model(s.environment.device or s.environment.label): s.environment for s in sources}
         if len(devices) > 1:
@@ -82,7 +70,7 @@ def lenders(target: Target, sources: Sequence[Source]) -> list[tuple[Source, lis
                 422, f"There are results of several GPUs. Name a device or environment: {listed(names)}"
             )
 
-    def distance(source: Source) -> tuple[list[bool], bool, int]:
+    def distance(source: KernelHistory) -> tuple[list[bool], bool, int]:
         found, environment = differences(target, source), source.environment
         is_exact = (target.versions, target.timing) == (environment.versions, environment.timing)
         is_exact &= bool(target.versions or target.timing)
@@ -90,11 +78,11 @@ def lenders(target: Target, sources: Sequence[Source]) -> list[tuple[Source, lis
 
     closest, *others = sorted(sources, key=distance)
     chosen = [(closest, differences(target, closest))]
-    if _is_thin(closest):
-        richer = [s for s in others if s.timings > _TIMES_RICHER * closest.timings]
-        if richer:
-            second = min(richer, key=_is_thin)
-            # What the request left open is settled by the closest, so the second always has a label.
+    if _is_small(closest):
+        larger = [s for s in others if s.timings > _TIMES_LARGER * closest.timings]
+        if larger:
+            second = min(larger, key=_is_small)
+            # It is also compared with the closest, so that some difference is always reported.
             apart = differences(target, second) + _apart(closest, second, target)
             chosen.append((second, [name for name in _DIFFERENCES if name in apart]))
     return chosen
@@ -105,7 +93,7 @@ def listed(names: Sequence[str]) -> str:
     return "; ".join(sorted(names)[:_MOST_LISTED]) + more
 
 
-def _apart(one: Source, other: Source, target: Target) -> list[str]:
+def _apart(one: KernelHistory, other: KernelHistory, target: SuggestionTarget) -> list[str]:
     ours, theirs = one.environment, other.environment
     differs = {
         "device": _model(ours.device or ours.label) != _model(theirs.device or theirs.label),
@@ -116,8 +104,8 @@ def _apart(one: Source, other: Source, target: Target) -> list[str]:
     return [name for name in differs if differs[name] and name not in differences(target, one)]
 
 
-def _is_thin(source: Source) -> bool:
-    return source.problems < _ENOUGH_PROBLEMS or source.timings < _ENOUGH_TIMINGS
+def _is_small(source: KernelHistory) -> bool:
+    return source.shapes < _ENOUGH_PROBLEMS or source.timings < _ENOUGH_TIMINGS
 
 
 def _model(device: str) -> str:

@@ -7,32 +7,32 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tunebase._model.records import FAILURES
-from tunebase_server.analysis.measured import Measured, Tried
-from tunebase_server.analysis.winners.standing import Standing, noise_ms
+from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem
+from tunebase_server.analysis.winners.standing import ConfigSummary, noise_ms
 
 _LARGEST_LOG = 700.0
 
 
-class Trial(NamedTuple):
-    tried: Tried
+class ConfigTrial(NamedTuple):
+    tried: MeasuredConfig
     failure: str | None
-    # Its own, or that of the config whose timing it shares.
+    # Its own latency, or that of the config that its timing was copied from.
     latency_ms: float | None
-    # The log of its latency over the winner's. It is below 0 for a short timing that a final overruled.
+    # The log of its latency over the winner's. It is below 0 for a fast screen that missed the final.
     log_ratio: float | None
     won: bool
     ties: bool
 
 
-def reference_of(problem: Measured) -> Tried | None:
-    """What slowdowns are measured against: the winner, or the fastest if timings did not choose it."""
+def reference_of(problem: MeasuredProblem) -> MeasuredConfig | None:
+    """What slowdowns are measured against: the winner, or the fastest if it is pinned or untimed."""
     winner = problem.winner
     if winner and winner.standing.latency_ms and winner.standing.ruling != "pin":
         return winner
     return next((t for t in problem.configs if t.standing.latency_ms and not t.standing.barred), None)
 
 
-def trials_of(problem: Measured, originals: Mapping[str, str]) -> list[Trial]:
+def trials_of(problem: MeasuredProblem, originals: Mapping[str, str]) -> list[ConfigTrial]:
     """`originals` names, by hash, the config that each copied timing came from."""
     reference = reference_of(problem)
     standings = {tried.config_hash: tried.standing for tried in problem.configs}
@@ -45,16 +45,16 @@ def trials_of(problem: Measured, originals: Mapping[str, str]) -> list[Trial]:
             timed = standings.get(originals.get(tried.config_hash, ""), own)
         failure, won = _failure(own), tried is problem.winner
         if failure or timed.barred or not (timed.latency_ms and reference and reference.standing.latency_ms):
-            trials.append(Trial(tried, failure, None, None, won, False))
+            trials.append(ConfigTrial(tried, failure, None, None, won, False))
             continue
         best_ms = reference.standing.latency_ms
         ties = timed.latency_ms - best_ms <= noise_ms(timed, reference.standing)
         log_ratio = math.log(timed.latency_ms) - math.log(best_ms)
-        trials.append(Trial(tried, None, timed.latency_ms, log_ratio, won, ties))
+        trials.append(ConfigTrial(tried, None, timed.latency_ms, log_ratio, won, ties))
     return trials
 
 
-def _failure(standing: Standing) -> str | None:
+def _failure(standing: ConfigSummary) -> str | None:
     return standing.status if standing.status in FAILURES else "banned" if standing.barred else None
 
 
@@ -63,8 +63,8 @@ def slowdown(log_ratio: float) -> float:
 
 
 @dataclass(slots=True)
-class Tally:
-    """Of the trials that have one value."""
+class ValueStats:
+    """How the trials that have one value of a parameter went."""
 
     tried: int = 0
     failed: dict[str, int] = field(default_factory=dict)
@@ -76,7 +76,7 @@ class Tally:
     most: float = 0.0
     total: float = 0.0
 
-    def add_problem(self, trials: Sequence[Trial]) -> None:
+    def add_problem(self, trials: Sequence[ConfigTrial]) -> None:
         self.tried += len(trials)
         for cause, count in Counter(trial.failure for trial in trials if trial.failure).items():
             self.failed[cause] = self.failed.get(cause, 0) + count
@@ -89,7 +89,7 @@ class Tally:
             self.least, self.most = min(self.least, fastest), max(self.most, fastest)
             self.total += fastest
 
-    def copy(self) -> "Tally":
+    def copy(self) -> "ValueStats":
         return replace(self, failed=dict(self.failed))
 
 
@@ -107,7 +107,7 @@ class Variance:
         if freedom:
             self.explained += total - sum(map(_squares, groups)) * (len(values) - 1) / freedom
             self.total += total
-        elif varies_alone:  # With one timing of each value, only then can the differences be put down to it.
+        elif varies_alone:  # With one timing a value, another parameter could otherwise be the cause.
             self.explained += total
             self.total += total
 
@@ -116,7 +116,7 @@ class Variance:
         return round(max(self.explained / self.total, 0.0), 4) if self.total > 1e-18 else None
 
 
-def log_ratios(trials: Sequence[Trial]) -> list[float]:
+def log_ratios(trials: Sequence[ConfigTrial]) -> list[float]:
     return [trial.log_ratio for trial in trials if trial.log_ratio is not None]
 
 
