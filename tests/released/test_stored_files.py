@@ -5,14 +5,17 @@ import runpy
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import psycopg
+import pytest
 
 from released import samples
 from support.commands import output_of
 from support.records import new_run, result
 from support.server import Server
 from tunebase import Client
+from tunebase_server.storage.db.migrate import REVISIONS
 
 
 def restore(release, db):
@@ -91,3 +94,23 @@ def test_a_dumped_rule_means_the_same(release, server, tmp_path):
     picks = json.loads((release / "picks.json").read_text())
     assert [[key, picker.pick(key)] for key, _ in picks] == picks
     assert [config["BLOCK"] for _, config in picks] == [4, 32, 512]
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
+def test_a_database_of_each_release_opens_whole(any_db, revision):
+    folder = Path(__file__).with_name(revision)
+    restore(folder, any_db)
+    expected = json.loads((folder / "expected.json").read_text())
+
+    with Server(any_db) as server:
+        server.http.headers["Authorization"] = f"Bearer {expected['token']}"
+        for route, items in expected["answers"].items():
+            found = server.items(route)
+            assert [{name: new[name] for name in old} for old, new in zip(items, found, strict=True)] == items
+        # These hold only while every stored hash is still made in the same way.
+        for run, results in expected["batches"]:
+            assert server.post(run, results) == {"accepted": 0, "duplicates": len(results), "conflicts": []}
+        run = expected["batches"][0][0] | {"id": "00000000-0000-0000-0000-0000000000ff"}
+        server.post(run, [result(0, latency_ms=0.1)])
+        (best,) = server.items("best", kernel="matmul", device=run["device"]["name"], **{"key.M": 512})
+        assert (best["runs"], best["latency_ms"]) == (2, pytest.approx(0.2))

@@ -1,7 +1,7 @@
 """Saves a populated database of today's schema, and what the server answers from it.
 
 Run it once for each new revision, and never change what it wrote:
-    PYTHONPATH=tests python tests/server/released/make.py
+    PYTHONPATH=tests python tests/released/make_database.py
 """
 
 import json

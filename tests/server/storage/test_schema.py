@@ -1,10 +1,6 @@
-import json
-import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-import psycopg
-import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
@@ -12,8 +8,7 @@ from sqlalchemy import inspect
 
 import tunebase_migrations
 from support.commands import error_of
-from support.records import result
-from support.server import Server, query_database
+from support.server import query_database
 from tunebase_server.storage.db import schema
 from tunebase_server.storage.db.migrate import REVISIONS, open_database
 
@@ -37,31 +32,6 @@ def test_migrations_make_the_declared_schema(any_db):
         assert [check["name"] for check in found.get_check_constraints("results")] == [
             "only_ok_has_a_latency"
         ]
-
-
-@pytest.mark.parametrize("revision", REVISIONS)
-def test_a_database_of_each_release_opens_whole(any_db, revision):
-    folder = Path(__file__).parent / "released" / revision
-    if any_db.startswith("postgres"):
-        with psycopg.connect(any_db) as connection:
-            connection.execute((folder / "postgres.sql").read_bytes())
-    else:
-        with closing(sqlite3.connect(any_db)) as connection:
-            connection.executescript((folder / "sqlite.sql").read_text())
-    expected = json.loads((folder / "expected.json").read_text())
-
-    with Server(any_db) as server:
-        server.http.headers["Authorization"] = f"Bearer {expected['token']}"
-        for route, items in expected["answers"].items():
-            found = server.items(route)
-            assert [{name: new[name] for name in old} for old, new in zip(items, found, strict=True)] == items
-        # These hold only while every stored hash is still made in the same way.
-        for run, results in expected["batches"]:
-            assert server.post(run, results) == {"accepted": 0, "duplicates": len(results), "conflicts": []}
-        run = expected["batches"][0][0] | {"id": "00000000-0000-0000-0000-0000000000ff"}
-        server.post(run, [result(0, latency_ms=0.1)])
-        (best,) = server.items("best", kernel="matmul", device=run["device"]["name"], **{"key.M": 512})
-        assert (best["runs"], best["latency_ms"]) == (2, pytest.approx(0.2))
 
 
 def test_a_newer_database_is_refused(any_db):
