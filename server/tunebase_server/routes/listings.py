@@ -23,7 +23,7 @@ from tunebase_server.services import authorized
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import After, best_page, kernels_page, rulings_page, runs_page
-from tunebase_server.storage.listings.paging import ListingPage
+from tunebase_server.storage.listings.paging import ItemPage
 from tunebase_server.storage.listings.result_pages import results_page
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
@@ -64,7 +64,7 @@ async def list_rulings(request: Request) -> Response:
 
 async def _page(
     request: Request,
-    read: Callable[[Connection, Filters, After, int], ListingPage],
+    read: Callable[[Connection, Filters, After, int], ItemPage],
     allowed: Collection[str],
     cursor_parts: int,
     reads_winners: bool = False,

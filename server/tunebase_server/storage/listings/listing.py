@@ -14,22 +14,22 @@ from tunebase_server.storage.db.schema import (
     winners,
 )
 from tunebase_server.storage.listings import items
-from tunebase_server.storage.listings.paging import ListingPage, read_page
+from tunebase_server.storage.listings.paging import ItemPage, read_page
 
 After = tuple[int, ...] | None
 
 
-def best_page(connection: Connection, filters: Filters, after: After, limit: int) -> ListingPage:
+def best_page(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
     return _page_by_problem(winners, items.BEST, connection, filters, after, limit)
 
 
-def rulings_page(connection: Connection, filters: Filters, after: After, limit: int) -> ListingPage:
+def rulings_page(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
     return _page_by_problem(rulings, items.RULING, connection, filters, after, limit)
 
 
 def _page_by_problem(
     table: Table, members: items.Members, connection: Connection, filters: Filters, after: After, limit: int
-) -> ListingPage:
+) -> ItemPage:
     order = tuple(table.primary_key)
     query = (
         select(*members.values(), *order)
@@ -47,7 +47,7 @@ def _page_by_problem(
 
 def runs_page(
     connection: Connection, filters: Filters, after: After, limit: int, members: items.Members = items.RUN
-) -> ListingPage:
+) -> ItemPage:
     """Newest first."""
     query = select(*members.values(), runs.c.id).join_from(runs, environments).where(*filters.of_runs())
     table = run_problems.alias()
@@ -58,7 +58,7 @@ def runs_page(
     return read_page(connection, members, query.order_by(runs.c.id.desc()), limit)
 
 
-def kernels_page(connection: Connection, filters: Filters, after: After, limit: int) -> ListingPage:
+def kernels_page(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
     """The kernel revisions that have results. Sources are long, so they come only when a kernel is named."""
     is_named = "kernel" in filters.named or "kernel_hash" in filters.named
     members = items.KERNEL_WITH_SOURCE if is_named else items.KERNEL

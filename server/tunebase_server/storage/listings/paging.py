@@ -17,7 +17,7 @@ Rows = Generator[Sequence[Any], None, None]
 
 
 @dataclass(frozen=True)
-class ListingPage:
+class ItemPage:
     items: list[Item]
     # Where the next page starts: the sort key of the last item here.
     next: tuple[int, ...] | None
@@ -31,18 +31,18 @@ def rows_of(connection: Connection, query: Select[Any], limit: int) -> Rows:
             yield from part
 
 
-def read_page(connection: Connection, members: Members, query: Select[Any], limit: int) -> ListingPage:
+def read_page(connection: Connection, members: Members, query: Select[Any], limit: int) -> ItemPage:
     return page_of(members, rows_of(connection, query.limit(limit + 1), limit + 1), limit)
 
 
-def page_of(members: Members, rows: Rows, limit: int) -> ListingPage:
+def page_of(members: Members, rows: Rows, limit: int) -> ItemPage:
     """`rows` must go on past the limit if there are more."""
     taken: list[Sequence[Any]] = []
     text = 0
     with closing(rows):
         for row in rows:
             if len(taken) == limit or text >= MOST_TEXT_A_PAGE:
-                return ListingPage(items_of(members, taken), tuple(taken[-1][len(members) :]))
+                return ItemPage(items_of(members, taken), tuple(taken[-1][len(members) :]))
             taken.append(row)
             text += sum([len(value) for value in row if type(value) is str])
-    return ListingPage(items_of(members, taken), None)
+    return ItemPage(items_of(members, taken), None)

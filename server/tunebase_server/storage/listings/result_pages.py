@@ -24,14 +24,14 @@ from tunebase_server.storage.db.schema import (
 )
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import After
-from tunebase_server.storage.listings.paging import ListingPage, Rows, page_of, rows_of
+from tunebase_server.storage.listings.paging import ItemPage, Rows, page_of, rows_of
 
 _MOST_RUNS_AT_ONCE = 512
 # Up to this many matching kernels, problems or configs are looked up once, and then named in each query.
 _FEW = 500
 
 
-def results_page(connection: Connection, filters: Filters, after: After, limit: int) -> ListingPage:
+def results_page(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
     return page_of(items.RESULT, _ResultFinder(connection, filters).rows(after, limit + 1), limit)
 
 
