@@ -60,17 +60,19 @@ def paced_do_bench(given, measured):
 
 def time_the_hook(seconds):
     """The hook works inside its guard. In the bare process there is none."""
-    if hook := sys.modules.get("tunebase.hooks.triton.hook"):
-        guard = hook.guard
+    if "tunebase.hooks.triton.hook" not in sys.modules:
+        return
+    from tunebase.hooks.core.guard import guard
+    from tunebase.hooks.triton import hook, watching
 
-        @contextmanager
-        def timed_guard(tuner):
-            started = time.perf_counter()
-            with guard(tuner):
-                yield
-            seconds.append(time.perf_counter() - started)
+    @contextmanager
+    def timed_guard(tuner):
+        started, earlier = time.perf_counter(), len(seconds)
+        with guard(tuner):
+            yield
+        seconds[earlier:] = [time.perf_counter() - started]  # It includes the guards inside it.
 
-        hook.guard = timed_guard
+    hook.guard = watching.guard = timed_guard
 
 
 def work():

@@ -1,14 +1,19 @@
-"""Records what other autotuners time, from inside their process.
+"""Records what other autotuners time, from inside their process, and hands them the fleet's winners.
 
-    _capture, _startup/   turn recording on, in code or in a process under `tunebase run`
-    _child, _collector    the process of `tunebase run` itself
-    _registry             installs each hook once, when its tuner is imported
-    _guard                keeps a hook's errors from the host
-    _session, _runs       what is being recorded, and the recorders for it
-    _reuse*               the fleet's winners, for hooks to hand to their tuners
-    _environment          the device and versions of a run
+    launch/                       starts a job: `tunebase run` and `tunebase.capture()`
+    triton/  inductor/  helion/   one hook for each tuner
+    reuse/                        finds winners on a server or in a bundle
+    core/                         installs the hooks, keeps their errors from the program, and spools
 
-A hook is a module with `install(module)`. Its wrappers stay for good, and only call through while
-`_session.current()` is None. They call the original outside `guard`, and record after the timing.
-`_registry`, `_guard` and `_session` load in every process of a job, so they import next to nothing.
+Each tuner's folder has the same parts:
+
+    hook        installs the wrappers, and is the one place that decides what a search does
+    problem     names the kernel, key and environment of a search
+    reuse       checks a winner against what the tuner could have chosen, and hands it over
+    watching    the wrappers that see timings and failures
+    recording   turns what they see into results
+
+Wrappers stay for good, and only call through while `session.current()` is None. They call the tuner outside
+`guard`, and record after the timing. A `hook`, its `watching`, and `core`'s `registry`, `guard` and `session`
+load in every process of a job, so they import the rest only when a search begins.
 """

@@ -36,7 +36,7 @@ def run(
 ) -> None:
     """Run a command, and record every config that Triton, Inductor and Helion time in it."""
     from tunebase.hooks.core.settings import Settings
-    from tunebase.hooks.launch.child import Child, end_like
+    from tunebase.hooks.launch.child import ChildCommand, end_like
     from tunebase.hooks.launch.uploader import JobUploader
     from tunebase.hooks.reuse.job import ReusingJob
 
@@ -44,7 +44,7 @@ def run(
     settings = Settings.of_new_job(destination, model, parse_pairs("--tag", tag), is_supervised=True)
     job = ReusingJob(settings, bundle) if reuse or bundle else None
     try:
-        child = Child(command, os.environ | (job.settings if job else settings).variables())
+        child = ChildCommand(command, os.environ | (job.settings if job else settings).variables())
     except OSError as error:
         if job:
             job.discard()

@@ -7,10 +7,13 @@ from _thread import RLock
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from tunebase.hooks.core.guard import guard, hide_our_frames, warn_once
+
+# The tuner's own function, which each wrapper is given first.
+Original = Callable[..., Any]
 
 
 class Hook(NamedTuple):
@@ -22,14 +25,14 @@ class Hook(NamedTuple):
 HOOKS = {
     "triton.runtime.autotuner": Hook("triton", "tunebase.hooks.triton.hook", (3, 6)),
     "torch._inductor.runtime.triton_heuristics": Hook(
-        "inductor", "tunebase.hooks.inductor.kernel_hook", (2, 11)
+        "inductor", "tunebase.hooks.inductor.kernels.hook", (2, 11)
     ),
     "torch._inductor.compile_worker.subproc_pool": Hook(
-        "inductor", "tunebase.hooks.inductor.workers", (2, 11)
+        "inductor", "tunebase.hooks.inductor.kernels.workers", (2, 11)
     ),
-    "torch._inductor.select_algorithm": Hook("inductor", "tunebase.hooks.inductor.template_hook", (2, 11)),
+    "torch._inductor.select_algorithm": Hook("inductor", "tunebase.hooks.inductor.templates.hook", (2, 11)),
     "helion.autotuner.base_search": Hook("helion", "tunebase.hooks.helion.hook", (1, 5)),
-    "helion.autotuner.base_cache": Hook("helion", "tunebase.hooks.helion.reuse", (1, 5)),
+    "helion.autotuner.base_cache": Hook("helion", "tunebase.hooks.helion.hook", (1, 5)),
 }
 
 _claimed: set[str] = set()
@@ -43,8 +46,8 @@ class UnsupportedError(Exception):
 def install_hooks() -> None:
     """Hook the tuners that are imported, and the others when they are."""
     with _lock:
-        if _Watcher not in sys.meta_path:
-            sys.meta_path.insert(0, _Watcher)
+        if _ImportWatcher not in sys.meta_path:
+            sys.meta_path.insert(0, _ImportWatcher)
     for name in HOOKS:
         if name in sys.modules and sys.modules[name] is not None:
             _install(name, sys.modules[name])
@@ -71,6 +74,23 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
             raise
 
     setattr(owner, name, hooked)
+
+
+def wrap_unbound(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
+    """`wrap` for a class method or a static one."""
+    import inspect
+
+    method = inspect.getattr_static(owner, name)
+    holder = SimpleNamespace(function=getattr(method, "__func__", method))
+    wrap(holder, "function", wrapper)
+    setattr(owner, name, type(method)(holder.function) if hasattr(method, "__func__") else holder.function)
+
+
+def named_arguments(original: Original, args: Any, kwargs: Any) -> dict[str, Any]:
+    """The arguments of a call by name, since their order differs between a tuner's releases."""
+    import inspect
+
+    return inspect.signature(original).bind(*args, **kwargs).arguments
 
 
 def _install(name: str, module: ModuleType) -> None:
@@ -105,8 +125,8 @@ def _version(package: str) -> str:
         return "of unknown version"
 
 
-class _Watcher:
-    """Finds nothing itself: it lends a loader to what the other finders find."""
+class _ImportWatcher:
+    """An import finder that only wraps the loader of a tuner's module, so as to hook it once it has loaded."""
 
     @classmethod
     def find_spec(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tunebase.hooks.core.runs import Runs
 
-# How a job's settings reach its child processes. Only `_settings` reads its content.
+# How a job's settings reach its child processes. Only `settings` reads its content.
 VARIABLE = "TUNEBASE_CAPTURE"
 
 _sessions: list["Session"] = []

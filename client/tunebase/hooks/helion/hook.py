@@ -1,108 +1,43 @@
-"""Hooks Helion's autotuner, with none of its log switches on.
+"""Hooks Helion's autotuner, and decides what each search does: take the fleet's winner, or time and record."""
 
-Helion makes a log entry for each trial once its logger hands out config ids, so the logger is made to.
-The entries leave out the causes of failures and the re-timings, which are taken where they arise.
-"""
-
-import weakref
-from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tunebase.hooks.core import session as _session
 from tunebase.hooks.core.guard import guard
-from tunebase.hooks.core.registry import require, wrap
-from tunebase.hooks.helion import reuse
+from tunebase.hooks.core.registry import Original, require, wrap
+from tunebase.hooks.helion import watching
+from tunebase.hooks.reuse import current_reuse
 
-if TYPE_CHECKING:
-    from tunebase.hooks.helion.search import Search
-
-Original = Callable[..., Any]
-
-# By Helion's logger, which is all that a search and its benchmark provider both hold.
-_searches: "weakref.WeakKeyDictionary[Any, Search]" = weakref.WeakKeyDictionary()
+# A cache calls a search, and a search may call others. Only the outermost asks the fleet.
+_is_tuning = ContextVar("is_tuning", default=False)
 
 
-def install(base_search: ModuleType) -> None:
-    wrappers: dict[str, dict[str, Callable[..., Any]]] = {
-        "BaseSearch": {"_prepare": _prepare, "autotune": _autotune, "benchmark_batch": _benchmark_batch},
-        "PopulationBasedSearch": {"_apply_rebenchmark_timings": _apply_rebenchmark_timings},
-        "AutotuningLogger": {"register_config": _register_config, "record_autotune_entry": _record_entry},
-        "LocalBenchmarkProvider": {
-            "_record_compile_failure": _record_compile_failure,
-            "_record_accuracy_failure": _record_accuracy_failure,
-        },
-    }
-    require(base_search, *wrappers)
-    for owner, methods in wrappers.items():
-        require(getattr(base_search, owner), *methods)
-    for owner, methods in wrappers.items():
-        for name, wrapper in methods.items():
-            wrap(getattr(base_search, owner), name, wrapper)
-    reuse.install(base_search)
+def install(module: ModuleType) -> None:
+    """Takes the module of the searches, and that of the caches: the fleet's winner comes before both."""
+    is_cache = module.__name__.endswith(".base_cache")
+    owner = "AutotuneCacheBase" if is_cache else "BaseSearch"
+    require(module, owner)
+    require(getattr(module, owner), "autotune")
+    if not is_cache:
+        watching.install(module)
+    wrap(getattr(module, owner), "autotune", partial(_autotune, is_cache))
 
 
-def _tell(holder: Any, event: str, /, *args: Any, **kwargs: Any) -> None:
-    """Call a method of the search that `holder` works for, if that is being recorded."""
-    with guard("helion"):
-        if search := _searches.get(getattr(holder, "log", holder)):
-            getattr(search, event)(*args, **kwargs)
-
-
-def _prepare(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Comes before any timing, also where `autotune` is bypassed, and never when a cache answers."""
-    prepared = original(tuner, *args, **kwargs)
-    if session := _session.current():
+def _autotune(is_cache: bool, original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    is_forced = kwargs.get("skip_cache")
+    if not (_is_tuning.get() or is_forced) and (reuse := current_reuse("helion")):
         with guard("helion"):
-            from tunebase.hooks.helion.search import Search
+            from tunebase.hooks.helion.reuse import winner_for
 
-            if tuner.log not in _searches:
-                _searches[tuner.log] = Search(session, tuner)
-    return prepared
-
-
-def _autotune(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    selected = None
+            if (config := winner_for(reuse, tuner.autotuner if is_cache else tuner)) is not None:
+                return config
+    token, selected = _is_tuning.set(True), None
     try:
         selected = original(tuner, *args, **kwargs)
     finally:
-        _tell(tuner, "finish", tuner, selected)
-        with guard("helion"):
-            _searches.pop(tuner.log, None)
+        _is_tuning.reset(token)
+        if not is_cache:
+            watching.finish(tuner, selected)
     return selected
-
-
-def _benchmark_batch(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    try:
-        results = original(tuner, *args, **kwargs)
-    except BaseException as error:
-        _tell(tuner, "abort_batch", error)
-        raise
-    _tell(tuner, "end_batch", results)
-    return results
-
-
-def _apply_rebenchmark_timings(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    _tell(tuner, "saw_retimings", *args, **kwargs)
-    return original(tuner, *args, **kwargs)
-
-
-def _register_config(original: Original, log: Any, /, *args: Any, **kwargs: Any) -> Any:
-    config_id = original(log, *args, **kwargs)
-    # The id goes to no file: there is none while the original gives no id.
-    return "" if config_id is None and log in _searches else config_id
-
-
-def _record_entry(original: Original, log: Any, /, *args: Any, **kwargs: Any) -> Any:
-    _tell(log, "saw_entry", *args, **kwargs)
-    return original(log, *args, **kwargs)
-
-
-def _record_compile_failure(original: Original, provider: Any, /, *args: Any, **kwargs: Any) -> Any:
-    _tell(provider, "saw_error", *args, **kwargs)
-    return original(provider, *args, **kwargs)
-
-
-def _record_accuracy_failure(original: Original, provider: Any, /, *args: Any, **kwargs: Any) -> Any:
-    _tell(provider, "saw_wrong_output", *args, **kwargs)
-    return original(provider, *args, **kwargs)

@@ -1,49 +1,16 @@
-"""Makes Helion take the fleet's winner, ahead of its own cache and its search."""
+"""Finds the fleet's winner for a Helion search, and checks that it runs."""
 
-from collections.abc import Callable
-from contextvars import ContextVar
 from importlib import import_module
-from types import ModuleType
 from typing import Any
 
-from tunebase.hooks.core import session as _session
-from tunebase.hooks.core.guard import guard
-from tunebase.hooks.core.registry import require, wrap
-
-# A cache calls a search, and a search may call others. Only the outermost asks.
-_is_tuning = ContextVar("is_tuning", default=False)
+from tunebase.hooks.helion.accepted import accepted_config
+from tunebase.hooks.helion.problem import environment_on
+from tunebase.hooks.helion.specialization import question_of
+from tunebase.hooks.reuse.lookup import Reuse
 
 
-def install(module: ModuleType) -> None:
-    """For the module of the searches, and for that of the caches."""
-    owner = "AutotuneCacheBase" if module.__name__.endswith(".base_cache") else "BaseSearch"
-    require(module, owner)
-    wrap(getattr(module, owner), "autotune", _autotune)
-
-
-def _autotune(original: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if _is_tuning.get() or (session := _session.current()) is None:
-        return original(tuner, *args, **kwargs)
-    if not kwargs.get("skip_cache"):  # That is how a search is forced.
-        with guard("helion"):
-            if (config := _winner_for(session, getattr(tuner, "autotuner", tuner))) is not None:
-                return config
-    token = _is_tuning.set(True)
-    try:
-        return original(tuner, *args, **kwargs)
-    finally:
-        _is_tuning.reset(token)
-
-
-def _winner_for(session: _session.Session, search: Any) -> Any:
-    from tunebase.hooks.reuse.lookup import reuse_of
-
-    if (reuse := reuse_of(session)) is None:
-        return None
-    from tunebase.hooks.helion.accepted import accepted_config
-    from tunebase.hooks.helion.problem import environment_on
-    from tunebase.hooks.helion.specialization import question_of
-
+def winner_for(reuse: Reuse, search: Any) -> Any:
+    """The winner as a `helion.Config` that has launched here, or None."""
     # Ranks that search together would wait for ever for one to which the server gave another answer.
     may_split_ranks = search.kernel.env.process_group_name is not None and not reuse.is_from_a_bundle
     question = None if may_split_ranks else question_of(search)

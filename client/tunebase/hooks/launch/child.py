@@ -42,7 +42,7 @@ while number := os.read(0, 1):
 """
 
 
-class Child:
+class ChildCommand:
     """Make it before any thread, so that all of them have the signals blocked. Raises OSError."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:

@@ -1,4 +1,4 @@
-"""What the process that begins a job does for reuse: it provides the winners, and says what came of them."""
+"""Prepares reuse as a job begins, and prints how many winners its processes took when it ends."""
 
 import os
 import shutil
@@ -17,10 +17,10 @@ from tunebase._model.bundle import encode_bundle, read_bundle
 from tunebase._model.errors import TunebaseError
 from tunebase.hooks.core.settings import Settings
 
-Outcome = Literal["reused", "borrowed", "missed", "refused"]
+ReuseOutcome = Literal["reused", "borrowed", "missed", "refused"]
 
 # A file in the job's folder, to which each of its processes appends a line for each outcome.
-TALLY = "tally"
+COUNTS_FILE = "counts"
 _EXPORT_LIMIT_S = 60
 
 
@@ -31,7 +31,7 @@ class ReusingJob:
             read_bundle(path)  # A wrong name stops the job now, rather than leave it to tune for hours.
         try:
             self._folder = Path(tempfile.mkdtemp(prefix="tunebase-reuse-"))
-            (self._folder / TALLY).touch()
+            (self._folder / COUNTS_FILE).touch()
             if path is None and settings.db is not None:
                 path = self._folder / "winners.json"
                 _export(settings.destination, path)
@@ -45,7 +45,7 @@ class ReusingJob:
     def end(self) -> None:
         if self._pid == os.getpid():
             with suppress(OSError):
-                say_tally(Counter((self._folder / TALLY).read_text().split()))
+                print_counts(Counter((self._folder / COUNTS_FILE).read_text().split()))
             self.discard()
 
     def discard(self) -> None:
@@ -61,7 +61,7 @@ def is_snapshot(settings: Settings) -> bool:
     return settings.bundle is not None and str(Path(settings.bundle).parent) == settings.reuse_folder
 
 
-def say_tally(counts: Counter[str]) -> None:
+def print_counts(counts: Counter[str]) -> None:
     reused, missed = counts["reused"] + counts["borrowed"], counts["missed"] + counts["refused"]
     borrowed = f" ({counts['borrowed']:,} of another timing method)" if counts["borrowed"] else ""
     refused = f" ({counts['refused']:,} with a winner that did not fit)" if counts["refused"] else ""

@@ -22,7 +22,7 @@ from tunebase.hooks.core.environment import Environment
 from tunebase.hooks.core.guard import warn_once
 from tunebase.hooks.core.session import Session
 from tunebase.hooks.core.settings import Settings
-from tunebase.hooks.reuse.job import TALLY, Outcome, say_tally
+from tunebase.hooks.reuse.job import COUNTS_FILE, ReuseOutcome, print_counts
 from tunebase.hooks.reuse.sources import BundleSource, ServerSource
 
 
@@ -53,7 +53,7 @@ class Reuse:
     def __init__(self, source: BundleSource | ServerSource, folder: Path) -> None:
         self.is_from_a_bundle = isinstance(source, BundleSource)
         self._source = source
-        self._tally = folder / TALLY
+        self._counts_file = folder / COUNTS_FILE
         self._own_counts: Counter[str] = Counter()
         atexit.register(self._say_own_counts)
         os.register_at_fork(after_in_child=self._own_counts.clear)
@@ -93,10 +93,10 @@ class Reuse:
         config = best.config if specialization is None else best.specializations[specialization]
         return Offer(config, best, best.timing != timing, self)
 
-    def count(self, outcome: Outcome) -> None:
+    def count(self, outcome: ReuseOutcome) -> None:
         """For the job's closing line. A process that is out of the job's reach has a line of its own."""
         try:
-            descriptor = os.open(self._tally, os.O_WRONLY | os.O_APPEND)
+            descriptor = os.open(self._counts_file, os.O_WRONLY | os.O_APPEND)
             with os.fdopen(descriptor, "w") as file:
                 file.write(f"{outcome}\n")
         except OSError:
@@ -104,7 +104,7 @@ class Reuse:
 
     def _say_own_counts(self) -> None:
         if self._own_counts:
-            say_tally(self._own_counts)
+            print_counts(self._own_counts)
 
 
 def reuse_of(session: Session | None) -> Reuse | None:

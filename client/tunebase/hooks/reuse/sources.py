@@ -1,12 +1,12 @@
 """Where a process finds the winners of a problem. A source that fails once has none from then on."""
 
-import threading
 from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from tunebase._http.deadline import call_within
 from tunebase._http.destination import Destination
 from tunebase._model.bundle import Winner, Winners, read_bundle
 from tunebase._model.errors import TunebaseError
@@ -56,25 +56,11 @@ class ServerSource:
 
 
 def _ask(connection: "Connection", question: bytes) -> list[Winner]:
-    """On a thread, since no socket timeout bounds a name look-up or an answer that trickles in."""
-    outcome: list[Winners | Exception] = []
-
-    def post() -> None:
-        try:
-            outcome.append(connection.post("/v1/winners", question, Winners))
-        except Exception as error:
-            outcome.append(error)
-
     connection.open()  # It imports, which is no part of the server's time.
-    thread = threading.Thread(target=post, name="tunebase-reuse", daemon=True)
-    thread.start()
-    thread.join(TIMEOUT_S)
-    if not outcome:
-        raise TunebaseError(f"{connection.destination.label} did not answer in {TIMEOUT_S:g} s.")
-    answer = outcome[0]
-    if isinstance(answer, Exception):
-        raise answer if isinstance(answer, TunebaseError) else TunebaseError(f"{answer!r}.")
-    return answer.items
+    try:
+        return call_within(TIMEOUT_S, lambda: connection.post("/v1/winners", question, Winners)).items
+    except TimeoutError:
+        raise TunebaseError(f"{connection.destination.label} did not answer in {TIMEOUT_S:g} s.") from None
 
 
 def _give_up(reason: str) -> None:

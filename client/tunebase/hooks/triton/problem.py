@@ -2,18 +2,44 @@
 
 import weakref
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from tunebase._host.revision import Revision, RevisionFinder
 from tunebase._model.identity import text_hash
 from tunebase._model.records import JsonObject
-from tunebase.hooks.core.environment import Environment, Facts, environment
+from tunebase._tuners.triton_text import without_defaults
+from tunebase.hooks.core.environment import FLUSHED_MEDIAN, Environment, environment
 
 _revisions: "weakref.WeakKeyDictionary[Any, Revision]" = weakref.WeakKeyDictionary()
 
 
+@dataclass(frozen=True)
+class TritonProblem:
+    kernel: str
+    revision: Revision
+    key: JsonObject
+    environment: Environment
+    arguments: JsonObject  # every argument as plain data, for the run's facts
+
+
+def problem_of(tuner: Any, keywords: Mapping[str, Any]) -> TritonProblem:
+    arguments = arguments_of(tuner, keywords)
+    return TritonProblem(
+        tuner.base_fn.__name__,
+        revision_of(tuner),
+        key_of(tuner, arguments),
+        _environment_of(tuner, arguments),
+        {name: described(value) for name, value in arguments.items()},
+    )
+
+
+def values_of(config: Any) -> JsonObject:
+    return without_defaults({name: described(value) for name, value in config.all_kwargs().items()})
+
+
 def revision_of(tuner: Any) -> Revision:
-    """The same as that of a sweep which launches this kernel."""
+    """A sweep that launches this kernel finds the same revision."""
     if tuner not in _revisions:
         revision = RevisionFinder(_jit_function(tuner), None).revision()
         if revision.hash is None or tuner.base_fn.__module__.partition(".")[0] in ("torch", "triton"):
@@ -34,7 +60,9 @@ def key_of(tuner: Any, arguments: Mapping[str, Any]) -> JsonObject:
     return key | {"tensor dtypes" if "dtypes" in key else "dtypes": dtypes} if dtypes else key
 
 
-def environment_of(tuner: Any, arguments: Mapping[str, Any], timing: Facts | None) -> Environment:
+def _environment_of(tuner: Any, arguments: Mapping[str, Any]) -> Environment:
+    """The timing method is unknown if the kernel brings its own benchmarker."""
+    timing = FLUSHED_MEDIAN if getattr(tuner, "_do_bench", None) is None else None
     is_interpreted = type(_jit_function(tuner)).__name__ == "InterpretedFunction"
     kinds = [getattr(getattr(value, "device", None), "type", None) for value in arguments.values()]
     # Triton launches on the current device, wherever the tensors are, and can read pinned host memory.

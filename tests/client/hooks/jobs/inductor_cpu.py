@@ -20,7 +20,7 @@ from torch._inductor.runtime import hints, triton_heuristics
 
 import tunebase
 from tunebase.hooks.core import guard, runs
-from tunebase.hooks.inductor import kernel_search
+from tunebase.hooks.inductor.kernels import recording
 
 url, report_path = sys.argv[1:]
 report = {}
@@ -194,7 +194,7 @@ gpu.shared_limit(4096)
 step("user", user_kernel)
 step("uncaptured", user_kernel, is_captured=False)
 step("broken recorder", lambda: broken(runs.HookRecorder, "log", 32))
-step("broken start", lambda: broken(kernel_search, "problem_of", 48))
+step("broken start", lambda: broken(recording, "problem_of", 48))
 report["worker is hooked"] = worker_is_hooked.result()
 workers.shutdown()
 Path(report_path).write_text(json.dumps(report))

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import tunebase
 from tunebase.hooks.core import guard
-from tunebase.hooks.inductor import kernel_hook, template_hook
+from tunebase.hooks.inductor.kernels import watching as kernels
+from tunebase.hooks.inductor.templates import watching as templates
 
 TUNING = ("benchmark_all_configs", "coordinate_descent_tuning", "_template_autotuning", "_precompiling")
 in_hook = []
@@ -24,7 +25,7 @@ def timed_guard(tuner):
 
 
 def main(url, model, report_path):
-    kernel_hook.guard = template_hook.guard = timed_guard
+    kernels.guard = templates.guard = timed_guard
     with tunebase.capture(url, model=model):
         import inductor_witness as witness
         import torch

@@ -24,7 +24,7 @@ from torch.nn.attention.flex_attention import flex_attention
 
 import tunebase
 from tunebase._model.bundle import Winner, encode_bundle
-from tunebase.hooks.inductor.template_search import revision_of
+from tunebase.hooks.inductor.templates.problem import revision_of
 
 url, folder = sys.argv[1], Path(sys.argv[2])
 report = {}

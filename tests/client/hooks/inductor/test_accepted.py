@@ -6,7 +6,7 @@ from torch._inductor.runtime.hints import HeuristicType
 from triton import Config
 
 from tunebase._tuners.triton_text import parse_config
-from tunebase.hooks.inductor.accepted import accepted
+from tunebase.hooks.inductor.kernels.accepted import accepted
 
 BLOCKS = {"XBLOCK": 8, "R0_BLOCK": 512}
 

@@ -1,70 +1,31 @@
-"""One op's choice among templates. It is written at its end, so that no I/O comes between timings."""
+"""Records one op's choice among templates, at its end, so that no I/O comes between timings."""
 
-import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from tunebase._model.identity import text_hash
 from tunebase._model.records import MAX_SOURCE_BYTES, JsonObject
-from tunebase._tuners.inductor import TUNER, TemplateChoice, inputs_key, settle_search, template_choice
+from tunebase._tuners.inductor import TUNER
 from tunebase.hooks.core.environment import Environment, Facts, environment
 from tunebase.hooks.core.session import Session
-from tunebase.hooks.inductor.kernel_hook import template_resources
 from tunebase.hooks.inductor.outcome import (
-    PROFILED,
     failure,
     module_text,
     outcome,
     plain,
     stamped,
-    timing_on,
+)
+from tunebase.hooks.inductor.resources import template_resources
+from tunebase.hooks.inductor.templates.problem import (
+    key_and_configs,
+    key_of,
+    revision_of,
+    selection,
+    timing_of,
 )
 
 
-def _selection() -> Any:
-    return sys.modules["torch._inductor.select_algorithm"]
-
-
-def key_of(op: str, nodes: Sequence[Any], hint_override: int | None = None) -> JsonObject:
-    """Symbolic sizes count as the values at which Inductor times them."""
-    hints = _selection().V.graph.sizevars.optimization_hints_with_override
-    return inputs_key(
-        op,
-        [hints(node.get_size(), hint_override=hint_override) for node in nodes],
-        [hints(node.get_stride(), hint_override=hint_override) for node in nodes],
-        [node.get_dtype() for node in nodes],
-    )
-
-
-def revision_of(op: str) -> str | None:
-    """Flex attention takes in the user's `score_mod` and `mask_mod`. It is tuned while it is lowered."""
-    if not op.startswith("flex_"):
-        return None
-    graph = _selection().V.graph
-    inputs = [graph.env[node] for node in graph.current_node.all_input_nodes if node.op == "get_attr"]
-    return text_hash("".join(each.graph_module.code for each in inputs if hasattr(each, "graph_module")))
-
-
-def settled(op: str, key: JsonObject, choices: Sequence[Any]) -> tuple[JsonObject, list[TemplateChoice]]:
-    """The whole key, and each choice's config. It takes no timing to know them."""
-    described = []
-    for choice in choices:
-        info = {} if choice.name.startswith("cutlass_") else choice.info_dict()
-        described.append(template_choice(op, key, choice.name, choice.description, plain(info.items())))
-    return settle_search(key, described)
-
-
-def timing_of(choice: Any, device: Any, *, in_subprocess: bool = False) -> Facts | None:
-    in_graph = getattr(choice, "_benchmark_with_cudagraphs", False)
-    # The profiler is not used for a call that is made by a request, whatever the setting says.
-    is_request = in_subprocess or getattr(choice, "has_out_variant", False)
-    if _selection().config.profile_bandwidth_with_do_bench_using_profiling and not (in_graph or is_request):
-        return PROFILED
-    return timing_on(device, in_graph=in_graph)
-
-
-class TemplateSearch:
+class TemplateRecording:
     """`given` holds the arguments of Inductor's own function."""
 
     def __init__(
@@ -89,7 +50,7 @@ class TemplateSearch:
 
     def tried(self, given: Mapping[str, Any], latency: float | Exception, *, is_collective: bool) -> None:
         choice = given["choice"]
-        is_checked = bool(_selection().VERIFY) and given["autotune_args"].expected is not None
+        is_checked = bool(selection().VERIFY) and given["autotune_args"].expected is not None
         if isinstance(latency, Exception):
             is_wrong = is_checked and isinstance(latency, AssertionError)
             result = failure(latency, "wrong_result" if is_wrong else "runtime_error")
@@ -103,13 +64,13 @@ class TemplateSearch:
     def tried_in_subprocess(self, choice: Any, latency: float, cause: JsonObject | None) -> None:
         self._has_timed = True
         timing = timing_of(choice, self._device, in_subprocess=True)
-        self._add(choice, timing, cause or outcome(latency), _selection().config.autotune_multi_device)
+        self._add(choice, timing, cause or outcome(latency), selection().config.autotune_multi_device)
 
     def finish(self) -> None:
         # Inductor caches no failure to compile, so one comes up again beside timings that are replayed.
         if not (self._has_timed or all(choice.failed for choice in self._choices)):
             return
-        key, described = settled(self._op, self._key, self._choices)
+        key, described = key_and_configs(self._op, self._key, self._choices)
         descriptions = dict(zip(self._choices, described, strict=True))
         compile_times = self._compile_times()
         by_environment: dict[str, tuple[Environment, list[JsonObject]]] = {}

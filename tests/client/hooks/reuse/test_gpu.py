@@ -13,7 +13,7 @@ CACHES = ("TRITON_CACHE_DIR", "HELION_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
 
 
 def run_with_empty_caches(script, server, folder):
-    job = sys.executable, Path(__file__).with_name("jobs") / script
+    job = sys.executable, Path(__file__).parents[1] / "jobs" / script
     variables = {name: str(folder / name) for name in CACHES} | {"TRITON_INTERPRET": "0"}
     done = tunebase("run", "--reuse", "--url", server.url, "--", *job, env=variables)
     print(f"--- {folder.name} process", done.stdout, done.stderr, sep="\n")

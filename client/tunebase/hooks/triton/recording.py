@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from tunebase._host.error_status import error_text, status_of
 from tunebase._model.records import JsonObject
-from tunebase._tuners.triton_text import without_defaults
-from tunebase.hooks.core.environment import FLUSHED_MEDIAN, Facts
+from tunebase.hooks.core.environment import Facts
 from tunebase.hooks.core.guard import guard, hide_our_frames
 from tunebase.hooks.core.session import Session
-from tunebase.hooks.triton.problem import arguments_of, described, environment_of, key_of, revision_of
+from tunebase.hooks.triton.problem import TritonProblem, values_of
 
 if TYPE_CHECKING:
     from tunebase.hooks.core.runs import HookRecorder
@@ -23,56 +22,34 @@ _BENCHMARKERS: dict[str, Facts] = {
 }
 
 
-class Search:
-    """Holds neither the tuner nor its tensors, which must be freed when they would have been."""
-
+class TritonRecording:
     def __init__(
-        self, session: Session, tuner: Any, keywords: dict[str, Any], candidates: list[Any] | None
+        self, session: Session, problem: TritonProblem, configs: list[Any], candidates: list[Any] | None
     ) -> None:
-        arguments = arguments_of(tuner, keywords)
-        revision = revision_of(tuner)
         self._session = session
-        self._problem: JsonObject = {
-            "kernel": tuner.base_fn.__name__,
-            "kernel_hash": revision.hash,
-            "kernel_source": revision.source,
-            "kernel_path": revision.path,
-            "key": key_of(tuner, arguments),
-        }
-        self._environment = environment_of(tuner, arguments, timing_of(tuner))
-        self._search_space = _search_space(tuner.configs, candidates)
-        self._arguments = {name: described(value) for name, value in arguments.items()}
-        self._left = math.inf if candidates is None else len(candidates)
+        self._problem = problem
+        self._environment = problem.environment
+        self._search_space = _search_space(configs, candidates)
         self._started = time.monotonic()
         self._recorder: HookRecorder | None = None
         self._waiting: list[JsonObject] = []
 
-    def goes_on_with(self, session: Session, tuner: Any, keywords: dict[str, Any]) -> bool:
-        is_same = self._problem["key"] == key_of(tuner, arguments_of(tuner, keywords))
-        return is_same and self._left > 0 and session is self._session
-
-    def begin_trial(self, tuner: Any, config: Any) -> "Trial":
-        return Trial(self, tuner.fn, config)
-
-    def record(self, result: JsonObject, timing: Facts | None, *, is_last: bool) -> None:
+    def record(self, result: JsonObject, timing: Facts | None) -> None:
         """A user's benchmarker shows its method with its first timing, so failures wait for that."""
-        self._left -= 1
         now = {"elapsed_s": time.monotonic() - self._started, "measured_at": datetime.now(UTC)}
         self._waiting.append(result | now)
         if result["status"] == "ok" and self._recorder is None:
             self._environment = self._environment._replace(timing=timing)
         if result["status"] == "ok" or self._environment.timing:
             self._write()
-        if is_last or self._left == 0:
-            self.finish()
 
     def finish(self) -> None:
-        self._left = 0
         self._write()
         if self._recorder:
             self._recorder.finish()
 
     def _write(self) -> None:
+        problem = self._problem
         while self._waiting:
             result = self._waiting.pop(0)
             self._recorder = self._recorder or self._session.runs.begin(
@@ -80,25 +57,31 @@ class Search:
                 self._environment,
                 algorithm="exhaustive",
                 search_space=self._search_space,
-                facts={"arguments": self._arguments},
+                facts={"arguments": problem.arguments},
             )
-            self._recorder.log(**self._problem, **result)
+            self._recorder.log(
+                kernel=problem.kernel,
+                kernel_hash=problem.revision.hash,
+                kernel_source=problem.revision.source,
+                kernel_path=problem.revision.path,
+                key=problem.key,
+                **result,
+            )
 
 
-class Trial:
-    """One config. Triton drops the compiled kernel and the error, so its first launch is watched.
+class ConfigTiming:
+    """The timing of one config. Triton drops the compiled kernel and the error, so its first launch is watched.
 
     That launch compiles, and no benchmarker counts it. The later ones run nothing of ours.
     """
 
-    def __init__(self, search: Search, kernel: Any, config: Any) -> None:
+    def __init__(self, recording: TritonRecording, kernel: Any, config: Any) -> None:
         self.timings: Any = None
-        self._search = search
+        self._recording = recording
         self._config = config
         self._kernel = kernel
         self._facts: JsonObject = {}
         self._failure: JsonObject | None = None
-        self._ends_search = False
         self._summaries: list[tuple[Any, list[float], Facts]] = []
         self._is_watching = "run" not in vars(kernel)
         if self._is_watching:
@@ -112,7 +95,6 @@ class Trial:
         self._summaries.append((_first(summary), list(times), method | _BENCHMARKERS.get(benchmarker, {})))
 
     def abort(self, error: BaseException) -> None:
-        self._ends_search = True
         if isinstance(error, Exception):
             self._fail(error)
         else:
@@ -121,9 +103,7 @@ class Trial:
     def end(self) -> None:
         self._stop_watching()
         result, timing = self._outcome()
-        self._search.record(
-            {"config": values_of(self._config), **self._facts, **result}, timing, is_last=self._ends_search
-        )
+        self._recording.record({"config": values_of(self._config), **self._facts, **result}, timing)
 
     def _first_launch(self, /, *args: Any, **kwargs: Any) -> Any:
         self._stop_watching()
@@ -174,11 +154,6 @@ class Trial:
         return result, timing
 
 
-def timing_of(tuner: Any) -> Facts | None:
-    """The timing method, unless the kernel brings its own benchmarker."""
-    return FLUSHED_MEDIAN if getattr(tuner, "_do_bench", None) is None else None
-
-
 def _first(timings: Any) -> Any:
     has_many = isinstance(timings, list | tuple) or getattr(timings, "ndim", 0) > 0
     return timings[0] if has_many else timings
@@ -193,7 +168,3 @@ def _search_space(configs: list[Any], candidates: list[Any] | None) -> JsonObjec
     removed = 0 if candidates is None else len(configs) - len(candidates)
     rules = [{"reason": "prune_configs_by", "removed": removed}] if removed > 0 else []
     return {"dimensions": dimensions, "size": len(configs), "rules": rules}
-
-
-def values_of(config: Any) -> JsonObject:
-    return without_defaults({name: described(value) for name, value in config.all_kwargs().items()})

@@ -11,13 +11,13 @@ import pytest
 import tunebase
 from tunebase._spool import base_recorder
 from tunebase.hooks.core import registry
-from tunebase.hooks.triton import search as _triton_search
+from tunebase.hooks.triton import problem, recording
 
 
 @pytest.fixture
 def tiny(monkeypatch):
     monkeypatch.setenv("TRITON_INTERPRET", "1")
-    return SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("jobs") / "tiny_triton.py")))
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "jobs" / "tiny_triton.py")))
 
 
 @pytest.fixture
@@ -91,7 +91,7 @@ def test_a_tuned_kernel_is_not_kept_alive(tiny, place):
 
 @pytest.mark.parametrize(
     ("owner", "name"),
-    [(_triton_search, "key_of"), (_triton_search.Trial, "_outcome"), (base_recorder, "encode_result")],
+    [(problem, "key_of"), (recording.ConfigTiming, "_outcome"), (base_recorder, "encode_result")],
 )
 def test_a_broken_hook_costs_one_warning(tiny, place, monkeypatch, caplog, swallowed, owner, name):
     monkeypatch.setattr(owner, name, lambda *_: 1 / 0)
@@ -106,7 +106,7 @@ def test_ctrl_c_inside_a_hook_is_not_swallowed(tiny, place, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_triton_search, "key_of", interrupt)
+    monkeypatch.setattr(problem, "key_of", interrupt)
     with tunebase.capture(**place), pytest.raises(KeyboardInterrupt):
         tiny.tune(1)
 

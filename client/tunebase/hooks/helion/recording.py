@@ -13,7 +13,7 @@ from tunebase.hooks.core.session import Session
 from tunebase.hooks.helion.problem import cache_facts, environment_of, problem_of, search_space_of
 
 
-class Search:
+class HelionRecording:
     """Holds neither Helion's search nor an exception, since both lead to tensors."""
 
     def __init__(self, session: Session, tuner: Any) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-JOB = Path(__file__).parent / "jobs" / "inductor_reuse.py"
+JOB = Path(__file__).parents[1] / "jobs" / "inductor_reuse.py"
 REUSED = "reused 1 winner, missed 0."
 REFUSED = "reused 0 winners, missed 1 (1 with a winner that did not fit)."
 

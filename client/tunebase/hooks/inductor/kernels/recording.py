@@ -1,43 +1,22 @@
-"""One search of a `CachingAutotuner`. It is written at its end, so that no I/O comes between timings."""
+"""Records one search of a `CachingAutotuner`, at its end, so that no I/O comes between timings."""
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 import torch
 
 from tunebase._model.records import JsonObject
-from tunebase._tuners.inductor import TUNER, GeneratedKernel, generated_kernel
+from tunebase._tuners.inductor import TUNER
 from tunebase._tuners.triton_text import parse_config
-from tunebase.hooks.core.environment import Environment, environment
 from tunebase.hooks.core.session import Session
-from tunebase.hooks.inductor.kernel_hook import resources_of
-from tunebase.hooks.inductor.outcome import failure, module_text, outcome, plain, stamped, timing_on
+from tunebase.hooks.inductor.kernels.problem import described_arguments, environment_of, problem_of
+from tunebase.hooks.inductor.outcome import failure, module_text, outcome, stamped
+from tunebase.hooks.inductor.resources import resources_of
 
 
-def problem_of(tuner: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> GeneratedKernel:
-    """A generated kernel is tuned once for its size hints. A user's has none, so its arguments count."""
-    meta = tuner.triton_meta
-    kernel = generated_kernel(tuner.fn.__name__, tuner.fn.src, tuner.size_hints, meta["signature"])
-    if tuner.heuristic_type.name != "USER_AUTOTUNE":
-        return kernel
-    constants = plain(meta.get("constants", {}).items())
-    return replace(kernel, key=constants | _described(tuner, arguments, keywords) | kernel.key)
-
-
-def environment_of(tuner: Any) -> Environment:
-    return environment_on(tuner.device_props.type)
-
-
-def environment_on(device_type: str) -> Environment:
-    # With no index, as Inductor times on the current device.
-    device = torch.device(device_type.replace("hip", "cuda"))
-    return environment(device, timing_on(device))
-
-
-class KernelSearch:
+class KernelRecording:
     def __init__(
         self,
         session: Session,
@@ -53,7 +32,7 @@ class KernelSearch:
         self._environment = environment_of(tuner)
         self._facts = {
             "heuristic": tuner.heuristic_type.name.lower(),
-            "arguments": _described(tuner, arguments, keywords),
+            "arguments": described_arguments(tuner, arguments, keywords),
             "lookup_hash": _lookup_hash(tuner),
         }
         self._results: list[tuple[str, JsonObject]] = []
@@ -110,18 +89,6 @@ class KernelSearch:
             error = "invalid launch configuration"
             return {"status": "runtime_error", "source_status": "invalid_config", "error": error}
         return {}
-
-
-def _described(tuner: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> JsonObject:
-    """Whole numbers by name, and the tensors' layouts. Inductor does not pass what is constant."""
-    constants = {parameter.name for parameter in tuner.fn.params if parameter.is_constexpr}
-    names = [name for name in tuner.fn.arg_names if name not in constants]
-    named = dict(zip(names, arguments, strict=False)) | dict(keywords)
-    tensors = [value for value in named.values() if isinstance(value, torch.Tensor)]
-    return {name: value for name, value in named.items() if isinstance(value, int)} | {
-        "sizes": [list(tensor.size()) for tensor in tensors],
-        "strides": [list(tensor.stride()) for tensor in tensors],
-    }
 
 
 def _lookup_hash(tuner: Any) -> str | None:

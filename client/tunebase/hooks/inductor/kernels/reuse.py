@@ -12,8 +12,8 @@ from tunebase._model.identity import canonical_json
 from tunebase._model.records import JsonObject
 from tunebase._tuners.inductor import GeneratedKernel, kernel_in_module
 from tunebase.hooks.core.guard import guard
-from tunebase.hooks.inductor.accepted import DESCENDING, accepted, is_same
-from tunebase.hooks.inductor.kernel_search import environment_of, environment_on, problem_of
+from tunebase.hooks.inductor.kernels.accepted import DESCENDING, accepted, is_same
+from tunebase.hooks.inductor.kernels.problem import environment_of, environment_on, problem_of
 from tunebase.hooks.reuse.lookup import Offer, Reuse
 
 # The configs that a worker set aside for the winner. They come back on the tuner.
@@ -29,7 +29,7 @@ _sent: dict[str, Offer] = {}
 
 
 @dataclass
-class Taken:
+class CompiledWinner:
     """A winner that has compiled, and has yet to load."""
 
     offer: Offer
@@ -64,7 +64,7 @@ def load_in_worker(load: Callable[[], Any], winner: JsonObject) -> Any:
     return tuner
 
 
-def take_before_loading(reuse: Reuse, tuner: Any, reload: Callable[[], Any] | None) -> Taken | None:
+def take_before_loading(reuse: Reuse, tuner: Any, reload: Callable[[], Any] | None) -> CompiledWinner | None:
     set_aside = vars(tuner).pop(_OFFERED, None)
     offered = set_aside or _offered(tuner)
     if not _would_search(tuner, offered):
@@ -74,7 +74,7 @@ def take_before_loading(reuse: Reuse, tuner: Any, reload: Callable[[], Any] | No
     if offer := offer or reuse.find(kernel.name, kernel.hash, kernel.key, environment_of(tuner)):
         fault = _narrow(tuner, offered, offer.config, reload)
         if fault is None:
-            return Taken(offer, tuner, offered, reload)
+            return CompiledWinner(offer, tuner, offered, reload)
         offer.refuse(fault)
     if set_aside:
         _restore(tuner, offered, reload)
@@ -116,7 +116,7 @@ def _offered(tuner: Any) -> list[Any]:
 
 
 def _would_search(tuner: Any, offered: Sequence[Any]) -> bool:
-    """Or has searched, in an earlier process. A kernel that Inductor gives one config keeps it."""
+    """Whether Inductor would search, or did so in an earlier process. A kernel with one config keeps it."""
     meta, kind = tuner.inductor_meta, tuner.heuristic_type.name
     if kind not in DESCENDING or not offered or (tuner.deterministic_mode and kind != "POINTWISE"):
         return False
@@ -132,7 +132,7 @@ def _would_search(tuner: Any, offered: Sequence[Any]) -> bool:
 def _narrow(
     tuner: Any, offered: list[Any], winner: JsonObject, reload: Callable[[], Any] | None
 ) -> str | None:
-    """Or says what is wrong with the winner, and changes nothing."""
+    """Leaves the tuner only the winner, compiled. Otherwise it changes nothing, and returns what is wrong."""
     config = accepted(tuner, offered, winner)
     if config is None:
         return "is not a config that it accepts"

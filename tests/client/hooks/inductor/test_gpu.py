@@ -13,7 +13,7 @@ from tunebase._tuners.triton_text import parse_config
 
 pytestmark = pytest.mark.gpu
 
-JOB = Path(__file__).parent / "jobs" / "inductor_gpu.py"
+JOB = Path(__file__).parents[1] / "jobs" / "inductor_gpu.py"
 SHOWN = "kernel key config status latency_ms registers spills shared_bytes compile_s environment error"
 
 

@@ -11,7 +11,7 @@ from support.server import TUNEBASE, Server
 
 pytestmark = pytest.mark.gpu
 
-JOB = Path(__file__).parent / "jobs" / "inductor_gpu_reuse.py"
+JOB = Path(__file__).parents[1] / "jobs" / "inductor_gpu_reuse.py"
 STEPS = ("pointwise", "reduction", "mm")
 
 

@@ -1,35 +1,32 @@
-"""Hooks Inductor's choice among templates and libraries: Triton, ATen, CUTLASS and C++.
+"""Watches Inductor compile and time the choices of an op, in its own process and in others.
 
 Feedback savers are of no use here, since they cannot tell a cached timing from a new one and see no
 failure. The functions wrapped below are reached only to really time a choice.
 """
 
-import inspect
 import sys
 import threading
 import weakref
-from collections.abc import Callable
 from functools import partial
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from tunebase.hooks.core import session as _session
+from tunebase.hooks.core import session
 from tunebase.hooks.core.guard import guard
-from tunebase.hooks.core.registry import require, wrap
-from tunebase.hooks.inductor import template_reuse
+from tunebase.hooks.core.registry import Original, named_arguments, require, wrap, wrap_unbound
 
 if TYPE_CHECKING:
-    from tunebase.hooks.inductor.template_search import TemplateSearch
+    from tunebase.hooks.inductor.templates.recording import TemplateRecording
 
 _SELECTION = "torch._inductor.select_algorithm"
 
 
-class _ThreadState(threading.local):
-    search: "TemplateSearch | None" = None
+class _CurrentOp(threading.local):
+    search: "TemplateRecording | None" = None
     choice_in_subprocess: Any = None
 
 
-_state = _ThreadState()
+_state = _CurrentOp()
 # The threads that wait for subprocesses leave the causes of failures here, by choice.
 _subprocess_failures: weakref.WeakKeyDictionary[Any, dict[str, Any]] = weakref.WeakKeyDictionary()
 # Pipelined autotuning hands the same future to every op that is alike.
@@ -45,39 +42,25 @@ def install(selection: ModuleType) -> None:
     require(processes.TuningProcessPool, "benchmark", "target")
     require(processes.TuningProcess, "get")
     require(processes.AsyncAutotuner, "get_results", "get_choice_hash", "choice_hash_to_future")
-    wrap(selector, "do_autotuning", _search)
     wrap(selection, "_log_autotune_exceptions", _compile_failures)
-    _wrap_unbound(selector, "benchmark_choice", partial(_benchmark, False))
-    _wrap_unbound(selector, "benchmark_collective_choice", partial(_benchmark, True))
+    wrap_unbound(selector, "benchmark_choice", partial(_benchmark, False))
+    wrap_unbound(selector, "benchmark_collective_choice", partial(_benchmark, True))
     wrap(processes.TuningProcessPool, "benchmark", _benchmark_in_subprocesses)
     wrap(processes.TuningProcessPool, "target", _send_to_subprocess)
     wrap(processes.TuningProcess, "get", _answer_of_subprocess)
-    _wrap_unbound(processes.AsyncAutotuner, "get_results", _pipelined_timings)
-    _wrap_unbound(selector, "log_results", _end_pipelined_search)
-    template_reuse.install(selection)
+    wrap_unbound(processes.AsyncAutotuner, "get_results", _pipelined_timings)
+    wrap_unbound(selector, "log_results", _end_pipelined_search)
 
 
-def _wrap_unbound(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
-    """`wrap` for a class method or a static one."""
-    method = inspect.getattr_static(owner, name)
-    holder = SimpleNamespace(function=getattr(method, "__func__", method))
-    wrap(holder, "function", wrapper)
-    setattr(owner, name, type(method)(holder.function) if hasattr(method, "__func__") else holder.function)
-
-
-def _arguments(original: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, Any]:
-    return inspect.signature(original).bind(*args, **kwargs).arguments
-
-
-def _search(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def time_and_record(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     search, outer = None, _state.search
-    if session := _session.current():
+    if capture := session.current():
         with guard("inductor"):
             if not sys.modules[_SELECTION].use_pipelined_autotuning():
-                from tunebase.hooks.inductor.template_search import TemplateSearch
+                from tunebase.hooks.inductor.templates.recording import TemplateRecording
 
-                given = _arguments(original, args, kwargs)
-                search = TemplateSearch(session, given, given["choices"], given["layout"].device)
+                given = named_arguments(original, args, kwargs)
+                search = TemplateRecording(capture, given, given["choices"], given["layout"].device)
     _state.search = search
     try:
         return original(*args, **kwargs)
@@ -88,29 +71,29 @@ def _search(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
                 search.finish()
 
 
-def _compile_failures(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _compile_failures(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     if search := _state.search:
         with guard("inductor"):
-            for choice, error in _arguments(original, args, kwargs)["exceptions"]:
+            for choice, error in named_arguments(original, args, kwargs)["exceptions"]:
                 search.failed_to_compile(choice, error)
     return original(*args, **kwargs)
 
 
-def _benchmark(is_collective: bool, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _benchmark(is_collective: bool, original: Original, /, *args: Any, **kwargs: Any) -> Any:
     if (search := _state.search) is None:
         return original(*args, **kwargs)
     try:
         latency = original(*args, **kwargs)
     except Exception as error:
         with guard("inductor"):
-            search.tried(_arguments(original, args, kwargs), error, is_collective=is_collective)
+            search.tried(named_arguments(original, args, kwargs), error, is_collective=is_collective)
         raise
     with guard("inductor"):
-        search.tried(_arguments(original, args, kwargs), latency, is_collective=is_collective)
+        search.tried(named_arguments(original, args, kwargs), latency, is_collective=is_collective)
     return latency
 
 
-def _benchmark_in_subprocesses(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _benchmark_in_subprocesses(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     timings = original(*args, **kwargs)
     if search := _state.search:
         with guard("inductor"):
@@ -119,17 +102,17 @@ def _benchmark_in_subprocesses(original: Callable[..., Any], /, *args: Any, **kw
     return timings
 
 
-def _send_to_subprocess(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    if _session.current():
+def _send_to_subprocess(original: Original, /, *args: Any, **kwargs: Any) -> Any:
+    if session.current():
         with guard("inductor"):
-            _state.choice_in_subprocess = _arguments(original, args, kwargs)["choice"]
+            _state.choice_in_subprocess = named_arguments(original, args, kwargs)["choice"]
     try:
         return original(*args, **kwargs)
     finally:
         _state.choice_in_subprocess = None
 
 
-def _answer_of_subprocess(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _answer_of_subprocess(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     try:
         return original(*args, **kwargs)
     except Exception as error:
@@ -142,10 +125,10 @@ def _answer_of_subprocess(original: Callable[..., Any], /, *args: Any, **kwargs:
         raise
 
 
-def _pipelined_timings(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _pipelined_timings(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     timings = original(*args, **kwargs)
     with guard("inductor"):
-        given = _arguments(original, args, kwargs)
+        given = named_arguments(original, args, kwargs)
         tuner = given["cls"]
         for choice in timings:
             future = tuner.choice_hash_to_future[tuner.get_choice_hash(choice, given["inputs_key"])]
@@ -155,15 +138,15 @@ def _pipelined_timings(original: Callable[..., Any], /, *args: Any, **kwargs: An
     return timings
 
 
-def _end_pipelined_search(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _end_pipelined_search(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     """Only here do those timings meet the name of their op. Inductor calls it whether or not it logs."""
-    if _newly_timed and (session := _session.current()):
+    if _newly_timed and (capture := session.current()):
         with guard("inductor"):
-            from tunebase.hooks.inductor.template_search import TemplateSearch
+            from tunebase.hooks.inductor.templates.recording import TemplateRecording
 
-            given = _arguments(original, args, kwargs)
+            given = named_arguments(original, args, kwargs)
             timings = given["timings"]
-            search = TemplateSearch(session, given, timings, given["input_nodes"][0].get_device())
+            search = TemplateRecording(capture, given, timings, given["input_nodes"][0].get_device())
             for choice in [choice for choice in timings if choice in _newly_timed]:
                 _newly_timed.discard(choice)
                 search.tried_in_subprocess(choice, timings[choice], None)

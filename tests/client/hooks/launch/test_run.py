@@ -14,7 +14,7 @@ from support.commands import error_of, output_of, tunebase
 from support.ports import free_port
 from support.server import TUNEBASE, query_database
 
-TINY = [sys.executable, str(Path(__file__).with_name("jobs") / "tiny_triton.py")]
+TINY = [sys.executable, str(Path(__file__).parents[1] / "jobs" / "tiny_triton.py")]
 # Says which signals it gets, and leaves at SIGUSR2.
 LISTENER = """
 import os, signal

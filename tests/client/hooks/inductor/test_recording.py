@@ -12,7 +12,7 @@ import pytest
 from tunebase._tuners.inductor import inputs_key, read_generated_kernel, template_choice
 from tunebase._tuners.triton_text import parse_config
 
-JOB = Path(__file__).parent / "jobs" / "inductor_cpu.py"
+JOB = Path(__file__).parents[1] / "jobs" / "inductor_cpu.py"
 
 
 class Job:

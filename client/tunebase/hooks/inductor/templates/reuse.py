@@ -5,52 +5,32 @@ into it whatever it can, untried, and have no library to fall back on when the t
 """
 
 import functools
-import inspect
 import math
-import sys
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from tunebase._model.identity import canonical_config
+from tunebase.hooks.core.environment import environment
 from tunebase.hooks.core.guard import guard
-from tunebase.hooks.core.registry import require, wrap
-from tunebase.hooks.inductor.kernel_reuse import current_reuse
+from tunebase.hooks.core.registry import Original, wrap
+from tunebase.hooks.inductor.templates.problem import (
+    key_and_configs,
+    key_of,
+    revision_of,
+    selection,
+    timing_of,
+)
+from tunebase.hooks.reuse.lookup import Reuse
 
-if TYPE_CHECKING:
-    from tunebase.hooks.reuse.lookup import Reuse
-
-_SELECTION = "torch._inductor.select_algorithm"
 _UNKNOWN_MS = 1.0  # A pinned winner may have no latency, and Inductor needs one to rank it first.
 
 # The choices that have won, with the fleet's latency.
 _winners: weakref.WeakKeyDictionary[Any, float] = weakref.WeakKeyDictionary()
 
 
-def install(selection: ModuleType) -> None:
-    selector = selection.AlgorithmSelectorCache
-    require(selector, "make_precompile_fn", "do_autotuning")
-    wrap(selector, "__call__", _select)
-    wrap(selector, "make_precompile_fn", _precompiler)
-    wrap(selector, "do_autotuning", _timings)
-
-
-def _select(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    if reuse := current_reuse():
-        with guard("inductor"):
-            call = inspect.signature(original).bind(*args, **kwargs)
-            # The pipeline would time the libraries by itself.
-            if _take_winner(reuse, call.arguments) and sys.modules[_SELECTION].use_pipelined_autotuning():
-                call.arguments["return_multi_template"] = False
-                args, kwargs = call.args, call.kwargs
-    return original(*args, **kwargs)
-
-
-def _take_winner(reuse: "Reuse", given: Mapping[str, Any]) -> bool:
-    from tunebase._model.identity import canonical_config
-    from tunebase.hooks.core.environment import environment
-    from tunebase.hooks.inductor.template_search import key_of, revision_of, settled, timing_of
+def take_winner(reuse: Reuse, given: Mapping[str, Any]) -> bool:
 
     op, device, choices = given["name"], given["layout"].device, given["choices"]
     if not _is_won_by_speed_alone(given):
@@ -62,9 +42,9 @@ def _take_winner(reuse: "Reuse", given: Mapping[str, Any]) -> bool:
         return False
     if given.get("benchmark_with_cudagraphs"):
         choices[0]._benchmark_with_cudagraphs = True  # as Inductor is about to
-    in_subprocess = sys.modules[_SELECTION].config.autotune_in_subproc
+    in_subprocess = selection().config.autotune_in_subproc
     where = environment(device, timing_of(choices[0], device, in_subprocess=in_subprocess))
-    key, described = settled(op, key_of(op, given["input_nodes"]), choices)
+    key, described = key_and_configs(op, key_of(op, given["input_nodes"]), choices)
     _decide_fusions_untimed()
     offer = reuse.find(op, revision_of(op), key, where)
     if offer is None:
@@ -81,7 +61,7 @@ def _take_winner(reuse: "Reuse", given: Mapping[str, Any]) -> bool:
 
 def _is_won_by_speed_alone(given: Mapping[str, Any]) -> bool:
     """Ranks time a collective together, so none may skip it. Size hints each need a winner of their own."""
-    config = sys.modules[_SELECTION].config
+    config = selection().config
     has_rule = config.deterministic or given.get("min_speedup_threshold", 1) > 1
     return not (has_rule or given.get("is_collective") or config.multi_kernel_hints)
 
@@ -95,30 +75,16 @@ def _compiles(choice: Any) -> bool:
     return True
 
 
-def _winner_among(choices: Iterable[Any]) -> Any:
+def winner_among(choices: Iterable[Any]) -> Any:
     return next((choice for choice in choices if choice in _winners), None)
 
 
-def _choices_and_winner(original: Callable[..., Any], args: Any, kwargs: Any) -> tuple[list[Any], Any]:
-    if _winners:
-        with guard("inductor"):
-            choices = inspect.signature(original).bind(*args, **kwargs).arguments["choices"]
-            return choices, _winner_among(choices)
-    return [], None
-
-
-def _precompiler(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    _, winner = _choices_and_winner(original, args, kwargs)
-    return original(*args, **kwargs) if winner is None else dict
-
-
-def _timings(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    choices, winner = _choices_and_winner(original, args, kwargs)
-    if winner is None:
-        return original(*args, **kwargs)
-    library = sys.modules[_SELECTION].ExternKernelCaller
-    fallbacks = {choice: math.inf for choice in choices if isinstance(choice, library)}
-    return fallbacks | {winner: _winners[winner]}
+def stand_in_timings(choices: Iterable[Any]) -> dict[Any, float] | None:
+    """The winner's stored latency, and the libraries to fall back on. None if these choices have no winner."""
+    if (winner := winner_among(choices)) is None:
+        return None
+    libraries = {choice: math.inf for choice in choices if isinstance(choice, selection().ExternKernelCaller)}
+    return libraries | {winner: _winners[winner]}
 
 
 @functools.cache
@@ -126,15 +92,15 @@ def _decide_fusions_untimed() -> None:
     wrap(import_module("torch._inductor.scheduler").Scheduler, "speedup_by_fusion", _fusion)
 
 
-def _fusion(original: Callable[..., Any], scheduler: Any, /, *nodes: Any, **kwargs: Any) -> Any:
+def _fusion(original: Original, scheduler: Any, /, *nodes: Any, **kwargs: Any) -> Any:
     """Inductor's other way to decide compiles the fused kernel, and judges it by its registers."""
     has_winner = False
     with guard("inductor"):
         for template in [node.get_template_node() for node in nodes]:
-            if _winner_among(getattr(template, "choices", ())) is not None:
+            if winner_among(getattr(template, "choices", ())) is not None:
                 template._choice_timings.clear()  # After one such fusion, torch 2.11 keeps an empty table.
                 has_winner = True
     if not has_winner:
         return original(scheduler, *nodes, **kwargs)
-    with sys.modules[_SELECTION].config.patch(benchmark_epilogue_fusion=False):
+    with selection().config.patch(benchmark_epilogue_fusion=False):
         return original(scheduler, *nodes, **kwargs)

@@ -13,7 +13,7 @@ import tunebase
 from support.commands import error_of, run_command
 from tunebase.hooks.reuse import sources
 
-JOBS = Path(__file__).with_name("jobs")
+JOBS = Path(__file__).parents[1] / "jobs"
 
 
 @pytest.fixture

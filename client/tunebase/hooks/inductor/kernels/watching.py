@@ -1,4 +1,4 @@
-"""Hooks Inductor's `CachingAutotuner`: pointwise, reduction and user Triton kernels.
+"""Watches a `CachingAutotuner` compile, load and time its configs.
 
 `bench` times one config, and is not reached when a cache answers. `run` is left alone, so that launching a
 tuned kernel costs what it did. This module also loads in compile workers, so it imports little.
@@ -6,18 +6,17 @@ tuned kernel costs what it did. This module also loads in compile workers, so it
 
 import threading
 import time
-from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from tunebase.hooks.core import session as _session
+from tunebase.hooks.core import session
 from tunebase.hooks.core.guard import guard
-from tunebase.hooks.core.registry import require, wrap
-from tunebase.hooks.inductor import kernel_reuse
+from tunebase.hooks.core.registry import Original, require, wrap
+from tunebase.hooks.inductor.resources import resources_of, template_resources
 
 if TYPE_CHECKING:
-    from tunebase.hooks.inductor.kernel_search import KernelSearch
+    from tunebase.hooks.inductor.kernels.recording import KernelRecording
 
 # How each config's compilation went. It is plain data on the tuner, and so comes back with it from a
 # compile worker, even to a process that has no tunebase.
@@ -28,20 +27,17 @@ _ALGORITHMS = {
     "_combo_sequential_autotune": "combo_sequential",
 }
 
-# Registers, spills and shared memory of each template that this process has loaded, by its module's path.
-template_resources: dict[str, dict[str, Any]] = {}
 
-
-class _ThreadState(threading.local):
+class _CurrentKernel(threading.local):
     tuner: Any = None
-    search: "KernelSearch | None" = None
+    search: "KernelRecording | None" = None
 
 
-_state = _ThreadState()
+_state = _CurrentKernel()
 
 
 def install(heuristics: ModuleType) -> None:
-    require(heuristics, "CachingAutotuner", "TritonCompileResult", "StaticTritonCompileResult")
+    require(heuristics, "TritonCompileResult", "StaticTritonCompileResult")
     tuner = heuristics.CachingAutotuner
     require(tuner, "bench", "benchmark_all_configs", "_coordinate_descent_tuning")
     require(tuner, "_precompile_config", "_make_launchers", "prepare_for_caching")
@@ -54,22 +50,16 @@ def install(heuristics: ModuleType) -> None:
     wrap(tuner, "prepare_for_caching", _prepare_for_caching)
     wrap(heuristics.TritonCompileResult, "make_launcher", _load)
     wrap(heuristics.StaticTritonCompileResult, "make_launcher", _load)
-    kernel_reuse.install(heuristics)
 
 
-def resources_of(launcher: Any) -> dict[str, Any]:
-    names = {"registers": "n_regs", "spills": "n_spills", "shared_bytes": "shared"}
-    return {member: getattr(launcher, name, None) for member, name in names.items()}
-
-
-def _search(algorithm: str, original: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _search(algorithm: str, original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
     search = None
-    if session := _session.current():
+    if capture := session.current():
         with guard("inductor"):
-            from tunebase.hooks.inductor.kernel_search import KernelSearch
+            from tunebase.hooks.inductor.kernels.recording import KernelRecording
 
             arguments = args if algorithm == "exhaustive" else args[1:]  # after the launcher to start from
-            search = KernelSearch(session, tuner, algorithm, arguments, kwargs)
+            search = KernelRecording(capture, tuner, algorithm, arguments, kwargs)
     outer = _state.tuner, _state.search
     _state.tuner, _state.search = tuner, search
     try:
@@ -81,7 +71,7 @@ def _search(algorithm: str, original: Callable[..., Any], tuner: Any, /, *args: 
                 search.finish(vars(tuner).pop(_BUILDS, {}))
 
 
-def _bench(original: Callable[..., Any], tuner: Any, launcher: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _bench(original: Original, tuner: Any, launcher: Any, /, *args: Any, **kwargs: Any) -> Any:
     search = _state.search
     if search is None or _state.tuner is not tuner:
         return original(tuner, launcher, *args, **kwargs)
@@ -96,8 +86,8 @@ def _bench(original: Callable[..., Any], tuner: Any, launcher: Any, /, *args: An
     return latency
 
 
-def _compile(original: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if not _session.current():
+def _compile(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if not session.current():
         return original(tuner, *args, **kwargs)
     started = time.perf_counter()
     try:
@@ -114,8 +104,8 @@ def _compile(original: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: 
             _build_of(tuner, *args, **kwargs).setdefault("compile_s", time.perf_counter() - started)
 
 
-def _load_all(original: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if not _session.current():
+def _load_all(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if not session.current():
         return original(tuner, *args, **kwargs)
     outer, _state.tuner = _state.tuner, tuner
     try:
@@ -128,12 +118,12 @@ def _load_all(original: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs:
                 template_resources[tuner.fn.fn.__code__.co_filename] = resources_of(tuner.launchers[0])
 
 
-def _load(original: Callable[..., Any], compiled: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _load(original: Original, compiled: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A kernel that is too large for the GPU fails only here, and Inductor drops it without a word."""
     try:
         return original(compiled, *args, **kwargs)
     except Exception as error:
-        if _state.tuner is not None and _session.current():
+        if _state.tuner is not None and session.current():
             with guard("inductor"):
                 from tunebase.hooks.inductor.outcome import failure
 
@@ -141,7 +131,7 @@ def _load(original: Callable[..., Any], compiled: Any, /, *args: Any, **kwargs: 
         raise
 
 
-def _prepare_for_caching(original: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _prepare_for_caching(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A later process that loads this copy has compiled nothing."""
     with guard("inductor"):
         vars(tuner).pop(_BUILDS, None)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from support.server import query_database
 
-JOB = [sys.executable, Path(__file__).with_name("jobs") / "fork_amid_import.py"]
+JOB = [sys.executable, Path(__file__).parents[1] / "jobs" / "fork_amid_import.py"]
 
 
 def test_a_fork_while_the_sender_loads_its_http_client_loses_nothing(fleet):

@@ -12,7 +12,7 @@ def report(fleet, tmp_path_factory):
     folder = tmp_path_factory.mktemp("helion")
     caches = {name: str(folder / name) for name in ("TUNEBASE_HOME", "TORCHINDUCTOR_CACHE_DIR")}
     done = subprocess.run(
-        [sys.executable, Path(__file__).with_name("jobs") / "reuse_helion.py", fleet.url],
+        [sys.executable, Path(__file__).parents[1] / "jobs" / "reuse_helion.py", fleet.url],
         env=os.environ | caches | {"TRITON_INTERPRET": "1"},
         cwd=folder,
         capture_output=True,

@@ -1,0 +1,1 @@
+"""The hook of Inductor's `CachingAutotuner`, which tunes pointwise, reduction and user Triton kernels."""

@@ -1,0 +1,44 @@
+"""What a search of a `CachingAutotuner` is about. All of it is known before any timing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from tunebase._model.records import JsonObject
+from tunebase._tuners.inductor import GeneratedKernel, generated_kernel
+from tunebase.hooks.core.environment import Environment, environment
+from tunebase.hooks.inductor.outcome import plain, timing_on
+
+
+def problem_of(tuner: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> GeneratedKernel:
+    """A generated kernel is tuned once for its size hints. A user's has none, so its arguments count."""
+    meta = tuner.triton_meta
+    kernel = generated_kernel(tuner.fn.__name__, tuner.fn.src, tuner.size_hints, meta["signature"])
+    if tuner.heuristic_type.name != "USER_AUTOTUNE":
+        return kernel
+    constants = plain(meta.get("constants", {}).items())
+    return replace(kernel, key=constants | described_arguments(tuner, arguments, keywords) | kernel.key)
+
+
+def environment_of(tuner: Any) -> Environment:
+    return environment_on(tuner.device_props.type)
+
+
+def environment_on(device_type: str) -> Environment:
+    # With no index, as Inductor times on the current device.
+    device = torch.device(device_type.replace("hip", "cuda"))
+    return environment(device, timing_on(device))
+
+
+def described_arguments(tuner: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> JsonObject:
+    """Whole numbers by name, and the tensors' layouts. Inductor does not pass what is constant."""
+    constants = {parameter.name for parameter in tuner.fn.params if parameter.is_constexpr}
+    names = [name for name in tuner.fn.arg_names if name not in constants]
+    named = dict(zip(names, arguments, strict=False)) | dict(keywords)
+    tensors = [value for value in named.values() if isinstance(value, torch.Tensor)]
+    return {name: value for name, value in named.items() if isinstance(value, int)} | {
+        "sizes": [list(tensor.size()) for tensor in tensors],
+        "strides": [list(tensor.stride()) for tensor in tensors],
+    }

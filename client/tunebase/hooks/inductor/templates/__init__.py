@@ -1,0 +1,1 @@
+"""The hook of Inductor's choice among templates and libraries: Triton, ATen, CUTLASS and C++."""
