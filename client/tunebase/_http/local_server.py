@@ -25,7 +25,7 @@ def local_server(db: str) -> Iterator[tuple[str, str]]:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     url, token = f"http://127.0.0.1:{port}", secrets.token_urlsafe()
-    # Settings meant for the user's real server, such as its TLS files, do not apply to this one.
+    # JobSettings meant for the user's real server, such as its TLS files, do not apply to this one.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TUNEBASE_")}
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(

@@ -6,7 +6,7 @@ import logging
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import text
 
-from tunebase import __version__
+from tunebase._model.version import __version__
 from tunebase_server.errors import Unavailable
 from tunebase_server.http import metrics
 from tunebase_server.http.responses import json_response

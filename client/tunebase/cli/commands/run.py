@@ -35,13 +35,13 @@ def run(
     db: DbOption = None,
 ) -> None:
     """Run a command, and record every config that Triton, Inductor and Helion time in it."""
-    from tunebase.hooks.core.settings import Settings
+    from tunebase.hooks.core.settings import JobSettings
     from tunebase.hooks.launch.child import ChildCommand, end_like
     from tunebase.hooks.launch.uploader import JobUploader
     from tunebase.hooks.reuse.job import ReusingJob
 
     destination = resolve(url, db=db)
-    settings = Settings.of_new_job(destination, model, parse_pairs("--tag", tag), is_supervised=True)
+    settings = JobSettings.of_new_job(destination, model, parse_pairs("--tag", tag), is_supervised=True)
     job = ReusingJob(settings, bundle) if reuse or bundle else None
     try:
         child = ChildCommand(command, os.environ | (job.settings if job else settings).variables())

@@ -19,7 +19,7 @@ WARM_MEDIAN: Facts = {"statistic": "median", "cache": "warm", "launch": "eager"}
 INTERPRETER = "CPU (Triton interpreter)"
 
 
-class Environment(NamedTuple):
+class TunerEnvironment(NamedTuple):
     device: Facts | None
     versions: Facts
     timing: Facts | None
@@ -27,15 +27,15 @@ class Environment(NamedTuple):
 
 def environment(
     device: Any, timing: Facts | None, *, is_interpreted: bool = False, helion: bool = False
-) -> Environment:
+) -> TunerEnvironment:
     """`device` is a torch.device, its type's name, or None for the GPU that the process is using."""
     kind = "cpu" if is_interpreted else getattr(device, "type", device)
     versions = dict(_versions(helion))
     if kind == "cpu":
         versions = {name: version for name, version in versions.items() if name not in ("cuda", "rocm")}
-        return Environment({"name": INTERPRETER if is_interpreted else _cpu_name()}, versions, timing)
+        return TunerEnvironment({"name": INTERPRETER if is_interpreted else _cpu_name()}, versions, timing)
     index = None if isinstance(device, str) else getattr(device, "index", None)
-    return Environment(_accelerator(kind or "cuda", index), versions, timing)
+    return TunerEnvironment(_accelerator(kind or "cuda", index), versions, timing)
 
 
 @functools.cache

@@ -126,7 +126,7 @@ def _version(package: str) -> str:
 
 
 class _ImportWatcher:
-    """An import finder that only wraps the loader of a tuner's module, so as to hook it once it has loaded."""
+    """An import finder that wraps the loader of a tuner's module, to hook it once it has loaded."""
 
     @classmethod
     def find_spec(

@@ -17,9 +17,9 @@ from tunebase._model.run_facts import given_facts
 from tunebase._spool.base_recorder import BaseRecorder
 from tunebase._spool.lines import RunLines
 from tunebase._spool.writer import SpoolWriter
-from tunebase.hooks.core.environment import Environment
+from tunebase.hooks.core.environment import TunerEnvironment
 from tunebase.hooks.core.guard import guard, warn_once
-from tunebase.hooks.core.settings import Settings
+from tunebase.hooks.core.settings import JobSettings
 
 if TYPE_CHECKING:
     from tunebase._spool.sender import Sender
@@ -62,7 +62,7 @@ class HookRecorder(BaseRecorder):
 class Runs:
     """All that one process records for one capture. `facts` are keywords of `Recorder`."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: JobSettings) -> None:
         self.settings = settings
         self.unfinished: set[HookRecorder] = set()
         self._lock = threading.RLock()
@@ -88,7 +88,7 @@ class Runs:
         """A search may outlast its capture, or be copied by a fork."""
         return not self._is_closed and self._pid == os.getpid()
 
-    def begin(self, tuner: str, environment: Environment, **facts: Any) -> HookRecorder:
+    def begin(self, tuner: str, environment: TunerEnvironment, **facts: Any) -> HookRecorder:
         """A new run, for a search that has an end. The hook calls `finish` there."""
         settings = self.settings
         job = {"host": detect_host(), "group": settings.group, "model": settings.model, "tags": settings.tags}
@@ -97,7 +97,7 @@ class Runs:
         return HookRecorder(self, {"tuner": tuner, **environment._asdict(), **job, **facts})
 
     @contextmanager
-    def shared(self, tuner: str, environment: Environment, **facts: Any) -> Iterator[HookRecorder]:
+    def shared(self, tuner: str, environment: TunerEnvironment, **facts: Any) -> Iterator[HookRecorder]:
         """The process's one run with these facts, for a tuner whose searches have no visible end."""
         identity = json.dumps([tuner, environment, facts], sort_keys=True, default=str)
         with self._lock:

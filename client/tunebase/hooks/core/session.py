@@ -4,11 +4,10 @@ import os
 from _thread import RLock
 from typing import TYPE_CHECKING
 
+from tunebase.hooks.core import VARIABLE
+
 if TYPE_CHECKING:
     from tunebase.hooks.core.runs import Runs
-
-# How a job's settings reach its child processes. Only `settings` reads its content.
-VARIABLE = "TUNEBASE_CAPTURE"
 
 _sessions: list["Session"] = []
 
@@ -25,11 +24,11 @@ class Session:
     def runs(self) -> "Runs":
         """Where a hook gets its recorders. Use it inside `guard`, and outside any timed region."""
         from tunebase.hooks.core.runs import Runs
-        from tunebase.hooks.core.settings import Settings
+        from tunebase.hooks.core.settings import JobSettings
 
         with self._lock:
             if self._runs is None:
-                self._runs = Runs(Settings.decode(self.settings))
+                self._runs = Runs(JobSettings.decode(self.settings))
             return self._runs
 
     @property

@@ -17,12 +17,12 @@ from tunebase._model.encoding import checked_run
 from tunebase._model.errors import TunebaseError
 from tunebase._model.records import JsonObject
 from tunebase._spool.folder import spool_folder
-from tunebase.hooks.core.session import VARIABLE
+from tunebase.hooks.core import VARIABLE
 
 STARTUP_FOLDER = str(Path(__file__).with_name("startup"))
 
 
-class Settings(msgspec.Struct, kw_only=True):
+class JobSettings(msgspec.Struct, kw_only=True):
     version: Literal[1] = 1
     url: str | None
     db: str | None

@@ -1,4 +1,4 @@
-"""Hooks Helion's autotuner, and decides what each search does: take the fleet's winner, or time and record."""
+"""Hooks Helion's autotuner, and decides what each search does: reuse a winner, or time and record."""
 
 from contextvars import ContextVar
 from functools import partial

@@ -10,7 +10,7 @@ from tunebase._host.revision import RevisionFinder
 from tunebase._model.records import JsonObject
 from tunebase._tuners import helion
 from tunebase._tuners.helion_space import search_space
-from tunebase.hooks.core.environment import Environment, environment
+from tunebase.hooks.core.environment import TunerEnvironment, environment
 from tunebase.hooks.helion.specialization import specialization_of
 
 
@@ -39,7 +39,7 @@ def problem_of(tuner: Any) -> JsonObject:
     }
 
 
-def environment_of(tuner: Any) -> Environment:
+def environment_of(tuner: Any) -> TunerEnvironment:
     device = tuner.kernel.env.device
     if not tuner._kernel_metadata.kernel_name:  # For a plain function, that is CUDA even where there is none.
         devices = [value.device for value in tuner.args if hasattr(value, "data_ptr")]
@@ -47,7 +47,7 @@ def environment_of(tuner: Any) -> Environment:
     return environment_on(device)
 
 
-def environment_on(device: Any) -> Environment:
+def environment_on(device: Any) -> TunerEnvironment:
     timing = {"statistic": helion.STATISTIC}
     if _is_on("HELION_BENCHMARK_CUDAGRAPH"):
         timing["launch"] = "graph"

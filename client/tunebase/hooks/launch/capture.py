@@ -15,9 +15,9 @@ from tunebase._http.destination import resolve
 from tunebase._model.errors import TunebaseError
 from tunebase._spool.folder import segment_paths
 from tunebase._spool.segment import Segment
-from tunebase.hooks.core import session as _session
+from tunebase.hooks.core import VARIABLE, session
 from tunebase.hooks.core.guard import guard
-from tunebase.hooks.core.settings import STARTUP_FOLDER, Settings
+from tunebase.hooks.core.settings import STARTUP_FOLDER, JobSettings
 from tunebase.hooks.reuse.job import ReusingJob, bundle_path, is_snapshot
 
 _DELIVERY_LIMIT_S = 30
@@ -26,12 +26,12 @@ _DELIVERY_LIMIT_S = 30
 class Capture:
     """Recording that goes on until `close`, the end of its `with` block or the end of the process."""
 
-    def __init__(self, settings: Settings, job: ReusingJob | None = None) -> None:
+    def __init__(self, settings: JobSettings, job: ReusingJob | None = None) -> None:
         self._settings = settings
         self._job = job
         self._is_open = True
         os.environ.update(settings.variables())
-        self._session = _session.begin(settings.encode())
+        self._session = session.begin(settings.encode())
         atexit.register(self._at_exit)
 
     def close(self) -> None:
@@ -40,7 +40,7 @@ class Capture:
             return
         self._is_open = False
         atexit.unregister(self._at_exit)
-        _session.end(self._session)
+        session.end(self._session)
         _restore_variables()
         with guard("captured"):
             if runs := self._session.used_runs:
@@ -107,14 +107,14 @@ def capture(
     """
     if not isinstance(reuse, bool | None):
         raise TunebaseError("`reuse` is True or False. Name a file of winners with `bundle`.")
-    session = _session.current()
-    outer = None if session is None else Settings.decode(session.settings)
+    current = session.current()
+    outer = None if current is None else JobSettings.decode(current.settings)
     if outer is not None:
         model = outer.model if model is None else model
         tags = {**(outer.tags or {}), **(tags or {})}
     is_named = (url, token, db) != (None, None, None)
     destination = outer.destination if outer and not is_named else resolve(url, token, db)
-    settings = Settings.of_new_job(destination, model, tags, is_supervised=False)
+    settings = JobSettings.of_new_job(destination, model, tags, is_supervised=False)
     if outer and outer.destination == destination:  # as in a spawned worker, which repeats the script's call
         settings = msgspec.structs.replace(outer, model=settings.model, tags=settings.tags)
     elif outer and outer.reuse_folder and reuse is not False:
@@ -143,10 +143,10 @@ def _has_leftovers(folder: Path) -> bool:
 
 
 def _restore_variables() -> None:
-    if outer := _session.current():
-        os.environ[_session.VARIABLE] = outer.settings
+    if outer := session.current():
+        os.environ[VARIABLE] = outer.settings
         return
-    os.environ.pop(_session.VARIABLE, None)
+    os.environ.pop(VARIABLE, None)
     entries = os.environ.pop("PYTHONPATH", STARTUP_FOLDER).split(os.pathsep)
     if others := [entry for entry in entries if entry != STARTUP_FOLDER]:
         os.environ["PYTHONPATH"] = os.pathsep.join(others)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tunebase._http.deadline import CLOSING_PATIENCE_S, CLOSING_WAIT_S
 from tunebase._spool.folder import segment_paths
-from tunebase.hooks.core.settings import Settings
+from tunebase.hooks.core.settings import JobSettings
 
 if TYPE_CHECKING:
     from tunebase._spool.backlog import SpoolUploader
@@ -19,7 +19,7 @@ _POLL_S = 0.5
 class JobUploader:
     """Opens no connection or database for a job that tunes nothing, and prints nothing amid its output."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: JobSettings) -> None:
         self._destination = settings.destination
         self._folder = Path(settings.spool)
         self._uploader: SpoolUploader | None = None

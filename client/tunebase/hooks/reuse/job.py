@@ -15,7 +15,7 @@ import msgspec
 from tunebase._http.destination import Destination
 from tunebase._model.bundle import encode_bundle, read_bundle
 from tunebase._model.errors import TunebaseError
-from tunebase.hooks.core.settings import Settings
+from tunebase.hooks.core.settings import JobSettings
 
 ReuseOutcome = Literal["reused", "borrowed", "missed", "refused"]
 
@@ -25,7 +25,7 @@ _EXPORT_LIMIT_S = 60
 
 
 class ReusingJob:
-    def __init__(self, settings: Settings, bundle: str | os.PathLike[str] | None) -> None:
+    def __init__(self, settings: JobSettings, bundle: str | os.PathLike[str] | None) -> None:
         path = None if bundle is None else bundle_path(bundle)
         if path is not None:
             read_bundle(path)  # A wrong name stops the job now, rather than leave it to tune for hours.
@@ -56,7 +56,7 @@ def bundle_path(bundle: str | os.PathLike[str]) -> Path:
     return Path(bundle).expanduser().absolute()
 
 
-def is_snapshot(settings: Settings) -> bool:
+def is_snapshot(settings: JobSettings) -> bool:
     """Whether the job's bundle was made from its database, and not named by the user."""
     return settings.bundle is not None and str(Path(settings.bundle).parent) == settings.reuse_folder
 

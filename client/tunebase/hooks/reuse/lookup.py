@@ -18,10 +18,10 @@ from tunebase._model.bundle import Winner
 from tunebase._model.identity import canonical_json, device_identity, environment_versions
 from tunebase._model.records import JsonObject
 from tunebase._model.storable import storable
-from tunebase.hooks.core.environment import Environment
+from tunebase.hooks.core.environment import TunerEnvironment
 from tunebase.hooks.core.guard import warn_once
 from tunebase.hooks.core.session import Session
-from tunebase.hooks.core.settings import Settings
+from tunebase.hooks.core.settings import JobSettings
 from tunebase.hooks.reuse.job import COUNTS_FILE, ReuseOutcome, print_counts
 from tunebase.hooks.reuse.sources import BundleSource, ServerSource
 
@@ -63,7 +63,7 @@ class Reuse:
         kernel: str,
         kernel_hash: str | None,
         key: JsonObject,
-        environment: Environment,
+        environment: TunerEnvironment,
         *,
         specialization: str | None = None,
         is_early: bool = False,
@@ -114,7 +114,7 @@ def reuse_of(session: Session | None) -> Reuse | None:
 
 @functools.cache
 def _reuse_of(encoded_settings: str) -> Reuse | None:
-    settings = Settings.decode(encoded_settings)
+    settings = JobSettings.decode(encoded_settings)
     if settings.reuse_folder is None:
         return None
     source = BundleSource(Path(settings.bundle)) if settings.bundle else _server(settings.destination)

@@ -48,7 +48,7 @@ class ServerSource:
         try:
             return _ask(connection, msgspec.json.encode(question))
         except TunebaseError as error:
-            is_about_this_key = isinstance(error, RequestError) and error.status in (413, 422)
+            is_about_this_key = isinstance(error, RequestError) and error.blames_content
             if not is_about_this_key:
                 self._connection = None
                 _give_up(str(error))

@@ -9,7 +9,7 @@ from tunebase._host.revision import Revision, RevisionFinder
 from tunebase._model.identity import text_hash
 from tunebase._model.records import JsonObject
 from tunebase._tuners.triton_text import without_defaults
-from tunebase.hooks.core.environment import FLUSHED_MEDIAN, Environment, environment
+from tunebase.hooks.core.environment import FLUSHED_MEDIAN, TunerEnvironment, environment
 
 _revisions: "weakref.WeakKeyDictionary[Any, Revision]" = weakref.WeakKeyDictionary()
 
@@ -19,7 +19,7 @@ class TritonProblem:
     kernel: str
     revision: Revision
     key: JsonObject
-    environment: Environment
+    environment: TunerEnvironment
     arguments: JsonObject  # every argument as plain data, for the run's facts
 
 
@@ -60,7 +60,7 @@ def key_of(tuner: Any, arguments: Mapping[str, Any]) -> JsonObject:
     return key | {"tensor dtypes" if "dtypes" in key else "dtypes": dtypes} if dtypes else key
 
 
-def _environment_of(tuner: Any, arguments: Mapping[str, Any]) -> Environment:
+def _environment_of(tuner: Any, arguments: Mapping[str, Any]) -> TunerEnvironment:
     """The timing method is unknown if the kernel brings its own benchmarker."""
     timing = FLUSHED_MEDIAN if getattr(tuner, "_do_bench", None) is None else None
     is_interpreted = type(_jit_function(tuner)).__name__ == "InterpretedFunction"

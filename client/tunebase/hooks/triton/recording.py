@@ -70,7 +70,7 @@ class TritonRecording:
 
 
 class ConfigTiming:
-    """The timing of one config. Triton drops the compiled kernel and the error, so its first launch is watched.
+    """One config's timing. Triton drops the compiled kernel and the error, so the first launch is watched.
 
     That launch compiles, and no benchmarker counts it. The later ones run nothing of ours.
     """

@@ -11,7 +11,7 @@ from typing import Any
 import psycopg
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
-from tunebase import TunebaseError
+from tunebase._model.errors import TunebaseError
 from tunebase_server.errors import Unavailable
 
 _SQLITE_NEEDED = (3, 38)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Table, func, select, text
 
-from tunebase import TunebaseError
+from tunebase._model.errors import TunebaseError
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.schema import metadata, secrets

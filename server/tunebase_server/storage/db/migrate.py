@@ -7,7 +7,8 @@ from pathlib import Path
 from sqlalchemy import Connection, exc, inspect, text
 
 import tunebase_migrations
-from tunebase import TunebaseError, __version__
+from tunebase._model.errors import TunebaseError
+from tunebase._model.version import __version__
 from tunebase_server.errors import Unavailable
 from tunebase_server.storage.db.database import Database, first_line
 from tunebase_server.storage.db.schema import metadata

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
-from tunebase import TunebaseError
+from tunebase._model.errors import TunebaseError
 from tunebase._model.storable import storable_text
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.schema import tokens

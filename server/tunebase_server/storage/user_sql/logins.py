@@ -6,7 +6,7 @@ import psycopg
 from psycopg import sql
 from sqlalchemy import URL, Connection, select, text
 
-from tunebase import TunebaseError
+from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import text_hash
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.migrate import hold_setup_lock

@@ -8,7 +8,7 @@ import torch
 
 from tunebase._model.records import JsonObject
 from tunebase._tuners.inductor import GeneratedKernel, generated_kernel
-from tunebase.hooks.core.environment import Environment, environment
+from tunebase.hooks.core.environment import TunerEnvironment, environment
 from tunebase.hooks.inductor.outcome import plain, timing_on
 
 
@@ -22,11 +22,11 @@ def problem_of(tuner: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
     return replace(kernel, key=constants | described_arguments(tuner, arguments, keywords) | kernel.key)
 
 
-def environment_of(tuner: Any) -> Environment:
+def environment_of(tuner: Any) -> TunerEnvironment:
     return environment_on(tuner.device_props.type)
 
 
-def environment_on(device_type: str) -> Environment:
+def environment_on(device_type: str) -> TunerEnvironment:
     # With no index, as Inductor times on the current device.
     device = torch.device(device_type.replace("hip", "cuda"))
     return environment(device, timing_on(device))

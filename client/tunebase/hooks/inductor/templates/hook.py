@@ -1,4 +1,4 @@
-"""Hooks the choice among templates, and decides what each does: take the fleet's winner, or time and record."""
+"""Hooks the choice among templates, and decides what each does: reuse a winner, or time and record."""
 
 import inspect
 import sys
@@ -47,10 +47,8 @@ def _search(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     return _stand_ins(original, args, kwargs) or watching.time_and_record(original, *args, **kwargs)
 
 
-def _stand_ins(original: Original, args: Any, kwargs: Any) -> dict[Any, float] | None:
+def _stand_ins(original: Original, args: Any, kwargs: Any) -> Any:
     if reuse := sys.modules.get(_REUSE):  # Until it is imported, no choice has won.
         with guard("inductor"):
-            timings: dict[Any, float] | None
-            timings = reuse.stand_in_timings(named_arguments(original, args, kwargs)["choices"])
-            return timings
+            return reuse.stand_in_timings(named_arguments(original, args, kwargs)["choices"])
     return None

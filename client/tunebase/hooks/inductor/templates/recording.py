@@ -6,7 +6,7 @@ from typing import Any
 
 from tunebase._model.records import MAX_SOURCE_BYTES, JsonObject
 from tunebase._tuners.inductor import TUNER
-from tunebase.hooks.core.environment import Environment, Facts, environment
+from tunebase.hooks.core.environment import Facts, TunerEnvironment, environment
 from tunebase.hooks.core.session import Session
 from tunebase.hooks.inductor.outcome import (
     failure,
@@ -38,7 +38,7 @@ class TemplateRecording:
         self._precompile = given.get("precompile_fn")
         self._choices = list(dict.fromkeys(choices))
         self._device = device
-        self._results: list[tuple[Any, Environment, JsonObject]] = []
+        self._results: list[tuple[Any, TunerEnvironment, JsonObject]] = []
         self._has_timed = False
         self._started = datetime.now(UTC)
 
@@ -73,7 +73,7 @@ class TemplateRecording:
         key, described = key_and_configs(self._op, self._key, self._choices)
         descriptions = dict(zip(self._choices, described, strict=True))
         compile_times = self._compile_times()
-        by_environment: dict[str, tuple[Environment, list[JsonObject]]] = {}
+        by_environment: dict[str, tuple[TunerEnvironment, list[JsonObject]]] = {}
         for choice, where, result in self._results:
             if choice not in descriptions:  # A feedback saver may time any choice.
                 continue

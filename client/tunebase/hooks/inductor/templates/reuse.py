@@ -80,7 +80,7 @@ def winner_among(choices: Iterable[Any]) -> Any:
 
 
 def stand_in_timings(choices: Iterable[Any]) -> dict[Any, float] | None:
-    """The winner's stored latency, and the libraries to fall back on. None if these choices have no winner."""
+    """The winner's stored latency, and the libraries to fall back on. None if no choice has won."""
     if (winner := winner_among(choices)) is None:
         return None
     libraries = {choice: math.inf for choice in choices if isinstance(choice, selection().ExternKernelCaller)}
