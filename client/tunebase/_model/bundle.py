@@ -26,12 +26,14 @@ class Winner(msgspec.Struct, kw_only=True, omit_defaults=True):
     latency_ms: Duration | None = None
     confirmed: bool = False
     pinned: bool = False
+    specialization: JsonObject | None = None
+    # In a look-up's answer: the job's candidates that have no outcome here yet, and those that are barred.
+    untried: list[str] = []
+    barred: list[str] = []
+    # In a look-up's answer: the algorithms that have searched this problem, such as "coordinate_descent".
+    algorithms: list[str] = []
     # Helion's key leaves out strides, constants and settings. This has a config for each set of those.
     specializations: dict[str, JsonObject] = {}
-
-
-class Winners(msgspec.Struct):
-    items: list[Winner]
 
 
 class _BundleHeader(msgspec.Struct):

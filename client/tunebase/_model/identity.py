@@ -63,3 +63,8 @@ def environment_versions(versions: Mapping[str, str | None]) -> dict[str, str]:
 def device_identity(name: str) -> str:
     """A device name without its case, spaces and underscores."""
     return re.sub(r"[\s_]+", "", name).casefold()
+
+
+def environment_device(name: str, arch: str | None) -> str:
+    """A name with no model number, such as ROCm's "AMD Radeon Graphics", needs its architecture."""
+    return f"{name} ({arch})" if arch and not re.search(r"\d", name) else name

@@ -128,6 +128,10 @@ class Result(Struct, Generic[ObjectT], omit_defaults=True, kw_only=True, gc=Fals
     elapsed_s: Duration | None = None
     measured_at: Annotated[datetime, Meta(description="UTC unless it has an offset.")] | None = None
     facts: JsonObject | None = None
+    specialization: (
+        Annotated[JsonObject, Meta(description="What changes the best config, though the key leaves it out.")]
+        | None
+    ) = None
 
 
 class Batch(Struct, Generic[ObjectT]):

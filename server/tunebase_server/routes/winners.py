@@ -3,10 +3,8 @@
 import asyncio
 
 from fastapi import APIRouter, Request, Response
-from msgspec import Struct
 
-from tunebase._model.bundle import Winners
-from tunebase._model.records import JsonObject, Name
+from tunebase._model.lookup import Winners, WinnersRequest
 from tunebase_server.http.bodies import small_body
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes.openapi import operation, schema_of
@@ -16,15 +14,6 @@ from tunebase_server.storage.winners.lookup import is_quick_to_refresh, problem_
 router = APIRouter(prefix="/v1", tags=["Queries"])
 
 _PROBLEM = {"kernel": "matmul", "key": {"M": 512, "N": 512, "K": 512}, "device": "NVIDIA H100 80GB HBM3"}
-
-
-class WinnersRequest(Struct):
-    """A problem, and perhaps a GPU model."""
-
-    kernel: Name
-    key: JsonObject
-    kernel_hash: Name | None = None
-    device: Name | None = None
 
 
 @router.post(

@@ -8,9 +8,10 @@ import msgspec
 
 from tunebase._http.deadline import call_within
 from tunebase._http.destination import Destination
-from tunebase._model.bundle import Winner, Winners, read_bundle
+from tunebase._model.bundle import Winner, read_bundle
 from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_json
+from tunebase._model.lookup import Winners
 from tunebase._model.records import JsonObject
 from tunebase.hooks.core.guard import warn_once
 
