@@ -34,6 +34,8 @@ class ConfigStanding(Struct):
     config_hash: str
     status: str
     latency_ms: float | None
+    screen_ms: float | None
+    final_ms: float | None
     spread_ms: float | None
     margin_ms: float | None
     samples: int | None

@@ -28,6 +28,8 @@ class PriorResult(msgspec.Struct, kw_only=True):
     config_hash: str
     status: str
     latency_ms: float | None
+    screen_ms: float | None = None
+    final_ms: float | None = None
     spread_ms: float | None
     samples: int | None
     checked: bool | None

@@ -43,6 +43,9 @@ class StoredRuling(NamedTuple):
 class ConfigSummary(NamedTuple):
     status: str
     latency_ms: float | None
+    # The same median of each stage alone, which is what reports compare. A final does not hide a screen here.
+    screen_ms: float | None
+    final_ms: float | None
     spread_ms: float | None
     # How far the latency may be off, at 95%.
     margin_ms: float | None
@@ -74,6 +77,8 @@ def standing_of(details: Sequence[StoredResult], ruling: StoredRuling | None) ->
     return ConfigSummary(
         status="ok" if "ok" in statuses and not bars else _status(in_force, bars or statuses),
         latency_ms=median(latencies) if latencies else None,
+        screen_ms=_stage_ms(details, "screen"),
+        final_ms=_stage_ms(details, "final"),
         spread_ms=max((spread for spread, _ in noises), default=None),
         margin_ms=max((_RANGES_AT_95 * spread / math.sqrt(count) for spread, count in noises), default=None),
         samples=min(sum(samples), _LARGEST_COUNT) if samples and len(samples) == len(timings) else None,
@@ -99,6 +104,8 @@ def _of_one_timing(timing: StoredResult) -> ConfigSummary:
     return ConfigSummary(
         status="ok",
         latency_ms=timing.latency_ms,
+        screen_ms=timing.latency_ms if timing.stage == "screen" else None,
+        final_ms=timing.latency_ms if timing.stage == "final" else None,
         spread_ms=spread_ms,
         margin_ms=None if spread_ms is None else _RANGES_AT_95 * spread_ms / math.sqrt(timing.samples or 1),
         samples=timing.samples,
@@ -109,6 +116,11 @@ def _of_one_timing(timing: StoredResult) -> ConfigSummary:
         finalist=timing.stage == "final",
         ruling=None,
     )
+
+
+def _stage_ms(details: Sequence[StoredResult], stage: str) -> float | None:
+    runs = _by_run(d for d in details if d.status == "ok" and d.stage == stage)
+    return median(median(timing.latency_ms for timing in run) for run in runs) if runs else None
 
 
 def _without_lifted_bars(details: Sequence[StoredResult], ruling: StoredRuling | None) -> list[StoredResult]:
