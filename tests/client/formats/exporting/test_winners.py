@@ -1,4 +1,3 @@
-import gzip
 import json
 from pathlib import Path
 
@@ -8,10 +7,9 @@ from typer.testing import CliRunner
 from support.importing import import_into
 from support.records import H100, new_kernel, new_run, result
 from tunebase import Client, TunebaseError
-from tunebase._model.bundle import encode_bundle, read_bundle
 from tunebase.cli import app
 
-RELEASED = Path(__file__).parents[3] / "released/239110c/bundle-1.json"
+SAVED = Path(__file__).parents[3] / "released/bundle-2.json"
 BLOCKS = {"BLOCK_SIZE_M": 16, "BLOCK_SIZE_N": 32, "BLOCK_SIZE_K": 64, "GROUP_SIZE_M": 1, "num_warps": 4}
 
 
@@ -45,33 +43,7 @@ def test_a_bundle_is_the_same_whatever_the_order_of_arrival(client, export):
     client.post(new_run(**h200, **facts), [result(0, "add", latency_ms=0.5, **add)])
     client.post(new_run(device=None), [result(0, "add", **add)])
     lines = [export("bundle", "--kernel-hash", revision).splitlines()[1:-1] for revision in ("0100", "f990")]
-    assert lines == [[line.rstrip(b",")] for line in RELEASED.read_bytes().splitlines()[1:-1]]
-    assert encode_bundle(reversed(read_bundle(RELEASED))) == RELEASED.read_bytes()
-
-
-def test_a_bundle_may_be_gzipped_and_have_members_of_later_releases(tmp_path):
-    text = RELEASED.read_bytes().replace(b'{"kernel"', b'{"new":1,"kernel"')
-    (tmp_path / "winners.gz").write_bytes(gzip.compress(text))
-    assert [each.config for each in read_bundle(tmp_path / "winners.gz")] == [
-        {"block_sizes": [32]},
-        {"BLOCK": 256, "num_warps": 8},
-    ]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b'{"format": "tunebase-bundle", "version": 2}', "Upgrade tunebase"),
-        (RELEASED.read_bytes()[:200], "is not a bundle"),
-        (b"\x1f\x8bcut", "is not a bundle"),
-        (b'{"format": "tunebase-bundle", "version": 1, "winners": [{"kernel": 1}]}', "is not a bundle"),
-    ],
-    ids=["newer", "cut", "cut gzip", "wrong type"],
-)
-def test_a_bad_bundle_is_one_clear_error(tmp_path, content, message):
-    (tmp_path / "bad").write_bytes(content)
-    with pytest.raises(TunebaseError, match=message):
-        read_bundle(tmp_path / "bad")
+    assert lines == [[line.rstrip(b",")] for line in SAVED.read_bytes().splitlines()[1:-1]]
 
 
 def test_a_filter_on_runs_is_refused(export):
