@@ -21,7 +21,7 @@ from tunebase._model.records import (
 from tunebase._model.storable import cut_error, storable
 
 _ALWAYS_PLAIN = frozenset({str, int, bool, type(None)})
-_OBJECT_MEMBERS = ("key", "config", "facts")
+_OBJECT_MEMBERS = ("key", "config", "facts", "specialization")
 
 _durations = attrgetter("latency_ms", "spread_ms", "compile_s", "elapsed_s")
 _encode = msgspec.json.Encoder().encode
@@ -49,7 +49,8 @@ def encode_result(result: Result[Any]) -> bytes:
         and type(result.config) is dict
         and _is_plain(result.key.values())
         and _is_plain(result.config.values())
-        and (result.facts is None or (type(result.facts) is dict and _is_plain(result.facts.values())))
+        and (result.facts is None or _is_plain_object(result.facts))
+        and (result.specialization is None or _is_plain_object(result.specialization))
         and (result.status == "ok") == (result.latency_ms is not None)
     ):
         try:
@@ -75,6 +76,10 @@ def checked_run(members: Mapping[str, Any]) -> Run:
     if not _is_plain(converted.values(), MAX_NESTING + 1):
         raise InvalidRecordError(f"Invalid run: it is nested more than {MAX_NESTING} levels deep.")
     return run
+
+
+def _is_plain_object(value: Any) -> bool:
+    return type(value) is dict and _is_plain(value.values())
 
 
 def _is_plain(values: Iterable[Any], levels: int = MAX_NESTING) -> bool:

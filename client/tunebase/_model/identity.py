@@ -9,7 +9,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_ENVIRONMENT_PACKAGES = ("triton", "torch", "cuda", "rocm", "helion")
+_USUAL_COMPILERS = ("triton", "torch", "cuda", "rocm", "helion")
+# Drivers, Python and the tuning tools do not change the code that a config compiles to.
+_NO_COMPILER = re.compile(r".*driver.*|python|tunebase|(triton.)?dejavu|kernel.?tuner")
 
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False).encode
 
@@ -55,9 +57,10 @@ def minor_version(version: str) -> str:
 
 
 def environment_versions(versions: Mapping[str, str | None]) -> dict[str, str]:
-    """The major.minor versions that are part of a run's environment."""
+    """The major.minor version of each compiler that a run names, with the usual ones first."""
     given = {name.lower(): version for name, version in versions.items() if version}
-    return {name: minor_version(given[name]) for name in _ENVIRONMENT_PACKAGES if name in given}
+    names = [*_USUAL_COMPILERS, *sorted(name for name in given if not _NO_COMPILER.fullmatch(name))]
+    return {name: minor_version(given[name]) for name in names if name in given}
 
 
 def device_identity(name: str) -> str:
@@ -67,4 +70,9 @@ def device_identity(name: str) -> str:
 
 def environment_device(name: str, arch: str | None) -> str:
     """A name with no model number, such as ROCm's "AMD Radeon Graphics", needs its architecture."""
-    return f"{name} ({arch})" if arch and not re.search(r"\d", name) else name
+    arch = (arch or "").partition(":")[0].strip()  # ROCm appends features, as in gfx942:sramecc+:xnack-
+    return f"{name} ({arch})" if name and arch and not names_a_model(name) else name
+
+
+def names_a_model(device: str) -> bool:
+    return re.search(r"\d", device) is not None

@@ -46,7 +46,7 @@ ObjectT = TypeVar("ObjectT")
 
 
 class Device(Struct, omit_defaults=True, kw_only=True):
-    """The GPU of a run. Only `name` is part of the environment."""
+    """The GPU of a run. `name` is part of the environment, and so is `arch` if the name has no number."""
 
     name: Name | None = None
     uuid: Name | None = None

@@ -50,6 +50,7 @@ class BaseRecorder(ABC):
         elapsed_s: float | None = None,
         measured_at: datetime | None = None,
         facts: JsonObject | None = None,
+        specialization: JsonObject | None = None,
     ) -> None:
         """Record a timing, or with a `status` and no latency, a failure. `config` may be a triton.Config.
 
@@ -85,6 +86,7 @@ class BaseRecorder(ABC):
                 elapsed_s=elapsed_s,
                 measured_at=measured_at or datetime.now(UTC),
                 facts=facts,
+                specialization=specialization,
             )
             line = encode_result(result)
             self._next_seq += 1

@@ -24,6 +24,7 @@ PROBLEM_FILTERS = {
     "kernel": "The kernel's name.",
     "kernel_hash": "One revision of a kernel.",
     "key.": "A member of the key, as in `key.M=512`.",
+    "specialization.": "A member of the specialisation, as in `specialization.T=4096`.",
 }
 ENVIRONMENT_FILTERS = {
     "device": "The GPU model. Case, spaces, underscores and the vendor's name do not matter.",

@@ -12,8 +12,8 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from tunebase._model.identity import counts_as_absent, device_identity
-from tunebase_server.storage.db.identities import key_term, member_line
+from tunebase._model.identity import counts_as_absent, device_identity, names_a_model
+from tunebase_server.storage.db.identities import key_term, member_line, specialization_term
 from tunebase_server.storage.db.schema import (
     configs,
     environments,
@@ -54,6 +54,7 @@ class Filters:
     key: Choices = field(default_factory=dict)
     config: Choices = field(default_factory=dict)
     tag: Choices = field(default_factory=dict)
+    specialization: Choices = field(default_factory=dict)
 
     def on_kernel(self, kernel_id: Id) -> list[Condition]:
         return _among(kernel_id, select(kernels.c.id), self.of_kernels())
@@ -62,11 +63,13 @@ class Filters:
         return self._equalities(_KERNEL_COLUMNS)
 
     def on_key(self, problem_id: Id) -> list[Condition]:
-        if not self.key:
+        """The filters on members of the key and of the specialisation."""
+        if not (self.key or self.specialization):
             return []
         first, *others = (
-            (key_terms.alias(), [key_term(name, value) for value in values])
-            for name, values in self.key.items()
+            (key_terms.alias(), [term(name, value) for value in values])
+            for term, choices in ((key_term, self.key), (specialization_term, self.specialization))
+            for name, values in choices.items()
         )
         matching = select(first[0].c.problem_id).where(first[0].c.term.in_(first[1]))
         for table, terms in others:
@@ -89,7 +92,10 @@ class Filters:
         conditions = self._equalities({"environment": environments.c.label})
         if "device" in self.named:
             names = [vendor + device_identity(name) for name in self.named["device"] for vendor in _VENDORS]
-            conditions.append(environments.c.device_identity.in_(names))
+            identity = environments.c.device_identity
+            # A name with no model number stands for all its architectures.
+            families = [_Position(identity, f"{name}(") == 1 for name in names if not names_a_model(name)]
+            conditions.append(or_(identity.in_(names), *families))
         return _among(environment_id, select(environments.c.id), conditions)
 
     def of_runs(self) -> list[Condition]:

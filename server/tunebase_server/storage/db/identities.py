@@ -11,6 +11,7 @@ from tunebase._model.identity import (
     config_hash,
     counts_as_absent,
     device_identity,
+    environment_device,
     environment_versions,
     text_hash,
 )
@@ -22,6 +23,8 @@ _decode_object = msgspec.json.Decoder(JsonObject).decode
 
 
 class StoredKey(NamedTuple):
+    """A key or a specialisation."""
+
     digest: str
     text: str
 
@@ -55,15 +58,25 @@ def member_lines(members: Mapping[str, Any]) -> str:
 
 
 def key_term(name: str, value: Any) -> int:
-    return int.from_bytes(bytes.fromhex(text_hash(member_line(name, value))[:16]), signed=True)
+    return _term(member_line(name, value))
+
+
+def specialization_term(name: str, value: Any) -> int:
+    return _term("specialization" + member_line(name, value))
+
+
+def _term(text: str) -> int:
+    return int.from_bytes(bytes.fromhex(text_hash(text)[:16]), signed=True)
 
 
 def kernel_digest(name: str, revision: str | None) -> str:
     return text_hash(canonical_json([name, revision]))
 
 
-def problem_digest(of_kernel: str, key: StoredKey) -> str:
-    return text_hash(of_kernel + key.digest)
+def problem_digest(of_kernel: str, key: StoredKey, specialization: StoredKey | None = None) -> str:
+    """With no specialisation, this is also the `key_digest` of all that key's problems."""
+    of_key = text_hash(of_kernel + key.digest)
+    return text_hash(of_key + specialization.digest) if specialization else of_key
 
 
 def _read_key(raw: bytes) -> StoredKey:
@@ -85,6 +98,11 @@ def read_key(raw: bytes) -> StoredKey:
     return (_cached_key if len(raw) <= _LARGEST_CACHED_BYTES else _read_key)(raw)
 
 
+def read_specialization(raw: bytes) -> StoredKey | None:
+    """An empty specialisation is an unknown one."""
+    return None if raw in (b"null", b"{}") else read_key(raw)
+
+
 def read_config(raw: bytes) -> StoredConfig:
     return (_cached_config if len(raw) <= _LARGEST_CACHED_BYTES else _read_config)(raw)
 
@@ -98,7 +116,7 @@ def environment_of(run: Run) -> StoredEnvironment:
     """The GPU model, the versions that change generated code, and the timing method."""
     versions = environment_versions(run.versions or {})
     timing = msgspec.to_builtins(run.timing or Timing())
-    device = (run.device.name or "").strip() if run.device else ""
+    device = environment_device((run.device.name or "").strip(), run.device.arch) if run.device else ""
     identity = device_identity(device)
     # Two unknown devices may be any two GPUs, so each is kept to its own file or run.
     scope = None if identity else text_hash(run.origin) if run.origin else str(run.id)

@@ -64,10 +64,14 @@ problems = Table(
     _digest(),
     _reference("kernel_id", "kernels"),
     Column("key", Text, nullable=False),
+    # Shared by the specialisations of one kernel revision and key. It is the digest of the unknown one.
+    Column("key_digest", Text),
+    Column("specialization", Text),
     Index("ix_problems_kernel", "kernel_id", "id"),
+    Index("ix_problems_key", "key_digest"),
 )
 
-# A row for each member of a key, so that `key.M=512` is an index look-up.
+# A row for each member of a key or specialisation, so that `key.M=512` is an index look-up.
 key_terms = Table(
     "key_terms",
     metadata,

@@ -1,7 +1,7 @@
 """Gives ids to kernels, problems, configs and environments, and stores each the first time it is seen.
 
-Every transaction inserts into these tables in one order, and into each by ascending digest. Two batches that
-share new rows may therefore wait for each other, but never deadlock.
+Every transaction takes environments, runs, kernels, problems and configs in that order, each sorted. Two
+batches that share new rows may wait for each other, but never deadlock.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,7 +11,12 @@ import msgspec
 from sqlalchemy import Connection, Table, select
 
 from tunebase_server.storage.db import bulk, schema
-from tunebase_server.storage.db.identities import StoredConfig, StoredEnvironment, key_term
+from tunebase_server.storage.db.identities import (
+    StoredConfig,
+    StoredEnvironment,
+    key_term,
+    specialization_term,
+)
 from tunebase_server.storage.ingest.submission import SubmittedKernel, SubmittedProblem
 
 _LARGEST_CACHE = 100_000
@@ -55,12 +60,19 @@ class Interner:
             connection,
             schema.problems,
             problems,
-            lambda problem: {"kernel_id": kernel_ids[problem.kernel_digest], "key": problem.key.text},
+            lambda problem: {
+                "kernel_id": kernel_ids[problem.kernel_digest],
+                "key": problem.key.text,
+                "key_digest": problem.key_digest,
+                "specialization": problem.specialization and problem.specialization.text,
+            },
         )
         terms = sorted(
-            (key_term(name, value), ids[problem.digest])
+            (term(name, value), ids[problem.digest])
             for problem in new
-            for name, value in msgspec.json.decode(problem.key.text).items()
+            for term, members in ((key_term, problem.key), (specialization_term, problem.specialization))
+            if members
+            for name, value in msgspec.json.decode(members.text).items()
         )
         bulk.insert(
             connection, schema.key_terms, bulk.to_columns(("term", "problem_id"), terms), "DO NOTHING"

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, literal, select
+from sqlalchemy import Connection, bindparam, case, literal, select
 
 from tunebase._model.records import Run
+from tunebase._tuners import specialization
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.identities import environment_of
 from tunebase_server.storage.db.schema import changes, config_runs, results, run_problems, runs
@@ -19,7 +20,10 @@ _SUMMARIES = (
     .where(runs.c.uuid.in_(bindparam("uuids", expanding=True)))
     .order_by(runs.c.id)
 )
-_LOCK = _SUMMARIES.with_for_update()
+_FACTS_TO_DERIVE_FROM = case(
+    (runs.c.tuner.in_([literal(name) for name in specialization.TUNERS]), runs.c.facts)
+)
+_LOCK = _SUMMARIES.add_columns(runs.c.tuner, _FACTS_TO_DERIVE_FROM).with_for_update()
 
 
 class ConcurrentUpdate(Exception):
@@ -31,6 +35,8 @@ class LockedRun:
     id: int
     environment_id: int
     described_as: str
+    tuner: str | None
+    facts: str | None  # As JSON. Left out where they cannot imply a specialisation.
 
 
 @dataclass(slots=True)
@@ -93,6 +99,7 @@ def store_runs(
     for uuid, old in before.items():
         run_row, environment_id = locked[uuid], rows[uuid]["environment_id"]
         connection.execute(runs.update().filter_by(id=run_row.id).values(rows[uuid]))
+        run_row.tuner, run_row.facts = rows[uuid]["tuner"], rows[uuid]["facts"]
         if environment_id != run_row.environment_id or (old.host, old.shard) != (
             after[uuid].host,
             after[uuid].shard,

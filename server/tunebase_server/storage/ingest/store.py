@@ -1,7 +1,7 @@
 """Stores a group of submissions in one transaction, each result exactly once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, compress
 from typing import Any
 
@@ -12,8 +12,9 @@ from tunebase._model.identity import canonical_json
 from tunebase._model.records import FAILURES, Receipt
 from tunebase_server.errors import BatchFault, InvalidBatch
 from tunebase_server.storage.db import bulk, config_runs
-from tunebase_server.storage.db.schema import changes, results, run_problems, runs
+from tunebase_server.storage.db.schema import changes, problems, results, run_problems, runs
 from tunebase_server.storage.db.times import now_us
+from tunebase_server.storage.ingest.deriving import with_specializations
 from tunebase_server.storage.ingest.interning import Interner
 from tunebase_server.storage.ingest.runs import RunMatch, store_runs
 from tunebase_server.storage.ingest.submission import Submission
@@ -21,14 +22,19 @@ from tunebase_server.storage.ingest.submission import Submission
 Columns = dict[str, Sequence[Any]]
 Content = tuple[Any, ...]
 
-# What two results with one (run, seq) must share to be the same result. Facts come last.
-_CONTENT = [name for name in results.c.keys() if name not in ("run_id", "seq", "received_us")]  # noqa: SIM118
+# What two results with one (run, seq) must share to be the same result, besides their problem.
+# A `Content` is the problem's digest, its `key_digest` and then these, of which facts come last.
+_CONTENT = [name for name in results.c.keys() if name not in ("run_id", "seq", "problem_id", "received_us")]  # noqa: SIM118
 _LAST_SEQS = select(
     runs.c.id,
     select(func.coalesce(func.max(results.c.seq), -1)).where(results.c.run_id == runs.c.id).scalar_subquery(),
 ).where(runs.c.id.in_(bindparam("ids", expanding=True)))
-_STORED_CONTENT = select(results.c.seq, *(results.c[name] for name in _CONTENT)).where(
-    results.c.run_id == bindparam("run"), results.c.seq.in_(bindparam("seqs", expanding=True))
+_STORED_CONTENT = select(
+    results.c.seq, *problems.c["digest", "key_digest"], *(results.c[name] for name in _CONTENT)
+).where(
+    problems.c.id == results.c.problem_id,
+    results.c.run_id == bindparam("run"),
+    results.c.seq.in_(bindparam("seqs", expanding=True)),
 )
 _ADD_COUNTS = """(run_id, problem_id) DO UPDATE SET
     outcomes = run_problems.outcomes + excluded.outcomes,
@@ -41,17 +47,21 @@ def store(
     connection: Connection, interner: Interner, submissions: Sequence[Submission]
 ) -> list[Receipt | InvalidBatch]:
     received_us = now_us()
-    kernel_ids = interner.kernels(connection, [kernel for s in submissions for kernel in s.kernels])
-    problems = [problem for submission in submissions for problem in submission.problems]
-    problem_ids = interner.problems(connection, problems, kernel_ids)
-    config_ids = interner.configs(connection, chain.from_iterable(s.configs for s in submissions))
     matches = store_runs(connection, interner, submissions, received_us)
+    completed = [
+        with_specializations(submission, match.run.tuner, match.run.facts)
+        for submission, match in zip(submissions, matches, strict=True)
+    ]
+    kernel_ids = interner.kernels(connection, [kernel for s in submissions for kernel in s.kernels])
+    posed = [problem for submission in completed for problem in submission.problems]
+    problem_ids = interner.problems(connection, posed, kernel_ids)
+    config_ids = interner.configs(connection, chain.from_iterable(s.configs for s in submissions))
     known = _possible_repeats(connection, submissions, matches)
 
     fresh: list[Columns] = []
     tried: dict[int, set[int]] = defaultdict(set)
     answers: list[Receipt | InvalidBatch] = []
-    for submission, match in zip(submissions, matches, strict=True):
+    for as_sent, submission, match in zip(submissions, completed, matches, strict=True):
         earlier = known.get(match.run.id)
         seqs = submission.columns.get("seq", ())
         if match.other_environment and any(seq not in (earlier or ()) for seq in seqs):
@@ -66,7 +76,7 @@ def store(
         }
         receipt = Receipt(len(submission), 0, [], match.ignored_facts)
         if earlier is not None and seqs:
-            columns = _without_repeats(columns, earlier, receipt)
+            columns = _without_repeats(columns, _contents(as_sent, columns), earlier, receipt)
         if receipt.accepted:
             fresh.append(columns)
             tried[match.run.id].update(columns["config_id"])
@@ -75,7 +85,7 @@ def store(
     if fresh:
         rows = _joined(fresh)
         rows["received_us"] = [received_us] * len(rows["seq"])
-        kernel_of = {problem_ids[problem.digest]: kernel_ids[problem.kernel_digest] for problem in problems}
+        kernel_of = {problem_ids[problem.digest]: kernel_ids[problem.kernel_digest] for problem in posed}
         environment_of = {match.run.id: match.run.environment_id for match in matches}
         counts_and_changes = _counts_and_changes(rows, kernel_of, environment_of, received_us)
         bulk.insert_all(
@@ -116,10 +126,17 @@ def _possible_repeats(
     return known
 
 
-def _without_repeats(columns: Columns, earlier: dict[int, Content], receipt: Receipt) -> Columns:
+def _contents(as_sent: Submission, columns: Columns) -> Iterator[Content]:
+    stated = [as_sent.problems[place] for place in as_sent.problem_of]
+    digests = [problem.digest for problem in stated], [problem.key_digest for problem in stated]
+    return zip(*digests, *(_filled(columns, name) for name in _CONTENT), strict=True)
+
+
+def _without_repeats(
+    columns: Columns, contents: Iterator[Content], earlier: dict[int, Content], receipt: Receipt
+) -> Columns:
     """Keep the new results, adding them to `earlier`, and enter the others in the receipt."""
     is_new = []
-    contents = zip(*(_filled(columns, name) for name in _CONTENT), strict=True)
     for seq, content in zip(columns["seq"], contents, strict=True):
         is_new.append(seq not in earlier)
         if seq not in earlier:
@@ -136,7 +153,10 @@ def _same(stored: Content, arriving: Content) -> bool:
     def facts(content: Content) -> str:
         return canonical_json(msgspec.json.decode(content[-1] or "{}"))
 
-    return stored == arriving or (stored[:-1] == arriving[:-1] and facts(stored) == facts(arriving))
+    # An unknown specialisation agrees with any: what can be derived depends on the rest of the batch.
+    is_one_problem = stored[0] == arriving[0] or stored[1] in (stored[0], arriving[0])
+    has_same_facts = stored[-1] == arriving[-1] or facts(stored) == facts(arriving)
+    return is_one_problem and stored[1:-1] == arriving[1:-1] and has_same_facts
 
 
 def _environment_refusal(match: RunMatch) -> InvalidBatch:

@@ -22,6 +22,7 @@ from tunebase_server.storage.db.identities import (
     problem_digest,
     read_configs,
     read_key,
+    read_specialization,
 )
 from tunebase_server.storage.db.schema import results
 from tunebase_server.storage.db.times import to_us
@@ -50,6 +51,8 @@ class SubmittedProblem(NamedTuple):
     digest: str
     kernel_digest: str
     key: StoredKey
+    key_digest: str
+    specialization: StoredKey | None
 
 
 @dataclass(slots=True)
@@ -88,17 +91,22 @@ def submission_of(batch: Batch[msgspec.Raw]) -> Submission:
         if has_values(members[name]):
             columns[column] = [None if value is None else convert(value) for value in members[name]]
 
-    raw_configs, config_of = _distinct(map(bytes, members["config"]))
+    raw_configs, config_of = distinct(map(bytes, members["config"]))
     revisions = (members[name] for name in ("kernel", "kernel_hash", "kernel_path", "kernel_source"))
-    raw_problems, problem_of = _distinct(zip(map(bytes, members["key"]), *revisions, strict=True))
-    kernels = {raw: _kernel(*raw) for raw in dict.fromkeys(problem[1:] for problem in raw_problems)}
+    given = members["specialization"]
+    specializations = map(msgspec.json.encode, given) if has_values(given) else repeat(b"null", len(given))
+    raw_problems, places = distinct(zip(map(bytes, members["key"]), specializations, *revisions, strict=True))
+    kernels = {raw: _kernel(*raw) for raw in dict.fromkeys(problem[2:] for problem in raw_problems)}
     return Submission(
         run=batch.run,
         described_as=text_hash(json_text(batch.run)),
         kernels=list(kernels.values()),
-        problems=[_problem(kernels[raw[1:]], read_key(raw[0])) for raw in raw_problems],
+        problems=[
+            problem_of(kernels[raw[2:]].digest, read_key(raw[0]), read_specialization(raw[1]))
+            for raw in raw_problems
+        ],
         configs=read_configs(raw_configs),
-        problem_of=problem_of,
+        problem_of=places,
         config_of=config_of,
         columns=columns,
     )
@@ -109,7 +117,7 @@ def source_fault(source: str | None) -> str | None:
     return "the limit is 1 MiB of kernel source" if too_long else None
 
 
-def _distinct(values: Iterable[T]) -> tuple[list[T], list[int]]:
+def distinct(values: Iterable[T]) -> tuple[list[T], list[int]]:
     """The distinct values in order, and for each value its place among them."""
     places: dict[T, int] = defaultdict(count().__next__)
     place_of = list(map(places.__getitem__, values))
@@ -123,5 +131,7 @@ def _kernel(name: str, revision: str | None, path: str | None, source: str | Non
     return SubmittedKernel(_kernel_digest(name, revision), name, revision, path or None, source or None)
 
 
-def _problem(kernel: SubmittedKernel, key: StoredKey) -> SubmittedProblem:
-    return SubmittedProblem(problem_digest(kernel.digest, key), kernel.digest, key)
+def problem_of(of_kernel: str, key: StoredKey, specialization: StoredKey | None) -> SubmittedProblem:
+    of_key = problem_digest(of_kernel, key)
+    digest = problem_digest(of_kernel, key, specialization) if specialization else of_key
+    return SubmittedProblem(digest, of_kernel, key, of_key, specialization)

@@ -35,7 +35,7 @@ Item = dict[str, Any]
 Members = dict[str, ColumnElement[Any]]
 
 OBJECT_MEMBERS = frozenset(
-    {"key", "config", "facts", "gpu", "versions", "timing", "tags", "search_space", "ties"}
+    {"key", "config", "facts", "gpu", "versions", "timing", "tags", "search_space", "ties", "specialization"}
 )
 
 
@@ -90,6 +90,7 @@ def result_members(source: FromClause) -> Members:
         "measured_at": source.c.measured_us,
         "received_at": source.c.received_us,
         "facts": source.c.facts,
+        "specialization": problems.c.specialization,
     }
 
 
@@ -103,6 +104,7 @@ BEST: Members = {
     **_CONFIG,
     **_named(winners, "latency_ms spread_ms baseline_ms samples runs hosts configs checked confirmed"),
     **_named(winners, "pinned speedup ties"),
+    "specialization": problems.c.specialization,
 }
 
 RULING: Members = {
@@ -112,6 +114,7 @@ RULING: Members = {
     **_CONFIG,
     **_named(rulings, "ruling reason"),
     "made_at": rulings.c.made_us,
+    "specialization": problems.c.specialization,
 }
 
 _of_run = run_problems.c.run_id == runs.c.id

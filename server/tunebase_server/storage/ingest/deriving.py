@@ -1,0 +1,68 @@
+"""Gives a result that names no specialisation the one that its run's facts imply."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from tunebase._tuners import specialization
+from tunebase_server.storage.db.identities import read_specialization
+from tunebase_server.storage.ingest.submission import Submission, SubmittedProblem, distinct, problem_of
+
+_decode = msgspec.json.decode
+
+
+def with_specializations(submission: Submission, tuner: str | None, run_facts: str | None) -> Submission:
+    """The submission with each specialisation filled in that can be derived. `run_facts` is JSON."""
+    problems = submission.problems
+    if tuner not in specialization.TUNERS or all(problem.specialization for problem in problems):
+        return submission
+    if tuner == "inductor":
+        return _with_precisions(submission)
+    if run_facts is None:
+        return submission
+    facts = _decode(run_facts)
+    derived = [
+        problem
+        if problem.specialization
+        else _specialized(problem, specialization.of_run(tuner, facts, _decode(problem.key.text)))
+        for problem in problems
+    ]
+    return replace(submission, problems=derived)
+
+
+def _with_precisions(submission: Submission) -> Submission:
+    results_of: dict[int, list[int]] = defaultdict(list)
+    keys = {
+        place: _decode(problem.key.text)
+        for place, problem in enumerate(submission.problems)
+        if not problem.specialization and specialization.FP32 in problem.key.text
+    }
+    if not keys:
+        return submission
+    for index, place in enumerate(submission.problem_of):
+        if place in keys:
+            results_of[place].append(index)
+    of_each = [submission.problems[place] for place in submission.problem_of]
+    for place, indexes in results_of.items():
+        indexes.sort(key=submission.columns["seq"].__getitem__)
+        for found, search in specialization.of_fp32_searches(keys[place], _choices(submission, indexes)):
+            problem = _specialized(submission.problems[place], found)
+            for index in search:
+                of_each[index] = problem
+    problems, places = distinct(of_each)
+    return replace(submission, problems=problems, problem_of=places)
+
+
+def _choices(submission: Submission, indexes: Sequence[int]) -> Iterator[tuple[int, Any, Any]]:
+    facts = submission.columns.get("facts")
+    for index in indexes:
+        config = submission.configs[submission.config_of[index]]
+        yield index, _decode(config.text), _decode((facts and facts[index]) or "{}")
+
+
+def _specialized(problem: SubmittedProblem, members: Any) -> SubmittedProblem:
+    found = read_specialization(msgspec.json.encode(members))
+    return problem_of(problem.kernel_digest, problem.key, found)
