@@ -1,20 +1,19 @@
 """The one place that reads input: a file as clean lines, CSV rows, JSON lines or a JSON document."""
 
-import io
 import json
 from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from tunebase._model.records import JsonObject
 from tunebase.formats.io.csv_rows import CsvHeader, CsvRow, IsHeader, find_header, rows_of
 from tunebase.formats.io.flags import ImportFlags
 from tunebase.formats.io.json_items import JsonItem, JsonWalker, TruncatedJsonError
 from tunebase.formats.io.report import ImportReport
-from tunebase.formats.io.text import LONGEST_LINE, FormatError, TextLine, cleaned, encoding_of, open_bytes
+from tunebase.formats.io.text import LONGEST_LINE, FormatError, TextLine, cleaned, open_text
 
 CUT_OFF = "cut off at the end of its file"
 
@@ -32,14 +31,8 @@ ROW_FAULTS = (
 )
 
 
-class InputRecord(Protocol):
-    """A `TextLine`, `CsvRow` or `JsonItem`. `number` is the line where it starts."""
-
-    @property
-    def number(self) -> int: ...
-
-    @property
-    def may_be_cut(self) -> bool: ...
+# Each has `number`, the line where it starts, and `may_be_cut`.
+InputRecord = TextLine | CsvRow | JsonItem
 
 
 class InputFile:
@@ -199,9 +192,7 @@ class InputFile:
     def _pieces(self, limit: int) -> Generator[tuple[int, str], None, None]:
         """Numbered lines with their ends. One that is longer than the limit comes in several pieces."""
         number = 1
-        encodings = self.memo.setdefault("encodings", {})
-        encoding = encodings[self._file] = encodings.get(self._file) or encoding_of(self._file)
-        with open_bytes(self._file) as file, io.TextIOWrapper(file, encoding, "replace", newline="") as text:
+        with open_text(self._file) as text:
             while piece := text.readline(limit):
                 if number == 1 and "\0" in piece[:64]:
                     raise FormatError("it is not text. Unpack an archive, and save a workbook as CSV")

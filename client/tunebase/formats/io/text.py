@@ -1,23 +1,20 @@
 """Decodes a file, and strips colour codes, timestamps and ranks from its lines."""
 
+import codecs
 import gzip
+import io
+import json
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
-
-import charset_normalizer
+from typing import BinaryIO, NamedTuple, TextIO, cast
 
 from tunebase._model.errors import TunebaseError
 
 LONGEST_LINE = 16 * 2**20
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_SAMPLE_BYTES = 2**16
-# Logs are full of these terminal codes, which charset-normalizer takes for signs of a wrong encoding.
-_WITHOUT_TERMINAL_CODES = bytes.maketrans(b"\a\b\x1b", b"   ")
 _COLOUR = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])")
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| UTC)?"
 _TIME = rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T _]|\d\d[-/]\d\d(?:/\d{{4}})? |[A-Z][a-z]{{2}} [ \d]?\d )?{_CLOCK}"
@@ -76,27 +73,25 @@ def cleaned(number: int, raw: str) -> TextLine:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that may be gzipped."""
-    with path.open("rb") as file:
-        try:
-            yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        except EOFError:
-            raise FormatError("the gzip data is cut short") from None
-        except (gzip.BadGzipFile, zlib.error) as error:
-            raise FormatError(f"the gzip data is damaged ({error})") from None
+def open_text(path: Path) -> Iterator[TextIO]:
+    """Open a file that may be gzipped, with its line ends as they are."""
+    try:
+        with path.open("rb") as raw, gzip.open(raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw as file:
+            encoding = json.detect_encoding(file.read(4))  # UTF-8, UTF-16 or UTF-32, with or without a mark
+            file.seek(0)
+            errors = "tunebase-cp1252" if encoding.startswith("utf-8") else "replace"
+            with io.TextIOWrapper(cast(BinaryIO, file), encoding, errors, newline="") as text:
+                yield text
+    except EOFError:
+        raise FormatError("the gzip data is cut short") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise FormatError(f"the gzip data is damaged ({error})") from None
 
 
-def encoding_of(path: Path) -> str:
-    """The encoding of the file's first block that is not all ASCII."""
-    sample = b""
-    with suppress(FormatError), open_bytes(path) as file:  # Reading the lines reports damaged gzip data.
-        while sample.isascii() and (block := file.read(_SAMPLE_BYTES)):
-            sample = block
-        while not sample[-1:].isascii() and (more := file.read(4)):  # Do not end inside a character.
-            sample += more
-    sample += b" " * (-len(sample) % 4)  # A file that was cut off may end inside a UTF-16 character.
-    match = charset_normalizer.from_bytes(
-        sample.translate(_WITHOUT_TERMINAL_CODES), cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    ).best()
-    return match.encoding if match else "utf_8"
+def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
+    """Read bytes that are not UTF-8 as Windows-1252. A file that was edited by hand can hold both."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("tunebase-cp1252", _as_cp1252)

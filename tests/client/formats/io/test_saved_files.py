@@ -72,7 +72,7 @@ def test_accents_are_read_wherever_they_first_come(saved, encoding, ascii_rows):
     assert read_file(saved(text.encode(encoding))).results[-1]["kernel"] == "modèle"
 
 
-def test_a_character_may_straddle_the_end_of_the_encoding_sample(saved):
+def test_a_character_may_straddle_two_reads(saved):
     for shift in range(3):
         text = f"{HEADER}{'x' * shift}{'█' * 30_000},H100,512,32,ok,0.5\n"
         (row,) = InputFile(saved(text), ImportFlags(), ImportReport(pytest.fail), {}).rows(bool, "latency_ms")
@@ -187,3 +187,12 @@ def test_one_cell_may_hold_a_whole_config(saved, cell):
     assert timings(read_file(saved(f'cfg,t\n"{cell}",0.002\n'), columns=columns)) == [
         (0, {"B": 2, "num_warps": 4}, 2)
     ]
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("ascii_rows", [0, 3000])
+def test_utf_8_may_hold_a_windows_byte(saved, mark, ascii_rows):
+    row = "modèle,H100,512,64,ok,0.5\n"
+    text = mark + HEADER + row + "mm,H100,512,32,ok,0.0125\n" * ascii_rows
+    results = read_file(saved(text.encode() + row.encode("cp1252"))).results
+    assert [results[0]["kernel"], results[-1]["kernel"]] == ["modèle", "modèle"]
