@@ -51,9 +51,7 @@ def import_into(server, *paths, format=None, token=None, **flags):
     messages = []
     report = ImportReport(messages.append)
     with closing(ImportUploader(resolve(server.url, token))) as uploader:
-        report.outcome = import_files(
-            [str(path) for path in paths], format, ImportFlags(**flags), uploader, report
-        )
+        import_files([str(path) for path in paths], format, ImportFlags(**flags), uploader, report)
     report.messages = messages
     return report
 

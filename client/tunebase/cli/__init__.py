@@ -38,7 +38,8 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(sweep.sweep)
-app.command(context_settings=run.CONTEXT)(run.run)
+# The options end at the command's name, so that `--` may be left out.
+app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(query.best)
 app.command()(explain.explain)
 app.command()(query.results)

@@ -20,19 +20,19 @@ class Format(StrEnum):
     csv = "csv"
 
 
+def option(flag: str, metavar: str, meaning: str, **limits: Any) -> Any:
+    """An option that takes a value, which `--help` shows as `metavar`."""
+    return typer.Option(flag, metavar=metavar, help=meaning, **limits)
+
+
 # The environment is read by `destination.resolve`, so that either flag beats both variables.
 UrlOption = Annotated[
-    str | None,
-    typer.Option(
-        "--url", metavar="URL", help="A tunebase server. Default: TUNEBASE_URL, with TUNEBASE_TOKEN."
-    ),
+    str | None, option("--url", "URL", "A tunebase server. Default: TUNEBASE_URL, with TUNEBASE_TOKEN.")
 ]
 DbOption = Annotated[
     str | None,
-    typer.Option(
-        "--db",
-        metavar="DB",
-        help="A SQLite file or database URL. Default: TUNEBASE_DB, else a file in your data folder.",
+    option(
+        "--db", "DB", "A SQLite file or database URL. Default: TUNEBASE_DB, else a file in your data folder."
     ),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the rows.")]

@@ -29,13 +29,6 @@ _UNKNOWN = (
 )
 
 
-class ImportSummary(NamedTuple):
-    files: int
-    runs: int
-    # Files in a folder or glob whose format is not known.
-    passed_over: list[str]
-
-
 class _InputPath(NamedTuple):
     path: Path
     # It came from a folder or glob, so an unknown format is not an error.
@@ -59,13 +52,12 @@ def import_files(
     uploader: ImportUploader,
     report: ImportReport,
     advance: Callable[[int], None] = lambda count: None,
-) -> ImportSummary:
+) -> None:
     if format_name is not None:
         reader_for(format_name)
     named = {file.path.resolve(): file for argument in arguments for file in _files_of(argument)}
     memo: dict[str, Any] = {}
     plan: list[tuple[str, InputFile]] = []
-    passed_over: list[str] = []
     with ExitStack() as copies:
         for path, was_found in named.values():
             if path.is_file() and str(path) != "-":
@@ -76,23 +68,22 @@ def import_files(
                 plan.append((_format_of(source.quietly(), format_name, was_found), source))
             except FormatError as error:
                 if was_found or str(error) == _EMPTY:
-                    passed_over.append(source.label)
+                    report.passed_over.append(source.label)
                 else:
                     report.fault(source.label, None, str(error))
             except OSError as error:
                 report.fault(source.label, None, error.strerror or str(error))
         ids = RunIdAssigner(uploader.look_up)
-        files, runs = len(plan), 0
+        report.files += len(plan)
         plan.sort(key=lambda step: list(READABLE).index(step[0]))
         plan.reverse()
         while plan:
             name, source = plan.pop()
             source.stored_runs = partial(uploader.stored, "runs")
-            runs += _import_one(source, name, FileImport(source, name, uploader, ids, advance))
-    return ImportSummary(files, runs, passed_over)
+            _import_one(source, name, FileImport(source, name, uploader, ids, advance))
 
 
-def _import_one(source: InputFile, format_name: str, file_import: FileImport) -> int:
+def _import_one(source: InputFile, format_name: str, file_import: FileImport) -> None:
     try:
         file_import.take(reader_for(format_name).read(source))
     except FormatError as error:
@@ -100,7 +91,6 @@ def _import_one(source: InputFile, format_name: str, file_import: FileImport) ->
     except ROW_FAULTS as error:
         source.report.fault(source.label, None, f"it cannot be read as {format_name}: {described(error)}")
     file_import.flush()
-    return file_import.runs
 
 
 def _format_of(source: InputFile, forced: str | None, was_found: bool) -> str:

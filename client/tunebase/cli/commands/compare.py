@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -20,11 +21,9 @@ app = typer.Typer(no_args_is_help=True, help="Compare runs, algorithms, backends
 
 
 def _fraction(text: str) -> float:
-    try:
+    with suppress(ValueError):
         if text.endswith("%") and 0 <= float(text[:-1]) <= 10_000:
             return float(text[:-1]) / 100
-    except ValueError:
-        pass
     raise typer.BadParameter("give a percentage with its sign, such as 5%.")
 
 

@@ -9,10 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from tunebase._model.errors import TunebaseError
-from tunebase.cli.options import Format
+from tunebase.cli.options import Format, option
 from tunebase.cli.render.output import note
 
 _EXAMPLE = "example:matmul"
@@ -22,8 +20,7 @@ _QUERY = "select status, count(*) as results, min(latency_ms) as best_ms from v_
 
 def demo(
     db: Annotated[
-        str | None,
-        typer.Option("--db", metavar="FILE", help="The SQLite file. Default: demo.db in your data folder."),
+        str | None, option("--db", "FILE", "The SQLite file. Default: demo.db in your data folder.")
     ] = None,
 ) -> None:
     """Start a server, sweep a matmul, and print the winners."""

@@ -10,7 +10,7 @@ import typer
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.filters import OF_RUNS, Filters, with_filters
 from tunebase.cli.misses import open_filtered
-from tunebase.cli.options import DbOption, Format, UrlOption, parse_pairs
+from tunebase.cli.options import DbOption, Format, UrlOption, option, parse_pairs
 from tunebase.cli.render.output import note
 
 _FORMATS = {".json": Format.json, ".csv": Format.csv}
@@ -21,9 +21,7 @@ def explain(
     filters: Filters,
     value: Annotated[
         list[str] | None,
-        typer.Option(
-            "--value", metavar="NAME=VALUE", help="Give a verdict on this value, such as 'block_sizes[0]=64'."
-        ),
+        option("--value", "NAME=VALUE", "Give a verdict on this value, such as 'block_sizes[0]=64'."),
     ] = None,
     output: Annotated[
         Format | None, typer.Option("--format", help="Default: by the suffix of --out, else table.")

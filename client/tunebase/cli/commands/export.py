@@ -13,7 +13,7 @@ from tunebase._display.values import counted
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.filters import OF_RESULTS, Filters, with_filters
 from tunebase.cli.misses import note_misses
-from tunebase.cli.options import DbOption, UrlOption, open_for_reading
+from tunebase.cli.options import DbOption, UrlOption, open_for_reading, option
 from tunebase.cli.render.output import note
 from tunebase.cli.render.progress import counting
 from tunebase.formats.registry import WRITABLE, writer_for
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @with_filters(*OF_RESULTS)
 def export(
-    to: Annotated[str, typer.Option("--to", metavar="FORMAT", help=f"One of {', '.join(WRITABLE)}.")],
+    to: Annotated[str, option("--to", "FORMAT", f"One of {', '.join(WRITABLE)}.")],
     filters: Filters,
     out: Annotated[
         Path | None,

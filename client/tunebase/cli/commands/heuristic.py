@@ -11,7 +11,7 @@ from tunebase._display.values import pairs, text
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.filters import Filters, with_filters
 from tunebase.cli.misses import open_filtered
-from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption
+from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, option
 from tunebase.cli.render.output import Row, TerminalColumn, member_column, note, print_rows
 
 _MOST_LISTED = 20
@@ -42,9 +42,7 @@ class RuleChoice(StrEnum):
 
 @with_filters("kernel_hash", "device", "environment", "key", one_each=True)
 def heuristic(
-    kernel: Annotated[
-        str, typer.Option("--kernel", metavar="NAME", help="A kernel, or a pattern such as 'triton_red_*'.")
-    ],
+    kernel: Annotated[str, option("--kernel", "NAME", "A kernel, or a pattern such as 'triton_red_*'.")],
     filters: Filters,
     out: Annotated[
         Path | None,

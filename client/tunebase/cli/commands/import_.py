@@ -2,20 +2,19 @@
 
 import re
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tunebase._display.values import counted, text
 from tunebase._http.destination import resolve
 from tunebase._model.errors import TunebaseError
-from tunebase.cli.options import DbOption, UrlOption, parse_pairs
+from tunebase.cli.options import DbOption, UrlOption, option, parse_pairs
 from tunebase.cli.render.output import note
 from tunebase.cli.render.progress import counting
 from tunebase.formats.registry import READABLE
 
 if TYPE_CHECKING:
-    from tunebase.formats.import_files import ImportSummary
     from tunebase.formats.importing.upload import ImportUploader
     from tunebase.formats.io.flags import ColumnFlags
     from tunebase.formats.io.report import ImportReport
@@ -23,40 +22,36 @@ if TYPE_CHECKING:
 _NAMES_SHOWN = 5
 
 
-def _option(flag: str, metavar: str, meaning: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=meaning)
-
-
 def import_(
     paths: Annotated[
         list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs; - is standard input.")
     ],
     from_: Annotated[
-        str | None, _option("--from", "FORMAT", f"One of {', '.join(READABLE)}. Default: detected.")
+        str | None, option("--from", "FORMAT", f"One of {', '.join(READABLE)}. Default: detected.")
     ] = None,
-    device: Annotated[str | None, _option("--device", "NAME", "The GPU that was timed.")] = None,
-    kernel: Annotated[str | None, _option("--kernel", "NAME", "The kernel.")] = None,
-    key: Annotated[list[str] | None, _option("--key", "NAME=VALUE", "What it ran on. Repeatable.")] = None,
-    model: Annotated[str | None, _option("--model", "NAME", "The model that was tuned.")] = None,
-    host: Annotated[str | None, _option("--host", "NAME", "The host that tuned.")] = None,
+    device: Annotated[str | None, option("--device", "NAME", "The GPU that was timed.")] = None,
+    kernel: Annotated[str | None, option("--kernel", "NAME", "The kernel.")] = None,
+    key: Annotated[list[str] | None, option("--key", "NAME=VALUE", "What it ran on. Repeatable.")] = None,
+    model: Annotated[str | None, option("--model", "NAME", "The model that was tuned.")] = None,
+    host: Annotated[str | None, option("--host", "NAME", "The host that tuned.")] = None,
     version: Annotated[
-        list[str] | None, _option("--version", "NAME=VERSION", "Such as triton=3.6.0. Repeatable.")
+        list[str] | None, option("--version", "NAME=VERSION", "Such as triton=3.6.0. Repeatable.")
     ] = None,
-    algorithm: Annotated[str | None, _option("--algorithm", "NAME", "How the tuner searched.")] = None,
-    tuner: Annotated[str | None, _option("--tuner", "NAME", "What tuned.")] = None,
-    tag: Annotated[list[str] | None, _option("--tag", "NAME=VALUE", "A tag of the runs. Repeatable.")] = None,
+    algorithm: Annotated[str | None, option("--algorithm", "NAME", "How the tuner searched.")] = None,
+    tuner: Annotated[str | None, option("--tuner", "NAME", "What tuned.")] = None,
+    tag: Annotated[list[str] | None, option("--tag", "NAME=VALUE", "A tag of the runs. Repeatable.")] = None,
     latency_column: Annotated[
-        str | None, _option("--latency-column", "COLUMN", "Of any other table. A nested one is a.b.")
+        str | None, option("--latency-column", "COLUMN", "Of any other table. A nested one is a.b.")
     ] = None,
     latency_unit: Annotated[
-        str | None, _option("--latency-unit", "UNIT", "s, ms, us or ns. Default: the end of its name.")
+        str | None, option("--latency-unit", "UNIT", "s, ms, us or ns. Default: the end of its name.")
     ] = None,
     key_column: Annotated[
         list[str] | None,
-        _option("--key-column", "COLUMNS", "Names, patterns or objects, with commas between. Repeatable."),
+        option("--key-column", "COLUMNS", "Names, patterns or objects, with commas between. Repeatable."),
     ] = None,
     config_column: Annotated[
-        list[str] | None, _option("--config-column", "COLUMNS", "Likewise, for the config.")
+        list[str] | None, option("--config-column", "COLUMNS", "Likewise, for the config.")
     ] = None,
     url: UrlOption = None,
     db: DbOption = None,
@@ -81,9 +76,9 @@ def import_(
     )
     report = ImportReport(lambda message: note(text(message)))
     with closing(ImportUploader(resolve(url, db=db))) as uploader, counting("Importing", "rows") as advance:
-        outcome = import_files(paths, from_, flags, uploader, report, advance)
-    _summarise(outcome, report, uploader)
-    if report.faults or uploader.failure or not outcome.files:
+        import_files(paths, from_, flags, uploader, report, advance)
+    _summarise(report, uploader)
+    if report.faults or uploader.failure or not report.files:
         raise typer.Exit(1)
 
 
@@ -117,8 +112,8 @@ def _columns(latency: str | None, unit: str | None, key: list[str], config: list
     return ColumnFlags(latency=latency, unit=unit, key=split(key), config=split(config))
 
 
-def _summarise(outcome: "ImportSummary", report: "ImportReport", uploader: "ImportUploader") -> None:
-    if others := outcome.passed_over:
+def _summarise(report: "ImportReport", uploader: "ImportUploader") -> None:
+    if others := report.passed_over:
         names = ", ".join(others[:_NAMES_SHOWN]) + (", ..." if len(others) > _NAMES_SHOWN else "")
         note(f"Skipped {counted(len(others), 'file')} with no log in a known format: {text(names)}")
     for reason, count in report.skipped.most_common():
@@ -127,7 +122,7 @@ def _summarise(outcome: "ImportSummary", report: "ImportReport", uploader: "Impo
         note(f"Skipped {counted(report.bad_rows, 'bad row')}: see above.")
     note(
         f"Stored {counted(report.stored, 'result')}; {report.already_there:,} already there. "
-        f"Read {counted(outcome.runs, 'run')} from {counted(outcome.files, 'file')}."
+        f"Read {counted(report.runs, 'run')} from {counted(report.files, 'file')}."
     )
     if uploader.failure:
         destination = uploader.destination

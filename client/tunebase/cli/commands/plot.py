@@ -48,25 +48,16 @@ def convergence(
     _write("convergence", filters | {"by": by.value, "x": x.value}, out, url, db)
 
 
-@app.command("compile")
-@with_filters(*OF_RUNS)
-def compile_(filters: Filters, out: OutOption = None, url: UrlOption = None, db: DbOption = None) -> None:
-    """Each config's compile time against its latency."""
-    _write("compile", filters, out, url, db)
+def _add_figure(figure: str, summary: str) -> None:
+    @app.command(figure, help=summary)
+    @with_filters(*OF_RUNS)
+    def command(filters: Filters, out: OutOption = None, url: UrlOption = None, db: DbOption = None) -> None:
+        _write(figure, filters, out, url, db)
 
 
-@app.command()
-@with_filters(*OF_RUNS)
-def heatmap(filters: Filters, out: OutOption = None, url: UrlOption = None, db: DbOption = None) -> None:
-    """The slowdown of each config on each shape."""
-    _write("heatmap", filters, out, url, db)
-
-
-@app.command()
-@with_filters(*OF_RUNS)
-def params(filters: Filters, out: OutOption = None, url: UrlOption = None, db: DbOption = None) -> None:
-    """Latency by the value of each parameter."""
-    _write("params", filters, out, url, db)
+_add_figure("compile", "Each config's compile time against its latency.")
+_add_figure("heatmap", "The slowdown of each config on each shape.")
+_add_figure("params", "Latency by the value of each parameter.")
 
 
 def _write(figure: Any, query: Filters, out: Path | None, url: str | None, db: str | None) -> None:

@@ -11,7 +11,7 @@ import typer
 from tunebase._display.values import text
 from tunebase.cli.filters import OF_RESULTS, OF_RUNS, OF_WINNERS, Filters, with_filters
 from tunebase.cli.misses import noting_misses
-from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, open_for_reading
+from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, open_for_reading, option
 from tunebase.cli.render.output import (
     Row,
     TerminalColumn,
@@ -29,9 +29,7 @@ _TABLE_ROWS = 200
 
 LimitOption = Annotated[
     int | None,
-    typer.Option(
-        "--limit", metavar="N", min=1, max=10**15, help=f"Default: {_TABLE_ROWS} rows in a table, else all."
-    ),
+    option("--limit", "N", f"Default: {_TABLE_ROWS} rows in a table, else all.", min=1, max=10**15),
 ]
 
 

@@ -9,11 +9,8 @@ from typing import Annotated
 import typer
 
 from tunebase._http.destination import resolve
-from tunebase.cli.options import DbOption, UrlOption, parse_pairs
+from tunebase.cli.options import DbOption, UrlOption, option, parse_pairs
 from tunebase.cli.render.output import note
-
-# The options end at the command's name, so that `--` may be left out.
-CONTEXT = {"allow_interspersed_args": False}
 
 
 def run(
@@ -21,9 +18,7 @@ def run(
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="The model that the kernels belong to.")
     ] = None,
-    tag: Annotated[
-        list[str] | None, typer.Option("--tag", metavar="NAME=VALUE", help="Tag the runs; repeatable.")
-    ] = None,
+    tag: Annotated[list[str] | None, option("--tag", "NAME=VALUE", "Tag the runs; repeatable.")] = None,
     reuse: Annotated[
         bool, typer.Option("--reuse", help="Take the fleet's winners, and tune only what has none.")
     ] = False,

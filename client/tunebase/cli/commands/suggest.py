@@ -6,7 +6,15 @@ import typer
 
 from tunebase._display.values import milliseconds, pairs, text
 from tunebase.cli.misses import misses
-from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, open_for_reading, parse_pairs
+from tunebase.cli.options import (
+    DbOption,
+    Format,
+    FormatOption,
+    UrlOption,
+    open_for_reading,
+    option,
+    parse_pairs,
+)
 from tunebase.cli.render.output import TerminalColumn, member_column, note, print_rows
 
 _COLUMNS = [
@@ -19,7 +27,7 @@ _COLUMNS = [
 
 
 def suggest(
-    kernel: Annotated[str, typer.Option("--kernel", metavar="NAME", help="The kernel.")],
+    kernel: Annotated[str, option("--kernel", "NAME", "The kernel.")],
     key: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A member of the key; repeatable.")
     ] = None,

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tunebase._model.errors import TunebaseError
-from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, parse_pairs
+from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, option, parse_pairs
 from tunebase.cli.render.output import note
 
 if TYPE_CHECKING:
@@ -27,10 +27,6 @@ class TimingChoice(StrEnum):
     graph = "graph"
 
 
-def _text(flag: str, metavar: str, description: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=description)
-
-
 def sweep(
     spec: Annotated[
         str,
@@ -42,18 +38,16 @@ def sweep(
     ],
     url: UrlOption = None,
     db: DbOption = None,
-    search: Annotated[str, _text("--search", "NAME", "exhaustive, random, tpe or history.")] = "exhaustive",
+    search: Annotated[str, option("--search", "NAME", "exhaustive, random, tpe or history.")] = "exhaustive",
     budget: Annotated[
         str | None,
-        _text(
+        option(
             "--budget",
             "N|TIME",
             "For each key: configs (8) or time (30s, 5m). Default, unless exhaustive: 100.",
         ),
     ] = None,
-    seed: Annotated[
-        int, typer.Option("--seed", metavar="N", min=0, max=2**32 - 1, help="The seed of random and tpe.")
-    ] = 0,
+    seed: Annotated[int, option("--seed", "N", "The seed of random and tpe.", min=0, max=2**32 - 1)] = 0,
     remeasure: Annotated[
         bool, typer.Option("--remeasure", help="Time configs again that the server has already.")
     ] = False,
@@ -66,43 +60,38 @@ def sweep(
     ] = None,
     shard: Annotated[
         str | None,
-        _text(
+        option(
             "--shard",
             "I/N",
             "Sweep part I of N, from 0. In a Slurm array: auto. In a Kubernetes job: auto/N.",
         ),
     ] = None,
     ray: Annotated[
-        str | None, _text("--ray", "ADDRESS", "Spread the sweep over a Ray cluster's GPUs.")
+        str | None, option("--ray", "ADDRESS", "Spread the sweep over a Ray cluster's GPUs.")
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the search space, and time nothing.")
     ] = False,
     target: Annotated[
-        str | None, _text("--target", "TARGET", "What --dry-run plans for, such as cuda:90 or hip:gfx942.")
+        str | None, option("--target", "TARGET", "What --dry-run plans for, such as cuda:90 or hip:gfx942.")
     ] = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", help="Log each restriction of the space, and what is skipped.")
     ] = False,
     timeout: Annotated[
         float | None,
-        typer.Option(
+        option(
             "--timeout",
-            metavar="SECONDS",
-            help="The longest that one config may compile, and may run. Default: 300 and 60.",
+            "SECONDS",
+            "The longest that one config may compile, and may run. Default: 300 and 60.",
         ),
     ] = None,
     jobs: Annotated[
-        int | None,
-        typer.Option("--jobs", metavar="N", min=1, help="Compiler processes. Default: one per core."),
+        int | None, option("--jobs", "N", "Compiler processes. Default: one per core.", min=1)
     ] = None,
-    model: Annotated[
-        str | None, typer.Option("--model", metavar="NAME", help="The model that this run is for.")
-    ] = None,
-    tag: Annotated[
-        list[str] | None, typer.Option("--tag", metavar="NAME=VALUE", help="Tag the run; repeatable.")
-    ] = None,
-    group: Annotated[str | None, _text("--group", "NAME", "A name that the runs of one job share.")] = None,
+    model: Annotated[str | None, option("--model", "NAME", "The model that this run is for.")] = None,
+    tag: Annotated[list[str] | None, option("--tag", "NAME=VALUE", "Tag the run; repeatable.")] = None,
+    group: Annotated[str | None, option("--group", "NAME", "A name that the runs of one job share.")] = None,
     output: FormatOption = Format.table,
 ) -> None:
     """Time the configs of a kernel that are not known yet, record each result, and print the winners."""
@@ -115,23 +104,14 @@ def sweep(
 
     if timeout is not None and not 0 < timeout < math.inf:
         raise TunebaseError(f"--timeout takes a number of seconds above 0, not {timeout:g}.")
-    for is_given, problem in [
-        (
-            confirm and remeasure,
-            "--confirm times only the finalists, and --remeasure everything. Choose one.",
-        ),
-        (
-            confirm and shard is not None,
-            "--confirm brings all shards' finalists to one GPU. Leave out --shard.",
-        ),
-        (ray is not None and shard is not None, "--ray makes its own shards. Leave out --shard."),
-        (
-            target is not None and not dry_run,
-            "--target goes with --dry-run. A sweep runs on this host's GPUs.",
-        ),
-    ]:
-        if is_given:
-            raise TunebaseError(problem)
+    if confirm and remeasure:
+        raise TunebaseError("--confirm times only the finalists, and --remeasure everything. Choose one.")
+    if confirm and shard is not None:
+        raise TunebaseError("--confirm brings all shards' finalists to one GPU. Leave out --shard.")
+    if ray is not None and shard is not None:
+        raise TunebaseError("--ray makes its own shards. Leave out --shard.")
+    if target is not None and not dry_run:
+        raise TunebaseError("--target goes with --dry-run. A sweep runs on this host's GPUs.")
     check_search(search)
     options = JobOptions(
         spec=find_spec_file(spec),

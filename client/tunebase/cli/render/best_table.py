@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tunebase._display.values import milliseconds, pairs, text
+from tunebase._display.values import pairs, text
 from tunebase._model.identity import canonical_json
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import (
@@ -15,7 +15,7 @@ from tunebase.cli.render.output import (
     print_wrapped,
     table_lines,
 )
-from tunebase.cli.render.tables import kernel_title
+from tunebase.cli.render.tables import HASH, LATENCY, kernel_title
 
 
 def print_best(rows: Iterable[Row], output: Format, *, with_ties: bool = False) -> None:
@@ -85,7 +85,7 @@ def _members(part: str, names: Sequence[str], rows: Sequence[Row]) -> list[Termi
 
 def _phrase(column: TerminalColumn, row: Row) -> str:
     cell = column.cell(row)
-    if column.heading == "ms":
+    if column is LATENCY:
         return f"{cell} ms"
     return cell if column in (_EVIDENCE, _STATE) or "tied_with" in row else f"{column.heading} {cell}"
 
@@ -126,7 +126,7 @@ def _natural_order(row: Row) -> list[tuple[str, bool, Any]]:
 _EVIDENCE = TerminalColumn("evidence", _evidence)
 _STATE = TerminalColumn("state", _state)
 _FACTS = (
-    TerminalColumn("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True),
+    LATENCY,
     TerminalColumn("spread", _spread, is_numeric=True),
     TerminalColumn(
         "speed-up", lambda row: f"{row['speedup']:.2f}x" if row.get("speedup") else "", is_numeric=True
@@ -134,5 +134,5 @@ _FACTS = (
     TerminalColumn("ties", _tie, is_numeric=True),
     _EVIDENCE,
     _STATE,
-    TerminalColumn("hash", lambda row: text(row.get("config_hash"))[:8]),
+    HASH,
 )

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Self
 from rich import progress as bars
 from rich.console import Console
 
-from tunebase._display.values import milliseconds, pairs, text
+from tunebase._display.values import counted, milliseconds, pairs, text
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import TerminalColumn, note, print_rows
-from tunebase.cli.render.sweep_space import counted, restrictions
+from tunebase.cli.render.output import TerminalColumn, member_column, note, print_rows
+from tunebase.cli.render.sweep_space import restrictions
+from tunebase.cli.render.tables import CONFIG, KEY
 from tunebase.sweep.engine.protocols import KeyReport, SweepResult
 from tunebase.sweep.job.options import JobOptions
 from tunebase.sweep.job.progress import JobListener, JobReport
@@ -104,11 +105,11 @@ class SweepProgress(JobListener):
 def print_winners(reports: Sequence[JobReport], output: Format) -> None:
     rows = [_winner(job, report) for job in reports for report in job.keys if report.winner]
     columns = [
-        TerminalColumn("key", lambda row: pairs(row["key"]), wraps=True),
-        TerminalColumn("config", lambda row: pairs(row["config"]), wraps=True),
+        KEY,
+        CONFIG,
         TerminalColumn("latency_ms", lambda row: milliseconds(row["latency_ms"]), is_numeric=True),
         TerminalColumn("spread_ms", lambda row: milliseconds(row["spread_ms"]), is_numeric=True),
-        TerminalColumn("samples", lambda row: text(row["samples"]), is_numeric=True),
+        member_column("samples", is_numeric=True),
         TerminalColumn(
             "vs baseline", lambda row: f"{row['speedup']:.3g}x" if row["speedup"] else "", is_numeric=True
         ),

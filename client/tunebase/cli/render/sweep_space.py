@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from tunebase._display.values import pairs, text
+from tunebase._display.values import counted, pairs, text
 from tunebase._model.records import JsonObject
 from tunebase._tuning.process.fork_server import ForkServer
 from tunebase.cli.options import Format
@@ -57,10 +57,6 @@ def restrictions(space: JsonObject) -> Iterator[str]:
                 yield f"  {_values(entry)} is ruled out{_on_keys(space, entry.get('keys'))}"
     for key, remaining in zip(space["keys"], space["remaining"], strict=True):
         yield f"Left for {pairs(key) or 'the key'}: {counted(remaining, 'config')}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _values(entry: JsonObject) -> str:

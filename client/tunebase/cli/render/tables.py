@@ -34,17 +34,17 @@ def _start(row: Row) -> str:
     return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M}" if moment else ""
 
 
-_KEY = TerminalColumn("key", lambda row: pairs(row["key"]), wraps=True)
-_CONFIG = TerminalColumn("config", lambda row: pairs(row["config"]), wraps=True)
-_HASH = TerminalColumn("hash", lambda row: text(row.get("config_hash"))[:8])
-_LATENCY = TerminalColumn("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True)
+KEY = TerminalColumn("key", lambda row: pairs(row["key"]), wraps=True)
+CONFIG = TerminalColumn("config", lambda row: pairs(row["config"]), wraps=True)
+HASH = TerminalColumn("hash", lambda row: text(row.get("config_hash"))[:8])
+LATENCY = TerminalColumn("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True)
 
-_RULINGS = (_KEY, member_column("ruling"), _HASH, _CONFIG, member_column("reason", wraps=True))
+_RULINGS = (KEY, member_column("ruling"), HASH, CONFIG, member_column("reason", wraps=True))
 _RESULTS = (
-    _KEY,
-    _HASH,
-    _CONFIG,
-    _LATENCY,
+    KEY,
+    HASH,
+    CONFIG,
+    LATENCY,
     member_column("status"),
     member_column("stage"),
     TerminalColumn("error", _error_summary, wraps=True),

@@ -69,18 +69,16 @@ class FileImport:
         # Weak, so that memory does not grow with the number of searches in a file.
         self._searches: WeakKeyDictionary[LoggedSearch, _SearchUpload] = WeakKeyDictionary()
         self._unsent: dict[LoggedSearch, _SearchUpload] = {}
-        self.runs = 0
 
     def take(self, entries: Iterable[LogEntry]) -> None:
-        count = 0
-        for entry in entries:
+        for count, entry in enumerate(entries, 1):
             if (progress := self._unsent.get(entry.search)) is None:
                 progress = self._unsent[entry.search] = self._searches.setdefault(
                     entry.search, _SearchUpload()
                 )
             if entry.result is not None:
                 progress.waiting.append(entry)
-            if (count := count + 1) % _BATCH_RESULTS == 0:
+            if count % _BATCH_RESULTS == 0:
                 self.flush(is_last=False)
 
     def flush(self, *, is_last: bool = True) -> None:
@@ -106,7 +104,7 @@ class FileImport:
         if progress.identified is None:
             progress.identified = self._identify(search, entries)
             self._origin = self._origin or f"import-{progress.identified.id.hex[:16]}"
-            self.runs += 1
+            self._report.runs += 1
             if search.has_transient_keys:
                 progress.stored_rows = StoredRows(self._uploader, self._source.flags.key)
         run_id, vouched, is_new, facts, stored_facts = progress.identified

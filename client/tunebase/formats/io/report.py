@@ -12,12 +12,15 @@ class ImportReport:
     """Counts the rows, and passes notes and each file's first faults to `say` as they happen."""
 
     say: Callable[[str], None]
+    files: int = 0
+    runs: int = 0
     stored: int = 0
     already_there: int = 0
     spooled: int = 0
     bad_rows: int = 0
     faults: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
+    passed_over: list[str] = field(default_factory=list)  # found files whose format is not known
     _said: set[str] = field(default_factory=set)
     _faults_by_file: Counter[str] = field(default_factory=Counter)
 

@@ -105,7 +105,7 @@ def _search(run: JsonObject, metadata: JsonObject) -> LoggedSearch:
 
 
 def _result(seq: int, about: JsonObject, members: JsonObject, scale: float) -> Result[JsonObject]:
-    """All that is not a member of a result stays in its facts, with times in milliseconds."""
+    """T4 members that `Result` has no field for go into its facts, with times in milliseconds."""
     config, word = dict(members.pop("configuration")), str(members.pop("invalidity")).strip().lower()
     times = members["times"] = {name: _scaled(value, scale) for name, value in members["times"].items()}
     latency_ms = _measured_ms(members, scale)

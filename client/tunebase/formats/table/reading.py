@@ -125,7 +125,7 @@ def check_columns(header: Sequence[str], columns: ColumnFlags) -> None:
 
 
 def _member_for(name: str, pattern: str) -> str | None:
-    """The member that a column becomes, if the pattern names it or an object that holds it."""
+    """The column's name within the key or config, if the pattern matches it or the object around it."""
     if folded(name).startswith(f"{folded(pattern)}."):
         return name[len(pattern.strip()) + 1 :]
     if folded(name) == folded(pattern) or fnmatchcase(folded(name), folded(pattern)):

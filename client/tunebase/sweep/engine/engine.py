@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from tunebase._model.errors import TunebaseError
 from tunebase._tuning.compile.pool import CompilePool
@@ -47,12 +47,6 @@ class SweepEngine:
         self._warnings = TimingWarnings(timing)
         self._processes: list[TimingProcess] = []
         self._last_latencies: dict[int, float] = {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self._closing.close()

@@ -121,7 +121,7 @@ class KeySweep:
     def _hold_finals_elsewhere(self) -> list[dict[int, float]]:
         """Hold a final on each GPU but the first, and return the finalists' latencies on each.
 
-        The server takes the screenings of a run with no final for full timings.
+        Each GPU's run needs its own: without a final, the server would count its screenings as full timings.
         """
         finals = {
             gpu: FinalState(self.report.plan.index, self._screened_on(gpu))

@@ -87,9 +87,7 @@ class TimingProcess:
                 return message
             else:
                 self.busy = not isinstance(message, RequestDone)
-                self._begin(
-                    PhaseStarted("setup")
-                )  # the running candidate has its outcome, so is no longer suspect
+                self._begin(PhaseStarted("setup"))  # the candidate has its outcome, so is no longer suspect
                 return message
         return None
 

@@ -14,7 +14,7 @@ from tunebase.sweep.worker.messages import CandidateOutcome
 
 
 class SearchCandidates:
-    """Runs a search within its budget. Stored configs count against it, so the same command adds nothing."""
+    """Runs a search within its budget. Stored configs use up budget too, so a rerun times nothing new."""
 
     def __init__(
         self, search: SearchStrategy, prior: PriorResults, budget: SearchBudget, *, is_shard: bool

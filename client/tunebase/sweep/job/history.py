@@ -1,6 +1,7 @@
-"""Asks the server what a kernel revision has in this environment. A sweep can do without the answer."""
+"""Asks the server for earlier results of this kernel and environment. A sweep goes on if that fails."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -78,7 +79,7 @@ class ServerHistory:
         self._client = Client(options.url, token=options.token, db=options.db)
         self._warn = warn
         self._has_answered = False
-        self._warned: set[str] = set()
+        self._warn_once = cache(warn)
 
     def close(self) -> None:
         self._client.close()
@@ -100,13 +101,10 @@ class ServerHistory:
         """The server's suggestions. It asks for many, since the space and its rules may leave few."""
         answer = self._ask(lambda: self._suggestions(key)) or _SuggestAnswer()
         configs = [each.config for each in answer.items]
-        warnings = answer.notes
+        for note in answer.notes:
+            self._warn_once(note)
         if all(each is None for each in domain.find(configs)):
-            warnings = [*warnings, "History has no config of this space to suggest, so the search is random."]
-        for warning in warnings:
-            if warning not in self._warned:
-                self._warned.add(warning)
-                self._warn(warning)
+            self._warn_once("History has no config of this space to suggest, so the search is random.")
         return configs
 
     def finished_shards(self, group: str) -> set[str]:

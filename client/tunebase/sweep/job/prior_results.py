@@ -79,7 +79,7 @@ class PriorResults:
         )
 
     def _forget_copies(self) -> None:
-        """Have configs timed again whose `copied` timing came from one that has left the space."""
+        """Drop the results that borrowed another config's timing, so that their configs are timed."""
         self._by_hash = {identity: each for identity, each in self._by_hash.items() if not each.is_copy}
         self.by_candidate = {number: each for number, each in self.by_candidate.items() if not each.is_copy}
 

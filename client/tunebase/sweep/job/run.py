@@ -12,7 +12,8 @@ from tunebase.sweep.job.progress import JobListener, JobReport
 def run_job(options: JobOptions, listener: JobListener) -> JobReport:
     """Sweep on each model of GPU in turn, and return the first one's report. The listener gets them all."""
     compilers = options.compilers or usable_cores()
-    with SweepEngine(options.spec, options.deadlines, compilers, options.gpus, options.timing) as engine:
+    engine = SweepEngine(options.spec, options.deadlines, compilers, options.gpus, options.timing)
+    with closing(engine):
         from tunebase.sweep.job.job import SweepJob  # imported while the fork server imports torch
 
         report = JobReport(engine.start())

@@ -132,7 +132,7 @@ class SampledDomain:
                     yield candidate
 
     def find(self, configs: Sequence[Config]) -> list[int | None]:
-        """Looks where each config's values lie, which misses one that a second rewrite would change."""
+        """Finds each config by its values' positions. One that the rewrite would change again is missed."""
         hashes = [config_hash(config) for config in configs]
         unseen = [
             each for each, identity in zip(configs, hashes, strict=True) if identity not in self._by_hash
@@ -183,7 +183,7 @@ def _is_monotonic(values: Sequence[Any]) -> bool:
 
 
 def _position(values: Sequence[Any], value: Any) -> int:
-    """The first, for a value that only the rewrite makes."""
+    """The value's index, or 0 for a value that is not listed because only the rewrite makes it."""
     if isinstance(values, range):
         return values.index(value) if type(value) is int and value in values else 0
     wanted = canonical_json(value)

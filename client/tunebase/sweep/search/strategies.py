@@ -38,21 +38,15 @@ class SearchStrategy(Protocol):
         """
 
 
-class ExhaustiveSearch:
-    def __init__(self, setup: SearchSetup) -> None:
-        self._order = setup.domain.in_order()
+@dataclass
+class OrderedSearch:
+    """Proposes candidates in a fixed order, `generation` at a time, or all at once if that is None."""
+
+    order: Iterator[int]
+    generation: int | None
 
     def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
-        return list(self._order)
-
-
-class RandomSearch:
-    def __init__(self, setup: SearchSetup) -> None:
-        self._order = setup.domain.shuffled(setup.seed)
-        self._generation = setup.budget or _TIMED_GENERATION
-
-    def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
-        return list(islice(self._order, self._generation))
+        return list(islice(self.order, self.generation))
 
 
 class TpeSearch:
@@ -115,24 +109,21 @@ class TpeSearch:
         return next(self._random, None) if candidate is None else candidate
 
 
-class HistorySearch:
+def _history_search(setup: SearchSetup) -> OrderedSearch:
     """All that is known, then the suggested configs that the domain has, then the others at random."""
-
-    def __init__(self, setup: SearchSetup) -> None:
-        suggested = [each for each in setup.domain.find(setup.suggested()) if each is not None]
-        first = dict.fromkeys(setup.known + suggested)
-        self._order = chain(first, (each for each in setup.domain.shuffled(setup.seed) if each not in first))
-        self._generation = setup.budget or _TIMED_HISTORY_GENERATION
-
-    def propose(self, latencies: Mapping[int, float | None]) -> list[int]:
-        return list(islice(self._order, self._generation))
+    suggested = [each for each in setup.domain.find(setup.suggested()) if each is not None]
+    first = dict.fromkeys(setup.known + suggested)
+    others = (each for each in setup.domain.shuffled(setup.seed) if each not in first)
+    return OrderedSearch(chain(first, others), setup.budget or _TIMED_HISTORY_GENERATION)
 
 
 SEARCHES: dict[str, Callable[[SearchSetup], SearchStrategy]] = {
-    "exhaustive": ExhaustiveSearch,
-    "random": RandomSearch,
+    "exhaustive": lambda setup: OrderedSearch(setup.domain.in_order(), None),
+    "random": lambda setup: OrderedSearch(
+        setup.domain.shuffled(setup.seed), setup.budget or _TIMED_GENERATION
+    ),
     "tpe": TpeSearch,
-    "history": HistorySearch,
+    "history": _history_search,
 }
 
 

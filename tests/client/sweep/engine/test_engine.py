@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -64,7 +64,7 @@ def started_engine(interpreted, specs, log, gpus):
         """The process and GPU of each logged call."""
         return [tuple(line.split()[1:]) for line in log.read_text().splitlines() if line.split()[0] == what]
 
-    with engine:
+    with closing(engine):
         description = engine.start()
         yield SimpleNamespace(sweep=sweep, processes=processes, description=description, log=log)
 

@@ -5,23 +5,19 @@ from typing import Annotated
 import typer
 
 from tunebase._http.server_seam import server
-from tunebase.cli.options import DbOption
+from tunebase.cli.options import DbOption, option
 
 
 def serve(
     db: DbOption = None,
     host: Annotated[
-        str | None,
-        typer.Option(
-            "--host", metavar="HOST", help="Where to listen. Default: TUNEBASE_HOST, else 127.0.0.1."
-        ),
+        str | None, option("--host", "HOST", "Where to listen. Default: TUNEBASE_HOST, else 127.0.0.1.")
     ] = None,
     port: Annotated[
-        int | None,
-        typer.Option("--port", metavar="PORT", min=0, max=65535, help="Default: TUNEBASE_PORT, else 8750."),
+        int | None, option("--port", "PORT", "Default: TUNEBASE_PORT, else 8750.", min=0, max=65535)
     ] = None,
     workers: Annotated[
-        int | None, typer.Option("--workers", metavar="N", min=1, help="How many server processes to run.")
+        int | None, option("--workers", "N", "How many server processes to run.", min=1)
     ] = None,
     no_auth: Annotated[
         bool, typer.Option("--no-auth", help="Allow listening beyond loopback with no token.")
