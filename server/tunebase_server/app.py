@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tunebase._model.version import __version__
 from tunebase_server.errors import HttpError, Refusal, Unavailable
+from tunebase_server.http import openapi
 from tunebase_server.http.middleware import RequestLogger
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes import (
@@ -17,11 +18,9 @@ from tunebase_server.routes import (
     explain,
     heuristic,
     listings,
-    openapi,
     operations,
     plots,
     results,
-    rulings,
     sql,
     standings,
     suggest,
@@ -34,6 +33,19 @@ from tunebase_server.web import site
 
 log = logging.getLogger(__name__)
 
+_ROUTES = (
+    results,
+    listings,
+    standings,
+    compare,
+    explain,
+    plots,
+    winners,
+    heuristic,
+    suggest,
+    sql,
+    operations,
+)
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 
@@ -57,20 +69,7 @@ def create_app(database: Database, settings: ServerSettings) -> FastAPI:
         # Inside a user's process, OTEL_* variables are meant for that user's own service.
         telemetry={"auto_configure": False},
     )
-    for module in (
-        results,
-        rulings,
-        listings,
-        standings,
-        compare,
-        explain,
-        plots,
-        winners,
-        heuristic,
-        suggest,
-        sql,
-        operations,
-    ):
+    for module in _ROUTES:
         app.include_router(module.router)
     site.add_pages(app)
     app.add_exception_handler(HttpError, _error_response)

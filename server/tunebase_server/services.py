@@ -1,19 +1,26 @@
 """The long-lived parts of one server process."""
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
-from fastapi import Request
+from fastapi import Request, Response
+from sqlalchemy import Connection
 
 from tunebase_server.http.auth import Authorizer
 from tunebase_server.http.intake import BatchReceiver
+from tunebase_server.http.responses import json_response
 from tunebase_server.settings import ServerSettings
 from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.ingest.writer import Writer
 from tunebase_server.storage.reports.rankers import Rankers
 from tunebase_server.storage.user_sql.postgres import PostgresReader
 from tunebase_server.storage.user_sql.sqlite import SqliteReader
 from tunebase_server.storage.winners.refresh import Refresher
+
+T = TypeVar("T")
 
 _READERS = 6
 _SUGGESTERS = 3
@@ -30,7 +37,7 @@ class Services:
         self.refresher = Refresher(database)
         self.sql = SqliteReader(database) if database.is_sqlite else PostgresReader(database, settings.sql_db)
         # Pools of their own, so that slow reads never hold the threads or connections that ingest needs.
-        self.readers = ThreadPoolExecutor(_READERS, "tunebase-read")
+        self._readers = ThreadPoolExecutor(_READERS, "tunebase-read")
         self.sql_runners = ThreadPoolExecutor(SQL_QUERIES_AT_ONCE, "tunebase-sql")
         self.suggesters = ThreadPoolExecutor(_SUGGESTERS, "tunebase-suggest")
         self.fitter = ThreadPoolExecutor(1, "tunebase-fit")
@@ -38,10 +45,30 @@ class Services:
         self.sql_slots = asyncio.Semaphore(SQL_QUERIES_AT_ONCE)
         self.refresher.start()
 
+    async def on_reader(self, work: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self._readers.submit(work))
+
+    async def answer(
+        self, read: Callable[[Connection], object], winners_of: Filters | None = None
+    ) -> Response:
+        """Answer from one snapshot, after refreshing the winners that match `winners_of`.
+
+        What `read` returns is sent as JSON, unless it is a response already.
+        """
+
+        def work() -> Response:
+            if winners_of is not None:
+                self.refresher.refresh(winners_of)
+            with self.database.snapshot() as connection:
+                found = read(connection)
+                return found if isinstance(found, Response) else json_response(found)
+
+        return await self.on_reader(work)
+
     def close(self) -> None:
         self.writer.close()
         self.refresher.close()
-        for pool in (self.readers, self.suggesters, self.fitter, self.sql_runners):
+        for pool in (self._readers, self.suggesters, self.fitter, self.sql_runners):
             pool.shutdown(wait=False, cancel_futures=True)
 
 

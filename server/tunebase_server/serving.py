@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import uvicorn
@@ -49,11 +49,8 @@ def serve(settings: ServerSettings) -> None:
     _check_tls(settings)
     if settings.sql_db:
         database_url(settings.sql_db)
-    database = open_database(settings.db)
-    try:
+    with closing(open_database(settings.db)) as database:
         is_open = _check_access(database, settings)
-    finally:
-        database.close()
     with _listen(settings.host, settings.port) as listener, tempfile.TemporaryDirectory() as metrics_folder:
         # Workers are new processes, which take their settings from the environment.
         os.environ.update(TUNEBASE_DB=settings.db, TUNEBASE_HOST=settings.host)

@@ -6,7 +6,7 @@ from statistics import median
 import msgspec
 from sqlalchemy import Connection
 
-from tunebase_server.analysis.compare.common import ProblemLabel, ratio
+from tunebase_server.analysis.compare.common import ratio
 from tunebase_server.charts.axes import log_axis
 from tunebase_server.charts.naming import problem_names
 from tunebase_server.charts.theme import COLOURS, Spec, empty, figure, label
@@ -27,7 +27,7 @@ def compile_time(connection: Connection, filters: Filters) -> Spec:
         return empty(_TITLE, "No result that matches has both a compile time and a latency.")
     shown = _thinned(found)
     pairs = list(dict.fromkeys(each.pair for each in shown))
-    shared, names = problem_names([ProblemLabel(**describe_problem(connection, pair)) for pair in pairs])
+    shared, names = problem_names([describe_problem(connection, pair) for pair in pairs])
     problems = dict(zip(pairs, names, strict=True))
     configs = stored_configs(connection, {each.config_id for each in shown})
     rows = [

@@ -13,9 +13,10 @@ from tunebase_server.charts.heatmap import heatmap
 from tunebase_server.charts.params import params
 from tunebase_server.charts.theme import Spec
 from tunebase_server.errors import HttpError
-from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
-
-FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
+from tunebase_server.http.parameters import (
+    SEARCH_FILTERS,
+    read_filters,
+)
 
 
 class Figure(NamedTuple):
@@ -36,8 +37,7 @@ FIGURES = {
 
 def asked_for(name: str, query: QueryParams) -> Callable[[Connection], Spec]:
     figure = FIGURES[name]
-    rest = QueryParams([pair for pair in query.multi_items() if pair[0] not in figure.options])
-    filters = read_query(rest, FILTERS, cursor_parts=0).filters
+    filters = read_filters(query, SEARCH_FILTERS, own=figure.options)
     return partial(figure.draw, filters=filters, **chosen(query, figure.options))
 
 

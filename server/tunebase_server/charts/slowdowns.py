@@ -1,4 +1,4 @@
-"""What the figures of one kernel have in common."""
+"""The title, labels and rounding that the heatmap and the figure of parameters share."""
 
 from tunebase_server.charts.theme import Spec, figure, label
 from tunebase_server.storage.reports.kernel_samples import ShapeSample

@@ -1,1 +1,1 @@
-"""What the routes and pages share: tokens, request bodies, parameters and limits."""
+"""What the routes and pages share: tokens, request bodies, parameters, limits and the OpenAPI document."""

@@ -11,15 +11,7 @@ from typing import Any
 
 import msgspec
 
-from tunebase._model.records import (
-    MAX_NESTING,
-    MAX_RESULTS,
-    STATUSES,
-    Batch,
-    Result,
-    Run,
-    latency_fault,
-)
+from tunebase._model.records import MAX_NESTING, MAX_RESULTS, STATUSES, Batch, Result, Run, latency_fault
 from tunebase._model.storable import storable
 from tunebase_server.errors import BatchFault, HttpError, InvalidBatch
 from tunebase_server.storage.db.identities import read_config, read_key
@@ -93,14 +85,6 @@ def _run_fault(run: Run) -> BatchFault | None:
     return None
 
 
-def _result_fault(result: Result[msgspec.Raw]) -> BatchFault | None:
-    if message := latency_fault(result.status, result.latency_ms):
-        return BatchFault(member="latency_ms", message=message)
-    if message := source_fault(result.kernel_source):
-        return BatchFault(member="kernel_source", message=message)
-    return None
-
-
 def _read_one_by_one(body: bytes) -> Batch[msgspec.Raw]:
     try:
         document = json.loads(body)
@@ -158,7 +142,11 @@ def _read_result(item: Any) -> Result[msgspec.Raw] | BatchFault:
             check()
         except (msgspec.MsgspecError, ValueError) as error:
             return BatchFault(member=member, message=str(error))
-    return _result_fault(result) or result
+    if message := latency_fault(result.status, result.latency_ms):
+        return BatchFault(member="latency_ms", message=message)
+    if message := source_fault(result.kernel_source):
+        return BatchFault(member="kernel_source", message=message)
+    return result
 
 
 def depth_exceeds(value: Any, levels: int) -> bool:

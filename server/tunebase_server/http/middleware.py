@@ -42,13 +42,8 @@ def _report(scope: Scope, status: int, seconds: float) -> None:
     method = scope["method"]
     metrics.count_request(method, str(route), status, seconds)
     # A fleet sends thousands of requests a second, so the ordinary ones are logged only at the debug level.
-    level = (
-        logging.WARNING
-        if status >= 500
-        else logging.INFO
-        if status >= 400 or seconds > _SLOW_S
-        else logging.DEBUG
-    )
+    is_notable = status >= 400 or seconds > _SLOW_S
+    level = logging.WARNING if status >= 500 else logging.INFO if is_notable else logging.DEBUG
     if log.isEnabledFor(level):
         client = (scope.get("client") or [None])[0]
         fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}

@@ -41,6 +41,7 @@ RUN_FILTERS = {
 }
 CONFIG_FILTERS = {"config.": "A member of the config, as in `config.num_warps=4`."}
 RESULT_FILTERS = {"status": "The outcome.", "stage": "The stage of the timing."}
+SEARCH_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
 WINNER_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | CONFIG_FILTERS
 CHOICES = {"status": STATUSES, "stage": STAGES}
 
@@ -77,9 +78,15 @@ def read_query(parameters: QueryParams, allowed: Collection[str], cursor_parts: 
         raise HttpError(422, f"The limit is {_MOST_MEMBERS} filters on the members of one object.")
     return ListingQuery(
         Filters(**{kind: dict(members) for kind, members in groups.items()}),
-        _cursor(parameters.get("cursor"), cursor_parts),
+        read_cursor(parameters, cursor_parts),
         whole_number(parameters, "limit", MAX_RESULTS) or DEFAULT_LIMIT,
     )
+
+
+def read_filters(parameters: QueryParams, allowed: Collection[str], own: Collection[str] = ()) -> Filters:
+    """The filters of a route that has no pages. The route reads its `own` parameters itself."""
+    others = QueryParams([(name, value) for name, value in parameters.multi_items() if name not in own])
+    return read_query(others, allowed, cursor_parts=0).filters
 
 
 def one_of_each(parameters: QueryParams, allowed: Collection[str]) -> dict[str, str]:
@@ -108,12 +115,10 @@ def run_id(text: str) -> str:
 
 def _readings(text: str) -> list[Any]:
     """The values that a filter's text may mean: `512` matches both the number and the string."""
+    if text.count("[") + text.count("{") > _MOST_BRACKETS:
+        return [text]
     try:
-        return (
-            [text]
-            if text.count("[") + text.count("{") > _MOST_BRACKETS
-            else [storable(json.loads(text)), text]
-        )
+        return [storable(json.loads(text)), text]
     except ValueError:
         return [text]
 
@@ -132,8 +137,8 @@ def whole_number(given: Mapping[str, str], name: str, most: int) -> int | None:
     return int(given[name])
 
 
-def _cursor(text: str | None, parts: int) -> After:
-    if not text:
+def read_cursor(parameters: QueryParams, parts: int) -> After:
+    if not (text := parameters.get("cursor")):
         return None
     numbers = text.split("-")
     if len(numbers) == parts and all(re.fullmatch(r"[0-9]{1,19}", n) and int(n) < 2**63 for n in numbers):

@@ -4,14 +4,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from starlette.datastructures import QueryParams
 
 from tunebase._model.storable import storable_text
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, Comparison
 from tunebase_server.errors import HttpError
-from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
-from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
-from tunebase_server.routes.reading import answer_from_snapshot
+from tunebase_server.http.openapi import operation
+from tunebase_server.http.parameters import (
+    SEARCH_FILTERS,
+    read_filters,
+)
 from tunebase_server.services import authorized
 from tunebase_server.storage.reports.compare.hosts import HostComparison, compare_hosts
 from tunebase_server.storage.reports.compare.searches import RunComparison, compare_runs
@@ -25,7 +26,6 @@ from tunebase_server.storage.reports.compare.tuning import (
 
 router = APIRouter(prefix="/v1/compare", tags=["Comparisons"])
 
-_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
 _MOST_THRESHOLD = 100
 _SIDE = {
     "description": "Versions, as in `triton=3.6,torch=2.11`; a GPU model; or an environment's label.",
@@ -45,7 +45,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 def _described(answer: type[Comparison], *options: str, **example: Any) -> dict[str, Any]:
     parameters = [{"name": name, "in": "query", **_OPTIONS[name]} for name in options]
     example |= {"items": [], "truncated": False, "notes": []}
-    return operation("read", schema_of(answer), example, parameters=parameters + filter_parameters(_FILTERS))
+    return operation("read", answer, example, parameters=parameters, filters=SEARCH_FILTERS)
 
 
 @router.get("/runs", **_described(RunComparison, algorithms=[]))
@@ -84,10 +84,9 @@ async def hosts(request: Request) -> Response:
 async def _answer(request: Request, compare: Callable[..., Comparison], *options: str) -> Response:
     services = await authorized(request, "read")
     given = request.query_params
-    rest = QueryParams([(name, value) for name, value in given.multi_items() if name not in options])
-    filters = read_query(rest, _FILTERS, cursor_parts=0).filters
+    filters = read_filters(given, SEARCH_FILTERS, own=options)
     arguments = {name: _threshold(given) if name == "threshold" else _side(given, name) for name in options}
-    return await answer_from_snapshot(services, lambda connection: compare(connection, filters, **arguments))
+    return await services.answer(lambda connection: compare(connection, filters, **arguments))
 
 
 def _side(given: Mapping[str, str], name: str) -> str:

@@ -1,21 +1,21 @@
 """The route that says how each value of each parameter fared."""
 
 from fastapi import APIRouter, Request, Response
-from starlette.datastructures import QueryParams
 
 from tunebase._model.storable import storable_text
 from tunebase_server.analysis.config_values import ParameterValue
 from tunebase_server.analysis.explain.explanation import Explanations
 from tunebase_server.errors import HttpError
-from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS, read_query
-from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
-from tunebase_server.routes.reading import answer_from_snapshot
+from tunebase_server.http.openapi import operation
+from tunebase_server.http.parameters import (
+    SEARCH_FILTERS,
+    read_filters,
+)
 from tunebase_server.services import authorized
 from tunebase_server.storage.reports.explaining import explain
 
 router = APIRouter(prefix="/v1", tags=["Analysis"])
 
-_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
 _VALUE = {"value": "NAME=VALUE, such as `num_warps=8` or `block_sizes[0]=64`, to get a verdict on."}
 _VALUE_EXAMPLE = {
     "value": 8,
@@ -46,12 +46,7 @@ _EXAMPLE = {
 
 @router.get(
     "/explain",
-    **operation(
-        "read",
-        schema_of(Explanations),
-        {"items": [_EXAMPLE], "notes": []},
-        parameters=filter_parameters(_FILTERS | _VALUE),
-    ),
+    **operation("read", Explanations, {"items": [_EXAMPLE], "notes": []}, filters=SEARCH_FILTERS | _VALUE),
 )
 async def read_explanation(request: Request) -> Response:
     """What was tried of a kernel's space, how each value fared, and why one is never chosen.
@@ -59,10 +54,9 @@ async def read_explanation(request: Request) -> Response:
     There is an item for each kernel revision and environment. Where several kernels match, name one or a run.
     """
     services = await authorized(request, "read")
-    others = QueryParams([pair for pair in request.query_params.multi_items() if pair[0] != "value"])
-    filters = read_query(others, _FILTERS, cursor_parts=0).filters
+    filters = read_filters(request.query_params, SEARCH_FILTERS, own=["value"])
     given = request.query_params.getlist("value")
     asked = ParameterValue.parse(storable_text(given[0])) if len(given) == 1 else None
     if given and asked is None:
         raise HttpError(422, "value is one NAME=VALUE, such as num_warps=8.")
-    return await answer_from_snapshot(services, lambda connection: explain(connection, filters, asked))
+    return await services.answer(lambda connection: explain(connection, filters, asked))

@@ -10,15 +10,15 @@ from tunebase_server.analysis.measured import KernelHistory
 from tunebase_server.analysis.picking.heuristic import METHODS, RULES, Heuristic, HeuristicOptions
 from tunebase_server.analysis.picking.suggestions import listed
 from tunebase_server.errors import HttpError
+from tunebase_server.http.openapi import operation
 from tunebase_server.http.parameters import (
     ENVIRONMENT_FILTERS,
     PROBLEM_FILTERS,
     one_of_each,
-    read_query,
+    read_filters,
     whole_number,
 )
 from tunebase_server.http.responses import json_response
-from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
@@ -50,14 +50,13 @@ _EXAMPLE = {
 
 @router.get(
     "/heuristic",
-    **operation("read", schema_of(Heuristic), _EXAMPLE, parameters=filter_parameters(_FILTERS | _OPTIONS)),
+    **operation("read", Heuristic, _EXAMPLE, filters=_FILTERS | _OPTIONS),
 )
 async def read_heuristic(request: Request) -> Response:
     """The best single config, a small set, a small tree and a learned rule, scored by cross-validation."""
     services = await authorized(request, "read")
     given = one_of_each(request.query_params, _FILTERS | _OPTIONS)
-    narrowing = QueryParams([(name, text) for name, text in given.items() if name not in _OPTIONS])
-    filters = read_query(narrowing, _FILTERS, 1).filters
+    filters = read_filters(QueryParams(given), _FILTERS, own=_OPTIONS)
     answer = services.fitter.submit(heuristic, services.database, given["kernel"], filters, _options(given))
     return json_response(await asyncio.wrap_future(answer))
 

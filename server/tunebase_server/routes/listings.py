@@ -1,24 +1,21 @@
 """The routes that list results, runs, kernels and winners."""
 
-import asyncio
 from collections.abc import Callable, Collection
 
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
+from tunebase_server.http.examples import ITEM
+from tunebase_server.http.openapi import listing
 from tunebase_server.http.parameters import (
     CONFIG_FILTERS,
-    ENVIRONMENT_FILTERS,
-    PROBLEM_FILTERS,
     RESULT_FILTERS,
-    RUN_FILTERS,
+    SEARCH_FILTERS,
     WINNER_FILTERS,
     cursor_text,
     read_query,
 )
 from tunebase_server.http.responses import json_response
-from tunebase_server.routes.examples import ITEM
-from tunebase_server.routes.openapi import listing
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings import items
@@ -28,8 +25,7 @@ from tunebase_server.storage.listings.result_pages import results_page
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
 
-_OF_RUNS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
-_OF_RESULTS = _OF_RUNS | CONFIG_FILTERS | RESULT_FILTERS
+_OF_RESULTS = SEARCH_FILTERS | CONFIG_FILTERS | RESULT_FILTERS
 
 
 @router.get("/best", **listing(items.BEST, WINNER_FILTERS, ITEM))
@@ -44,16 +40,16 @@ async def list_results(request: Request) -> Response:
     return await _page(request, results_page, _OF_RESULTS, cursor_parts=2)
 
 
-@router.get("/runs", **listing(items.RUN, _OF_RUNS, ITEM))
+@router.get("/runs", **listing(items.RUN, SEARCH_FILTERS, ITEM))
 async def list_runs(request: Request) -> Response:
     """Runs with their counts, newest first."""
-    return await _page(request, runs_page, _OF_RUNS, cursor_parts=1)
+    return await _page(request, runs_page, SEARCH_FILTERS, cursor_parts=1)
 
 
-@router.get("/kernels", **listing(items.KERNEL_WITH_SOURCE, _OF_RUNS, ITEM))
+@router.get("/kernels", **listing(items.KERNEL_WITH_SOURCE, SEARCH_FILTERS, ITEM))
 async def list_kernels(request: Request) -> Response:
     """Kernel revisions with their counts. Filter by `kernel` or `kernel_hash` to get the source too."""
-    return await _page(request, kernels_page, _OF_RUNS, cursor_parts=1)
+    return await _page(request, kernels_page, SEARCH_FILTERS, cursor_parts=1)
 
 
 @router.get("/rulings", **listing(items.RULING, WINNER_FILTERS, ITEM | {"ruling": "ban"}))
@@ -79,4 +75,4 @@ async def _page(
             page = read(connection, *query)
         return json_response({"items": page.items, "next": cursor_text(page.next)})
 
-    return await asyncio.wrap_future(services.readers.submit(answer))
+    return await services.on_reader(answer)

@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Request, Response
 
-from tunebase_server.charts.figures import FIGURES, FILTERS, Figure, asked_for
-from tunebase_server.routes.openapi import filter_parameters, operation
-from tunebase_server.routes.reading import answer_from_snapshot
+from tunebase_server.charts.figures import FIGURES, Figure, asked_for
+from tunebase_server.http.openapi import operation
+from tunebase_server.http.parameters import SEARCH_FILTERS
 from tunebase_server.services import authorized
 
 router = APIRouter(prefix="/v1/plots", tags=["Plots"])
@@ -21,7 +21,7 @@ def _add(name: str, figure: Figure) -> None:
     async def plot(request: Request) -> Response:
         services = await authorized(request, "read")
         draw = asked_for(name, request.query_params)
-        return await answer_from_snapshot(services, draw)
+        return await services.answer(draw)
 
     options = [
         {
@@ -32,7 +32,7 @@ def _add(name: str, figure: Figure) -> None:
         for option, among in figure.options.items()
     ]
     example = _EXAMPLE | {"usermeta": {"empty": True}}
-    described = operation("read", _SPEC, example, parameters=options + filter_parameters(FILTERS))
+    described = operation("read", _SPEC, example, parameters=options, filters=SEARCH_FILTERS)
     router.get(f"/{name}", name=f"plot_{name}", description=figure.summary, **described)(plot)
 
 

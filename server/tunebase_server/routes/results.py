@@ -1,18 +1,20 @@
-"""The routes that change what is stored."""
+"""The routes that change what is stored: new results, deleted runs, and rulings on configs."""
 
-import asyncio
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request, Response
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from tunebase._model.records import Batch, JsonObject, Receipt
 from tunebase_server.errors import HttpError
-from tunebase_server.http import metrics, parameters
+from tunebase_server.http import examples, metrics, parameters
+from tunebase_server.http.bodies import small_body
+from tunebase_server.http.openapi import operation
+from tunebase_server.http.parameters import WINNER_FILTERS, read_filters
 from tunebase_server.http.responses import json_response
-from tunebase_server.routes import examples
-from tunebase_server.routes.openapi import operation, schema_of
 from tunebase_server.services import Services, authorized
 from tunebase_server.storage.ingest import runs
+from tunebase_server.storage.winners import rulings
 
 router = APIRouter(prefix="/v1", tags=["Results"])
 
@@ -25,7 +27,7 @@ class Deletion(Struct):
     "/results",
     **operation(
         "write",
-        schema_of(Receipt),
+        Receipt,
         {"accepted": 1, "duplicates": 0, "conflicts": []},
         body=(Batch[JsonObject], examples.BATCHES),
     ),
@@ -46,7 +48,7 @@ async def post_results(request: Request) -> Response:
     "/runs/{run_id}",
     **operation(
         "admin",
-        schema_of(Deletion),
+        Deletion,
         {"deleted_results": 384},
         parameters=[{"name": "run_id", "in": "path", "required": True, "schema": {"type": "string"}}],
     ),
@@ -60,7 +62,60 @@ async def delete_run(request: Request) -> Response:
         with services.database.writing() as connection:
             return runs.delete_run(connection, run_id)
 
-    deleted = await asyncio.wrap_future(services.readers.submit(delete))
+    deleted = await services.on_reader(delete)
     if deleted is None:
         raise HttpError(404, f"There is no run {run_id}.")
     return json_response(Deletion(deleted))
+
+
+class RulingRequest(Struct):
+    ruling: Literal["ban", "pin", "clear"]
+    config_hash: (
+        Annotated[str, Meta(pattern="^[0-9a-f]{6,32}$", description="The hash, or its start.")] | None
+    ) = None
+    reason: Annotated[str, Meta(max_length=2000)] | None = None
+
+
+class RulingReceipt(Struct):
+    problems: Annotated[int, Meta(description="Problems, counted once for each environment.")]
+    configs: int
+
+
+@router.post(
+    "/rulings",
+    **operation(
+        "admin",
+        RulingReceipt,
+        {"problems": 1, "configs": 1},
+        body=(
+            RulingRequest,
+            {"A ban": {"ruling": "ban", "config_hash": "5d41402a", "reason": "hangs under load"}},
+        ),
+        filters=WINNER_FILTERS,
+    ),
+)
+async def post_ruling(request: Request) -> Response:
+    """Ban, pin or clear the configs that match, on each matching problem where they have results.
+
+    The filters must name a `kernel`, and either they or the body must name a config.
+    """
+    services = await authorized(request, "admin")
+    filters = read_filters(request.query_params, WINNER_FILTERS)
+    given = await small_body(request, RulingRequest)
+    if "kernel" not in filters.named or not (filters.config or given.config_hash):
+        raise HttpError(422, "A ruling names a kernel, and a config by its hash or by its members.")
+
+    def rule() -> RulingReceipt:
+        with services.database.reading() as connection:
+            ruled_on = rulings.subjects(connection, filters, given.config_hash, working=given.ruling == "pin")
+        pairs = {subject[:2] for subject in ruled_on}
+        if not ruled_on:
+            needed = "worked" if given.ruling == "pin" else "results"
+            raise HttpError(404, f"No such config has {needed} on a problem that the filters match.")
+        if given.ruling == "pin" and len(pairs) < len(ruled_on):
+            raise HttpError(422, "Several configs match, and a problem has one pin. Give the config's hash.")
+        with services.database.writing() as connection:
+            rulings.rule(connection, ruled_on, given.ruling, given.reason)
+        return RulingReceipt(len(pairs), len({config_id for *_, config_id in ruled_on}))
+
+    return json_response(await services.on_reader(rule))

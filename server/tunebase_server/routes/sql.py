@@ -8,10 +8,10 @@ from fastapi import APIRouter, Request, Response
 from msgspec import Meta, Struct
 
 from tunebase_server.errors import HttpError
+from tunebase_server.http import examples
 from tunebase_server.http.bodies import small_body
+from tunebase_server.http.openapi import operation
 from tunebase_server.http.responses import json_response
-from tunebase_server.routes import examples
-from tunebase_server.routes.openapi import operation, schema_of
 from tunebase_server.services import Services, authorized
 from tunebase_server.storage.user_sql import SqlLimits, SqlRows, check_is_a_query
 
@@ -30,7 +30,7 @@ class SqlQuery(Struct):
     "/sql",
     **operation(
         "read",
-        schema_of(SqlRows),
+        SqlRows,
         {"columns": ["kernel", "latency_ms"], "rows": [["matmul", 0.0101]], "truncated": False},
         body=(SqlQuery, examples.QUERIES),
     ),

@@ -7,10 +7,9 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from tunebase._model.records import Device, JsonObject, Name, Run, Timing
+from tunebase_server.http import examples
 from tunebase_server.http.bodies import small_body
-from tunebase_server.routes import examples
-from tunebase_server.routes.openapi import operation, schema_of
-from tunebase_server.routes.reading import answer_from_snapshot
+from tunebase_server.http.openapi import operation
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.identities import environment_of
 from tunebase_server.storage.reports.measurements import environment_id_of, measured_on
@@ -58,7 +57,7 @@ class Standings(Struct):
     "/standings",
     **operation(
         "read",
-        schema_of(Standings),
+        Standings,
         {"winner": None, "confirmed": False, "configs": []},
         body=(StandingsRequest, examples.QUESTIONS),
     ),
@@ -67,7 +66,7 @@ async def read_standings(request: Request) -> Response:
     """How each config stands on exactly one problem in one environment, fastest first."""
     services = await authorized(request, "read")
     question = await small_body(request, StandingsRequest)
-    return await answer_from_snapshot(services, lambda connection: _standings(connection, question))
+    return await services.answer(lambda connection: _standings(connection, question))
 
 
 def _standings(connection: Connection, question: StandingsRequest) -> Standings:

@@ -18,9 +18,9 @@ from tunebase_server.analysis.picking.suggestions import (
     listed,
 )
 from tunebase_server.errors import HttpError
-from tunebase_server.http.parameters import one_of_each, read_query, whole_number
+from tunebase_server.http.openapi import operation
+from tunebase_server.http.parameters import one_of_each, read_filters, whole_number
 from tunebase_server.http.responses import json_response
-from tunebase_server.routes.openapi import filter_parameters, operation, schema_of
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
@@ -55,19 +55,14 @@ _EXAMPLE = {
 
 @router.get(
     "/suggest",
-    **operation(
-        "read",
-        schema_of(Suggestions),
-        {"items": [_EXAMPLE], "notes": [], "next": None},
-        parameters=filter_parameters(_PARAMETERS),
-    ),
+    **operation("read", Suggestions, {"items": [_EXAMPLE], "notes": [], "next": None}, filters=_PARAMETERS),
 )
 async def read_suggestions(request: Request) -> Response:
     """Configs for a key, the most promising first. The first request for a kernel waits for a model's fit."""
     services = await authorized(request, "read")
     given = one_of_each(request.query_params, _PARAMETERS)
     of_key = QueryParams([(name, text) for name, text in given.items() if name.startswith("key.")])
-    key = {name: readings[0] for name, readings in read_query(of_key, ["key."], 1).filters.key.items()}
+    key = {name: readings[0] for name, readings in read_filters(of_key, ["key."]).key.items()}
     target = SuggestionTarget(
         kernel_hash=given.get("kernel_hash"),
         device=given.get("device"),

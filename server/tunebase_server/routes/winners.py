@@ -1,13 +1,11 @@
 """The route that tuners ask before they time anything."""
 
-import asyncio
-
 from fastapi import APIRouter, Request, Response
 
 from tunebase._model.lookup import Winners, WinnersRequest
 from tunebase_server.http.bodies import small_body
+from tunebase_server.http.openapi import operation
 from tunebase_server.http.responses import json_response
-from tunebase_server.routes.openapi import operation, schema_of
 from tunebase_server.services import authorized
 from tunebase_server.storage.winners.lookup import is_quick_to_refresh, problem_id_of, stored_winners
 
@@ -20,7 +18,7 @@ _PROBLEM = {"kernel": "matmul", "key": {"M": 512, "N": 512, "K": 512}, "device":
     "/winners",
     **operation(
         "read",
-        schema_of(Winners),
+        Winners,
         {"items": [_PROBLEM | {"versions": {"triton": "3.6"}, "config": {"BLOCK_M": 64, "num_warps": 4}}]},
         body=(WinnersRequest, {"A matmul": _PROBLEM}),
     ),
@@ -45,4 +43,4 @@ async def look_up_winners(request: Request) -> Response:
         with services.database.snapshot() as connection:
             return json_response(Winners(stored_winners(connection, problem_id, problem, asked.device)))
 
-    return await asyncio.wrap_future(services.readers.submit(answer))
+    return await services.on_reader(answer)

@@ -1,15 +1,14 @@
 """Renders the pages.
 
-A page is a route on a router that `site.py` lists, and a template that extends `layout.html`. Its route hands
-`show` a function that reads what the template needs. Raising `HttpError` anywhere gives an error page.
+A page is a function under `@page`, on a router that `site.py` lists, and a template that extends
+`layout.html`. Raising `HttpError` anywhere gives an error page.
 """
 
-import asyncio
 from collections.abc import Callable, Collection, Mapping
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from sqlalchemy import Connection
 from starlette.datastructures import QueryParams
@@ -24,7 +23,7 @@ from tunebase_server.web.tables import TABLE_PARAMETERS
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-T = TypeVar("T")
+_Context = Callable[[Request, Connection], Mapping[str, Any]]
 
 UNKNOWN = "\N{EN DASH}"
 _FILTERS: dict[str, Callable[[Any], str]] = {
@@ -38,30 +37,16 @@ _FILTERS: dict[str, Callable[[Any], str]] = {
 }
 
 
-async def show(
-    request: Request,
-    template: str,
-    context: Callable[[Connection], Mapping[str, Any]],
-    *,
-    winners_of: Filters | None = None,
-) -> Response:
-    """Check access, and render a template. The winners that match `winners_of` are refreshed first."""
-    return await read(request, lambda each: render(request, template, context(each)), winners_of=winners_of)
+def page(router: APIRouter, path: str, template: str) -> Callable[[_Context], None]:
+    """Serve a template at `path` to those who may see the pages. The decorated function reads its context."""
 
+    def add(context: _Context) -> None:
+        @router.get(path, name=context.__name__)
+        async def show(request: Request) -> Response:
+            services = await viewer(request)
+            return await services.answer(lambda each: render(request, template, context(request, each)))
 
-async def read(
-    request: Request, reader: Callable[[Connection], T], *, winners_of: Filters | None = None
-) -> T:
-    """Check access to the pages, and run `reader` on one of the threads that REST reads use."""
-    services = await viewer(request)
-
-    def answer() -> T:
-        if winners_of is not None:
-            services.refresher.refresh(winners_of)
-        with services.database.snapshot() as connection:
-            return reader(connection)
-
-    return await asyncio.wrap_future(services.readers.submit(answer))
+    return add
 
 
 def filters_of(request: Request, allowed: Collection[str], own: Collection[str] = ()) -> Filters:

@@ -27,19 +27,8 @@ from tunebase_server.web.pages import (
 )
 from tunebase_server.web.rendering import render
 
-_ROUTERS = [
-    sign_in.router,
-    kernels.router,
-    kernel.router,
-    fleet.router,
-    run_list.router,
-    run.router,
-    compare.router,
-    chart_specs.router,
-    chart_assets.router,
-    sql.router,
-    api_docs.router,
-]
+_PAGES = (sign_in, kernels, kernel, fleet, run_list, run, compare, chart_specs, chart_assets, sql, api_docs)
+_ROUTERS = [module.router for module in _PAGES]
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "

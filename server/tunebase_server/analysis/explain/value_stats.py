@@ -67,7 +67,7 @@ class ValueStats:
     """How the trials that have one value of a parameter went."""
 
     tried: int = 0
-    failed: dict[str, int] = field(default_factory=dict)
+    failed: Counter[str] = field(default_factory=Counter)
     won: int = 0
     tied: int = 0
     problems_timed: int = 0
@@ -78,8 +78,7 @@ class ValueStats:
 
     def add_problem(self, trials: Sequence[ConfigTrial]) -> None:
         self.tried += len(trials)
-        for cause, count in Counter(trial.failure for trial in trials if trial.failure).items():
-            self.failed[cause] = self.failed.get(cause, 0) + count
+        self.failed.update(trial.failure for trial in trials if trial.failure)
         won = any(trial.won for trial in trials)
         self.won += won
         self.tied += not won and any(trial.ties for trial in trials)
@@ -90,12 +89,12 @@ class ValueStats:
             self.total += fastest
 
     def copy(self) -> "ValueStats":
-        return replace(self, failed=dict(self.failed))
+        return replace(self, failed=self.failed.copy())
 
 
 @dataclass(slots=True)
 class Variance:
-    """Epsilon squared, pooled over problems: a one-way analysis of variance, less what chance explains."""
+    """How much of the variance a parameter explains beyond chance (epsilon squared), pooled over problems."""
 
     explained: float = 0.0
     total: float = 0.0

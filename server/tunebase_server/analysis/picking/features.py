@@ -54,15 +54,13 @@ def _terms(objects: Sequence[JsonObject]) -> list[Term]:
             term = {"path": path, "equals": equals, "default": ABSENT if equals is None else 0.0}
             seen = [term_values([term], each)[0] for each in found]
             if len(set(seen)) > 1:
-                # A member that was always there is taken to be typical when it is not given.
-                terms.append(term if ABSENT in seen or len(values) < len(found) else term | _typical(seen))
+                if ABSENT not in seen and len(values) == len(found):
+                    # A member that was always there is taken to be typical when it is not given.
+                    term["default"] = median_low(seen)
+                terms.append(term)
         if len(terms) >= _MOST_TERMS:
             break
     return terms
-
-
-def _typical(values: list[float]) -> Term:
-    return {"default": median_low(values)}
 
 
 def _is_block_of(parameter: str, size: str) -> bool:

@@ -43,16 +43,11 @@ class Ranker:
             return [each for _, each in ranked]
         slowdowns = slowdowns_of(seen, WORST_SLOWDOWN)
         ranked = [(risk, each) for risk, each in ranked if each.config_hash not in slowdowns]
-        ranked += [
-            (
-                0,
-                RankedConfig(
-                    each.config, each.config_hash, slowdowns[each.config_hash], each.standing.latency_ms
-                ),
-            )
-            for each in seen.configs
-            if each.config_hash in slowdowns
-        ]
+        for each in seen.configs:
+            if (slowdown := slowdowns.get(each.config_hash)) is not None:
+                ranked.append(
+                    (0, RankedConfig(each.config, each.config_hash, slowdown, each.standing.latency_ms))
+                )
         winner = seen.winner.config_hash if seen.winner else None
         ranked.sort(key=lambda each: (each[1].config_hash != winner, each[0], each[1].slowdown))
         return [each for _, each in ranked]

@@ -58,7 +58,7 @@ def folds_of(table: SlowdownTable, count: int, seed: int = 0) -> Iterator[tuple[
 def scored(
     method: str, table: SlowdownTable, options: HeuristicOptions
 ) -> tuple[MethodScore, JsonObject | None, float]:
-    """The report, the rule fitted on everything, and a cost that counts failed and untried picks too."""
+    """A method's score, its rule fitted on all problems, and its mean cost with failed and untried picks."""
     picks = np.zeros(len(table.keys), dtype=int)
     for training, held_out in folds_of(table, FOLDS):
         columns, rule = fit(method, training, options)

@@ -4,10 +4,10 @@ Every filter must hold, and a filter with several values holds for any of them.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, and_, func, literal_column, or_, select, true
+from sqlalchemy import ColumnElement, Select, func, literal_column, or_, select
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -21,6 +21,7 @@ from tunebase_server.storage.db.schema import (
     key_terms,
     problems,
     results,
+    run_problems,
     runs,
 )
 
@@ -28,7 +29,7 @@ Condition = ColumnElement[bool]
 Id = ColumnElement[Any]
 Choices = Mapping[str, Sequence[Any]]
 
-_KERNEL_COLUMNS = {"kernel": kernels.c.name, "kernel_hash": kernels.c.hash}
+KERNEL_COLUMNS = {"kernel": kernels.c.name, "kernel_hash": kernels.c.hash}
 _RUN_COLUMNS = {"run": runs.c.uuid, "group": runs.c.run_group} | {
     name: runs.c[name] for name in ("host", "tuner", "algorithm", "model")
 }
@@ -56,11 +57,22 @@ class Filters:
     tag: Choices = field(default_factory=dict)
     specialization: Choices = field(default_factory=dict)
 
+    def without(self, *names: str) -> "Filters":
+        return replace(self, named={name: values for name, values in self.named.items() if name not in names})
+
+    def of_run_problems(self) -> list[Condition]:
+        """Conditions on `run_problems` and `runs`, which they also join."""
+        return [
+            runs.c.id == run_problems.c.run_id,
+            *self.of_runs(),
+            *self.on_problem(run_problems.c.problem_id),
+        ]
+
     def on_kernel(self, kernel_id: Id) -> list[Condition]:
         return _among(kernel_id, select(kernels.c.id), self.of_kernels())
 
     def of_kernels(self) -> list[Condition]:
-        return self._equalities(_KERNEL_COLUMNS)
+        return self._equalities(KERNEL_COLUMNS)
 
     def on_key(self, problem_id: Id) -> list[Condition]:
         """The filters on members of the key and of the specialisation."""
@@ -120,7 +132,7 @@ class Filters:
 
 
 def _among(column: Id, ids: Select[Any], conditions: list[Condition]) -> list[Condition]:
-    return [column.in_(ids.where(and_(true(), *conditions)).correlate(None))] if conditions else []
+    return [column.in_(ids.where(*conditions).correlate(None))] if conditions else []
 
 
 def _config_has(name: str, value: Any) -> Condition:

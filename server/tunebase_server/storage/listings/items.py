@@ -18,6 +18,7 @@ from sqlalchemy import (
 )
 from sqlalchemy import literal_column as sql
 
+from tunebase_server.storage.db.filters import KERNEL_COLUMNS
 from tunebase_server.storage.db.schema import (
     configs,
     environments,
@@ -69,7 +70,6 @@ _has_no_outcome = ~exists().where(
 )
 IS_VISIBLE = or_(results.c.status != sql("'unfinished'"), _has_no_outcome)
 
-_KERNEL: Members = {"kernel": kernels.c.name, "kernel_hash": kernels.c.hash}
 _ENVIRONMENT: Members = {"device": environments.c.device, "environment": environments.c.label}
 _CONFIG: Members = {"config": configs.c.config, "config_hash": configs.c.digest}
 
@@ -81,7 +81,7 @@ def result_members(source: FromClause) -> Members:
         "host": runs.c.host,
         **_ENVIRONMENT,
         **_named(runs, "tuner model"),
-        **_KERNEL,
+        **KERNEL_COLUMNS,
         "kernel_path": kernels.c.path,
         "key": problems.c.key,
         **_CONFIG,
@@ -97,7 +97,7 @@ def result_members(source: FromClause) -> Members:
 RESULT = result_members(results)
 
 BEST: Members = {
-    **_KERNEL,
+    **KERNEL_COLUMNS,
     "key": problems.c.key,
     **_ENVIRONMENT,
     **_named(environments, "versions timing"),
@@ -108,7 +108,7 @@ BEST: Members = {
 }
 
 RULING: Members = {
-    **_KERNEL,
+    **KERNEL_COLUMNS,
     "key": problems.c.key,
     **_ENVIRONMENT,
     **_CONFIG,
@@ -158,7 +158,7 @@ RUN: Members = {
 OF_KERNEL = run_problems.c.kernel_id == kernels.c.id
 
 KERNEL: Members = {
-    **_KERNEL,
+    **KERNEL_COLUMNS,
     "kernel_path": kernels.c.path,
     "problems": select(func.count(run_problems.c.problem_id.distinct())).where(OF_KERNEL).scalar_subquery(),
     "runs": select(func.count(run_problems.c.run_id.distinct())).where(OF_KERNEL).scalar_subquery(),

@@ -1,5 +1,7 @@
 """Pages of winners, runs and kernels. Each starts after a sort key, so the last costs what the first does."""
 
+from functools import partial
+
 from sqlalchemy import Connection, Table, exists, literal, select, tuple_
 
 from tunebase_server.storage.db.filters import Filters
@@ -19,14 +21,6 @@ from tunebase_server.storage.listings.paging import ItemPage, read_page
 After = tuple[int, ...] | None
 
 
-def best_page(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
-    return _page_by_problem(winners, items.BEST, connection, filters, after, limit)
-
-
-def rulings_page(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
-    return _page_by_problem(rulings, items.RULING, connection, filters, after, limit)
-
-
 def _page_by_problem(
     table: Table, members: items.Members, connection: Connection, filters: Filters, after: After, limit: int
 ) -> ItemPage:
@@ -43,6 +37,10 @@ def _page_by_problem(
     if after:
         query = query.where(tuple_(*order) > tuple_(*map(literal, after)))
     return read_page(connection, members, query.order_by(*order), limit)
+
+
+best_page = partial(_page_by_problem, winners, items.BEST)
+rulings_page = partial(_page_by_problem, rulings, items.RULING)
 
 
 def runs_page(

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Select, exists, select
 
 from tunebase._display import close_names
-from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.filters import KERNEL_COLUMNS, Filters
 from tunebase_server.storage.db.schema import environments, kernels, run_problems, runs
+from tunebase_server.storage.listings.items import OF_KERNEL
 
 _MOST_NAMES_READ = 5_000
 _MOST_NAMES_LISTED = 40
-_KERNEL_COLUMNS = {"kernel": kernels.c.name, "kernel_hash": kernels.c.hash}
 _RUN_COLUMNS = {
     "device": environments.c.device,
     "environment": environments.c.label,
@@ -33,12 +33,10 @@ class DatabaseNameLookup(NamedTuple):
 
 def _values_of(name: str, kernel_names: Sequence[str]) -> Select[Any]:
     wanted = Filters({"kernel": kernel_names} if kernel_names else {})
-    if name in _KERNEL_COLUMNS:
-        has_results = exists().where(run_problems.c.kernel_id == kernels.c.id)
-        return select(_KERNEL_COLUMNS[name]).where(has_results, *wanted.of_kernels())
-    query = select(_RUN_COLUMNS[name] if name in _RUN_COLUMNS else runs.c[name]).select_from(
-        runs.join(environments)
-    )
+    if name in KERNEL_COLUMNS:
+        return select(KERNEL_COLUMNS[name]).where(exists().where(OF_KERNEL), *wanted.of_kernels())
+    column = _RUN_COLUMNS[name] if name in _RUN_COLUMNS else runs.c[name]
+    query = select(column).select_from(runs.join(environments))
     of_kernels = select(run_problems.c.run_id).where(*wanted.on_kernel(run_problems.c.kernel_id))
     return query.where(runs.c.id.in_(of_kernels)) if kernel_names else query
 
@@ -49,11 +47,7 @@ def misses(connection: Connection, filters: Filters) -> list[str]:
 
 
 def kernel_names(connection: Connection, filters: Filters) -> list[str]:
-    has_results = (
-        exists()
-        .where(run_problems.c.kernel_id == kernels.c.id, runs.c.id == run_problems.c.run_id)
-        .where(*filters.of_runs(), *filters.on_problem(run_problems.c.problem_id))
-    )
+    has_results = exists().where(OF_KERNEL, *filters.of_run_problems())
     names = select(kernels.c.name).where(has_results).distinct()
     return sorted(connection.scalars(names.limit(_MOST_NAMES_READ)))
 

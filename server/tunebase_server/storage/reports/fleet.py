@@ -53,11 +53,7 @@ class FleetActivity(NamedTuple):
 
 
 def fleet(connection: Connection, filters: Filters) -> FleetActivity:
-    matching = [
-        runs.c.id == run_problems.c.run_id,
-        *filters.of_runs(),
-        *filters.on_problem(run_problems.c.problem_id),
-    ]
+    matching = filters.of_run_problems()
     newest_first = select(run_problems.c.run_id).where(*matching).order_by(run_problems.c.run_id.desc())
     oldest = connection.scalar(newest_first.offset(MOST_COUNTS).limit(1))
     if oldest is not None:

@@ -1,7 +1,6 @@
 """Chooses the revision, environment and shapes of a kernel that its page and figures show."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
@@ -33,7 +32,7 @@ class ShapeSample(NamedTuple):
 def matching_histories(connection: Connection, filters: Filters) -> list[KernelHistory]:
     """The histories that match: the revision that reported last first, then the fullest environment."""
     hashes = filters.named.get("kernel_hash")
-    of_kernel = _without(filters, "kernel_hash").on_kernel(run_problems.c.kernel_id)
+    of_kernel = filters.without("kernel_hash").on_kernel(run_problems.c.kernel_id)
     every = histories(connection, *_matching(filters), *of_kernel)
     found = [each for each in every if not hashes or (each.kernel_hash or NO_HASH) in hashes]
     latest = {
@@ -62,7 +61,7 @@ def sample(connection: Connection, filters: Filters) -> ShapeSample | None:
     chosen = found[0]
     notes = [f"one of {len(found)} matching revisions and environments"] if len(found) > 1 else []
     reader = ResultReader(connection, _BUDGET)
-    of_any_kernel = _without(filters, "kernel", "kernel_hash")
+    of_any_kernel = filters.without("kernel", "kernel_hash")
     matching = reader.find(of_any_kernel, *in_history(chosen, Filters()), with_unfinished=True)
     parts = {problem_id: group for (_, problem_id), group in by_pair(matching).items()}
     sizes = {problem_id: sum(part.results for part in group) for problem_id, group in parts.items()}
@@ -82,12 +81,6 @@ def sample(connection: Connection, filters: Filters) -> ShapeSample | None:
 
 def _matching(filters: Filters) -> list[Condition]:
     return [*filters.of_runs(), *filters.on_key(run_problems.c.problem_id)]
-
-
-def _without(filters: Filters, *names: str) -> Filters:
-    return replace(
-        filters, named={each: values for each, values in filters.named.items() if each not in names}
-    )
 
 
 def _in_order(connection: Connection, ids: list[int]) -> list[int]:

@@ -68,7 +68,9 @@ class ResultReader:
         counts = run_problems.c["problem_id", "run_id", "kernel_id", "outcomes"]
         query = (
             select(runs.c.environment_id, *counts, runs.c.model)
-            .where(*_matching(filters), *more, *([] if with_unfinished else [run_problems.c.outcomes > 0]))
+            .where(
+                *filters.of_run_problems(), *more, *([] if with_unfinished else [run_problems.c.outcomes > 0])
+            )
             .order_by(run_problems.c.run_id.desc(), run_problems.c.problem_id.desc())
         )
         most = most or self._budget.parts
@@ -119,7 +121,7 @@ class ResultReader:
         pair = runs.c.environment_id, run_problems.c.problem_id
         query = (
             select(*pair, func.sum(run_problems.c.outcomes))
-            .where(*_matching(filters), *more)
+            .where(*filters.of_run_problems(), *more)
             .group_by(*pair)
             .order_by(func.max(run_problems.c.last_received_us).desc(), run_problems.c.problem_id)
         )
@@ -174,11 +176,6 @@ def by_pair(parts: Iterable[RunPart]) -> dict[Pair, list[RunPart]]:
     for part in parts:
         groups[part.environment_id, part.problem_id].append(part)
     return groups
-
-
-def _matching(filters: Filters) -> list[Condition]:
-    on_problem = filters.on_problem(run_problems.c.problem_id)
-    return [runs.c.id == run_problems.c.run_id, *filters.of_runs(), *on_problem]
 
 
 def _first_results(dialect: str, parts: Sequence[RunPart], columns: Sequence[str], most: int) -> list[str]:

@@ -88,11 +88,9 @@ def _run(connection: psycopg.Connection[Any], sql: str, limits: SqlLimits) -> Sq
     truncated = False
     capped = _capped(_without_ending(connection, sql), len(columns), limits)
     for fits, *values in connection.cursor().stream(capped.encode()):
-        truncated = not fits
-        if fits:
-            rows.append([_plain(value) for value in values])
-        else:
+        if truncated := not fits:
             break
+        rows.append([_plain(value) for value in values])
     # Large objects can be written even in a read-only transaction. Nothing is committed, but say so.
     if not truncated and connection.execute("SELECT txid_current_if_assigned()").fetchall()[0][0]:
         raise forbidden("The query tried to write")

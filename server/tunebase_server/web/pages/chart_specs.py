@@ -4,18 +4,18 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
 from tunebase_server.charts.figures import FIGURES, asked_for
-from tunebase_server.charts.theme import empty
+from tunebase_server.charts.theme import Spec, empty
 from tunebase_server.errors import HttpError, Refusal
 from tunebase_server.http.responses import json_response
+from tunebase_server.web.access import viewer
 from tunebase_server.web.pages.run import find_run, is_live
-from tunebase_server.web.rendering import read
 
 router = APIRouter()
 
 
 @router.get("/charts/{name}.json")
 async def chart_spec(request: Request, name: str) -> Response:
-    def answer(connection: Connection) -> Response:
+    def answer(connection: Connection) -> Spec:
         if name not in FIGURES:
             raise HttpError(404, f"The figures are: {', '.join(FIGURES)}.")
         spec = asked_for(name, request.query_params)(connection)
@@ -24,9 +24,10 @@ async def chart_spec(request: Request, name: str) -> Response:
             if not run["results"]:
                 spec = empty(spec["title"]["text"], "This run has no results yet.")
             spec["usermeta"]["live"] = is_live(run)
-        return json_response(spec)
+        return spec
 
     try:
-        return await read(request, answer)
+        services = await viewer(request)
+        return await services.answer(answer)
     except HttpError as error:
         return json_response(Refusal(str(error)), error.status)

@@ -1,10 +1,9 @@
 """Runs or algorithms on one plot, and two versions or GPUs side by side."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Request
 from sqlalchemy import Connection
 
 from tunebase._display import values
@@ -13,10 +12,11 @@ from tunebase._model.storable import storable_text
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
 from tunebase_server.analysis.shapes import hidden_members, without
 from tunebase_server.charts.convergence import MOST_SEARCHES, OPTIONS
-from tunebase_server.charts.figures import FILTERS, chosen
+from tunebase_server.charts.figures import chosen
 from tunebase_server.charts.naming import problem_names
 from tunebase_server.charts.sides import side_by_side
 from tunebase_server.errors import HttpError
+from tunebase_server.http.parameters import SEARCH_FILTERS
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.misses import DatabaseNameLookup, misses
 from tunebase_server.storage.reports.compare.choices import known_sides, most_searched
@@ -24,7 +24,7 @@ from tunebase_server.storage.reports.compare.searches import compare_runs
 from tunebase_server.storage.reports.compare.sides import compare_environments
 from tunebase_server.storage.reports.reader import ReadBudget
 from tunebase_server.web.pages.search_tables import algorithms_table, filters_in, rows_of, searches_table
-from tunebase_server.web.rendering import filters_of, show
+from tunebase_server.web.rendering import filters_of, page
 from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter(prefix="/compare")
@@ -46,76 +46,64 @@ _CHANGE_COLUMNS = [
 ]
 
 
-@router.get("")
-async def searches_page(request: Request) -> Response:
-    def context(connection: Connection) -> Mapping[str, Any]:
-        filters = filters_of(request, FILTERS, own=OPTIONS)
-        given = filters_in(request, FILTERS)
-        suggested = [] if "run" in given else _searched_most(connection, filters)
-        shared = problem_names([row.item for row, _ in suggested]).shared if len(suggested) > 1 else ""
-        return {
-            "given": given,
-            "suggested": suggested,
-            "shared": shared,
-            "misses": [] if suggested else misses(connection, filters),
-            **chosen(request.query_params, OPTIONS),
-        }
-
-    return await show(request, "compare.html", context)
+@page(router, "", "compare.html")
+def searches_page(request: Request, connection: Connection) -> dict[str, Any]:
+    filters = filters_of(request, SEARCH_FILTERS, own=OPTIONS)
+    given = filters_in(request, SEARCH_FILTERS)
+    suggested = [] if "run" in given else _searched_most(connection, filters)
+    shared = problem_names([row.item for row, _ in suggested]).shared if len(suggested) > 1 else ""
+    return {
+        "given": given,
+        "suggested": suggested,
+        "shared": shared,
+        "misses": [] if suggested else misses(connection, filters),
+        **chosen(request.query_params, OPTIONS),
+    }
 
 
-@router.get("/searches")
-async def searches_section(request: Request) -> Response:
-    def context(connection: Connection) -> Mapping[str, Any]:
-        by = chosen(request.query_params, OPTIONS)["by"]
-        compared = compare_runs(connection, filters_of(request, FILTERS, own=OPTIONS), MOST_SEARCHES[by])
-        if by == "runs":
-            return {"compared": compared, "by": by, "rows": searches_table(request, compared.items)}
-        return {"compared": compared, "by": by, "rows": algorithms_table(request, compared.algorithms)}
-
-    return await show(request, "compare_searches.html", context)
+@page(router, "/searches", "compare_searches.html")
+def searches_section(request: Request, connection: Connection) -> dict[str, Any]:
+    by = chosen(request.query_params, OPTIONS)["by"]
+    compared = compare_runs(connection, filters_of(request, SEARCH_FILTERS, own=OPTIONS), MOST_SEARCHES[by])
+    if by == "runs":
+        return {"compared": compared, "by": by, "rows": searches_table(request, compared.items)}
+    return {"compared": compared, "by": by, "rows": algorithms_table(request, compared.algorithms)}
 
 
-@router.get("/environments")
-async def sides_page(request: Request) -> Response:
-    def context(connection: Connection) -> Mapping[str, Any]:
-        filters_of(request, FILTERS, own=_SIDES)
-        _threshold(request)
-        return {"given": filters_in(request, FILTERS), "sides": known_sides(connection)}
-
-    return await show(request, "compare_sides.html", context)
+@page(router, "/environments", "compare_sides.html")
+def sides_page(request: Request, connection: Connection) -> dict[str, Any]:
+    filters_of(request, SEARCH_FILTERS, own=_SIDES)
+    _threshold(request)
+    return {"given": filters_in(request, SEARCH_FILTERS), "sides": known_sides(connection)}
 
 
-@router.get("/environments/changes")
-async def changes_section(request: Request) -> Response:
-    def context(connection: Connection) -> Mapping[str, Any]:
-        old, new = (storable_text(request.query_params.get(side, "")).strip() for side in ("old", "new"))
-        filters, threshold = filters_of(request, FILTERS, own=_SIDES), _threshold(request)
-        if not old or not new:
-            return {"refusal": "Name both sides."}
-        budget = _QUICK if chosen(request.query_params, _READ)["read"] == "quick" else None
-        try:
-            compared = compare_environments(connection, filters, old, new, threshold, budget)
-        except HttpError as refusal:
-            return {"refusal": str(refusal)}
-        if unmatched := unmatched_sides(DatabaseNameLookup(connection), compared.unmatched, compared.notes):
-            return {"refusal": " ".join(unmatched)}
-        if not compared.items and (unmatched := misses(connection, filters)):
-            return {"refusal": " ".join(unmatched)}
-        return {
-            "refusal": None,
-            "is_quick": budget is not None,
-            "compared": compared,
-            "spec": side_by_side(compared.items, old, new),
-            "changes": (table := paged(request, "changes", compared.items, _CHANGE_COLUMNS)),
-            "shared": {
-                kernel: hidden_members([change.key for change in table.rows if change.kernel == kernel])
-                for kernel in {change.kernel for change in table.rows}
-            },
-            "without": without,
-        }
-
-    return await show(request, "compare_changes.html", context)
+@page(router, "/environments/changes", "compare_changes.html")
+def changes_section(request: Request, connection: Connection) -> dict[str, Any]:
+    old, new = (storable_text(request.query_params.get(side, "")).strip() for side in ("old", "new"))
+    filters, threshold = filters_of(request, SEARCH_FILTERS, own=_SIDES), _threshold(request)
+    if not old or not new:
+        return {"refusal": "Name both sides."}
+    budget = _QUICK if chosen(request.query_params, _READ)["read"] == "quick" else None
+    try:
+        compared = compare_environments(connection, filters, old, new, threshold, budget)
+    except HttpError as refusal:
+        return {"refusal": str(refusal)}
+    if unmatched := unmatched_sides(DatabaseNameLookup(connection), compared.unmatched, compared.notes):
+        return {"refusal": " ".join(unmatched)}
+    if not compared.items and (unmatched := misses(connection, filters)):
+        return {"refusal": " ".join(unmatched)}
+    return {
+        "refusal": None,
+        "is_quick": budget is not None,
+        "compared": compared,
+        "spec": side_by_side(compared.items, old, new),
+        "changes": (table := paged(request, "changes", compared.items, _CHANGE_COLUMNS)),
+        "shared": {
+            kernel: hidden_members([change.key for change in table.rows if change.kernel == kernel])
+            for kernel in {change.kernel for change in table.rows}
+        },
+        "without": without,
+    }
 
 
 def _searched_most(connection: Connection, filters: Filters) -> list[tuple[Any, int]]:

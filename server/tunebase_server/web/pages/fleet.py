@@ -2,21 +2,20 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Request
 from sqlalchemy import Connection
 
 from tunebase_server.charts.arrivals import arrivals
-from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS
+from tunebase_server.http.parameters import SEARCH_FILTERS
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports.compare.hosts import compare_hosts
 from tunebase_server.storage.reports.fleet import fleet
-from tunebase_server.web.rendering import filters_of, show
+from tunebase_server.web.rendering import filters_of, page
 from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter()
 
-_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
 _WHO = (PageColumn("host", "Host"), PageColumn("device", "GPU"), PageColumn("uuid", "UUID"))
 _GPUS = (
     *_WHO,
@@ -36,37 +35,31 @@ _SLOW = (
 )
 
 
-@router.get("/")
-async def fleet_page(request: Request) -> Response:
-    def context(connection: Connection) -> dict[str, Any]:
-        filters = filters_of(request, _FILTERS)
-        found = fleet(connection, filters)
-        results = sum(gpu.results for gpu in found.gpus)
-        return {
-            "is_empty": not found.gpus and filters == Filters(),
-            "has_tokens": request.app.state.services.authorizer.has_tokens,
-            "misses": [] if found.gpus else misses(connection, filters),
-            "fleet": found,
-            "hosts": len({gpu.host for gpu in found.gpus} - {None}),
-            "devices": len({gpu.device for gpu in found.gpus} - {None}),
-            "results": results,
-            "failure_share": sum(gpu.failed for gpu in found.gpus) / results if results else None,
-            "arrivals": arrivals(found),
-            "gpus": paged(request, "gpus", found.gpus, _GPUS, "-last_report", size=25),
-        }
-
-    return await show(request, "fleet.html", context)
+@page(router, "/", "fleet.html")
+def fleet_page(request: Request, connection: Connection) -> dict[str, Any]:
+    filters = filters_of(request, SEARCH_FILTERS)
+    found = fleet(connection, filters)
+    results = sum(gpu.results for gpu in found.gpus)
+    return {
+        "is_empty": not found.gpus and filters == Filters(),
+        "has_tokens": request.app.state.services.authorizer.has_tokens,
+        "misses": [] if found.gpus else misses(connection, filters),
+        "fleet": found,
+        "hosts": len({gpu.host for gpu in found.gpus} - {None}),
+        "devices": len({gpu.device for gpu in found.gpus} - {None}),
+        "results": results,
+        "failure_share": sum(gpu.failed for gpu in found.gpus) / results if results else None,
+        "arrivals": arrivals(found),
+        "gpus": paged(request, "gpus", found.gpus, _GPUS, "-last_report", size=25),
+    }
 
 
-@router.get("/fleet/slow")
-async def slow_gpus(request: Request) -> Response:
-    def context(connection: Connection) -> dict[str, Any]:
-        compared = compare_hosts(connection, filters_of(request, _FILTERS))
-        suspects = [peer for peer in compared.items if peer.verdict in ("slow", "unclear")]
-        return {
-            "compared": compared,
-            "judged": sum(peer.slowdown is not None for peer in compared.items),
-            "slow": paged(request, "slow", suspects, _SLOW, "-slowdown", size=10),
-        }
-
-    return await show(request, "slow_gpus.html", context)
+@page(router, "/fleet/slow", "slow_gpus.html")
+def slow_gpus(request: Request, connection: Connection) -> dict[str, Any]:
+    compared = compare_hosts(connection, filters_of(request, SEARCH_FILTERS))
+    suspects = [peer for peer in compared.items if peer.verdict in ("slow", "unclear")]
+    return {
+        "compared": compared,
+        "judged": sum(peer.slowdown is not None for peer in compared.items),
+        "slow": paged(request, "slow", suspects, _SLOW, "-slowdown", size=10),
+    }

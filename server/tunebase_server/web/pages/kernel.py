@@ -23,9 +23,10 @@ from tunebase_server.storage.reports import kernel_overview
 from tunebase_server.storage.reports.kernel_failures import failures
 from tunebase_server.storage.reports.kernel_overview import MOST_WINNERS
 from tunebase_server.storage.reports.kernel_samples import NO_HASH, matching_histories
+from tunebase_server.web.access import viewer
 from tunebase_server.web.links import here, url
 from tunebase_server.web.pages.kernels import TOTALS
-from tunebase_server.web.rendering import filters_of, show
+from tunebase_server.web.rendering import filters_of, page, render
 from tunebase_server.web.tables import TABLE_PARAMETERS, PageColumn, paged
 
 router = APIRouter()
@@ -61,22 +62,20 @@ async def kernel_page(request: Request) -> Response:
     filters = filters_of(request, _FILTERS, own=["syntax"])
     # Stored filters cannot name the revision that has no hash.
     of_any_revision = replace(filters, named={"kernel": filters.named.get("kernel", [])})
-    return await show(
-        request, "kernel.html", lambda each: _context(request, each, filters), winners_of=of_any_revision
+    services = await viewer(request)
+    return await services.answer(
+        lambda each: render(request, "kernel.html", _context(request, each, filters)), of_any_revision
     )
 
 
-@router.get("/kernel/failures")
-async def failures_section(request: Request) -> Response:
-    def context(connection: Connection) -> dict[str, Any]:
-        filters = filters_of(request, _FILTERS)
-        _kernel_name(filters)
-        if not (matching := matching_histories(connection, filters)):
-            raise HttpError(404, "No results match.")
-        found = failures(connection, matching[0], filters)
-        return {"failures": found, "causes": paged(request, "causes", found.causes, _CAUSES, sort="-results")}
-
-    return await show(request, "kernel_failures.html", context)
+@page(router, "/kernel/failures", "kernel_failures.html")
+def failures_section(request: Request, connection: Connection) -> dict[str, Any]:
+    filters = filters_of(request, _FILTERS)
+    _kernel_name(filters)
+    if not (matching := matching_histories(connection, filters)):
+        raise HttpError(404, "No results match.")
+    found = failures(connection, matching[0], filters)
+    return {"failures": found, "causes": paged(request, "causes", found.causes, _CAUSES, sort="-results")}
 
 
 def _kernel_name(filters: Filters) -> str:

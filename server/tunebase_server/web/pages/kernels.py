@@ -2,21 +2,20 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Request
 from sqlalchemy import Connection
 
 from tunebase._model.storable import storable_text
 from tunebase_server.errors import HttpError
-from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS, RUN_FILTERS
+from tunebase_server.http.parameters import SEARCH_FILTERS
 from tunebase_server.storage.db.times import from_us
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports.kernel_overview import MOST_KERNELS, kernel_totals
-from tunebase_server.web.rendering import filters_of, show
+from tunebase_server.web.rendering import filters_of, page
 from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter()
 
-_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
 _LONGEST_SEARCH = 200
 
 # Of a kernel, or of one revision in one environment.
@@ -37,20 +36,17 @@ _COLUMNS = [
 ]
 
 
-@router.get("/kernels")
-async def kernels_page(request: Request) -> Response:
-    def context(connection: Connection) -> dict[str, Any]:
-        search = storable_text(request.query_params.get("q", ""))
-        if len(search) > _LONGEST_SEARCH:
-            raise HttpError(422, f"A search has at most {_LONGEST_SEARCH} characters.")
-        filters = filters_of(request, _FILTERS, own=["q"])
-        found = kernel_totals(connection, filters, search.split())
-        cut = f"These are the {MOST_KERNELS:,} kernels that reported last. Search to find the others."
-        return {
-            "kernels": paged(request, "kernels", found[:MOST_KERNELS], _COLUMNS, sort="-results"),
-            "cuts": [cut] if len(found) > MOST_KERNELS else [],
-            "misses": [] if found else misses(connection, filters),
-            "totals": TOTALS,
-        }
-
-    return await show(request, "kernels.html", context)
+@page(router, "/kernels", "kernels.html")
+def kernels_page(request: Request, connection: Connection) -> dict[str, Any]:
+    search = storable_text(request.query_params.get("q", ""))
+    if len(search) > _LONGEST_SEARCH:
+        raise HttpError(422, f"A search has at most {_LONGEST_SEARCH} characters.")
+    filters = filters_of(request, SEARCH_FILTERS, own=["q"])
+    found = kernel_totals(connection, filters, search.split())
+    cut = f"These are the {MOST_KERNELS:,} kernels that reported last. Search to find the others."
+    return {
+        "kernels": paged(request, "kernels", found[:MOST_KERNELS], _COLUMNS, sort="-results"),
+        "cuts": [cut] if len(found) > MOST_KERNELS else [],
+        "misses": [] if found else misses(connection, filters),
+        "totals": TOTALS,
+    }

@@ -1,12 +1,11 @@
 """The page of a run, and its sections that load by themselves."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 import msgspec
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Request
 from sqlalchemy import Connection
 from starlette.datastructures import QueryParams
 
@@ -20,12 +19,12 @@ from tunebase_server.http import parameters
 from tunebase_server.http.parameters import CONFIG_FILTERS, PROBLEM_FILTERS, RESULT_FILTERS, cursor_text
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings import items
-from tunebase_server.storage.listings.listing import After, runs_page
+from tunebase_server.storage.listings.listing import runs_page
 from tunebase_server.storage.listings.result_pages import results_page
 from tunebase_server.storage.reports.compare.searches import compare_runs
 from tunebase_server.storage.reports.explaining import explain
 from tunebase_server.web.pages.search_tables import filters_in, searches_table
-from tunebase_server.web.rendering import UNKNOWN, filters_of, show
+from tunebase_server.web.rendering import UNKNOWN, filters_of, page
 from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter()
@@ -73,82 +72,68 @@ _VALUE_COLUMNS = [
 ]
 
 
-@router.get("/runs/{run_id}")
-async def run_page(request: Request, run_id: str) -> Response:
-    def context(connection: Connection) -> Mapping[str, Any]:
-        run = find_run(connection, run_id)
-        filters_of(request, _OF_RESULTS, own=("x", "cursor"))
-        objects = {name: msgspec.json.decode(run[name] or "{}") for name in items.OBJECT_MEMBERS & run.keys()}
-        return {
-            "run": run | objects,
-            "is_live": is_live(run),
-            "x": chosen(request.query_params, {"x": OPTIONS["x"]})["x"],
-            "narrowed": filters_in(request, _OF_PROBLEMS),
-            "given": filters_in(request, _OF_RESULTS),
-            "statuses": parameters.CHOICES["status"],
-        }
-
-    return await show(request, "run.html", context)
+@page(router, "/runs/{run_id}", "run.html")
+def run_page(request: Request, connection: Connection) -> dict[str, Any]:
+    run = find_run(connection, request.path_params["run_id"])
+    filters_of(request, _OF_RESULTS, own=("x", "cursor"))
+    objects = {name: msgspec.json.decode(run[name] or "{}") for name in items.OBJECT_MEMBERS & run.keys()}
+    return {
+        "run": run | objects,
+        "is_live": is_live(run),
+        "x": chosen(request.query_params, {"x": OPTIONS["x"]})["x"],
+        "narrowed": filters_in(request, _OF_PROBLEMS),
+        "given": filters_in(request, _OF_RESULTS),
+        "statuses": parameters.CHOICES["status"],
+    }
 
 
-@router.get("/runs/{run_id}/searches")
-async def searches_section(request: Request, run_id: str) -> Response:
-    def context(connection: Connection) -> Mapping[str, Any]:
-        compared = compare_runs(connection, _of_run(connection, request, run_id), _MOST_SEARCHES)
-        return {"compared": compared, "searches": searches_table(request, compared.items, of_one_run=True)}
-
-    return await show(request, "run_searches.html", context)
+@page(router, "/runs/{run_id}/searches", "run_searches.html")
+def searches_section(request: Request, connection: Connection) -> dict[str, Any]:
+    compared = compare_runs(connection, _of_run(connection, request), _MOST_SEARCHES)
+    return {"compared": compared, "searches": searches_table(request, compared.items, of_one_run=True)}
 
 
-@router.get("/runs/{run_id}/space")
-async def space_section(request: Request, run_id: str) -> Response:
-    def context(connection: Connection) -> Mapping[str, Any]:
-        filters = _of_run(connection, request, run_id)
-        try:
-            explained = explain(connection, filters)
-        except HttpError as nothing:
-            return {"spaces": [], "lines": [str(nothing)]}
-        lines = list(explained.notes)
-        if len(explained.items) > _MOST_SPACES:
-            lines.append(
-                f"These are the first {_MOST_SPACES} kernels. Choose a problem above to see another."
-            )
-        spaces = [_space(request, *each) for each in enumerate(explained.items[:_MOST_SPACES], 1)]
-        return {"spaces": spaces, "lines": lines}
-
-    return await show(request, "run_space.html", context)
+@page(router, "/runs/{run_id}/space", "run_space.html")
+def space_section(request: Request, connection: Connection) -> dict[str, Any]:
+    filters = _of_run(connection, request)
+    try:
+        explained = explain(connection, filters)
+    except HttpError as nothing:
+        return {"spaces": [], "lines": [str(nothing)]}
+    lines = list(explained.notes)
+    if len(explained.items) > _MOST_SPACES:
+        lines.append(f"These are the first {_MOST_SPACES} kernels. Choose a problem above to see another.")
+    spaces = [_space(request, *each) for each in enumerate(explained.items[:_MOST_SPACES], 1)]
+    return {"spaces": spaces, "lines": lines}
 
 
-@router.get("/runs/{run_id}/results")
-async def results_section(request: Request, run_id: str) -> Response:
-    def context(connection: Connection) -> Mapping[str, Any]:
-        filters = _of_run(connection, request, run_id, of_results=True)
-        page = results_page(connection, filters, _after(request), _RESULTS_AT_ONCE)
-        rows = page.items
-        has_one_problem = len({(row["kernel"], bytes(row["key"])) for row in rows}) == 1
-        columns = [
-            column
-            for column in _RESULT_COLUMNS
-            if request.query_params.get("sort.results", "").removeprefix("-") == column.name
-            or not (
-                has_one_problem if column.name == "problem" else all(r[column.name] is None for r in rows)
-            )
-        ]
-        table = paged(request, "results", rows, columns if rows else _RESULT_COLUMNS, size=25)
-        shared = {}
-        for name in ("key", "config"):
-            objects = [msgspec.json.decode(row[name]) for row in table.rows]
-            shared[name] = hidden_members(objects)
-            for row, members in zip(table.rows, objects, strict=True):
-                row[name] = without(members, shared[name])
-        return {
-            "results": table,
-            "shared": shared,
-            "following": cursor_text(page.next),
-            "has_one_kernel": len({row["kernel"] for row in rows}) == 1,
-        }
-
-    return await show(request, "run_results.html", context)
+@page(router, "/runs/{run_id}/results", "run_results.html")
+def results_section(request: Request, connection: Connection) -> dict[str, Any]:
+    filters = _of_run(connection, request, of_results=True)
+    found = results_page(
+        connection, filters, parameters.read_cursor(request.query_params, 2), _RESULTS_AT_ONCE
+    )
+    rows = found.items
+    has_one_problem = len({(row["kernel"], bytes(row["key"])) for row in rows}) == 1
+    columns = [
+        column
+        for column in _RESULT_COLUMNS
+        if request.query_params.get("sort.results", "").removeprefix("-") == column.name
+        or not (has_one_problem if column.name == "problem" else all(r[column.name] is None for r in rows))
+    ]
+    table = paged(request, "results", rows, columns if rows else _RESULT_COLUMNS, size=25)
+    shared = {}
+    for name in ("key", "config"):
+        objects = [msgspec.json.decode(row[name]) for row in table.rows]
+        shared[name] = hidden_members(objects)
+        for row, members in zip(table.rows, objects, strict=True):
+            row[name] = without(members, shared[name])
+    return {
+        "results": table,
+        "shared": shared,
+        "following": cursor_text(found.next),
+        "has_one_kernel": len({row["kernel"] for row in rows}) == 1,
+    }
 
 
 def find_run(connection: Connection, run_id: str) -> items.Item:
@@ -163,16 +148,11 @@ def is_live(run: items.Item) -> bool:
     return run["finished_at"] is None and datetime.now(UTC) - run["last_received_at"] < _GIVEN_UP_AFTER
 
 
-def _of_run(connection: Connection, request: Request, run_id: str, of_results: bool = False) -> Filters:
+def _of_run(connection: Connection, request: Request, of_results: bool = False) -> Filters:
     given = filters_in(request, _OF_RESULTS if of_results else _OF_PROBLEMS)
     pairs = [(name, value) for name, values in given.items() for value in values]
-    query = QueryParams([*pairs, ("run", find_run(connection, run_id)["run_id"])])
-    return parameters.read_query(query, {*_OF_RESULTS, "run"}, cursor_parts=0).filters
-
-
-def _after(request: Request) -> After:
-    cursor = QueryParams({"cursor": request.query_params.get("cursor", "")})
-    return parameters.read_query(cursor, (), cursor_parts=2).after
+    query = QueryParams([*pairs, ("run", find_run(connection, request.path_params["run_id"])["run_id"])])
+    return parameters.read_filters(query, {*_OF_RESULTS, "run"})
 
 
 def _space(request: Request, number: int, explanation: Explanation) -> dict[str, Any]:

@@ -2,27 +2,23 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Request
 from sqlalchemy import Connection
-from starlette.datastructures import QueryParams
 
 from tunebase_server.http.parameters import (
-    ENVIRONMENT_FILTERS,
-    PROBLEM_FILTERS,
-    RUN_FILTERS,
+    SEARCH_FILTERS,
     cursor_text,
-    read_query,
+    read_cursor,
 )
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import runs_page
 from tunebase_server.storage.listings.misses import misses
-from tunebase_server.web.rendering import filters_of, show
+from tunebase_server.web.rendering import filters_of, page
 from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter()
 
 _MOST_RUNS = 1000
-_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
 # Without the objects, which can be large.
 _MEMBERS = {name: column for name, column in items.RUN.items() if name not in items.OBJECT_MEMBERS}
 _COLUMNS = (
@@ -38,17 +34,12 @@ _COLUMNS = (
 )
 
 
-@router.get("/runs")
-async def run_list(request: Request) -> Response:
-    def context(connection: Connection) -> dict[str, Any]:
-        filters = filters_of(request, _FILTERS)
-        cursor = {"cursor": given} if (given := request.query_params.get("cursor")) else {}
-        after = read_query(QueryParams(cursor), (), cursor_parts=1).after
-        page = runs_page(connection, filters, after, _MOST_RUNS, _MEMBERS)
-        return {
-            "runs": paged(request, "runs", page.items, _COLUMNS),
-            "older": cursor_text(page.next),
-            "misses": [] if page.items else misses(connection, filters),
-        }
-
-    return await show(request, "run_list.html", context)
+@page(router, "/runs", "run_list.html")
+def run_list(request: Request, connection: Connection) -> dict[str, Any]:
+    filters = filters_of(request, SEARCH_FILTERS)
+    found = runs_page(connection, filters, read_cursor(request.query_params, 1), _MOST_RUNS, _MEMBERS)
+    return {
+        "runs": paged(request, "runs", found.items, _COLUMNS),
+        "older": cursor_text(found.next),
+        "misses": [] if found.items else misses(connection, filters),
+    }

@@ -51,7 +51,7 @@ async def sql_page(request: Request) -> Response:
         }
         return render(request, "sql.html", context, problem.status if problem else 200)
 
-    return await asyncio.wrap_future(services.readers.submit(page))
+    return await services.on_reader(page)
 
 
 @router.get("/sql.csv")

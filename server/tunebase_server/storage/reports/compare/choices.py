@@ -1,4 +1,4 @@
-"""What the comparison pages offer to compare."""
+"""The problems, GPU models and versions that the comparison pages suggest."""
 
 from collections import Counter
 
@@ -22,7 +22,7 @@ def most_searched(connection: Connection, filters: Filters) -> list[tuple[Proble
     parts = ResultReader(connection, _BUDGET).find(filters, runs.c.tuner.is_distinct_from("inductor"))
     counts = Counter((part.environment_id, part.problem_id) for part in parts if part.results > 1)
     most = counts.most_common(_MOST_PROBLEMS)
-    return [(ProblemLabel(**describe_problem(connection, pair)), count) for pair, count in most]
+    return [(describe_problem(connection, pair), count) for pair, count in most]
 
 
 def known_sides(connection: Connection) -> list[str]:

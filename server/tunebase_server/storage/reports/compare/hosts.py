@@ -1,8 +1,7 @@
 """Compares GPUs with their peers, from a sample whose size does not grow with the database."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
 
 import msgspec
 from sqlalchemy import Connection, select
@@ -39,8 +38,7 @@ def compare_hosts(
 ) -> HostComparison:
     """A `host` filter chooses the GPUs that are listed. They are still compared with all others."""
     reader = ResultReader(connection, _BUDGET)
-    everyone = replace(filters, named={name: v for name, v in filters.named.items() if name != "host"})
-    parts = reader.find(everyone)
+    parts = reader.find(filters.without("host"))
     # Only runs that were never listed count as cut. Each GPU says how many configs its sample had.
     truncated = reader.coverage.truncated
     gpus = _gpus(connection, {each.run_id for each in parts})
@@ -96,7 +94,7 @@ def _sample(problems: list[_PartsByGpu]) -> list[_PartsByGpu]:
     return chosen
 
 
-def _timings(reader: ResultReader, problems: list[_PartsByGpu]) -> Iterator[LatenciesByGpu]:
+def _timings(reader: ResultReader, problems: list[_PartsByGpu]) -> Sequence[LatenciesByGpu]:
     """Timings from the first results of each run, which is where searches of one space overlap most."""
     placed = [
         (number, gpu, each)
@@ -111,4 +109,4 @@ def _timings(reader: ResultReader, problems: list[_PartsByGpu]) -> Iterator[Late
         if latency_ms and stage != "copied":
             number, gpu, _ = placed[place]
             timings[number][config_id, stage].setdefault(gpu, []).append(latency_ms)
-    return iter(timings)
+    return timings

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Connection, bindparam, func, literal_column, select, union
 
-from tunebase_server.analysis.compare.common import Comparison
+from tunebase_server.analysis.compare.common import Comparison, ProblemLabel
 from tunebase_server.analysis.compare.searches import (
     AlgorithmSummary,
     SearchCurve,
@@ -88,15 +88,17 @@ def compare_runs(
     answer = RunComparison(items=[], algorithms=[])
     settled = _stored_winners(connection, {each.problem_id for each in chosen})
     for pair, group in by_pair(chosen).items():
-        others = [] if pair in settled else reader.find(Filters(), *_exactly(pair))
+        of_pair = runs.c.environment_id + 0 == pair[0], run_problems.c.problem_id == pair[1]
+        others = [] if pair in settled else reader.find(Filters(), *of_pair)
         known = {each.run_id for each in reader.take(dict.fromkeys([*group, *others]))}
         if not (run_ids := sorted(known & {each.run_id for each in group})):
             continue
         best_known_ms, barred = (
             (settled[pair], set()) if pair in settled else _best_known(connection, pair, known)
         )
-        problem = describe_problem(connection, pair)
-        problem["best_known_ms"] = best_known_ms
+        problem = msgspec.structs.asdict(describe_problem(connection, pair)) | {
+            "best_known_ms": best_known_ms
+        }
         searches: dict[int, SearchCurve] = {}
         whole = []
         for sweep in _sweeps([run_rows[each] for each in run_ids]):
@@ -165,10 +167,6 @@ def _stored_winners(connection: Connection, problem_ids: set[int]) -> dict[Pair,
     return {(row.environment_id, row.problem_id): row.latency_ms for row in rows}
 
 
-def _exactly(pair: Pair) -> tuple[Any, Any]:
-    return runs.c.environment_id + 0 == pair[0], run_problems.c.problem_id == pair[1]
-
-
 def _best_known(connection: Connection, pair: Pair, run_ids: set[int]) -> tuple[float | None, set[int]]:
     """The winner's latency, or the fastest where a pin decides; and the configs that are barred."""
     for _, outcome in decide_problems(connection, pair[0], [pair[1]], of_every_config=False, run_ids=run_ids):
@@ -181,12 +179,13 @@ def _best_known(connection: Connection, pair: Pair, run_ids: set[int]) -> tuple[
     return None, set()
 
 
-def describe_problem(connection: Connection, pair: Pair) -> dict[str, Any]:
+def describe_problem(connection: Connection, pair: Pair) -> ProblemLabel:
     label = select(environments.c.label).filter_by(id=pair[0]).scalar_subquery()
     query = select(kernels.c.name, kernels.c.hash, problems.c.key, label).join_from(problems, kernels)
     name, revision, key, environment = connection.execute(query.where(problems.c.id == pair[1])).one()
-    key = msgspec.json.decode(key)
-    return {"kernel": name, "kernel_hash": revision, "key": key, "environment": environment}
+    return ProblemLabel(
+        kernel=name, kernel_hash=revision, key=msgspec.json.decode(key), environment=environment
+    )
 
 
 class _StepReader:

@@ -61,7 +61,6 @@ def compare_environments(
             counts=counts,
             items=[],
             unmatched=unmatched,
-            truncated=False,
             notes=[
                 f"No environment matches {side!r}. The newest are: {labels or 'none'}." for side in unmatched
             ],

@@ -6,7 +6,8 @@ records and columns that the routes use.
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -24,7 +25,7 @@ _JSON_TYPES = {int: "integer", float: "number", bool: "boolean", str: "string"}
 _components: dict[str, Schema] = {}
 
 
-def schema_of(kind: Any) -> Schema:
+def _schema_of(kind: Any) -> Schema:
     described = msgspec.json.schema_components([kind], ref_template="#/components/schemas/{name}")
     # Drop the type argument from the names of generic records.
     (schema,), components = json.loads(
@@ -36,23 +37,28 @@ def schema_of(kind: Any) -> Schema:
 
 def operation(
     scope: str,
-    answer: Schema,
+    answer: Schema | type,
     example: Any,
     *,
     body: tuple[Any, Mapping[str, Any]] | None = None,
-    **more: Any,
+    parameters: Sequence[Schema] = (),
+    filters: Mapping[str, str] = {},
 ) -> dict[str, Any]:
     """The arguments of a route decorator. `body` is the request's type with its named examples."""
-    extra = {"security": [{"token": [scope]}], **more}
+    extra: Schema = {"security": [{"token": [scope]}]}
+    if parameters or filters:
+        extra["parameters"] = [*parameters, *starmap(_filter, filters.items())]
+    if not isinstance(answer, dict):
+        answer = _schema_of(answer)
     if body:
         examples = {name: {"value": value} for name, value in body[1].items()}
-        content = _content(schema_of(body[0]), examples=examples)
+        content = _content(_schema_of(body[0]), examples=examples)
         extra["requestBody"] = {"required": True, "content": content}
-    refusal = _content(schema_of(Refusal))
+    refusal = _content(_schema_of(Refusal))
     responses = {
         200: {"description": "Done.", "content": _content(answer, example=example)},
         "4XX": {
-            "description": f"HttpError, with the reason. A token needs the scope `{scope}`.",
+            "description": f"Refused, with the reason. A token needs the scope `{scope}`.",
             "content": refusal,
         },
         503: {
@@ -73,16 +79,12 @@ def listing(members: Members, filters: Mapping[str, str], example: Mapping[str, 
     }
     limit = {"type": "integer", "minimum": 1, "maximum": MAX_RESULTS, "default": DEFAULT_LIMIT}
     parameters = [
-        *filter_parameters(filters),
+        *starmap(_filter, filters.items()),
         _parameter("limit", "The most items a page.", limit),
         _parameter("cursor", "The `next` of the page before.", {"type": "string"}),
     ]
     shown = {name: value for name, value in example.items() if name in members}
     return operation("read", page, {"items": [shown], "next": None}, parameters=parameters)
-
-
-def filter_parameters(filters: Mapping[str, str]) -> list[Schema]:
-    return [_filter(name, description) for name, description in filters.items()]
 
 
 def document(app: FastAPI) -> Schema:
@@ -111,10 +113,9 @@ def _member(name: str, members: Members) -> Schema:
 def _filter(name: str, description: str) -> Schema:
     if name.endswith("."):
         # The members of an object parameter are sent as parameters of their own.
-        schema = {"type": "object", "propertyNames": {"pattern": f"^{re.escape(name)}"}}
-        return _parameter(
-            f"{name}NAME", description, schema | {"additionalProperties": {"type": "string"}}
-        ) | {"example": {}}
+        schema: Schema = {"type": "object", "propertyNames": {"pattern": f"^{re.escape(name)}"}}
+        schema["additionalProperties"] = {"type": "string"}
+        return _parameter(f"{name}NAME", description, schema) | {"example": {}}
     choices = {"enum": list(CHOICES[name])} if name in CHOICES else {}
     return _parameter(name, description, {"type": "string", **choices})
 
