@@ -20,8 +20,7 @@ _EXAMPLE = {"title": {"text": "Convergence"}, "description": "There are no resul
 def _add(name: str, figure: Figure) -> None:
     async def plot(request: Request) -> Response:
         services = await authorized(request, "read")
-        draw = asked_for(name, request.query_params)
-        return await services.answer(draw)
+        return await services.answer(asked_for(name, request.query_params))
 
     options = [
         {

@@ -17,7 +17,6 @@ from tunebase_server.charts.naming import problem_names
 from tunebase_server.charts.sides import side_by_side
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import SEARCH_FILTERS
-from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.misses import DatabaseNameLookup, misses
 from tunebase_server.storage.reports.compare.choices import known_sides, most_searched
 from tunebase_server.storage.reports.compare.searches import compare_runs
@@ -50,13 +49,13 @@ _CHANGE_COLUMNS = [
 def searches_page(request: Request, connection: Connection) -> dict[str, Any]:
     filters = filters_of(request, SEARCH_FILTERS, own=OPTIONS)
     given = filters_in(request, SEARCH_FILTERS)
-    suggested = [] if "run" in given else _searched_most(connection, filters)
-    shared = problem_names([row.item for row, _ in suggested]).shared if len(suggested) > 1 else ""
+    searched = [] if "run" in given else most_searched(connection, filters)
+    problems = [problem for problem, _ in searched]
     return {
         "given": given,
-        "suggested": suggested,
-        "shared": shared,
-        "misses": [] if suggested else misses(connection, filters),
+        "suggested": list(zip(rows_of(problems), (count for _, count in searched), strict=True)),
+        "shared": problem_names(problems).shared if len(problems) > 1 else "",
+        "misses": [] if searched else misses(connection, filters),
         **chosen(request.query_params, OPTIONS),
     }
 
@@ -104,11 +103,6 @@ def changes_section(request: Request, connection: Connection) -> dict[str, Any]:
         },
         "without": without,
     }
-
-
-def _searched_most(connection: Connection, filters: Filters) -> list[tuple[Any, int]]:
-    found = most_searched(connection, filters)
-    return list(zip(rows_of([problem for problem, _ in found]), (count for _, count in found), strict=True))
 
 
 def _threshold(request: Request) -> float:
