@@ -14,33 +14,29 @@ import msgspec
 from tunebase._model.records import MAX_NESTING, MAX_RESULTS, STATUSES, Batch, Result, Run, latency_fault
 from tunebase._model.storable import storable
 from tunebase_server.errors import BatchFault, HttpError, InvalidBatch
+from tunebase_server.http.outline import MOST_VALUES, MOST_VALUES_OF_A_PART, Outline
 from tunebase_server.storage.db.identities import read_config, read_key
 from tunebase_server.storage.db.times import to_us
 from tunebase_server.storage.ingest.submission import Submission, source_fault, submission_of
 
 _ENVELOPE_LEVELS = 3  # the batch, its list of results, a result
-# A parsed `{},` takes some thirty times its size, so the limit on bytes alone would allow a gigabyte.
-_MOST_CONTAINERS = 1_000_000
 _TOO_DEEP = f"the limit is {MAX_NESTING} levels of nesting"
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-_AS_PARENTHESES = bytes.maketrans(b"[]{}", b"()()")
+_TOO_LARGE = f"the limit is {MOST_VALUES_OF_A_PART:,} values and names in a result, or in a member of the run"
 
 _decode_batch = msgspec.json.Decoder(Batch[msgspec.Raw]).decode
 _decode_result = msgspec.json.Decoder(Result[msgspec.Raw]).decode
 _decode_run = msgspec.json.Decoder(Run).decode
 
 
-def read_batch(body: bytes) -> Submission:
-    brackets = _brackets(body)
-    if len(brackets) > 2 * _MOST_CONTAINERS:
+def read_batch(body: bytes, outline: Outline) -> Submission:
+    if outline.values > MOST_VALUES:
         raise HttpError(
             413,
-            f"The limit is {MAX_RESULTS:,} results a request, "
-            f"with {_MOST_CONTAINERS:,} objects and arrays in all.",
+            f"The limit is {MAX_RESULTS:,} results a request, with {MOST_VALUES:,} values and names in all.",
         )
-    too_deep = _nests_deeper(brackets, MAX_NESTING + _ENVELOPE_LEVELS)
+    too_deep = outline.nests_deeper(MAX_NESTING + _ENVELOPE_LEVELS)
     has_nul = b"\\" in body and b"\\u0000" in body  # The search for one byte is far faster.
-    if not too_deep and not has_nul:
+    if not too_deep and not has_nul and not outline.may_have_a_large_part(_ENVELOPE_LEVELS):
         try:
             batch = _decode_batch(body)
             _check_count(len(batch.results))
@@ -54,21 +50,8 @@ def read_batch(body: bytes) -> Submission:
     return submission_of(batch)
 
 
-def _brackets(text: bytes) -> bytes:
-    """The brackets outside strings, as parentheses: enough to measure JSON without parsing it."""
-    if b"\\" in text:
-        text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = text.translate(_AS_PARENTHESES, _NOT_STRUCTURE).replace(b'""', b"")
-    return re.sub(rb'"[^"]*"', b"", marks)
-
-
-def _nests_deeper(brackets: bytes, levels: int) -> bool:
-    if b"(" * (levels + 1) in brackets:
-        return True
-    for _ in range(levels):
-        if not (brackets := brackets.replace(b"()", b"")):
-            return False
-    return b"()" in brackets
+def _is_too_large(part: Any) -> bool:
+    return Outline(json.dumps(part).encode()).values > MOST_VALUES_OF_A_PART
 
 
 def _check_count(count: int) -> None:
@@ -99,20 +82,29 @@ def _read_one_by_one(body: bytes) -> Batch[msgspec.Raw]:
     _check_count(len(document["results"]))
 
     run = _read_run(document["run"])
-    results = [_read_result(item) for item in document["results"]]
     faults = [run] if isinstance(run, BatchFault) else []
-    for index, (item, result) in enumerate(zip(document["results"], results, strict=True)):
-        if isinstance(result, BatchFault):
+    results = []
+    for index, item in enumerate(document["results"]):
+        document["results"][index] = None  # So that the batch is never held twice.
+        if isinstance(result := _read_result(item), BatchFault):
             seq = item.get("seq") if isinstance(item, dict) else None
             faults.append(msgspec.structs.replace(result, index=index, seq=seq if type(seq) is int else None))
+        else:
+            results.append(result)
     if faults or isinstance(run, BatchFault):
         raise InvalidBatch(*faults)
-    return Batch(run, [result for result in results if not isinstance(result, BatchFault)])
+    return Batch(run, results)
 
 
 def _read_run(item: Any) -> Run | BatchFault:
     if depth_exceeds(item, MAX_NESTING + _ENVELOPE_LEVELS):
         return BatchFault(member="run", message=_TOO_DEEP)
+    if not isinstance(item, dict):
+        return BatchFault(member="run", message="expected an object")
+    item = {member: item[member] for member in Run.__struct_fields__ if member in item}
+    for member, value in item.items():
+        if _is_too_large(value):
+            return BatchFault(member=f"run.{member}", message=_TOO_LARGE)
     try:
         run = _decode_run(msgspec.json.encode(storable(item)))
     except msgspec.ValidationError as error:
@@ -129,6 +121,8 @@ def _read_result(item: Any) -> Result[msgspec.Raw] | BatchFault:
             return BatchFault(member=storable(member), message=_TOO_DEEP)
         if isinstance(value, float) and not math.isfinite(value) and member in Result.__struct_fields__:
             return BatchFault(member=member, message=f"expected a finite number, got {storable(value)}")
+    if _is_too_large(item):
+        return BatchFault(message=_TOO_LARGE)
     try:
         result = _decode_result(msgspec.json.encode(storable(item)))
     except msgspec.ValidationError as error:

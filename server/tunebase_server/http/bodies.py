@@ -11,7 +11,7 @@ from fastapi import Request
 from tunebase._model.records import MAX_BODY_BYTES, MAX_NESTING
 from tunebase._model.storable import storable
 from tunebase_server.errors import HttpError
-from tunebase_server.http.batches import depth_exceeds
+from tunebase_server.http.outline import MOST_VALUES_OF_A_PART, Outline
 
 T = TypeVar("T")
 
@@ -44,10 +44,14 @@ async def body_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
 async def small_body(request: Request, kind: type[T], *, escaped: bool = True) -> T:
     """Decode a JSON body of up to 1 MiB as `kind`. If `escaped`, its text is escaped as stored text is."""
     body = b"".join([chunk async for chunk in body_chunks(request, _SMALL_BODY_BYTES)])
+    body = gunzip(body, _SMALL_BODY_BYTES) if is_gzipped(request) else body
+    outline = Outline(body)
+    if outline.values > MOST_VALUES_OF_A_PART:
+        raise HttpError(413, f"The limit is {MOST_VALUES_OF_A_PART:,} values and names in this route's body.")
     try:
-        document = msgspec.json.decode(gunzip(body, _SMALL_BODY_BYTES) if is_gzipped(request) else body)
-        if depth_exceeds(document, MAX_NESTING + 1):
+        if outline.nests_deeper(MAX_NESTING + 1):
             raise ValueError(f"The limit is {MAX_NESTING} levels of nesting")
+        document = msgspec.json.decode(body)
         return msgspec.convert(storable(document) if escaped else document, kind)
     except (msgspec.MsgspecError, RecursionError, ValueError) as error:
         raise HttpError(422, f"The body is not what this route takes. {error}.") from None

@@ -9,12 +9,14 @@ from tunebase_server.errors import HttpError
 from tunebase_server.http.auth import Authorizer
 from tunebase_server.http.batches import read_batch
 from tunebase_server.http.bodies import body_chunks, gunzip, is_gzipped
+from tunebase_server.http.outline import Outline
 from tunebase_server.storage.ingest.submission import Submission
 from tunebase_server.storage.ingest.writer import Writer
 
 _MOST_RECEIVED_BYTES = 48 * 2**20
 _MOST_RESERVED_AHEAD = 2**20
 _MOST_PARSED_BYTES = 8 * 2**20
+_BYTES_A_VALUE = 16
 _SMALL_BYTES = 2**14
 # Up to this size, parsing holds up the event loop for less time than a thread would add.
 _PARSED_IN_PLACE_BYTES = 2**19
@@ -41,8 +43,8 @@ class BatchReceiver:
                 received += len(chunk)
                 held += self._reserve(max(0, received - held))
                 chunks.append(chunk)
-            if received < _SMALL_BYTES and not gzipped:
-                submission = read_batch(b"".join(chunks))
+            if received < _SMALL_BYTES and not gzipped and self._parsed_bytes <= _MOST_PARSED_BYTES:
+                submission, parsed = _read(b"".join(chunks))
             else:
                 # A parsed batch is far larger than its gzip, so batches wait for the writer unparsed.
                 async with self._parsing:
@@ -50,7 +52,7 @@ class BatchReceiver:
                         self._drained.clear()
                         await self._drained.wait()
                     submission, parsed = await _parse(chunks, gzipped)
-                    self._parsed_bytes += parsed
+            self._parsed_bytes += parsed
             return await asyncio.wrap_future(self._writer.submit(submission))
         finally:
             self._received_bytes -= held
@@ -69,5 +71,10 @@ async def _parse(chunks: list[bytes], gzipped: bool) -> tuple[Submission, int]:
     chunks.clear()
     if gzipped:
         text = await asyncio.to_thread(gunzip, text)
-    is_large = len(text) > _PARSED_IN_PLACE_BYTES
-    return await asyncio.to_thread(read_batch, text) if is_large else read_batch(text), len(text)
+    return await asyncio.to_thread(_read, text) if len(text) > _PARSED_IN_PLACE_BYTES else _read(text)
+
+
+def _read(text: bytes) -> tuple[Submission, int]:
+    """The batch, and what it counts for while it waits for the writer."""
+    outline = Outline(text)
+    return read_batch(text, outline), len(text) + _BYTES_A_VALUE * outline.values

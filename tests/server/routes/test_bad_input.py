@@ -149,7 +149,35 @@ def test_long_error_text_keeps_its_start_and_end(api, kernel):
 def test_a_body_of_countless_empty_objects_is_refused_unparsed(api):
     answer = post_text(api, [result(0, facts={"a": [{}] * 1_000_000})])
     assert answer.status_code == 413
-    assert "1,000,000 objects and arrays" in answer.json()["detail"]
+    assert "1,500,000 values" in answer.json()["detail"]
+
+
+@pytest.mark.parametrize("member", ["key", "config", "facts", "specialization", "tags", "search_space"])
+def test_a_part_of_too_many_values_is_named(api, kernel, member):
+    def post(count):
+        part = {member: {"a": [7] * count}}
+        run, bad = (part, {}) if member in ("tags", "search_space") else ({}, part)
+        return post_text(api, [result(0, kernel), result(1, kernel) | bad], new_run(**run)), bool(run)
+
+    answer, is_of_run = post(200_000)
+    (error,) = answer.json()["errors"]
+    assert answer.status_code == 422
+    assert (error.get("member"), error.get("index")) == ((f"run.{member}", None) if is_of_run else (None, 1))
+    assert "200,000 values" in error["message"]
+    assert api.items("results", kernel=kernel) == []
+    assert post(199_900)[0].json()["accepted"] == 2
+
+
+@pytest.mark.parametrize("route", ["winners", "standings", "rulings", "sql"])
+def test_another_routes_body_of_too_many_values(api, route):
+    answer = api.http.post(f"/v1/{route}", json={"kernel": "k", "key": {"a": [7] * 200_000}})
+    assert answer.status_code == 413
+    assert "200,000 values" in answer.json()["detail"]
+
+
+def test_the_marks_in_a_long_text_are_no_values(api, kernel):
+    text = '[1, "a\\": {' * 200_000
+    assert post_text(api, [result(0, kernel, facts={"log": text})]).json()["accepted"] == 1
 
 
 def test_an_upload_that_stalls_gives_its_memory_back(tmp_path, monkeypatch):

@@ -13,7 +13,8 @@ from support.server import Server
 from tunebase._model.identity import canonical_config
 from tunebase._model.records import Result, Run
 from tunebase._model.storable import storable
-from tunebase_server.http.batches import _brackets, _nests_deeper, depth_exceeds
+from tunebase_server.http.batches import depth_exceeds
+from tunebase_server.http.outline import Outline
 
 quick = settings(
     max_examples=120, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -60,7 +61,7 @@ def test_any_value_in_any_member_is_stored_or_named(api, of_run, of_result):
 @quick
 @given(value=values, levels=st.integers(0, 4))
 def test_nesting_is_measured_right_without_parsing(value, levels):
-    assert _nests_deeper(_brackets(json.dumps(value).encode()), levels) == depth_exceeds(value, levels)
+    assert Outline(json.dumps(value).encode()).nests_deeper(levels) == depth_exceeds(value, levels)
 
 
 def test_schemathesis(any_db, tmp_path):
