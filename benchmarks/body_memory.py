@@ -1,6 +1,6 @@
 """The server's peak memory on small gzip bodies that hold very many values, several at once.
 
-python benchmarks/body_memory.py [--backend sqlite|postgres]
+python benchmarks/body_memory.py [--backend sqlite|postgres] [--at-the-limits]
 """
 
 import argparse
@@ -50,6 +50,8 @@ def seven_million_numbers() -> Iterator[Load]:
 
 def one_part_too_large() -> Iterator[Load]:
     yield from anywhere({"a": [{"b": 1.5}] * (MOST_VALUES // 3 - 100)}, 422)
+    run = {"tuner": "triton", "facts": {"arguments": {"a": [7] * 100_000}}}
+    yield "results", batch(run, *({"key": {"n": n}} for n in range(10_000))), 413
 
 
 def at_the_limits() -> Iterator[Load]:
@@ -83,16 +85,22 @@ def measure(db: str, loads: Iterator[Load]) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", choices=BACKENDS)
+    parser.add_argument(
+        "--at-the-limits", action="store_true", help="the largest bodies stored; takes minutes"
+    )
     arguments = parser.parse_args()
     all_met = True
     for backend in [arguments.backend] if arguments.backend else BACKENDS:
         with databases(backend) as new_db:
-            for loads in (seven_million_numbers, one_part_too_large, at_the_limits):
+            for loads in (
+                [at_the_limits] if arguments.at_the_limits else [seven_million_numbers, one_part_too_large]
+            ):
                 peak_mb, seconds = measure(new_db(), loads())
                 all_met &= peak_mb <= MOST_MB
                 print(
-                    f"{backend}, {loads.__name__.replace('_', ' ')}, {AT_ONCE} at once: {seconds:.1f} s at most, "
-                    f"{peak_mb:.0f} MB (target {MOST_MB} MB: {verdict(peak_mb <= MOST_MB)})",
+                    f"{backend}, {loads.__name__.replace('_', ' ')}, {AT_ONCE} at once: "
+                    f"{seconds:.1f} s at most, {peak_mb:.0f} MB "
+                    f"(target {MOST_MB} MB: {verdict(peak_mb <= MOST_MB)})",
                     flush=True,
                 )
     sys.exit(not all_met)

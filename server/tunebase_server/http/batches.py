@@ -51,7 +51,14 @@ def read_batch(body: bytes, outline: Outline) -> Submission:
 
 
 def _is_too_large(part: Any) -> bool:
-    return Outline(json.dumps(part).encode()).values > MOST_VALUES_OF_A_PART
+    room, pending = MOST_VALUES_OF_A_PART, [part]
+    while pending:
+        if isinstance(value := pending.pop(), dict | list):
+            room -= len(value) * (2 if isinstance(value, dict) else 1)
+            if room < 0:
+                return True
+            pending += value.values() if isinstance(value, dict) else value
+    return False
 
 
 def _check_count(count: int) -> None:
@@ -97,14 +104,14 @@ def _read_one_by_one(body: bytes) -> Batch[msgspec.Raw]:
 
 
 def _read_run(item: Any) -> Run | BatchFault:
-    if depth_exceeds(item, MAX_NESTING + _ENVELOPE_LEVELS):
-        return BatchFault(member="run", message=_TOO_DEEP)
     if not isinstance(item, dict):
         return BatchFault(member="run", message="expected an object")
     item = {member: item[member] for member in Run.__struct_fields__ if member in item}
     for member, value in item.items():
         if _is_too_large(value):
             return BatchFault(member=f"run.{member}", message=_TOO_LARGE)
+    if depth_exceeds(item, MAX_NESTING + _ENVELOPE_LEVELS):
+        return BatchFault(member="run", message=_TOO_DEEP)
     try:
         run = _decode_run(msgspec.json.encode(storable(item)))
     except msgspec.ValidationError as error:
@@ -116,13 +123,13 @@ def _read_run(item: Any) -> Run | BatchFault:
 def _read_result(item: Any) -> Result[msgspec.Raw] | BatchFault:
     if not isinstance(item, dict):
         return BatchFault(message="expected an object")
+    if _is_too_large(item):
+        return BatchFault(message=_TOO_LARGE)
     for member, value in item.items():
         if depth_exceeds(value, MAX_NESTING):
             return BatchFault(member=storable(member), message=_TOO_DEEP)
         if isinstance(value, float) and not math.isfinite(value) and member in Result.__struct_fields__:
             return BatchFault(member=member, message=f"expected a finite number, got {storable(value)}")
-    if _is_too_large(item):
-        return BatchFault(message=_TOO_LARGE)
     try:
         result = _decode_result(msgspec.json.encode(storable(item)))
     except msgspec.ValidationError as error:

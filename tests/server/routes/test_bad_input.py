@@ -175,6 +175,15 @@ def test_another_routes_body_of_too_many_values(api, route):
     assert "200,000 values" in answer.json()["detail"]
 
 
+def test_a_runs_arguments_are_not_copied_to_countless_keys(api, kernel):
+    run = new_run(tuner="triton", facts={"arguments": {"x": [7] * 10_000}})
+    results = [result(seq, kernel, key={"M": seq}) for seq in range(1000)]
+    answer = post_text(api, results, run)
+    assert (answer.status_code, "4 MiB" in answer.json()["detail"]) == (413, True)
+    assert api.items("runs", run=run["id"]) == []
+    assert post_text(api, results[:2], run).json()["accepted"] == 2
+
+
 def test_the_marks_in_a_long_text_are_no_values(api, kernel):
     text = '[1, "a\\": {' * 200_000
     assert post_text(api, [result(0, kernel, facts={"log": text})]).json()["accepted"] == 1

@@ -8,8 +8,12 @@ from typing import Any
 import msgspec
 
 from tunebase._tuners import specialization
+from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.identities import read_specialization
 from tunebase_server.storage.ingest.submission import Submission, SubmittedProblem, distinct, problem_of
+
+# Each problem gets a copy of the run's facts, so a small body could otherwise fill memory.
+_MOST_DERIVED_BYTES = 4 * 2**20
 
 _decode = msgspec.json.decode
 
@@ -21,9 +25,12 @@ def with_specializations(submission: Submission, tuner: str | None, run_facts: s
         return submission
     if tuner == "inductor":
         return _with_precisions(submission)
-    if run_facts is None:
+    if run_facts is None or not specialization.of_run(tuner, facts := _decode(run_facts), {}):
         return submission
-    facts = _decode(run_facts)
+    if (sum(not problem.specialization for problem in problems) - 1) * len(run_facts) > _MOST_DERIVED_BYTES:
+        raise HttpError(
+            413, "The limit is 4 MiB a request for the run's facts times the keys with no specialisation."
+        )
     derived = [
         problem
         if problem.specialization

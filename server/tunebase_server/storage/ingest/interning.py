@@ -5,6 +5,7 @@ batches that share new rows may wait for each other, but never deadlock.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 import msgspec
@@ -20,6 +21,7 @@ from tunebase_server.storage.db.identities import (
 from tunebase_server.storage.ingest.submission import SubmittedKernel, SubmittedProblem
 
 _LARGEST_CACHE = 100_000
+_TERMS_AT_ONCE = 50_000
 
 
 class _HasDigest(Protocol):
@@ -67,16 +69,16 @@ class Interner:
                 "specialization": problem.specialization and problem.specialization.text,
             },
         )
-        terms = sorted(
+        terms = (
             (term(name, value), ids[problem.digest])
             for problem in new
             for term, members in ((key_term, problem.key), (specialization_term, problem.specialization))
             if members
             for name, value in msgspec.json.decode(members.text).items()
         )
-        bulk.insert(
-            connection, schema.key_terms, bulk.to_columns(("term", "problem_id"), terms), "DO NOTHING"
-        )
+        while some := sorted(islice(terms, _TERMS_AT_ONCE)):
+            columns = bulk.to_columns(("term", "problem_id"), some)
+            bulk.insert(connection, schema.key_terms, columns, "DO NOTHING")
         return ids
 
     def configs(self, connection: Connection, configs: Iterable[StoredConfig]) -> dict[str, int]:

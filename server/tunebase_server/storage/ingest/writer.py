@@ -47,6 +47,7 @@ class Writer:
     def _work(self) -> None:
         while group := self._next_group():
             self._commit(group)
+            group.clear()  # The wait for the next group may be long.
 
     def _next_group(self) -> list[_QueuedBatch]:
         group: list[_QueuedBatch] = []
