@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from tunebase_migrations.splitting_0002 import split
+
 revision = "tunebase_0002"
 down_revision = "tunebase_0001"
 
@@ -13,6 +15,7 @@ def upgrade() -> None:
     op.add_column("problems", sa.Column("specialization", sa.Text()))
     op.execute("UPDATE problems SET key_digest = digest")
     op.create_index("ix_problems_key", "problems", ["key_digest"])
+    split(connection)
     _replace_views(postgres=connection.dialect.name == "postgresql")
 
 
