@@ -33,7 +33,9 @@ def of_run(tuner: str, facts: JsonObject, key: JsonObject) -> JsonObject:
     """What the facts of a Triton or Helion run say of its specialisation."""
     if tuner == "triton" and isinstance(arguments := facts.get("arguments"), dict):
         return {
-            name: _rounded(each) for name, each in arguments.items() if name not in key and not _is_float(each)
+            name: _rounded(each)
+            for name, each in arguments.items()
+            if name not in key and not _is_float(each)
         }
     if tuner == "helion" and isinstance(facts.get("specialization"), str):
         return {"helion": facts["specialization"]}

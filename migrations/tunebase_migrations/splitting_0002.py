@@ -62,7 +62,8 @@ _SPLIT_PROBLEMS = """
     INSERT INTO run_problems (run_id, problem_id, kernel_id, outcomes, ok, failed, last_received_us)
     SELECT c.run_id, c.problem_id, (SELECT kernel_id FROM problems WHERE id = c.problem_id),
         count(*) FILTER (WHERE r.status <> 'unfinished'), count(*) FILTER (WHERE r.status = 'ok'),
-        count(*) FILTER (WHERE r.status NOT IN ('ok', 'skipped', 'unfinished', 'selected')), max(r.received_us)
+        count(*) FILTER (WHERE r.status NOT IN ('ok', 'skipped', 'unfinished', 'selected')),
+        max(r.received_us)
     FROM recounted c CROSS JOIN results r WHERE r.run_id = c.run_id AND r.problem_id = c.problem_id
     GROUP BY c.run_id, c.problem_id"""
 
@@ -93,7 +94,8 @@ _SPREAD_RULINGS = f"""
     DELETE FROM rulings AS g WHERE EXISTS (SELECT 1 FROM ruled_parts s WHERE {_IS_FOR_THE_PART})
         AND NOT EXISTS (
             SELECT 1 FROM ruled_parts s
-            WHERE s.part_id = g.problem_id AND s.part_environment_id = g.environment_id AND {_IS_FOR_THE_PART})"""
+            WHERE s.part_id = g.problem_id AND s.part_environment_id = g.environment_id
+                AND {_IS_FOR_THE_PART})"""
 
 _OUTDATE_WINNERS = """
     INSERT INTO outdated SELECT problem_id FROM recounted
@@ -115,7 +117,8 @@ _CHOICES = """
     FROM results r JOIN configs c ON c.id = r.config_id
     WHERE r.problem_id = :problem AND r.run_id = :run AND r.seq > :first ORDER BY r.seq"""
 _SPECIALIZED = """
-    SELECT id, key, specialization FROM problems WHERE id > :first AND specialization IS NOT NULL ORDER BY id"""
+    SELECT id, key, specialization FROM problems
+    WHERE id > :first AND specialization IS NOT NULL ORDER BY id"""
 _RUNS = """
     SELECT u.id, u.uuid, u.origin, u.device AS gpu, u.versions, e.digest, e.device, e.timing
     FROM runs u JOIN environments e ON e.id = u.environment_id WHERE u.id > :first ORDER BY u.id"""
@@ -174,7 +177,9 @@ def _add_terms(connection: Connection) -> None:
 
 def _note_moved_runs(connection: Connection) -> None:
     @lru_cache(maxsize=4096)
-    def digest_of(old: str, name: str, arch: str | None, scope: str | None, versions: str, timing: str) -> str:
+    def digest_of(
+        old: str, name: str, arch: str | None, scope: str | None, versions: str, timing: str
+    ) -> str:
         """The new environment's digest, after storing it."""
         row = rules.environment(name, arch, scope, json.loads(versions), json.loads(timing))
         if row["digest"] != old:
@@ -205,7 +210,9 @@ def _pages(connection: Connection, query: str, **given: int) -> Iterator[Sequenc
 def _insert(connection: Connection, target: str, rows: Sequence[tuple[Any, ...]]) -> None:
     if rows:
         places = ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(rows[0]))
-        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({places}) ON CONFLICT DO NOTHING", list(rows))
+        connection.exec_driver_sql(
+            f"INSERT INTO {target} VALUES ({places}) ON CONFLICT DO NOTHING", list(rows)
+        )
 
 
 def _run(connection: Connection, *scripts: str) -> None:

@@ -33,7 +33,9 @@ def main():
         subprocess.check_call([*TUNEBASE, "db", "copy", url, "--db", file])
         with closing(sqlite3.connect(file)) as connection:
             (pooled.FOLDER / "sqlite.sql").write_text("\n".join(connection.iterdump()) + "\n")
-        dump = subprocess.check_output([postgres.programs / "pg_dump", "--inserts", "-O", "-x", url], text=True)
+        dump = subprocess.check_output(
+            [postgres.programs / "pg_dump", "--inserts", "-O", "-x", url], text=True
+        )
         lines = [line for line in dump.splitlines() if line and not line.startswith(("--", "\\", "SET "))]
         (pooled.FOLDER / "postgres.sql").write_text("\n".join(lines) + "\n")
 

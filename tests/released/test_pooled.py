@@ -73,7 +73,9 @@ def test_a_migrated_database_is_like_one_that_got_the_same_batches(any_db, serve
     send(server)
     with Server(any_db) as migrated:
         assert winners(migrated) == unordered(WINNERS)
-        assert set(query_database(any_db, _COUNTS)) == set(query_database(str(tmp_path / "server.db"), _COUNTS))
+        assert set(query_database(any_db, _COUNTS)) == set(
+            query_database(str(tmp_path / "server.db"), _COUNTS)
+        )
         for old, new in zip(migrated.items("results"), server.items("results"), strict=True):
             assert old | {"received_at": None} == new | {"received_at": None}
 
@@ -84,7 +86,10 @@ def test_a_migrated_database_is_like_one_that_got_the_same_batches(any_db, serve
         assert unordered(rulings) == unordered(
             [
                 *(("ban", "scan", length, ON_H100) for length in (1, 65536, None)),
-                *(("ban", "gemm", None, f"{pooled.AMD} ({arch}), triton 3.6") for arch in ("gfx942", "gfx950")),
+                *(
+                    ("ban", "gemm", None, f"{pooled.AMD} ({arch}), triton 3.6")
+                    for arch in ("gfx942", "gfx950")
+                ),
                 ("pin", "pinned", 1, ON_H100),
                 ("pin", "tile", None, f"{H100}, tilelang 0.2"),
             ]
@@ -110,3 +115,18 @@ def test_an_exported_table_gives_the_same_problems(server, tmp_path, table):
     before = server.items("results")
     output_of("import", file, "--url", server.url)
     assert server.items("results") == before
+
+
+def test_an_older_table_gives_the_derived_problems(server, tmp_path):
+    """The importer sends a run's first timing alone, which for Inductor says nothing of its precision."""
+    send(server)
+    rows = map(json.loads, output_of("export", "--url", server.url, "--to", "jsonl").splitlines())
+    older = (
+        {name: cell for name, cell in row.items() if not name.startswith("specialization.")} for row in rows
+    )
+    file, copy = tmp_path / "older.jsonl", tmp_path / "copy.db"
+    file.write_text("".join(json.dumps(row) + "\n" for row in older))
+    output_of("import", file, "--db", copy)
+    assert unordered(json.loads(output_of("best", "--db", copy, "--format", "json"))) == unordered(
+        server.items("best")
+    )

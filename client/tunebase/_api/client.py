@@ -17,7 +17,7 @@ from tunebase._model.records import JsonObject, Receipt
 from tunebase._model.run_facts import given_facts
 
 _PAGE_SIZE = 2000
-_OBJECT_FILTERS = {"key": "key", "config": "config", "tags": "tag"}
+_OBJECT_FILTERS = {"key": "key", "specialization": "specialization", "config": "config", "tags": "tag"}
 
 
 class _DeleteRunAnswer(msgspec.Struct):

@@ -28,11 +28,16 @@ _NAMED = {
     "model": ("NAME", "runs for this model"),
     "group": ("NAME", "the runs of this job"),
 }
-_PAIRS = {"key": ("--key", "keys"), "config": ("--config", "configs"), "tags": ("--tag", "runs")}
+_PAIRS = {
+    "key": ("--key", "keys"),
+    "specialization": ("--specialization", "specialisations"),
+    "config": ("--config", "configs"),
+    "tags": ("--tag", "runs"),
+}
 _UUID_DIGITS = 32
 _RUNS_SEARCHED = 4000
 
-OF_PROBLEMS = ("kernel", "kernel_hash", "device", "environment", "key")
+OF_PROBLEMS = ("kernel", "kernel_hash", "device", "environment", "key", "specialization")
 OF_WINNERS = (*OF_PROBLEMS, "config")
 OF_RUNS = (*OF_PROBLEMS, "run", "host", "tuner", "algorithm", "model", "group", "tags")
 OF_RESULTS = (*OF_RUNS, "config", "status", "stage")

@@ -17,7 +17,12 @@ if TYPE_CHECKING:
 
 _VIEW_COLUMNS = {"group": "run_group"}
 # For each filter on a JSON object: its word in a message, and the listing whose items have that object.
-_OBJECTS = {"key": ("key", "best"), "config": ("config", "results"), "tags": ("tag", "runs")}
+_OBJECTS = {
+    "key": ("key", "best"),
+    "specialization": ("specialisation", "best"),
+    "config": ("config", "results"),
+    "tags": ("tag", "runs"),
+}
 _ITEMS_READ = 1000
 
 

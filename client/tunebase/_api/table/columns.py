@@ -31,13 +31,13 @@ COLUMNS: dict[str, type] = {
     "seq": int,
     **dict.fromkeys(["host", "tuner", "algorithm", "model"], str),
     **dict.fromkeys(["group", "shard", "origin", "started_at", "finished_at"], str),
-    **dict.fromkeys(["gpu.", "versions.", "timing.", "tags.", "facts."], dict),
+    **dict.fromkeys(["gpu.", "versions.", "timing.", "tags.", "facts.", "specialization."], dict),
     # These are long, so only the first row of a run or kernel revision has them.
     **dict.fromkeys(["run_facts", "search_space"], object),
     "kernel_source": str,
 }
 # The objects whose members may be any JSON value.
-FREE_FORM = ("key.", "config.", "tags.", "facts.")
+FREE_FORM = ("key.", "config.", "tags.", "facts.", "specialization.")
 _OF_THE_RUN = (
     "algorithm",
     "group",
@@ -82,6 +82,8 @@ def flat_rows(selected: Iterable[JsonObject], client: Listings) -> Iterator[Json
     for run, results in by_run(selected, client):
         of_the_run = {name: run.get(name) for name in _OF_THE_RUN}
         of_the_run["gpu"] = {name: fact for name, fact in (run.get("gpu") or {}).items() if name != "name"}
+        # Their case means nothing, and two spellings would make two columns that import cannot tell apart.
+        of_the_run["versions"] = {name.lower(): each for name, each in (run.get("versions") or {}).items()}
         once = {"run_facts": run.get("facts"), "search_space": run.get("search_space")}
         for result in results:
             result.update(of_the_run, **once)

@@ -15,7 +15,7 @@ from tunebase.cli.render.output import (
     print_wrapped,
     table_lines,
 )
-from tunebase.cli.render.tables import HASH, LATENCY, kernel_title
+from tunebase.cli.render.tables import HASH, LATENCY, SPECIALIZATION, kernel_title, with_specializations
 
 
 def print_best(rows: Iterable[Row], output: Format, *, with_ties: bool = False) -> None:
@@ -30,7 +30,7 @@ def print_best(rows: Iterable[Row], output: Format, *, with_ties: bool = False) 
     for number, (title, winners) in enumerate(groups.items()):
         print("\n" * bool(number), end="")
         print_wrapped(title)
-        _print_group(winners, with_ties)
+        _print_group(list(with_specializations(winners, output)), with_ties)
 
 
 def _print_group(winners: Sequence[Row], with_ties: bool) -> None:
@@ -117,15 +117,21 @@ def _state(row: Row) -> str:
 
 def _natural_order(row: Row) -> list[tuple[str, bool, Any]]:
     """Sort keys by their members, with numbers in numeric order."""
+    specialization = row.get("specialization") or {}
     return [
         (name, False, value) if isinstance(value, int | float) else (name, True, text(value))
-        for name, value in row["key"].items()
+        for name, value in [*row["key"].items(), *sorted(specialization.items(), key=_is_a_shape)]
     ]
+
+
+def _is_a_shape(member: tuple[str, Any]) -> bool:
+    return isinstance(member[1], list)
 
 
 _EVIDENCE = TerminalColumn("evidence", _evidence)
 _STATE = TerminalColumn("state", _state)
 _FACTS = (
+    SPECIALIZATION,
     LATENCY,
     TerminalColumn("spread", _spread, is_numeric=True),
     TerminalColumn(

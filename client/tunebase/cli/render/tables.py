@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from tunebase._display.specializations import told_apart
 from tunebase._display.values import milliseconds, pairs, text
 from tunebase._model.identity import device_identity
 from tunebase.cli.options import Format
@@ -35,13 +36,15 @@ def _start(row: Row) -> str:
 
 
 KEY = TerminalColumn("key", lambda row: pairs(row["key"]), wraps=True)
+SPECIALIZATION = member_column("told_apart", "specialisation", wraps=True)
 CONFIG = TerminalColumn("config", lambda row: pairs(row["config"]), wraps=True)
 HASH = TerminalColumn("hash", lambda row: text(row.get("config_hash"))[:8])
 LATENCY = TerminalColumn("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True)
 
-_RULINGS = (KEY, member_column("ruling"), HASH, CONFIG, member_column("reason", wraps=True))
+_RULINGS = (KEY, SPECIALIZATION, member_column("ruling"), HASH, CONFIG, member_column("reason", wraps=True))
 _RESULTS = (
     KEY,
+    SPECIALIZATION,
     HASH,
     CONFIG,
     LATENCY,
@@ -61,7 +64,16 @@ _RUNS = (
 )
 
 
+def with_specializations(rows: Iterable[Row], output: Format) -> Iterable[Row]:
+    """For a table, add the cells of the `SPECIALIZATION` column to the rows."""
+    if output is not Format.table:
+        return rows
+    rows = list(rows)
+    return [{**row, "told_apart": cell} for row, cell in zip(rows, told_apart(rows), strict=True)]
+
+
 def print_results(rows: Iterable[Row], output: Format) -> None:
+    rows = with_specializations(rows, output)
     print_rows(rows, output, _RESULTS, title=kernel_title, if_empty="No results found.")
 
 
@@ -70,4 +82,5 @@ def print_runs(rows: Iterable[Row], output: Format) -> None:
 
 
 def print_rulings(rows: Iterable[Row], output: Format) -> None:
+    rows = with_specializations(rows, output)
     print_rows(rows, output, _RULINGS, title=kernel_title, if_empty="No rulings found.")

@@ -9,7 +9,7 @@ from tunebase._api.table.columns import by_run, flat_rows
 from tunebase._model.errors import TunebaseError
 from tunebase._model.records import JsonObject
 
-_OF_WINNERS = {"kernel", "kernel_hash", "device", "environment", "key", "config"}
+_OF_WINNERS = {"kernel", "kernel_hash", "device", "environment", "key", "specialization", "config"}
 
 
 class Selection:

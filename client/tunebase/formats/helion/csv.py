@@ -191,6 +191,7 @@ def _exported_rows(selection: Selection) -> Iterator[JsonObject]:
 def _run_id(result: JsonObject) -> str:
     """As in Helion, rows share an id only if they timed one problem."""
     search = [result[name] for name in ("run_id", "kernel", "kernel_hash", "key")]
+    search += filter(None, [result.get("specialization")])
     return hashlib.sha256(canonical_json(search).encode()).hexdigest()
 
 

@@ -1,13 +1,17 @@
 """Completes runs and results from the flags. A value in the file wins over a flag."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
 import msgspec
 
 from tunebase._model.encoding import checked_run
-from tunebase._model.identity import device_identity
+from tunebase._model.identity import canonical_json, device_identity
 from tunebase._model.records import JsonObject, Result, Run
+from tunebase._model.storable import storable
+from tunebase._tuners.specialization import FP32, of_fp32_searches
 from tunebase.formats.importing.entries import LoggedSearch
 from tunebase.formats.io.source import InputFile
 
@@ -49,6 +53,21 @@ def completed_result(
         )
     key = _merged(source, "--key", result.key, flags.key) if flags.key else result.key
     return msgspec.structs.replace(result, kernel=kernel, key=key)
+
+
+def state_precisions(results: Iterable[Result[JsonObject]]) -> None:
+    """Specialise an Inductor run's fp32 results. The server may get a search in parts, and so cannot."""
+    by_problem: dict[str, list[Result[JsonObject]]] = defaultdict(list)
+    for result in results:
+        if not result.specialization and FP32 in str(result.key.get("dtypes")):
+            by_problem[canonical_json([result.kernel, result.kernel_hash, storable(result.key)])].append(
+                result
+            )
+    for same in by_problem.values():
+        choices = ((result, storable(result.config), result.facts or {}) for result in same)
+        for found, search in of_fp32_searches(same[0].key, choices):
+            for result in search:
+                result.specialization = found or None
 
 
 def _merged(source: InputFile, flag: str, stated: JsonObject, given: JsonObject) -> JsonObject:

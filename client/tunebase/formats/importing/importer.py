@@ -12,7 +12,7 @@ from tunebase._http.connection import RequestError
 from tunebase._http.retry import split_refused
 from tunebase._model.encoding import InvalidRecordError, encode_result
 from tunebase._model.records import Run
-from tunebase.formats.importing.completing import completed_result, completed_run
+from tunebase.formats.importing.completing import completed_result, completed_run, state_precisions
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.importing.run_ids import (
     FORMAT_FACT,
@@ -118,6 +118,8 @@ class FileImport:
             self._report.fault(self._source.label, entries[0].line if entries else None, str(error))
             self._source.skip("the facts of the run are invalid", len(entries))
             return
+        if run.tuner == "inductor":
+            state_precisions(entry.result for entry in entries if entry.result)
         rows = self._encoded(search, run_id, entries, progress.shared)
         if progress.shared:
             run.facts = (run.facts or {}) | progress.shared.facts

@@ -124,6 +124,7 @@ def _result(seq: int, about: JsonObject, members: JsonObject, scale: float) -> R
         kernel=about.get("kernel") or "",
         kernel_hash=about.get("kernel_hash"),
         key=about.get("key") or {},
+        specialization=about.get("specialization"),
         config=config,
         status=status,
         source_status=word,
@@ -179,7 +180,8 @@ def _opening(metadata: JsonObject) -> bytes:
 
 def _about(run: JsonObject, result: JsonObject) -> JsonObject:
     of_run = {name: run.get(name) for name in ("run_id", "device", "versions", "timing")}
-    return {name: result[name] for name in ("kernel", "kernel_hash", "key", "stage")} | {"run": of_run}
+    about = {name: result[name] for name in ("kernel", "kernel_hash", "key", "stage")} | {"run": of_run}
+    return about | {"specialization": result["specialization"]} if result.get("specialization") else about
 
 
 def _as_imported(result: JsonObject) -> JsonObject:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from tunebase._display.specializations import told_apart
 from tunebase._model.errors import TunebaseError
 from tunebase._model.records import JsonObject
 from tunebase.formats.exporting.selection import Selection
@@ -15,6 +16,7 @@ _ORDER = (*_BLOCKS, "SPLIT_K", "num_warps", "num_stages")
 # As in vLLM's kernel, and as in its tuning script.
 _TOKENS = ("M", "num_tokens")
 # vLLM's names say nothing of these.
+_ARCHITECTURE = re.compile(r" \((gfx|sm_)\w+\)$")
 _PLAIN_DTYPES = (None, "auto", "float16", "bfloat16", "torch.float16", "torch.bfloat16")
 
 
@@ -29,6 +31,7 @@ def files(selection: Selection) -> list[tuple[str | None, bytes]]:
     """Each file's name, or None if the results do not tell it, and its content."""
     layers: dict[tuple[str | None, str], dict[int, JsonObject]] = defaultdict(dict)
     origins: dict[tuple[str | None, str], JsonObject] = {}
+    sources: dict[tuple[str | None, str], dict[object, JsonObject]] = defaultdict(dict)
     for winner in selection.winners():
         key, config = winner["key"], winner["config"]
         tokens = next((key[name] for name in _TOKENS if name in key), None)
@@ -45,6 +48,7 @@ def files(selection: Selection) -> list[tuple[str | None, bytes]]:
                     f"Winners with different values of {part} would share {name or 'a file'}: "
                     f"{value} and {origin[part]}. Choose with --{part.replace('_', '-')}."
                 )
+        _check_specialization(sources[layer], winner, tokens)
         layers[layer][tokens] = dict(sorted(config.items(), key=_place))
     if not layers:
         raise TunebaseError("No winner has a token count (M or num_tokens) and vLLM's block sizes.")
@@ -52,6 +56,23 @@ def files(selection: Selection) -> list[tuple[str | None, bytes]]:
         (name, json.dumps(dict(sorted(configs.items())), indent=4).encode() + b"\n")
         for (name, _), configs in layers.items()
     ]
+
+
+def _check_specialization(sources: dict[object, JsonObject], winner: JsonObject, tokens: int) -> None:
+    """A file has one winner for a token count. Sizes grow with that count, but other members must agree.
+
+    `sources` has the file's first winner with each token count and with each such member.
+    """
+    members = winner.get("specialization") or {}
+    fixed = [name for name, value in members.items() if type(value) not in (int, list)]
+    for name in (tokens, *fixed):
+        first = sources.setdefault(name, winner)
+        if first is not winner and (isinstance(name, int) or first["specialization"][name] != members[name]):
+            differing = [{**winner, "specialization": each.get("specialization")} for each in (first, winner)]
+            raise TunebaseError(
+                f"Winners of two specialisations would share a file: {' and '.join(told_apart(differing))}. "
+                "Choose with --specialization."
+            )
 
 
 def _place(member: tuple[str, object]) -> tuple[int, str]:
@@ -62,7 +83,8 @@ def _layer_facts(selection: Selection, winner: JsonObject) -> JsonObject:
     """A sweep that was imported with only its token counts as keys has its other columns as facts."""
     if winner["key"].keys() & {"E", "num_experts"}:
         return {}
-    problem = {name: winner[name] for name in ("kernel", "kernel_hash", "environment", "key", "config")}
+    named = ("kernel", "kernel_hash", "environment", "key", "specialization", "config")
+    problem = {name: winner.get(name) for name in named}
     result = next(selection.client.results(limit=1, **problem), {})
     return result.get("facts") or {}
 
@@ -74,7 +96,7 @@ def _name(layer: JsonObject, device: str | None) -> str | None:
     experts = layer.get("E", layer.get("num_experts"))
     if type(experts) is not int or type(size) is not int or not device:
         return None
-    gpu = device.replace(" ", "_")
+    gpu = _ARCHITECTURE.sub("", device).replace(" ", "_")
     gpu = "NVIDIA_H200" if "H200" in gpu.split("_") else gpu  # vLLM looks for all of that family under this.
     name = ",".join([f"E={experts},N={size},device_name={gpu}", *_selectors(layer, dtype)])
     # Names come from stored data, and must stay inside the folder.

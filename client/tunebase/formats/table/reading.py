@@ -24,7 +24,8 @@ from tunebase.formats.io.text import FormatError
 UNITS = {"s": 3, "ms": 0, "us": -3, "ns": -6}
 ABSENT: Any = object()
 
-_OF_THE_RESULT = frozenset(Result.__struct_fields__) - {"key", "config", "facts"}
+_OF_THE_RESULT = frozenset(Result.__struct_fields__) - {"key", "config", "facts", "specialization"}
+_GROUPS = ("result", "run", "key", "config", "facts", "specialization")
 _DERIVED_COLUMNS = ("config_hash", "environment")
 _STATUS_WORDS = {status: status for status in STATUSES} | {
     **dict.fromkeys(["success", "passed", "pass", "correct"], "ok"),
@@ -147,7 +148,7 @@ def _role(name: str, columns: ColumnFlags, has_run_ids: bool) -> ColumnRole:
         return (
             ColumnRole(folded(group), member.lower(), str) if is_text else ColumnRole(folded(group), member)
         )
-    if plain in ("key", "config"):
+    if plain in ("key", "config") or (has_run_ids and plain == "specialization"):
         return ColumnRole(plain, plain, dict)
     if not plain or (has_run_ids and plain in _DERIVED_COLUMNS):
         return ColumnRole("", "")
@@ -172,9 +173,9 @@ class TableReader:
     def entry(self, header: tuple[str, ...], values: Sequence[Any], index: int, line: int) -> LogEntry:
         """`values` has `ABSENT` for an empty cell."""
         roles = roles_of(header, self._columns)
-        groups: dict[str, JsonObject] = {"result": {}, "run": {}, "key": {}, "config": {}, "facts": {}}
+        groups: dict[str, JsonObject] = {name: {} for name in _GROUPS}
         for (group, member, kind), value in zip(roles, values, strict=True):
-            may_be_null = kind in (object, dict) and group != "run"
+            may_be_null = group != "run" if kind is object else kind is dict and group != "specialization"
             if value is ABSENT or not group or (value is None and not may_be_null):
                 continue
             if kind is dict and group == "config" and isinstance(value, str):
@@ -187,6 +188,7 @@ class TableReader:
                 groups["run"].setdefault(group, {})[member] = value
         members = groups["result"]
         members.update(key=groups["key"], config=groups["config"], facts=groups["facts"] or None)
+        members["specialization"] = groups["specialization"] or None
         members.setdefault("kernel", "")
         search = self._search(groups["run"])
         if search.id is None or "seq" not in members:

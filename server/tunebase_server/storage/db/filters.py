@@ -91,7 +91,7 @@ class Filters:
     def on_problem(self, problem_id: Id) -> list[Condition]:
         table = problems.alias()
         # With a key to go by, the kernel is only checked: `+ 0` keeps planners off its far longer index.
-        kernel_id = table.c.kernel_id + 0 if self.key else table.c.kernel_id
+        kernel_id = table.c.kernel_id + 0 if self.key or self.specialization else table.c.kernel_id
         return _among(problem_id, select(table.c.id), [*self.on_key(table.c.id), *self.on_kernel(kernel_id)])
 
     def on_config(self, config_id: Id) -> list[Condition]:

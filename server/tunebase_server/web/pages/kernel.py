@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import Connection
 
+from tunebase._display.specializations import told_apart
 from tunebase_server.analysis.config_syntax import SYNTAXES, config_source, usual_syntax
 from tunebase_server.analysis.measured import KernelHistory
 from tunebase_server.analysis.shapes import members_text, shape_order, shared_members, without
@@ -32,6 +33,7 @@ from tunebase_server.web.tables import TABLE_PARAMETERS, PageColumn, paged
 router = APIRouter()
 
 _FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS
+_MEMBERS = ("key.", "specialization.")
 _WINNERS_A_PAGE = 20
 _HISTORIES = [
     PageColumn("kernel_hash", "Revision"),
@@ -39,7 +41,7 @@ _HISTORIES = [
     *TOTALS,
 ]
 _WINNERS = [
-    PageColumn("shape", "Shape", key=lambda winner: shape_order(winner["key"])),
+    PageColumn("shape", "Shape", key=lambda winner: (shape_order(winner["key"]), winner["told_apart"])),
     PageColumn("environment", "Environment"),
     PageColumn("latency_ms", "Latency, ms", numeric=True, hint="The median over runs"),
     PageColumn("spread_ms", "Spread, ms", numeric=True, hint="The interquartile range"),
@@ -148,9 +150,9 @@ def _sections(request: Request, shown: KernelHistory) -> dict[str, str]:
         return named | {name: given.getlist(name) for name in given if name.startswith(kept) and given[name]}
 
     return {
-        "heatmap_url": url("/charts/heatmap.json", query("key.")),
-        "params_url": url("/charts/params.json", query("key.")),
-        "failures_url": url("/kernel/failures", query("key.", *TABLE_PARAMETERS)),
+        "heatmap_url": url("/charts/heatmap.json", query(*_MEMBERS)),
+        "params_url": url("/charts/params.json", query(*_MEMBERS)),
+        "failures_url": url("/kernel/failures", query(*_MEMBERS, *TABLE_PARAMETERS)),
     }
 
 
@@ -159,7 +161,12 @@ def _winners(
 ) -> dict[str, Any]:
     found = kernel_overview.winners_of(connection, shown.kernel_id, filters)
     cut = f"These are the winners of the {MOST_WINNERS:,} newest shapes. Filter by shape to see the others."
-    winners = [winner | {"key": msgspec.json.decode(winner["key"])} for winner in found[:MOST_WINNERS]]
+    winners = [
+        winner | {name: msgspec.json.decode(winner[name] or "null") for name in ("key", "specialization")}
+        for winner in found[:MOST_WINNERS]
+    ]
+    for winner, text in zip(winners, told_apart(winners), strict=True):
+        winner["told_apart"] = text
     keys = list({winner["problem_id"]: winner["key"] for winner in winners}.values())
     shared = shared_members(keys)
     unused = {"speedup"} if all(winner["speedup"] is None for winner in winners) else set()
