@@ -114,16 +114,15 @@ def print_winners(reports: Sequence[JobReport], output: Format) -> None:
             "vs baseline", lambda row: f"{row['speedup']:.3g}x" if row["speedup"] else "", is_numeric=True
         ),
         TerminalColumn("checked", lambda row: "yes" if row["checked"] else "no"),
+        TerminalColumn("caveat", lambda row: text(row["caveat"]), wraps=True),
     ]
     if rows or output is not Format.table:
         print_rows(rows, output, columns, title=_title)
 
 
 def _winner(job: JobReport, report: KeyReport) -> dict[str, Any]:
-    plan, winner = job.description.plan, report.winner
+    winner, baseline_ms, missing = report.winner, report.baseline_ms, report.missing
     assert winner is not None
-    baseline = None if plan.baseline is None else report.finals.get(plan.baseline)
-    baseline_ms = baseline.latency_ms if baseline else None
     return _names(job) | {
         "key": report.plan.key,
         "config": report.configs[winner.candidate],
@@ -133,6 +132,9 @@ def _winner(job: JobReport, report: KeyReport) -> dict[str, Any]:
         "checked": winner.checked,
         "baseline_ms": baseline_ms,
         "speedup": baseline_ms / winner.latency_ms if baseline_ms and winner.latency_ms else None,
+        "missing_configs": None if missing is None else missing.count,
+        "missing_shards": None if missing is None else missing.shards,
+        "caveat": f"unconfirmed: nobody timed {missing}" if missing else None,
     }
 
 

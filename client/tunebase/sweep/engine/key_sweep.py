@@ -161,7 +161,7 @@ class KeySweep:
         has_baseline = baseline not in failed and (baseline in outcomes or baseline in extra_finalists)
         return FinalState(
             self.report.plan.index,
-            earlier_ms | elsewhere_ms | self._screened_on(0),
+            earlier_ms | {each: self.latencies[each] for each in elsewhere_ms} | self._screened_on(0),
             list(dict.fromkeys(required)),
             baseline if has_baseline else None,
         )

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from tunebase._display.values import counted
 from tunebase._host.revision import Revision
 from tunebase._model.records import Stage, Status
 from tunebase.sweep.spec.plan import KeyPlan
@@ -17,7 +18,7 @@ class ExtraFinalist:
     """A candidate for the final that needs no screening. It is still compiled and checked."""
 
     config: Config
-    latency_ms: float | None = None  # an earlier timing, which counts as its screening
+    latency_ms: float | None = None  # an earlier screening
     required: bool = False  # in the final whatever its time
 
 
@@ -51,16 +52,33 @@ class SweepResult:
     gpu: int = 0  # a place in `SweepDescription.gpus`
 
 
+@dataclass(frozen=True)
+class MissingConfigs:
+    """The configs that a sweep should have timed and that have no result, and their shards if known."""
+
+    count: int | None  # None if the space is too large to count
+    shards: list[str]
+
+    def __bool__(self) -> bool:
+        return self.count != 0
+
+    def __str__(self) -> str:
+        configs = "configs" if self.count is None else counted(self.count, "config")
+        return configs + (f" of shard {', '.join(self.shards)}" if self.shards else "")
+
+
 @dataclass
 class KeyReport:
-    """How one key went. `error` is set if it could not be swept. The job fills in `winner`."""
+    """How one key went. `error` is set if it could not be swept. The job fills in the members after it."""
 
     plan: KeyPlan
     configs: dict[int, Config] = field(default_factory=dict)
     screened: dict[int, CandidateOutcome] = field(default_factory=dict)
     finals: dict[int, CandidateOutcome] = field(default_factory=dict)
-    winner: CandidateOutcome | None = None
     error: str | None = None
+    winner: CandidateOutcome | None = None
+    baseline_ms: float | None = None  # on the scale of the winner's latency
+    missing: MissingConfigs | None = None  # under --confirm
 
     def statuses(self) -> Counter[Status]:
         return Counter(outcome.status for outcome in (self.screened | self.finals).values())

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from tunebase.sweep.engine.protocols import ExtraFinalist
 from tunebase.sweep.job.history import PriorResult
 from tunebase.sweep.job.options import SearchBudget
-from tunebase.sweep.job.prior_results import PriorResults
+from tunebase.sweep.job.prior_results import PriorResults, stages_of
 from tunebase.sweep.search.strategies import SearchStrategy
 from tunebase.sweep.spec.space import Config
 from tunebase.sweep.worker.messages import CandidateOutcome
@@ -65,7 +65,9 @@ class SearchCandidates:
                 continue
             self.skipped.append(stored)
             if candidate != self._prior.baseline and not stored.is_copy:
-                self._latencies[candidate] = stored.working_ms
+                self._latencies[candidate] = stored.working_ms and (
+                    stages_of(stored).screen_ms or stored.working_ms
+                )
         return unknown
 
 

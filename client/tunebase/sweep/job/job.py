@@ -3,17 +3,18 @@
 A joint final times the finalists of all runs against each other on one GPU, which confirms the winner.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from tunebase._display.values import pairs
 from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_json, config_hash, text_hash
 from tunebase.sweep.engine.engine import SweepEngine
-from tunebase.sweep.engine.protocols import CandidateSource, KeyReport, SweepResult
+from tunebase.sweep.engine.protocols import CandidateSource, KeyReport, MissingConfigs, SweepResult
 from tunebase.sweep.job.candidates import SearchCandidates, StoredFinalists
+from tunebase.sweep.job.coverage import ShardCoverage, last_split
 from tunebase.sweep.job.history import ServerHistory, ServerRanking
 from tunebase.sweep.job.options import JobOptions, SearchBudget
 from tunebase.sweep.job.prior_results import PriorResults
@@ -21,7 +22,7 @@ from tunebase.sweep.job.progress import JobListener, JobReport
 from tunebase.sweep.job.recording import SweepRecorder
 from tunebase.sweep.job.winner import choose_winner
 from tunebase.sweep.search.domain import EnumeratedDomain, SampledDomain, SearchDomain
-from tunebase.sweep.search.shards import Shard, ShardAssignment
+from tunebase.sweep.search.shards import Shard
 from tunebase.sweep.search.strategies import SEARCHES, SearchSetup
 from tunebase.sweep.spec.plan import KeyPlan
 from tunebase.sweep.worker.planner import Planner
@@ -29,6 +30,8 @@ from tunebase.sweep.worker.planner import Planner
 _DEFAULT_BUDGET = SearchBudget(configs=100)
 # A joint final moves the medians, and can so make a winner of a config that was not in it.
 _MAX_JOINT_FINALS = 3
+# The `shard` of a run that times finalists while configs are missing.
+_PARTIAL = "partial"
 
 
 class SweepJob:
@@ -41,7 +44,6 @@ class SweepJob:
         self._options, self._engine, self._report, self._listener = options, engine, report, listener
         self._plan = description.plan
         self._keys = [key for key in self._plan.keys if key.candidates]
-        self._assignment = ShardAssignment(self._plan, options.shard.count if options.shard else 1)
         self._planner = Planner(engine.fork_server, options.spec, description.target, options.deadlines)
         self._history = ServerHistory(
             options, description, (lambda _: None) if options.confirm else listener.warn
@@ -49,6 +51,8 @@ class SweepJob:
         self._group = options.group or self._default_group()
         needs_a_budget = options.search != "exhaustive" and options.budget == SearchBudget()
         self._budget = _DEFAULT_BUDGET if needs_a_budget else options.budget
+        self._coverage = ShardCoverage(self._plan, self._budget, options.shard.count if options.shard else 1)
+        self._missing: dict[int, MissingConfigs] = {}  # by key, under --confirm
         self._recording: SweepRecorder
         self._source: CandidateSource | None = None
         self._changed_keys = set(options.changed_keys)  # those that have new results
@@ -64,7 +68,7 @@ class SweepJob:
         self._listener.began(self._report)
         if options.confirm:
             self._confirm()
-            self._hold_joint_finals(self._keys)
+            self._hold_joint_finals([key for key in self._keys if not self._missing.get(key.index)])
         elif options.joint_final == "only":
             self._hold_joint_finals(self._keys)
         else:
@@ -119,16 +123,42 @@ class SweepJob:
     def _confirm(self) -> None:
         with self._recording_run("confirm"):
             self._history.deliver_spool(self._recording.recorder.flush)
-            for key in self._keys:
-                prior = self._prior_of_all_shards(key)
-                if prior.finalists() or prior.crashes():
-                    self._sweep(key, StoredFinalists(prior, prior.crashes()), prior, len(prior.crashes()))
+            self._find_missing()
+            self._time_finalists([key for key in self._keys if not self._missing.get(key.index)])
+        if partial_keys := [key for key in self._keys if self._missing.get(key.index)]:
+            # The server takes no final of a shard as confirming a winner.
+            with self._recording_run("confirm", _PARTIAL):
+                self._time_finalists(partial_keys)
         if self._history.failure:
             raise TunebaseError(f"--confirm needs the earlier results. {self._history.failure}")
         if not self._report.keys:
             raise TunebaseError(
                 "There is nothing to confirm: this revision has no finalist in this environment."
             )
+        for key in partial_keys:
+            self._listener.warn(
+                f"{pairs(key.key)}: nobody timed {self._missing[key.index]}, so this final confirms no winner. "
+                "Sweep what is missing, or give --confirm the sweep's --search and --budget."
+            )
+
+    def _find_missing(self) -> None:
+        priors = [(key, self._prior_of_all_shards(key)) for key in self._keys]
+        if self._history.failure is None:
+            description = self._report.description
+            count, finished = last_split(
+                self._options,
+                kernel=description.kernel,
+                kernel_hash=self._history.kernel_hash,
+                device=description.run_facts["device"]["name"],
+            )
+            coverage = ShardCoverage(self._plan, self._budget, count)
+            self._missing = {key.index: coverage.missing(key, prior, finished) for key, prior in priors}
+
+    def _time_finalists(self, keys: list[KeyPlan]) -> None:
+        for key in keys:
+            prior = self._prior_of_all_shards(key)
+            if prior.finalists() or prior.crashes():
+                self._sweep(key, StoredFinalists(prior, prior.crashes()), prior, len(prior.crashes()))
 
     def _ask_server_for_winners(self) -> None:
         """Choose again where other runs count too, so that the table agrees with `tunebase best`."""
@@ -160,18 +190,8 @@ class SweepJob:
         """Whether the server has all that these shards would time."""
         if self._options.remeasure:
             return False
-        prior = self._prior_of_all_shards(key)
-        has = Counter(self._assignment.owner(each.config_hash) for each in prior.by_candidate.values())
-        owns = Counter(
-            self._assignment.owner(config_hash(self._plan.configs[each])) for each in key.candidates
-        )
-        for shard in shards:
-            limits = [] if self._plan.grid else [owns[shard.index]]
-            if self._budget.configs is not None:
-                limits.append(shard.share_of(self._budget.configs) + (self._baseline(shard) is not None))
-            if not limits or has[shard.index] < min(limits):
-                return False
-        return True
+        lacking = self._coverage.lacking(key, self._prior_of_all_shards(key))
+        return all(lacking[shard] == 0 for shard in shards)
 
     def _hold_joint_finals(self, keys: list[KeyPlan]) -> None:
         """Time the finalists of all runs together, on each key whose winner is not confirmed."""
@@ -215,13 +235,14 @@ class SweepJob:
         """Put the key's winner into the job's report. That replaces an earlier winner, but not an error."""
         self._engine_reports[report.plan.index] = report
         report = choose_winner(report, prior, server_has_report=server_has_report)
+        report = replace(report, missing=self._missing.get(report.plan.index))
         by_key = {each.plan.index: each for each in self._report.keys}
         if earlier := by_key.get(report.plan.index):
             report = replace(report, error=report.error or earlier.error)
         self._report.keys[:] = (by_key | {report.plan.index: report}).values()
 
     @contextmanager
-    def _recording_run(self, algorithm: str, shard: Shard | None = None) -> Iterator[None]:
+    def _recording_run(self, algorithm: str, shard: Shard | str | None = None) -> Iterator[None]:
         """Record the results of the block as a new run."""
         options = self._options
         facts = {"budget_configs": self._budget.configs, "budget_seconds": self._budget.seconds}
@@ -264,7 +285,7 @@ class SweepJob:
         return baseline if is_ours else None
 
     def _owns(self, shard: Shard | None, identity: str) -> bool:
-        return shard is None or self._assignment.owner(identity) == shard.index
+        return shard is None or self._coverage.assignment.owner(identity) == shard.index
 
     def _default_group(self) -> str | None:
         """A group named after the sweep, which is all that shards started by hand have in common."""

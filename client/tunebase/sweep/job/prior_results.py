@@ -1,6 +1,7 @@
 """What the server's results mean for one key: which configs to skip, and which belong in a final."""
 
 from tunebase._model.identity import config_hash
+from tunebase._model.stages import StageLatencies
 from tunebase.sweep.engine.protocols import ExtraFinalist
 from tunebase.sweep.job.history import PriorResult, ServerRanking
 from tunebase.sweep.search.domain import SearchDomain
@@ -10,6 +11,12 @@ from tunebase.sweep.spec.space import Config
 _MAX_FINALISTS = 24
 _CRASHES = ("crashed", "timeout")
 _INCONCLUSIVE = frozenset({"skipped", "unfinished", "selected", "failed"})
+
+
+def stages_of(stored: PriorResult) -> StageLatencies:
+    if stored.screen_ms is None and stored.final_ms is None:  # an older server gives one latency
+        return StageLatencies(*((None, stored.latency_ms) if stored.finalist else (stored.latency_ms, None)))
+    return StageLatencies(stored.screen_ms, stored.final_ms)
 
 
 class PriorResults:
@@ -59,7 +66,7 @@ class PriorResults:
         past_finalists = {*[candidate for candidate, each in timed.items() if each.finalist][:_MAX_FINALISTS]}
         required = past_finalists | {candidate for candidate, each in timed.items() if self._leads(each)}
         return {
-            candidate: ExtraFinalist(self.config(candidate), each.latency_ms, candidate in required)
+            candidate: ExtraFinalist(self.config(candidate), stages_of(each).screen_ms, candidate in required)
             for candidate, each in timed.items()
             if candidate in required or not past_finalists
         }

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from tunebase._model.identity import config_hash
+from tunebase._model.stages import on_scale_of, with_screens
 from tunebase.sweep.engine.protocols import KeyReport
-from tunebase.sweep.job.prior_results import PriorResults
+from tunebase.sweep.job.prior_results import PriorResults, stages_of
 from tunebase.sweep.worker.messages import CandidateOutcome
 
 
 def choose_winner(report: KeyReport, prior: PriorResults, *, server_has_report: bool = False) -> KeyReport:
-    """Return the engine's report with its winner filled in.
+    """Return the engine's report with its winner and baseline filled in.
 
     The server's choice is final if it has seen this report's results, since only it knows of other runs, bans
     and pins. Until then the fastest of the report's own final wins. With no final, the stored results decide.
@@ -30,7 +31,8 @@ def choose_winner(report: KeyReport, prior: PriorResults, *, server_has_report: 
     if own:
         is_barred = own.candidate in prior.by_candidate and prior.by_candidate[own.candidate].barred
         if not server_has_report or (not is_barred and servers_winner in (None, own.candidate)):
-            return replace(report, winner=own)
+            baseline = None if prior.plan.baseline is None else report.finals.get(prior.plan.baseline)
+            return replace(report, winner=own, baseline_ms=baseline.latency_ms if baseline else None)
     failed = {each for each, outcome in (report.screened | report.finals).items() if outcome.status != "ok"}
     best = min(
         (each for each in stored if each not in failed),
@@ -39,12 +41,15 @@ def choose_winner(report: KeyReport, prior: PriorResults, *, server_has_report: 
     )
     if best is None:
         return report
-    finals = {
-        candidate: CandidateOutcome(
-            candidate, "ok", each.latency_ms, each.spread_ms, each.samples, bool(each.checked)
-        )
-        for candidate, each in prior.by_candidate.items()
-        if candidate in (best, prior.baseline) and each.status == "ok"
-    }
-    configs = report.configs | {candidate: prior.config(candidate) for candidate in finals}
-    return replace(report, configs=configs, finals=report.finals | finals, winner=finals[best])
+    found = stored[best]
+    winner = CandidateOutcome(
+        best, "ok", found.latency_ms, found.spread_ms, found.samples, bool(found.checked)
+    )
+    stages = with_screens(
+        {n: stages_of(each) for n, each in prior.by_candidate.items() if each.status == "ok"}
+    )
+    baseline_ms = None
+    if prior.baseline is not None and prior.baseline in stages and found.latency_ms:
+        baseline_ms = on_scale_of(stages[prior.baseline], stages[best], found.latency_ms)
+    configs = report.configs | {best: prior.config(best)}
+    return replace(report, configs=configs, winner=winner, baseline_ms=baseline_ms)

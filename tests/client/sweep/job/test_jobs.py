@@ -271,6 +271,54 @@ def test_the_last_shard_holds_the_joint_final(kernel):
     assert kernel.sweep("--shard", "0/3") == []
 
 
+def test_confirming_after_a_lost_shard_says_what_is_missing_and_confirms_nothing(kernel):
+    kernel.set(space={"B": [1, 2, 3, 4, 5, 6, 8, 9]}, baseline={"B": 1})
+    timed = [size for shard in ("0/3", "2/3") for size in sizes(kernel.sweep("--shard", shard))]
+    said = f"nobody timed {8 - len(timed)} configs of shard 1/3"
+
+    assert sizes(kernel.sweep("--confirm"), "final")
+    assert (kernel.winners[0]["missing_configs"], kernel.winners[0]["missing_shards"]) == (
+        8 - len(timed),
+        ["1/3"],
+    )
+    assert said in kernel.err
+    assert not kernel.stored("best")[0]["confirmed"]
+    for output in "table", "csv":
+        kernel.command("--url", kernel._server.url, "--confirm", "--format", output)
+        assert said in " ".join(kernel.out.split())
+
+    kernel.sweep("--shard", "1/3")
+    assert kernel.stored("best")[0]["confirmed"]
+    kernel.sweep("--confirm")
+    assert (kernel.winners[0]["missing_configs"], kernel.winners[0]["caveat"]) == (0, None)
+
+
+@pytest.mark.parametrize(("budget", "count"), [("4", 2), ("0.001s", None)])
+def test_confirming_a_search_misses_only_what_its_budget_would_have_timed(kernel, budget, count):
+    kernel.set(space=HUGE)
+    search = ("--search", "random", "--budget", budget)
+    kernel.sweep("--shard", "0/2", *search)
+    kernel.sweep("--confirm", *search)
+    assert (kernel.winners[0]["missing_configs"], kernel.winners[0]["missing_shards"]) == (count, ["1/2"])
+    kernel.sweep("--shard", "1/2", *search)
+    kernel.sweep("--confirm", *search)
+    assert kernel.winners[0]["missing_configs"] == 0
+
+
+def test_a_baseline_that_was_only_screened_is_held_against_the_winners_screen(kernel, server):
+    kernel.set(space={"B": [2]})
+    screen, final = sorted(kernel.sweep(), key=lambda each: each["stage"] == "final")
+    (run,) = kernel.stored("runs")
+    environment = {name: run[name] for name in ("versions", "timing")} | {"device": {"name": final["device"]}}
+    with Recorder(url=server.url, **environment) as recorder:
+        problem = {name: screen[name] for name in ("kernel", "kernel_hash", "key")}
+        recorder.log(**problem, config={"B": 2}, latency_ms=final["latency_ms"] * 5, stage="final")
+        recorder.log(**problem, config={"B": 1}, latency_ms=screen["latency_ms"] * 2)
+    kernel.set(baseline={"B": 1})
+    assert kernel.sweep() == []
+    assert kernel.winners[0]["speedup"] == pytest.approx(2)
+
+
 def test_shards_with_a_time_budget_hold_a_joint_final_once_all_have_ended(kernel, monkeypatch):
     kernel.set(space={"B": list(range(20, 220))}, baseline={"B": 1})
     variables = {"JOB_ID": 77, "TASK_COUNT": 2, "TASK_MIN": 1, "TASK_MAX": 2}
