@@ -1,4 +1,4 @@
-"""Compares timings within one stage, since a config's final can read 10% slower or 25% faster than its screen."""
+"""Compares timings within one stage, since one config's screen and final can differ by 10% or more."""
 
 import math
 from collections.abc import Mapping

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
+from tunebase._display.shapes import shape_of
 from tunebase._model.records import JsonObject
 from tunebase_server.analysis.winners.standing import ConfigSummary
-
-_SHORTEST_MS = 1e-9
 
 
 class EnvironmentFacts(NamedTuple):
@@ -35,6 +34,11 @@ class MeasuredProblem(NamedTuple):
     configs: list[MeasuredConfig]
     winner: MeasuredConfig | None
     confirmed: bool
+    specialization: JsonObject | None = None
+
+    @property
+    def shape(self) -> JsonObject:
+        return shape_of(self.key, self.specialization)
 
 
 class KernelHistory(NamedTuple):
@@ -51,14 +55,3 @@ class KernelHistory(NamedTuple):
     timings: int
     failed: int
     last_received_us: int
-
-
-def slowdowns_of(problem: MeasuredProblem, most: float = 1e6) -> dict[str, float]:
-    """By hash, each latency over the fastest, up to `most`. Barred and untimed configs are left out."""
-    latencies = {
-        each.config_hash: max(each.standing.latency_ms, _SHORTEST_MS)
-        for each in problem.configs
-        if each.standing.latency_ms is not None and not each.standing.barred
-    }
-    best = min(latencies.values(), default=1)
-    return {config_hash: min(latency_ms / best, most) for config_hash, latency_ms in latencies.items()}

@@ -22,7 +22,7 @@ _GROUPS = ("within 5% of the fastest", "slower")
 
 
 def compile_time(connection: Connection, filters: Filters) -> Spec:
-    found, is_cut = compile_times(connection, filters)
+    found, notes = compile_times(connection, filters)
     if not (found := [each for each in found if ratio(each.latency_ms, each.fastest_ms)]):
         return empty(_TITLE, "No result that matches has both a compile time and a latency.")
     shown = _thinned(found)
@@ -61,7 +61,6 @@ def compile_time(connection: Connection, filters: Filters) -> Spec:
             {"field": "slowdown", "type": "quantitative", "title": "Over the fastest", "format": ".3f"},
         ],
     }
-    notes = ["Only the newest searches were read."] * is_cut
     if len(shown) < len(found):
         notes.append(f"A sample of {len(shown):,} of {len(found):,} points, with the extremes.")
     mark = {"type": "circle", "size": 36, "opacity": 0.65, "aria": False}

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from tunebase._model.records import FAILURES
-from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem, slowdowns_of
+from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem
 from tunebase_server.analysis.shapes import shortest_texts, telling_texts
 from tunebase_server.charts.slowdowns import TIMES, look_ups, rounded, titled
 from tunebase_server.charts.theme import Spec, empty, label
@@ -28,12 +28,12 @@ def heatmap(connection: Connection, filters: Filters) -> Spec:
     if read is None or not read.shapes:
         return empty(_SUBJECT, "No results match.")
     shapes = read.shapes
-    ratios = [slowdowns_of(shape) for shape in shapes]
+    ratios = [each.slowdowns() for each in read.compared]
     configs = {tried.config_hash: tried.config for shape in shapes for tried in shape.configs}
     order = _columns(shapes, ratios)
     notes = [f"the best {len(order)} of {len(configs):,} configs"] if len(order) < len(configs) else []
     columns = {config: place for place, config in enumerate(order)}
-    keys = [shape.key for shape in shapes]
+    keys = [shape.shape for shape in shapes]
     shape_texts = [label(text, 200) for text in telling_texts(keys)]
     row_texts = [label(text, 80) for text in shortest_texts(keys)]
     config_texts = [label(text, 400) for text in telling_texts([configs[each] for each in order])]

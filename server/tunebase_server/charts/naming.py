@@ -40,7 +40,7 @@ def _by_kind(parts: Iterable[tuple[str, str]]) -> list[str]:
 def _parts(item: ProblemLabel) -> list[tuple[str, str]]:
     members = [
         ("key", f"{name}={value if isinstance(value, str) else canonical_json(value)}")
-        for name, value in item.key.items()
+        for name, value in item.shape.items()
     ]
     revision = [("revision", f"@{item.kernel_hash[:8]}")] if item.kernel_hash else []
     return [("kernel", item.kernel), *revision, *members, ("environment", item.environment)]

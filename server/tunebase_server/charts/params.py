@@ -9,11 +9,10 @@ from sqlalchemy import Connection
 
 from tunebase._model.records import FAILURES
 from tunebase_server.analysis.config_values import natural_order, spelled, tokens_of, unset_token
-from tunebase_server.analysis.measured import MeasuredProblem, slowdowns_of
 from tunebase_server.charts.slowdowns import TIMES, look_ups, rounded, titled
 from tunebase_server.charts.theme import Spec, empty, label
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports.kernel_samples import sample
+from tunebase_server.storage.reports.kernel_samples import ShapeSample, sample
 
 MOST_PARAMETERS = 20
 MOST_VALUES = 12
@@ -57,7 +56,7 @@ def params(connection: Connection, filters: Filters) -> Spec:
         return empty(_SUBJECT, "No results match.")
     if all(len(shape.configs) < 2 for shape in read.shapes):
         return empty(_SUBJECT, "No shape has results for more than one config.")
-    by_value = {name: values for name, values in _latencies_by_value(read.shapes).items() if len(values) > 1}
+    by_value = {name: values for name, values in _latencies_by_value(read).items() if len(values) > 1}
     summaries = {name: {value: each.summary() for value, each in of.items()} for name, of in by_value.items()}
     if not any(each["timed"] for of in summaries.values() for each in of.values()):
         return empty(_SUBJECT, "No parameter was timed with more than one value.")
@@ -88,7 +87,8 @@ def params(connection: Connection, filters: Filters) -> Spec:
     return titled(read, _SUBJECT, notes, description, body)
 
 
-def _latencies_by_value(shapes: list[MeasuredProblem]) -> dict[str, dict[str, _ValueLatencies]]:
+def _latencies_by_value(read: ShapeSample) -> dict[str, dict[str, _ValueLatencies]]:
+    shapes = read.shapes
     configs = {t.config_hash: t.config for shape in shapes for t in shape.configs if t.baseline != "callable"}
     tokens = {config_hash: tokens_of(config) for config_hash, config in configs.items()}
     names = list(dict.fromkeys(name for each in tokens.values() for name in each))[:_MOST_NAMES_READ]
@@ -98,17 +98,16 @@ def _latencies_by_value(shapes: list[MeasuredProblem]) -> dict[str, dict[str, _V
         config_hash: [by_value[name][each.get(name, unset[name])] for name in names]
         for config_hash, each in tokens.items()
     }
-    for place, shape in enumerate(shapes):
-        ratios = slowdowns_of(shape)
-        # Fastest first, so the first figure of a value on a shape is its best there.
+    for place, (shape, compared) in enumerate(zip(shapes, read.compared, strict=True)):
+        ratios = compared.slowdowns()
         for tried in shape.configs:
             figure = ratios.get(tried.config_hash)
             if figure and len(shapes) == 1:
-                figure = tried.standing.latency_ms
+                figure *= compared.best_ms
             for latencies in of_config.get(tried.config_hash, ()):
                 if figure:
                     latencies.figures.append(figure)
-                    latencies.best_by_shape.setdefault(place, figure)
+                    latencies.best_by_shape[place] = min(figure, latencies.best_by_shape.get(place, figure))
                 else:
                     latencies.failed += tried.standing.status in FAILURES
     return by_value

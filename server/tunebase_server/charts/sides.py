@@ -20,7 +20,7 @@ def side_by_side(changes: Sequence[WinnerChange], old: str, new: str) -> Spec:
     shown = timed[:: math.ceil(len(timed) / _MOST_POINTS)]
     rows = [
         {
-            "problem": f"{label(change.kernel, 80)} {label(change.key)}",
+            "problem": f"{label(change.kernel, 80)} {label(change.shape)}",
             "old": change.old_ms,
             "new": change.new_ms,
             "ratio": ratio,

@@ -1,5 +1,6 @@
 """The title, labels and rounding that the heatmap and the figure of parameters share."""
 
+from tunebase_server.analysis.comparable import left_out_note
 from tunebase_server.charts.theme import Spec, figure, label
 from tunebase_server.storage.reports.kernel_samples import ShapeSample
 
@@ -10,6 +11,7 @@ def titled(sample: ShapeSample, subject: str, notes: list[str], description: str
     of = sample.of
     revision = f", revision {of.kernel_hash[:8]}" if of.kernel_hash else ""
     subtitle = [of.environment.label + revision, *(f"Shown: {note}." for note in [*sample.notes, *notes])]
+    subtitle += left_out_note(sum(each.left_out() for each in sample.compared))
     return figure(f"{label(of.kernel, 50)}: {subject}", subtitle, description, body)
 
 

@@ -6,6 +6,7 @@ import re
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import QueryParams
 
+from tunebase_server.analysis.comparable import left_out_note
 from tunebase_server.analysis.measured import KernelHistory
 from tunebase_server.analysis.picking.heuristic import METHODS, RULES, Heuristic, HeuristicOptions
 from tunebase_server.analysis.picking.suggestions import listed
@@ -85,7 +86,12 @@ def heuristic(database: Database, kernel: str, filters: Filters, options: Heuris
             rules[method] = rule
     chosen = min(rules, key=costs.__getitem__) if options.rule == "best" else options.rule
 
-    notes = []
+    notes = left_out_note(table.incomparable)
+    if table.specialized_by:
+        notes.append(
+            f"Problems of one key differ in {listed(list(table.specialized_by))}. The scores are for "
+            "picks that are given those too; with the key alone, typical values are assumed."
+        )
     if len(sources) > 1:
         notes.append(f"This is for {len(sources):,} kernels or revisions together.")
     if problems_read < (problems := sum(each.shapes for each in sources)):

@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from itertools import chain, zip_longest
 
 from fastapi import APIRouter, Request, Response
+from sqlalchemy import Connection
 from starlette.datastructures import QueryParams
 
+from tunebase._display.shapes import shape_of
 from tunebase._model.identity import environment_versions
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.measured import KernelHistory
+from tunebase._tuners.specialization import serves
+from tunebase_server.analysis.measured import KernelHistory, MeasuredProblem
 from tunebase_server.analysis.picking.suggestions import (
     Suggestion,
     Suggestions,
@@ -17,6 +20,7 @@ from tunebase_server.analysis.picking.suggestions import (
     closest_histories,
     listed,
 )
+from tunebase_server.analysis.shapes import members_text
 from tunebase_server.errors import HttpError
 from tunebase_server.http.openapi import operation
 from tunebase_server.http.parameters import one_of_each, read_filters, whole_number
@@ -25,15 +29,18 @@ from tunebase_server.services import authorized
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.reports.histories import histories_of, kernel_ids, last_ruling_us
-from tunebase_server.storage.reports.measurements import measured_on
+from tunebase_server.storage.reports.measurements import measured
 from tunebase_server.storage.reports.rankers import FittedRanker, Rankers
+from tunebase_server.storage.reports.specializations import specializations_of
 
 router = APIRouter(prefix="/v1", tags=["Analysis"])
 
 _MOST_SUGGESTIONS = 1000
+_OF_SHAPE = ("key.", "specialization.")
 _PARAMETERS = {
     "kernel": "The kernel's name. Required.",
     "key.": "A member of the key to suggest for, as in `key.M=512`.",
+    "specialization.": "A member of the specialisation to suggest for, as in `specialization.T=4096`.",
     "kernel_hash": "The revision to suggest for. By default the one measured last.",
     "device": "The GPU model to suggest for. Required if there are results of several.",
     "environment": "An environment's whole label, in place of device, versions and timing.",
@@ -61,8 +68,12 @@ async def read_suggestions(request: Request) -> Response:
     """Configs for a key, the most promising first. The first request for a kernel waits for a model's fit."""
     services = await authorized(request, "read")
     given = one_of_each(request.query_params, _PARAMETERS)
-    of_key = QueryParams([(name, text) for name, text in given.items() if name.startswith("key.")])
-    key = {name: readings[0] for name, readings in read_filters(of_key, ["key."]).key.items()}
+    of_shape = QueryParams([(name, text) for name, text in given.items() if name.startswith(_OF_SHAPE)])
+    filters = read_filters(of_shape, _OF_SHAPE)
+    key, specialization = (
+        {name: readings[0] for name, readings in each.items()}
+        for each in (filters.key, filters.specialization)
+    )
     target = SuggestionTarget(
         kernel_hash=given.get("kernel_hash"),
         device=given.get("device"),
@@ -71,7 +82,7 @@ async def read_suggestions(request: Request) -> Response:
     )
     count = whole_number(given, "n", _MOST_SUGGESTIONS) or 8
     arguments = (services.database, services.rankers, given["kernel"], key, target, count)
-    answer = services.suggesters.submit(suggestions, *arguments, given.get("environment"))
+    answer = services.suggesters.submit(suggestions, *arguments, given.get("environment"), specialization)
     return json_response(await asyncio.wrap_future(answer))
 
 
@@ -83,6 +94,7 @@ def suggestions(
     target: SuggestionTarget,
     count: int,
     environment: str | None = None,
+    specialization: JsonObject | None = None,
 ) -> Suggestions:
     with database.snapshot() as connection:
         sources = histories_of(connection, kernel_ids(connection, kernel), Filters())
@@ -94,7 +106,7 @@ def suggestions(
         # The key's own results are read anew, so that they count however old a model is.
         facts = [
             (
-                measured_on(connection, each.environment_id, each.kernel, each.kernel_hash, key),
+                *_results_on(connection, each, key, specialization or {}),
                 last_ruling_us(connection, each),
             )
             for each, _ in chosen
@@ -105,21 +117,23 @@ def suggestions(
     rankings: list[list[Suggestion]] = []
     notes: list[str] = []
     excluded: set[str] = set()
-    for (source, borrowed), (seen, ruled_us) in zip(chosen, facts, strict=True):
+    for (source, borrowed), (seen, remarks, ruled_us) in zip(chosen, facts, strict=True):
         fitted = rankers.of(source, ruled_us)
         excluded |= {
             t.config_hash for t in (seen.configs if seen else ()) if t.standing.barred or has_failed(t)
         }
+        shape = shape_of(key, seen.specialization if seen else specialization)
         origin = (borrowed, source.environment.label, source.kernel_hash)
         rankings.append(
             [
                 Suggestion(config, identity, "predicted" if ms is None else "measured", slowdown, ms, *origin)
-                for config, identity, slowdown, ms in fitted.ranker.rank(key, seen)
+                for config, identity, slowdown, ms in fitted.ranker.rank(shape, seen)
                 if identity not in excluded
             ]
         )
         excluded |= fitted.ranker.unusable
-        notes += _notes(fitted, source, borrowed, key, is_seen=seen is not None)
+        notes += remarks
+        notes += _notes(fitted, source, borrowed, shape, is_seen=seen is not None)
     if len(sources) > 1 and not chosen[0][1] and not (target.kernel_hash and target.versions):
         notes.append(f"Of several revisions or environments, this is for {_named(chosen[0][0])}.")
     # Items of two histories alternate, since their timings cannot be ranked together.
@@ -129,6 +143,25 @@ def suggestions(
     if not items:
         notes.append("Every config that was timed is barred, or failed on this key.")
     return Suggestions(list(items.values())[:count], list(dict.fromkeys(notes)))
+
+
+def _results_on(
+    connection: Connection, source: KernelHistory, key: JsonObject, wanted: JsonObject
+) -> tuple[MeasuredProblem | None, list[str]]:
+    """The key's problem with just this specialisation, or else the only one with its members; and notes."""
+    fitting = {
+        n: each for n, each in specializations_of(connection, source, key).items() if serves(wanted, each)
+    }
+    exact = {n: each for n, each in fitting.items() if len(each) == len(wanted)}
+    if len(exact or fitting) > 1:
+        return None, [
+            f"The key has results for {len(fitting):,} specialisations. Name one to use its timings."
+        ]
+    for problem_id, found in (exact or fitting).items():
+        notes = [] if exact else [f"The timings are those of the specialisation {members_text(found)[:200]}."]
+        for seen in list(measured(connection, [(source.environment_id, problem_id)])):
+            return seen._replace(specialization=found), notes
+    return None, []
 
 
 def _members(given: dict[str, str], prefix: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """`tunebase suggest`."""
 
-from typing import Annotated
+import json
+from typing import Annotated, Any
 
 import typer
 
@@ -31,6 +32,10 @@ def suggest(
     key: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A member of the key; repeatable.")
     ] = None,
+    specialization: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="A member of the specialisation; repeatable."),
+    ] = None,
     count: Annotated[
         int, typer.Option("-n", "--n", metavar="N", min=1, max=1000, help="How many configs.")
     ] = 8,
@@ -43,6 +48,10 @@ def suggest(
 ) -> None:
     """Rank configs for a shape, from the timings of other shapes."""
     members = parse_pairs("--key", key)
+    more: dict[str, Any] = {
+        f"specialization.{name}": json.dumps(value)
+        for name, value in parse_pairs("--specialization", specialization).items()
+    }
     with open_for_reading(url, db) as client:
         answer = client.suggest(
             kernel=kernel,
@@ -51,6 +60,7 @@ def suggest(
             device=device,
             kernel_hash=kernel_hash,
             environment=environment,
+            **more,
         )
         if not answer["items"]:
             answer["notes"] = misses(client, {"kernel": kernel}) or answer["notes"]

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tunebase._display.shapes import shape_of
 from tunebase._display.values import milliseconds, pairs, text
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import Row, TerminalColumn, member_column, page_width, print_rows
@@ -193,6 +194,8 @@ def print_comparison(name: str, answer: Row, output: Format) -> None:
     rows = answer[table.member]
     if name == "duels":
         rows = sorted(rows, key=lambda row: (table.title(row), -row["speedup"]))
+    if output is Format.table:
+        rows = [{**row, "key": shape_of(row.get("key", {}), row.get("specialization"))} for row in rows]
     if output is Format.table and _KEY in table.columns:
         rows = _with_short_keys(rows, table.title)
     print_rows(

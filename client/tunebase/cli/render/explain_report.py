@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
+from tunebase._display.shapes import shape_of
 from tunebase._display.values import counted, milliseconds, pairs, text
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import Row, TerminalColumn, print_json, print_rows, print_table, print_wrapped
@@ -68,7 +69,8 @@ def _print_verdict(item: Row) -> None:
         print_wrapped(text(line), label="  - ")
     if closest := verdict["closest"]:
         mine, winners = closest["config"], closest["winner_config"]
-        where = f", on {pairs(closest['key'])}" if closest["key"] else ""
+        shape = shape_of(closest["key"], closest.get("specialization"))
+        where = f", on {pairs(shape)}" if shape else ""
         print_wrapped(f"At its best it takes {milliseconds(closest['latency_ms'])} ms{where}:", label="  - ")
         print_wrapped(pairs(mine), label="      ")
         if other := {

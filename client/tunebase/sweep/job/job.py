@@ -137,7 +137,7 @@ class SweepJob:
             )
         for key in partial_keys:
             self._listener.warn(
-                f"{pairs(key.key)}: nobody timed {self._missing[key.index]}, so this final confirms no winner. "
+                f"{pairs(key.key)}: nobody timed {self._missing[key.index]}, so no winner is confirmed. "
                 "Sweep what is missing, or give --confirm the sweep's --search and --budget."
             )
 

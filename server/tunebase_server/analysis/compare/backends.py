@@ -1,5 +1,6 @@
 """Compares Triton with the libraries that were timed on the same problems."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from statistics import geometric_mean
@@ -8,6 +9,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from tunebase._model.records import JsonObject
+from tunebase._model.stages import in_one_stage
+from tunebase_server.analysis.comparable import comparable
 from tunebase_server.analysis.compare.common import ProblemLabel, ratio, relative_speed, usable
 from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem
 
@@ -17,7 +20,7 @@ _SUBJECTS = ("triton", "tuned")
 
 
 class BackendSpeedup(ProblemLabel, kw_only=True):
-    """The best config of one backend against the best of another, on one problem."""
+    """The best config of one backend against the best of another, on one problem and in one stage."""
 
     backend: str
     latency_ms: float | None
@@ -57,9 +60,13 @@ def backend_of(tried: MeasuredConfig) -> str:
 
 
 def backend_speedups(problem: MeasuredProblem) -> list[BackendSpeedup]:
+    compared = comparable(problem)
+    stages, latencies = compared.stages, compared.latencies
     best: dict[str, MeasuredConfig] = {}
     # The winner represents its backend, even where a config that lost the final has a faster short timing.
-    for tried in sorted(usable(problem), key=lambda tried: tried is not problem.winner):
+    for tried in sorted(
+        usable(problem), key=lambda t: (t is not problem.winner, latencies.get(t.config_hash, math.inf))
+    ):
         best.setdefault(backend_of(tried), tried)
     if len(best) < 2:
         return []
@@ -72,18 +79,20 @@ def backend_speedups(problem: MeasuredProblem) -> list[BackendSpeedup]:
             kernel=problem.kernel,
             kernel_hash=problem.kernel_hash,
             key=problem.key,
+            specialization=problem.specialization,
             environment=problem.environment.label,
             backend=backend,
-            latency_ms=ours.standing.latency_ms,
+            latency_ms=pair.ms,
             rival=rival,
-            rival_ms=theirs.standing.latency_ms,
+            rival_ms=pair.other_ms,
             speedup=speedup,
-            verdict=relative_speed(ours, theirs),
+            verdict=relative_speed(ours, theirs, pair),
             config=ours.config,
             rival_config=theirs.config,
         )
         for rival, theirs in sorted(best.items())
-        if (speedup := ratio(theirs.standing.latency_ms, ours.standing.latency_ms))
+        if (pair := in_one_stage(stages[ours.config_hash], stages[theirs.config_hash]))
+        and (speedup := ratio(pair.other_ms, pair.ms))
     ]
 
 

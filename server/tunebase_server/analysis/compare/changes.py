@@ -4,7 +4,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from tunebase._display.shapes import shape_of
 from tunebase._model.records import JsonObject
+from tunebase._model.stages import in_one_stage, on_scale_of
+from tunebase_server.analysis.comparable import comparable
 from tunebase_server.analysis.compare.common import ratio, relative_speed, usable
 from tunebase_server.analysis.measured import EnvironmentFacts, MeasuredProblem
 
@@ -15,12 +18,16 @@ Advice = Literal["keep", "switch", "retune"]
 class WinnerChange(Struct, kw_only=True):
     kernel: str
     key: JsonObject
+    specialization: JsonObject | None
     old_kernel_hash: str | None
     new_kernel_hash: str | None = None
     old_environment: str
     new_environment: str | None = None
     timing_differs: bool = False
     verdict: ChangeKind = "missing"
+    stage: Annotated[
+        Literal["screen", "final"] | None, Meta(description="Of both latencies, if the winners share one.")
+    ] = None
     old_ms: float | None
     new_ms: float | None = None
     slowdown: Annotated[float | None, Meta(description="The new winner's latency over the old one's.")] = None
@@ -32,6 +39,10 @@ class WinnerChange(Struct, kw_only=True):
     advice: Advice = "retune"
     old_config: JsonObject
     new_config: JsonObject | None = None
+
+    @property
+    def shape(self) -> JsonObject:
+        return shape_of(self.key, self.specialization)
 
 
 def distance(one: EnvironmentFacts, other: EnvironmentFacts) -> tuple[bool, bool, int]:
@@ -47,6 +58,7 @@ def change(old: MeasuredProblem, new: MeasuredProblem | None, threshold: float) 
     found = WinnerChange(
         kernel=old.kernel,
         key=old.key,
+        specialization=old.specialization,
         old_kernel_hash=old.kernel_hash,
         old_environment=old.environment.label,
         old_ms=old.winner.standing.latency_ms,
@@ -66,14 +78,23 @@ def change(old: MeasuredProblem, new: MeasuredProblem | None, threshold: float) 
     if new.winner is None or not new.winner.standing.latency_ms:
         return found
 
-    found.new_ms, found.new_config = new.winner.standing.latency_ms, new.winner.config
+    found.new_config, stages = new.winner.config, comparable(new).stages
+    of_new_winner = stages[new.winner.config_hash]
+    pair = in_one_stage(of_new_winner, comparable(old).stages[old.winner.config_hash])
+    if pair is None:
+        return found
+    found.stage, found.new_ms, found.old_ms = pair
     found.slowdown = ratio(found.new_ms, found.old_ms)
-    found.verdict = relative_speed(new.winner, old.winner, threshold)
+    found.verdict = relative_speed(new.winner, old.winner, pair, threshold)
     found.advice = "switch"
     if carried and found.old_winner_status == "ok":
-        found.old_winner_ms = carried.standing.latency_ms
-        found.old_winner_cost = ratio(found.old_winner_ms, found.new_ms)
-        found.advice = "switch" if relative_speed(carried, new.winner, threshold) == "slower" else "keep"
+        if behind := in_one_stage(stages[carried.config_hash], of_new_winner):
+            found.old_winner_cost = ratio(behind.ms, behind.other_ms)
+            found.old_winner_ms = on_scale_of(stages[carried.config_hash], of_new_winner, pair.ms)
+            is_slower = relative_speed(carried, new.winner, behind, threshold) == "slower"
+            found.advice = "switch" if is_slower else "keep"
+        else:
+            found.old_winner_status = "untimed"
     untried = (t for t in usable(old) if t.baseline != "callable" and t.config_hash not in there)
     if found.verdict == "slower" and any(untried):
         found.advice = "retune"

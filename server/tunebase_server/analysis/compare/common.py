@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from tunebase._display.shapes import shape_of
 from tunebase._model.records import JsonObject
+from tunebase._model.stages import StagePair
 from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem
 from tunebase_server.analysis.winners.standing import noise_ms
 
@@ -23,7 +25,12 @@ class ProblemLabel(Struct, kw_only=True):
     kernel: str
     kernel_hash: str | None
     key: JsonObject
+    specialization: JsonObject | None
     environment: str
+
+    @property
+    def shape(self) -> JsonObject:
+        return shape_of(self.key, self.specialization)
 
 
 def ratio(over: float | None, under: float | None) -> float | None:
@@ -34,10 +41,10 @@ def ratio(over: float | None, under: float | None) -> float | None:
 
 
 def relative_speed(
-    one: MeasuredConfig, other: MeasuredConfig, threshold: float = 0
+    one: MeasuredConfig, other: MeasuredConfig, latencies: StagePair, threshold: float = 0
 ) -> Literal["slower", "faster", "same"]:
     """Whether `one` is slower or faster than `other`, by more than both the noise and the threshold."""
-    one_ms, other_ms = one.standing.latency_ms or 0, other.standing.latency_ms or 0
+    _, one_ms, other_ms = latencies
     if abs(one_ms - other_ms) <= max(noise_ms(one.standing, other.standing), threshold * other_ms):
         return "same"
     return "slower" if one_ms > other_ms else "faster"

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from tunebase_server.analysis.comparable import comparable, on_one_scale
 from tunebase_server.analysis.compare.backends import ATEN, backend_of
 from tunebase_server.analysis.compare.common import ratio, usable
 from tunebase_server.analysis.measured import MeasuredProblem
@@ -35,7 +36,11 @@ def gains(model: str | None, problems: Iterable[MeasuredProblem]) -> tuple[list[
     left_out = 0
     for problem in problems:
         tuned_ms = problem.winner.standing.latency_ms if problem.winner else None
-        against, untuned_ms = _untuned(problem)
+        latencies = {}
+        if problem.winner and tuned_ms:
+            stages = comparable(problem).stages
+            latencies = on_one_scale(stages, stages[problem.winner.config_hash], tuned_ms)
+        against, untuned_ms = _untuned(problem, latencies)
         if tuned_ms and untuned_ms and ratio(untuned_ms, tuned_ms):
             groups[problem.environment.label, problem.kernel, against].append((untuned_ms, tuned_ms))
         else:
@@ -58,12 +63,13 @@ def gains(model: str | None, problems: Iterable[MeasuredProblem]) -> tuple[list[
     return sorted(found, key=lambda gain: (gain.environment, -gain.saved_ms, gain.kernel)), left_out
 
 
-def _untuned(problem: MeasuredProblem) -> tuple[Against, float | None]:
+def _untuned(problem: MeasuredProblem, latencies: dict[str, float]) -> tuple[Against, float | None]:
     timed = usable(problem)
     if baselines := [tried for tried in timed if tried.baseline]:
-        return "baseline", baselines[0].standing.latency_ms
+        return "baseline", latencies.get(baselines[0].config_hash)
     if calls := [tried for tried in timed if backend_of(tried) == ATEN]:
         # With no autotuning, Inductor makes the plain call and not a variant such as `bias_addmm`.
         plain = min(calls, key=lambda tried: tried.config.get("call") != problem.kernel)
-        return "aten", plain.standing.latency_ms
-    return "median config", median(t.standing.latency_ms or 0 for t in timed) if len(timed) > 1 else None
+        return "aten", latencies.get(plain.config_hash)
+    known = [latencies[tried.config_hash] for tried in timed if tried.config_hash in latencies]
+    return "median config", median(known) if len(known) > 1 else None

@@ -9,8 +9,9 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct, field
 
+from tunebase._model.stages import StageLatencies
+from tunebase_server.analysis.comparable import fastest_of, on_one_scale, stages_of_timings
 from tunebase_server.analysis.compare.common import ProblemLabel, ratio
-from tunebase_server.analysis.winners.stages import RunTimings
 
 MOST_POINTS = 64
 
@@ -39,8 +40,8 @@ class SearchCurve(ProblemLabel, kw_only=True):
     tuner: str | None
     algorithm: str | None
     shard: str | None
-    best_known_ms: float | None
-    best_ms: float | None = None
+    best_known_ms: float | None = None
+    best_ms: Annotated[float | None, Meta(description="On the scale of the best known.")] = None
     slowdown: float | None = None
     configs: int = 0
     seconds: float | None = None
@@ -89,11 +90,17 @@ class AlgorithmSummary(ProblemLabel, kw_only=True):
     by_seconds: list[CurveBand]
 
 
-def trace(
-    search: SearchCurve, trials: Sequence[SearchStep], barred: Collection[int], is_in_order: bool
-) -> None:
+class BestKnown(NamedTuple):
+    """What a problem's searches are held against."""
+
+    latency_ms: float | None
+    stages: StageLatencies
+    barred: Collection[int] = ()
+
+
+def trace(search: SearchCurve, trials: Sequence[SearchStep], best: BestKnown, is_in_order: bool) -> None:
     """Fill in a search from its trials, in the order they were recorded."""
-    latencies = _settled_latencies(trial for trial in trials if trial.config_id not in barred)
+    latencies, search.best_known_ms = _settled_latencies(trials, best)
     tried: set[int] = set()
     steps: list[CurvePoint] = []
     for trial in trials:
@@ -143,12 +150,22 @@ def summarise(searches: Sequence[SearchCurve]) -> list[AlgorithmSummary]:
     return [_algorithm(group) for _, group in sorted(groups.items())]
 
 
-def _settled_latencies(trials: Iterable[SearchStep]) -> dict[int, float]:
-    """Each config's latency. One that missed the final counts as no faster than the fastest finalist."""
-    timings = RunTimings((t.config_id, t.stage, t.latency_ms) for t in trials if t.latency_ms is not None)
-    latencies = timings.latencies()
-    floor = min(map(latencies.__getitem__, timings.finals), default=0)
-    return {config: max(latency_ms, floor) for config, latency_ms in latencies.items()}
+def _settled_latencies(
+    trials: Iterable[SearchStep], best: BestKnown
+) -> tuple[dict[int, float], float | None]:
+    """Each config's latency on the scale of the best known, and that latency if they share a stage.
+
+    A config that missed the final counts as no faster than the fastest finalist.
+    """
+    timed = ((t.config_id, t.stage, t.latency_ms) for t in trials if t.latency_ms is not None)
+    stages = stages_of_timings(each for each in timed if each[0] not in best.barred)
+    best_ms = best.latency_ms
+    latencies = on_one_scale(stages, best.stages, best_ms) if best_ms else {}
+    if stages and not latencies:
+        fastest, fastest_ms = fastest_of(stages)
+        latencies, best_ms = on_one_scale(stages, stages[fastest], fastest_ms), None
+    floor = min((ms for config, ms in latencies.items() if stages[config].final_ms is not None), default=0)
+    return {config: max(latency_ms, floor) for config, latency_ms in latencies.items()}, best_ms
 
 
 def _reached(
@@ -173,7 +190,7 @@ def _algorithm(runs: list[SearchCurve]) -> AlgorithmSummary:
         algorithm=first.algorithm,
         tuner=first.tuner,
         runs=len(runs),
-        best_known_ms=first.best_known_ms,
+        best_known_ms=next(filter(None, (run.best_known_ms for run in runs)), None),
         slowdown=_median_or_never(run.slowdown for run in runs),
         least_slowdown=min(slowdowns, default=None),
         most_slowdown=max(slowdowns, default=None),

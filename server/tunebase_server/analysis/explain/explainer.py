@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from tunebase_server.analysis.comparable import comparable
 from tunebase_server.analysis.config_values import (
     ParameterValue,
     natural_order,
@@ -32,7 +33,6 @@ from tunebase_server.analysis.explain.value_stats import (
     ValueStats,
     Variance,
     log_ratios,
-    reference_of,
     trials_of,
 )
 from tunebase_server.analysis.measured import MeasuredProblem
@@ -54,6 +54,7 @@ class _ProblemSpace(NamedTuple):
 class Explainer:
     def __init__(self, asked: ParameterValue | None) -> None:
         self.problems = 0
+        self.incomparable = 0
         self.overall = ValueStats()
         self.config_hashes: set[str] = set()
         self.failed_with_setting: set[str] = set()
@@ -69,14 +70,17 @@ class Explainer:
     def add_problem(
         self, problem: MeasuredProblem, space: DeclaredSpace | None, originals: Mapping[str, str]
     ) -> None:
-        trials = trials_of(problem, originals)
+        compared = comparable(problem)
+        trials = trials_of(problem, compared, originals)
+        self.incomparable += compared.left_out()
         self._count_values(trials)
         self.overall.add_problem(trials)
         self.problems += 1
         self.config_hashes.update(trial.tried.config_hash for trial in trials)
         self._add_scope(_ProblemSpace(space, space.place_of(problem.key) if space else None, len(trials)))
         if self._asked:
-            self._track_asked(problem, [trial for trial in trials if self._asked.is_in(trial.tried.config)])
+            having = [trial for trial in trials if self._asked.is_in(trial.tried.config)]
+            self._track_asked(problem, having, compared.best)
 
     def add_report(self, space: DeclaredSpace) -> None:
         """Add the search space of a run that has no results."""
@@ -173,22 +177,20 @@ class Explainer:
             self._variances[name].add_problem(timed, varies_alone=varying == 1)
         self._variance_so_far.add_problem(list(filter(None, [log_ratios(trials)])), varies_alone=False)
 
-    def _track_asked(self, problem: MeasuredProblem, having: list[ConfigTrial]) -> None:
+    def _track_asked(self, problem: MeasuredProblem, having: list[ConfigTrial], best: str | None) -> None:
         self._of_asked.add_problem(having)
-        reference = reference_of(problem)
+        reference = next((tried for tried in problem.configs if tried.config_hash == best), None)
         for trial in having:
             tried = trial.tried
             if trial.failure and len(self.failed_with_setting) < _MOST_FAILED_CONFIGS:
                 self.failed_with_setting.add(tried.config_hash)
-            if trial.log_ratio is None or not trial.latency_ms or not reference:
+            if trial.log_ratio is None or not trial.latencies or not reference:
                 continue
             rank = -math.inf if tried is reference else trial.log_ratio
             if not self._closest or rank < self._closest[0]:
-                mine = problem.key, tried.config, tried.config_hash, trial.latency_ms
-                self._closest = (
-                    rank,
-                    ClosestTrial(*mine, reference.config, reference.standing.latency_ms or 0),
-                )
+                _, own_ms, best_ms = trial.latencies
+                mine = problem.key, tried.config, tried.config_hash, own_ms
+                self._closest = rank, ClosestTrial(*mine, reference.config, best_ms, problem.specialization)
 
     def _parameter(self, name: str, stats: dict[str, ValueStats]) -> ParameterRecord:
         best_first = sorted(stats, key=lambda value: (-stats[value].won, stats[value].least, value))

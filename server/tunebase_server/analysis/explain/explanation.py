@@ -70,7 +70,8 @@ class ClosestTrial(Struct):
     config_hash: str
     latency_ms: float
     winner_config: JsonObject
-    winner_ms: float
+    winner_ms: Annotated[float, Meta(description="Of the same stage as `latency_ms`.")]
+    specialization: JsonObject | None
 
 
 class ValueExplanation(ValueRecord, kw_only=True):

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tunebase._model.records import FAILURES
+from tunebase._model.stages import StagePair, in_one_stage
+from tunebase_server.analysis.comparable import ComparableLatencies
 from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem
 from tunebase_server.analysis.winners.standing import ConfigSummary, noise_ms
 
@@ -16,41 +18,34 @@ _LARGEST_LOG = 700.0
 class ConfigTrial(NamedTuple):
     tried: MeasuredConfig
     failure: str | None
-    # Its own latency, or that of the config that its timing was copied from.
-    latency_ms: float | None
+    # Its latency and the winner's. A copied timing counts as that of the config it came from.
+    latencies: StagePair | None
     # The log of its latency over the winner's. It is below 0 for a fast screen that missed the final.
     log_ratio: float | None
     won: bool
     ties: bool
 
 
-def reference_of(problem: MeasuredProblem) -> MeasuredConfig | None:
-    """What slowdowns are measured against: the winner, or the fastest if it is pinned or untimed."""
-    winner = problem.winner
-    if winner and winner.standing.latency_ms and winner.standing.ruling != "pin":
-        return winner
-    return next((t for t in problem.configs if t.standing.latency_ms and not t.standing.barred), None)
-
-
-def trials_of(problem: MeasuredProblem, originals: Mapping[str, str]) -> list[ConfigTrial]:
+def trials_of(
+    problem: MeasuredProblem, compared: ComparableLatencies[str], originals: Mapping[str, str]
+) -> list[ConfigTrial]:
     """`originals` names, by hash, the config that each copied timing came from."""
-    reference = reference_of(problem)
     standings = {tried.config_hash: tried.standing for tried in problem.configs}
     trials = []
     for tried in problem.configs:
         if tried.baseline == "callable":
             continue
-        own = timed = tried.standing
-        if own.status == "ok" and own.latency_ms is None:
-            timed = standings.get(originals.get(tried.config_hash, ""), own)
-        failure, won = _failure(own), tried is problem.winner
-        if failure or timed.barred or not (timed.latency_ms and reference and reference.standing.latency_ms):
+        timed = tried.config_hash
+        if tried.standing.status == "ok" and tried.standing.latency_ms is None:
+            timed = originals.get(timed, timed)
+        failure, won, pair = _failure(tried.standing), tried is problem.winner, None
+        if compared.best and timed in compared.latencies and not failure and not standings[timed].barred:
+            pair = in_one_stage(compared.stages[timed], compared.stages[compared.best])
+        if not (compared.best and pair and pair.ms):
             trials.append(ConfigTrial(tried, failure, None, None, won, False))
             continue
-        best_ms = reference.standing.latency_ms
-        ties = timed.latency_ms - best_ms <= noise_ms(timed, reference.standing)
-        log_ratio = math.log(timed.latency_ms) - math.log(best_ms)
-        trials.append(ConfigTrial(tried, None, timed.latency_ms, log_ratio, won, ties))
+        ties = pair.ms - pair.other_ms <= noise_ms(standings[timed], standings[compared.best])
+        trials.append(ConfigTrial(tried, None, pair, math.log(pair.ms) - math.log(pair.other_ms), won, ties))
     return trials
 
 

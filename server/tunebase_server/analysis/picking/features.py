@@ -7,8 +7,11 @@ from itertools import combinations, product
 from statistics import median_low
 from typing import Any
 
+from tunebase._display.shapes import shape_of
 from tunebase._heuristic.picker import ABSENT, leaves, term_values
+from tunebase._model.identity import canonical_json
 from tunebase._model.records import JsonObject
+from tunebase._tuners.specialization import of_helion
 
 Term = dict[str, Any]
 Sum = tuple[list[int], list[int]]
@@ -39,6 +42,40 @@ def features_of(keys: Sequence[JsonObject], configs: Sequence[JsonObject]) -> Js
         sums += [(list(two), []) for two in combinations(group, 2)]
         sums += [(group, [])] if len(group) > 2 else []
     return {"key_terms": key_terms, "config_terms": config_terms, "pairs": pairs, "sums": sums}
+
+
+def learnable_shapes(problems: Sequence[tuple[JsonObject, JsonObject | None]]) -> list[JsonObject]:
+    """Each key, with as little of its specialisation as it takes to tell problems of one key apart.
+
+    The rest follows from those or from the key, and a rule that leaned on it would need more than the key.
+    """
+    # A digest says nothing about another problem.
+    known = [
+        (key, {name: value for name, value in (more or {}).items() if name not in of_helion("")})
+        for key, more in problems
+    ]
+    found = [leaves(more) for _, more in known if more]
+    told = [canonical_json(key) for key, more in known if more]
+    paths = set()
+    for path in sorted({path for each in found for path in each}, key=lambda path: (path.count("."), path)):
+        further = [
+            so_far + canonical_json([each.get(path)]) for so_far, each in zip(told, found, strict=True)
+        ]
+        if len(set(further)) > len(set(told)):
+            paths.add(path)
+            told = further
+    return [shape_of(key, _only(more, paths)) for key, more in known]
+
+
+def _only(value: Any, paths: set[str], path: str = "") -> Any:
+    """The value with only the leaves at these paths. A list keeps its places."""
+    if isinstance(value, dict):
+        kept = {name: _only(part, paths, f"{path}.{name}" if path else name) for name, part in value.items()}
+        return {name: part for name, part in kept.items() if part is not None} or None
+    if isinstance(value, list):
+        items = [_only(part, paths, f"{path}.{place}") for place, part in enumerate(value)]
+        return items if any(each is not None for each in items) else None
+    return value if path in paths else None
 
 
 def _terms(objects: Sequence[JsonObject]) -> list[Term]:

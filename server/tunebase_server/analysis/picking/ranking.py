@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from tunebase._heuristic.picker import Picker
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.measured import MeasuredProblem, slowdowns_of
+from tunebase_server.analysis.comparable import comparable
+from tunebase_server.analysis.measured import MeasuredProblem
 from tunebase_server.analysis.picking.rules import learned_rule, slowdown_of
 from tunebase_server.analysis.picking.table import WORST_SLOWDOWN, SlowdownTable
 
@@ -41,7 +42,7 @@ class Ranker:
         ]
         if seen is None:
             return [each for _, each in ranked]
-        slowdowns = slowdowns_of(seen, WORST_SLOWDOWN)
+        slowdowns = comparable(seen).slowdowns(WORST_SLOWDOWN)
         ranked = [(risk, each) for risk, each in ranked if each.config_hash not in slowdowns]
         for each in seen.configs:
             if (slowdown := slowdowns.get(each.config_hash)) is not None:

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem, slowdowns_of
+from tunebase_server.analysis.comparable import comparable
+from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem
+from tunebase_server.analysis.picking.features import learnable_shapes
 
 Floats = NDArray[np.float64]
 
@@ -23,6 +25,7 @@ _LEAST_UNTRIED_SLOWDOWN = 1.5
 
 @dataclass(frozen=True)
 class SlowdownTable:
+    # Each with the members of its specialisation that a rule may learn from.
     keys: list[JsonObject]
     configs: list[JsonObject]
     hashes: list[str]
@@ -32,6 +35,8 @@ class SlowdownTable:
     barred: frozenset[str] = frozenset()
     never_worked: frozenset[str] = frozenset()
     configs_left_out: int = 0
+    incomparable: int = 0
+    specialized_by: frozenset[str] = frozenset()
 
     def rows(self, chosen: Iterable[int]) -> Self:
         chosen = list(chosen)
@@ -60,13 +65,15 @@ def table_of(problems: Iterable[MeasuredProblem]) -> SlowdownTable:
     """The table, whatever the order of the problems. A problem with no usable timing gets no row."""
     configs: dict[str, JsonObject] = {}
     barred: set[str] = set()
-    read = []
+    read, incomparable = [], 0
     for problem in problems:
         configs.update((each.config_hash, each.config) for each in problem.configs)
         barred.update(each.config_hash for each in problem.configs if each.standing.barred)
         row = {each.config_hash: np.inf for each in problem.configs if has_failed(each)}
-        order = canonical_json([problem.key, problem.kernel, problem.kernel_hash])
-        read.append((order, problem.key, row | slowdowns_of(problem, WORST_SLOWDOWN)))
+        order = canonical_json([problem.key, problem.kernel, problem.kernel_hash, problem.specialization])
+        compared = comparable(problem)
+        incomparable += compared.left_out()
+        read.append((order, (problem.key, problem.specialization), row | compared.slowdowns(WORST_SLOWDOWN)))
     read.sort(key=lambda each: each[0])
 
     best: dict[str, float] = {}
@@ -79,13 +86,18 @@ def table_of(problems: Iterable[MeasuredProblem]) -> SlowdownTable:
     slowdowns = slowdowns.reshape(len(read), len(hashes))
     never_worked = frozenset(each for _, _, row in read for each in row if each not in best)
     kept = [configs[each] for each in hashes]
+    problems_read = [problem for _, problem, _ in read]
+    shapes = learnable_shapes(problems_read)
+    added = (shape.keys() - key.keys() for shape, (key, _) in zip(shapes, problems_read, strict=True))
     table = SlowdownTable(
-        [key for _, key, _ in read],
+        shapes,
         kept,
         hashes,
         slowdowns,
         frozenset(barred),
         never_worked,
         len(best) - len(kept),
+        incomparable,
+        frozenset().union(*added),
     )
     return table.rows(map(int, np.flatnonzero(np.isfinite(slowdowns).any(axis=1))))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from tunebase_server.analysis.comparable import fastest_of, left_out_note, on_one_scale, stages_of_timings
 from tunebase_server.analysis.winners.stages import RunTimings
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.reports.measurements import Pair
@@ -19,36 +20,44 @@ class CompileTime(NamedTuple):
     pair: Pair
     config_id: int
     compile_s: float
+    # On the scale of the fastest, and no lower.
     latency_ms: float
     # Of the configs read for this problem, with or without a compile time.
     fastest_ms: float
 
 
-def compile_times(connection: Connection, filters: Filters) -> tuple[list[CompileTime], bool]:
-    """One for each config and problem of the newest searches, and whether there was more to read.
+def compile_times(connection: Connection, filters: Filters) -> tuple[list[CompileTime], list[str]]:
+    """One for each config and problem of the newest searches, and notes on what was left out.
 
     A config's compile time is its longest, since the others came from a cache.
     """
     reader = ResultReader(connection, _BUDGET)
-    of_runs: dict[Pair, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    timings: dict[Pair, list[tuple[int, str, float]]] = defaultdict(list)
+    of_runs: dict[tuple[Pair, int], list[float]] = defaultdict(list)
     seconds: dict[tuple[Pair, int], float] = {}
     for part in reader.find(filters):
         pair = part.environment_id, part.problem_id
-        timings: RunTimings[float] = RunTimings()
+        of_run: RunTimings[float] = RunTimings()
         for _, config_id, stage, latency_ms, compile_s, baseline in reader.first_results([part], _COLUMNS):
-            if latency_ms and baseline != "callable":
-                timings.add(config_id, stage, latency_ms)
+            if latency_ms and baseline != "callable" and stage != "copied":
+                timings[pair].append((config_id, stage, latency_ms))
+                of_run.add(config_id, stage, latency_ms)
             if compile_s:
                 seconds[pair, config_id] = max(compile_s, seconds.get((pair, config_id), 0))
-        for config_id, latency_ms in timings.latencies().items():
-            of_runs[pair][config_id].append(latency_ms)
-    found = []
-    for pair, configs in of_runs.items():
-        latencies = {each: median(ms) for each, ms in configs.items()}
-        fastest_ms = min(latencies.values())
+        for config_id, latency_ms in of_run.latencies().items():
+            of_runs[pair, config_id].append(latency_ms)
+    found, left_out = [], 0
+    for pair, of_pair in timings.items():
+        stages = stages_of_timings(of_pair)
+        fastest, _ = fastest_of(stages)
+        fastest_ms = median(of_runs[pair, fastest])
+        latencies = on_one_scale(stages, stages[fastest], fastest_ms)
+        left_out += len(stages) - len(latencies)
         found += [
-            CompileTime(pair, each, seconds[pair, each], latency_ms, fastest_ms)
+            CompileTime(pair, each, seconds[pair, each], max(latency_ms, fastest_ms), fastest_ms)
             for each, latency_ms in latencies.items()
             if (pair, each) in seconds
         ]
-    return found, reader.coverage.truncated
+    return found, ["Only the newest searches were read."] * reader.coverage.truncated + left_out_note(
+        left_out
+    )

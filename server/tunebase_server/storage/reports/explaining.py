@@ -10,6 +10,7 @@ from sqlalchemy import literal_column as sql
 
 from tunebase._display.close_names import no_such
 from tunebase._model.identity import config_hash
+from tunebase_server.analysis.comparable import left_out_note
 from tunebase_server.analysis.config_values import ParameterValue
 from tunebase_server.analysis.explain.declared_space import DeclaredSpace, read_space
 from tunebase_server.analysis.explain.explainer import MOST_PARAMETERS, Explainer
@@ -21,6 +22,7 @@ from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import configs, environments, kernels, results, run_problems, runs
 from tunebase_server.storage.listings import misses
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart, Taken, by_pair
+from tunebase_server.storage.reports.specializations import specialized
 
 _BUDGET = ReadBudget(results=300_000, results_a_problem=40_000, problems=2_000, parts=100_000)
 MOST_ITEMS = 50
@@ -84,10 +86,11 @@ def explain(connection: Connection, filters: Filters, asked: ParameterValue | No
         if len(names) > 1:
             raise HttpError(422, f"Name a kernel or a run. The kernels are: {misses.listed(names)}.")
     spaces = _Spaces(connection, notes)
-    items, parameters = [], set()
+    items, parameters, incomparable = [], set(), 0
     for subject in subjects:
         explainer = _read(connection, reader, subject, spaces.of_runs(subject.run_ids), asked)
         parameters |= explainer.names()
+        incomparable += explainer.incomparable
         if explainer.has_more_parameters:
             notes.add(f"Only the first {MOST_PARAMETERS} parameters of a kernel were tallied.")
         if asked is None or explainer.knows(asked):
@@ -96,7 +99,7 @@ def explain(connection: Connection, filters: Filters, asked: ParameterValue | No
             notes.add(f"Kernels or environments that have no parameter {asked.name} were left out.")
     if asked and not items:
         raise HttpError(404, no_such("parameter", asked.name, _offered(parameters, asked)))
-    return Explanations(items, sorted(notes))
+    return Explanations(items, sorted(notes) + left_out_note(incomparable))
 
 
 def _offered(names: set[str], asked: ParameterValue) -> list[str]:
@@ -159,7 +162,7 @@ def _read(
     for run_id in spaces.keys() & subject.runs_without_results:
         explainer.add_report(spaces[run_id])
     parts, originals = by_pair(subject.parts), _originals(connection, subject)
-    for problem in reader.problems(subject.parts):
+    for problem in specialized(connection, reader.problems(subject.parts)):
         of_problem = parts[subject.environment_id, problem.problem_id]
         declared = (spaces[part.run_id] for part in of_problem if part.run_id in spaces)
         largest = max(declared, key=lambda space: space.size or 0, default=None)

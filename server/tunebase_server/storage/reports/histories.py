@@ -12,6 +12,7 @@ from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import environments, kernels, problems, rulings, run_problems, runs
 from tunebase_server.storage.reports.measurements import ENVIRONMENT_COLUMNS, environment_from
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
+from tunebase_server.storage.reports.specializations import specialized
 
 _BUDGET = ReadBudget(results=150_000, problems=500)
 _FEWEST_PROBLEMS = 3
@@ -67,7 +68,7 @@ def newest_problems(
         bulk.among(run_problems.c.kernel_id, [each.kernel_id for each in sources]),
         at_least=_FEWEST_PROBLEMS,
     )
-    return found, reader.coverage.problems_read
+    return specialized(connection, found), reader.coverage.problems_read
 
 
 def last_ruling_us(connection: Connection, source: KernelHistory) -> int | None:

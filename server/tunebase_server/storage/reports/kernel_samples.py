@@ -6,6 +6,8 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Connection, select
 
+from tunebase._display.shapes import shape_of
+from tunebase_server.analysis.comparable import ComparableLatencies, comparable
 from tunebase_server.analysis.measured import KernelHistory, MeasuredProblem
 from tunebase_server.analysis.shapes import shape_order
 from tunebase_server.errors import HttpError
@@ -14,6 +16,7 @@ from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import problems, run_problems, runs
 from tunebase_server.storage.reports.histories import histories
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, by_pair
+from tunebase_server.storage.reports.specializations import decoded, specialized
 
 # As a `kernel_hash`, this names the revision whose source is unknown.
 NO_HASH = "unknown"
@@ -26,6 +29,7 @@ class ShapeSample(NamedTuple):
 
     of: KernelHistory
     shapes: list[MeasuredProblem]
+    compared: list[ComparableLatencies[str]]  # One for each shape.
     notes: list[str]
 
 
@@ -75,8 +79,8 @@ def sample(connection: Connection, filters: Filters) -> ShapeSample | None:
         )
     if reader.coverage.truncated:
         notes.append(f"the newest {len(taken):,} of {len(wanted):,} runs")
-    shapes = sorted(reader.problems(taken), key=lambda shape: shape_order(shape.key))
-    return ShapeSample(chosen, shapes, notes)
+    shapes = sorted(specialized(connection, reader.problems(taken)), key=lambda each: shape_order(each.shape))
+    return ShapeSample(chosen, shapes, list(map(comparable, shapes)), notes)
 
 
 def _matching(filters: Filters) -> list[Condition]:
@@ -86,8 +90,11 @@ def _matching(filters: Filters) -> list[Condition]:
 def _in_order(connection: Connection, ids: list[int]) -> list[int]:
     """Problem ids sorted by shape. If there are very many, an even sample of them."""
     some = ids[:: math.ceil(len(ids) / _MOST_KEYS_READ)]
-    rows = connection.execute(select(problems.c.id, problems.c.key).where(bulk.among(problems.c.id, some)))
-    return [row.id for row in sorted(rows, key=lambda row: shape_order(msgspec.json.decode(row.key)))]
+    rows = connection.execute(
+        select(*problems.c["id", "key", "specialization"]).where(bulk.among(problems.c.id, some))
+    )
+    shapes = {row.id: shape_of(msgspec.json.decode(row.key), decoded(row.specialization)) for row in rows}
+    return sorted(shapes, key=lambda each: shape_order(shapes[each]))
 
 
 def _spread_over(ids: list[int], sizes: dict[int, int]) -> list[int]:

@@ -35,7 +35,7 @@ _READ = {"read": ("quick", "more")}
 _SIDES = ("old", "new", "percent", *_READ)
 _CHANGE_COLUMNS = [
     PageColumn("kernel", "Kernel"),
-    PageColumn("key", "Key", key=lambda change: values.pairs(change.key)),
+    PageColumn("key", "Key", key=lambda change: values.pairs(change.shape)),
     PageColumn("verdict", "Verdict"),
     PageColumn("old_ms", "Old (ms)", numeric=True),
     PageColumn("new_ms", "New (ms)", numeric=True),
@@ -98,7 +98,7 @@ def changes_section(request: Request, connection: Connection) -> dict[str, Any]:
         "spec": side_by_side(compared.items, old, new),
         "changes": (table := paged(request, "changes", compared.items, _CHANGE_COLUMNS)),
         "shared": {
-            kernel: hidden_members([change.key for change in table.rows if change.kernel == kernel])
+            kernel: hidden_members([change.shape for change in table.rows if change.kernel == kernel])
             for kernel in {change.kernel for change in table.rows}
         },
         "without": without,

@@ -75,7 +75,11 @@ def filters_in(request: Request, allowed: Collection[str]) -> dict[str, list[str
 
 
 def _filters_for(problem: ProblemLabel) -> dict[str, str]:
-    members = list(problem.key.items())[:_MOST_KEY_MEMBERS]
+    objects = {"key": problem.key, "specialization": problem.specialization or {}}
     revision = {"kernel_hash": problem.kernel_hash} if problem.kernel_hash else {}
-    key = {f"key.{name}": json.dumps(value, separators=(",", ":")) for name, value in members}
+    key = {
+        f"{kind}.{name}": json.dumps(value, separators=(",", ":"))
+        for kind, members in objects.items()
+        for name, value in list(members.items())[:_MOST_KEY_MEMBERS]
+    }
     return {"kernel": problem.kernel, **revision, **key, "environment": problem.environment}

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Connection, bindparam, func, literal_column, select, union
 
+from tunebase._model.stages import StageLatencies
+from tunebase_server.analysis.comparable import ComparableLatencies
 from tunebase_server.analysis.compare.common import Comparison, ProblemLabel
 from tunebase_server.analysis.compare.searches import (
     AlgorithmSummary,
+    BestKnown,
     SearchCurve,
     SearchStep,
     interleaved,
@@ -31,6 +34,7 @@ from tunebase_server.storage.db.schema import (
 )
 from tunebase_server.storage.reports.measurements import Pair
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, by_pair
+from tunebase_server.storage.reports.specializations import decoded
 from tunebase_server.storage.winners.deciding import decide_problems
 
 MOST_SEARCHES = 1000
@@ -93,19 +97,15 @@ def compare_runs(
         known = {each.run_id for each in reader.take(dict.fromkeys([*group, *others]))}
         if not (run_ids := sorted(known & {each.run_id for each in group})):
             continue
-        best_known_ms, barred = (
-            (settled[pair], set()) if pair in settled else _best_known(connection, pair, known)
-        )
-        problem = msgspec.structs.asdict(describe_problem(connection, pair)) | {
-            "best_known_ms": best_known_ms
-        }
+        best = settled.get(pair) or _best_known(connection, pair, known)
+        problem = describe_problem(connection, pair)
         searches: dict[int, SearchCurve] = {}
         whole = []
         for sweep in _sweeps([run_rows[each] for each in run_ids]):
             parts = {run: part for run in sweep if (part := trials.of(run, pair[1]))}
-            searches |= {run.id: _search(run, problem, tried, barred) for run, (_, tried) in parts.items()}
+            searches |= {run.id: _search(run, problem, tried, best) for run, (_, tried) in parts.items()}
             if len(parts) > 1:
-                whole.append(_search(sweep[0], problem, interleaved(list(parts.values())), barred))
+                whole.append(_search(sweep[0], problem, interleaved(list(parts.values())), best))
             else:
                 whole += [searches[run.id] for run in parts]
         answer.items += [searches[each] for each in sorted(searches)]
@@ -141,50 +141,63 @@ def _gpu(run: Any) -> Any:
     return msgspec.json.decode(run.device).get("uuid") if run.device else None
 
 
-def _search(run: Any, problem: dict[str, Any], tried: list[SearchStep], barred: set[int]) -> SearchCurve:
+def _search(run: Any, problem: ProblemLabel, tried: list[SearchStep], best: BestKnown) -> SearchCurve:
     facts = {name: getattr(run, name) for name in ("host", "tuner", "algorithm", "shard")}
-    search = SearchCurve(**problem, **facts, run_id=run.uuid)
+    search = SearchCurve(**msgspec.structs.asdict(problem), **facts, run_id=run.uuid)
     # Inductor's logs list a search's choices by speed, and give no times.
     is_in_order = run.tuner != "inductor" or any(trial.seconds is not None for trial in tried)
-    trace(search, tried, barred, is_in_order)
+    trace(search, tried, best, is_in_order)
     return search
 
 
-def _stored_winners(connection: Connection, problem_ids: set[int]) -> dict[Pair, float | None]:
-    """The stored winning latencies that can be used as they are: up to date, with no config barred."""
-    # Spelled so that the small index of failures is used.
+def _stored_winners(connection: Connection, problem_ids: set[int]) -> dict[Pair, BestKnown]:
+    """The stored winning latencies that can be used as they are: up to date, with no bar and no final."""
+    # Spelled so that the small indexes of failures and of finals are used.
     bars = select(results.c.problem_id).where(
         results.c.status.in_(BARS),
         results.c.status != literal_column("'ok'"),
         bulk.among(results.c.problem_id + literal_column("0"), problem_ids),
     )
+    finals = select(results.c.problem_id).where(
+        results.c.stage == "final",
+        results.c.stage != literal_column("'screen'"),
+        results.c.run_id.in_(
+            select(run_problems.c.run_id).where(bulk.among(run_problems.c.problem_id, problem_ids))
+        ),
+    )
     pending = (
         select(t.c.problem_id).where(bulk.among(t.c.problem_id, problem_ids)) for t in (changes, rulings)
     )
-    in_doubt = set(connection.scalars(union(bars, *pending)))
+    in_doubt = set(connection.scalars(union(bars, finals, *pending)))
     query = select(*winners.c["environment_id", "problem_id", "latency_ms"])
     rows = connection.execute(query.where(bulk.among(winners.c.problem_id, problem_ids - in_doubt)))
-    return {(row.environment_id, row.problem_id): row.latency_ms for row in rows}
+    return {
+        (row.environment_id, row.problem_id): BestKnown(row.latency_ms, StageLatencies(row.latency_ms, None))
+        for row in rows
+    }
 
 
-def _best_known(connection: Connection, pair: Pair, run_ids: set[int]) -> tuple[float | None, set[int]]:
-    """The winner's latency, or the fastest where a pin decides; and the configs that are barred."""
+def _best_known(connection: Connection, pair: Pair, run_ids: set[int]) -> BestKnown:
+    barred: set[int] = set()
     for _, outcome in decide_problems(connection, pair[0], [pair[1]], of_every_config=False, run_ids=run_ids):
-        standings = outcome.standings
-        barred = {config for config, standing in standings.items() if standing.barred}
-        if outcome.winner and standings[outcome.winner.config_id].ruling != "pin":
-            return standings[outcome.winner.config_id].latency_ms, barred
-        timed = [each.latency_ms for each in standings.values() if each.latency_ms and not each.barred]
-        return min(timed, default=None), barred
-    return None, set()
+        barred = {config for config, standing in outcome.standings.items() if standing.barred}
+        winner = outcome.winner.config_id if outcome.winner else None
+        compared = ComparableLatencies(outcome.standings, winner, outcome.led_a_run)
+        if compared.best is not None:
+            return BestKnown(compared.best_ms, compared.stages[compared.best], barred)
+    return BestKnown(None, StageLatencies(None, None), barred)
 
 
 def describe_problem(connection: Connection, pair: Pair) -> ProblemLabel:
     label = select(environments.c.label).filter_by(id=pair[0]).scalar_subquery()
-    query = select(kernels.c.name, kernels.c.hash, problems.c.key, label).join_from(problems, kernels)
-    name, revision, key, environment = connection.execute(query.where(problems.c.id == pair[1])).one()
+    query = select(*kernels.c["name", "hash"], *problems.c["key", "specialization"], label.label("label"))
+    row = connection.execute(query.join_from(problems, kernels).where(problems.c.id == pair[1])).one()
     return ProblemLabel(
-        kernel=name, kernel_hash=revision, key=msgspec.json.decode(key), environment=environment
+        kernel=row.name,
+        kernel_hash=row.hash,
+        key=msgspec.json.decode(row.key),
+        specialization=decoded(row.specialization),
+        environment=row.label,
     )
 
 

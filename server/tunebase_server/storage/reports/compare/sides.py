@@ -19,6 +19,7 @@ from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, kernels, problems, runs
 from tunebase_server.storage.reports.measurements import Pair, environment_from
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart, by_pair
+from tunebase_server.storage.reports.specializations import specialized
 
 _MOST_NAMED = 8
 
@@ -72,8 +73,8 @@ def compare_environments(
     matches = _matches(connection, olds, news, known, on_one_device=by_version and also_by_version)
     items = []
     for old_pair, new_pair in matches:
-        before = _read(reader, olds[old_pair])
-        after = _read(reader, news[new_pair]) if before and new_pair else None
+        before = _read(connection, reader, olds[old_pair])
+        after = _read(connection, reader, news[new_pair]) if before and new_pair else None
         if before and (after or not new_pair) and (found := change(before, after, threshold)):
             items.append(found)
     items.sort(key=lambda item: (get_args(ChangeKind).index(item.verdict), -(item.slowdown or 0)))
@@ -84,9 +85,12 @@ def compare_environments(
         notes.append("The sides were timed by different methods, which may be the whole difference.")
     if only_new := len(news.keys() - {new_pair for _, new_pair in matches}):
         notes.append(f"Left out: {only_new:,} problem(s) that only the new side has.")
-    outcome: Any = (
-        "pass" if counts["same"] + counts["faster"] and not reader.coverage.truncated else "inconclusive"
-    )
+    if apart := sum(item.new_config is not None and item.stage is None for item in items):
+        notes.append(
+            f"Not compared: {apart:,} problem(s) with only screens on one side and only finals on the other."
+        )
+    is_whole = not (reader.coverage.truncated or apart)
+    outcome: Any = "pass" if counts["same"] + counts["faster"] and is_whole else "inconclusive"
     return EnvironmentComparison(
         outcome="fail" if counts["slower"] + counts["broken"] else outcome,
         counts=counts,
@@ -97,8 +101,8 @@ def compare_environments(
     )
 
 
-def _read(reader: ResultReader, parts: list[RunPart]) -> MeasuredProblem | None:
-    return next(iter(list(reader.problems(reader.take(parts)))), None)
+def _read(connection: Connection, reader: ResultReader, parts: list[RunPart]) -> MeasuredProblem | None:
+    return next(iter(list(specialized(connection, reader.problems(reader.take(parts))))), None)
 
 
 def _side(connection: Connection, side: str, known: dict[int, EnvironmentFacts]) -> tuple[set[int], bool]:
@@ -126,12 +130,12 @@ def _matches(
 ) -> list[tuple[Pair, Pair | None]]:
     """The newest revision of a kernel on each new environment, with the most alike on the old side.
 
-    Revisions need not be equal, since a compiler's new version may generate other source.
+    Keys and specialisations are equal. Revisions need not be, since a compiler's new version may generate other source.
     """
-    query = select(problems.c.id, kernels.c.name, problems.c.key).join(kernels)
+    query = select(problems.c.id, kernels.c.name, *problems.c["key", "specialization"]).join(kernels)
     rows = connection.execute(query.where(bulk.among(problems.c.id, {pair[1] for pair in (*olds, *news)})))
     canonical = cache(lambda key: canonical_json(msgspec.json.decode(key)))  # Kernels often share their keys.
-    names = {problem_id: (name, canonical(key)) for problem_id, name, key in rows.all()}
+    names = {row.id: (row.name, canonical(row.key), canonical(row.specialization or "{}")) for row in rows}
     # Both sides are in the order of their newest run.
     groups: dict[object, tuple[list[Pair], dict[int, Pair]]] = defaultdict(lambda: ([], {}))
 

@@ -15,6 +15,7 @@ from tunebase_server.analysis.compare.common import Comparison
 from tunebase_server.analysis.compare.gains import TuningGain, gains
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart
+from tunebase_server.storage.reports.specializations import specialized
 
 _AGAINST = {
     "baseline": "baseline: the one that the sweep names.",
@@ -34,13 +35,14 @@ class ModelComparison(Comparison, kw_only=True):
 
 def compare_backends(connection: Connection, filters: Filters) -> BackendComparison:
     reader = ResultReader(connection, ReadBudget())
-    compared = [backend_speedups(problem) for problem in reader.problems(reader.take(reader.find(filters)))]
+    problems = specialized(connection, reader.problems(reader.take(reader.find(filters))))
+    compared = [backend_speedups(problem) for problem in problems]
     items = [each for of_problem in compared for each in of_problem]
     notes = []
     if any(each.rival == ATEN for each in items):
         notes.append("aten is PyTorch's own call: on NVIDIA, cuBLAS for products and cuDNN for convolutions.")
     if alone := compared.count([]):
-        notes.append(f"Left out: {alone:,} problem(s) with timings of fewer than two backends.")
+        notes.append(f"Left out: {alone:,} problem(s) with timings of fewer than two backends in one stage.")
         if any(each.rival == ATEN for each in items):
             notes.append("Inductor's console lists its ten fastest choices, which can hide a clear loser.")
     return BackendComparison(items=items, ops=by_op(items), truncated=reader.coverage.truncated, notes=notes)
