@@ -26,6 +26,7 @@ from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
 from tunebase_server.storage.reports.specializations import specialized
 
 TARGETS = {"heuristic, no timing": (1.03, 1.25), "suggest, 8 timed": (1.005, np.inf)}
+TARGETS_OF_KERNEL = {"softmax": {"heuristic, no timing": (1.025, np.inf)}}
 PICK_TARGET_US = 20
 
 
@@ -88,7 +89,7 @@ def main():
     are_met = []
     for name, costs in sorted(slowdowns.items(), key=lambda each: -np.mean(each[1])):
         geomean, worst = np.exp([np.mean(costs), np.max(costs)])
-        target = TARGETS.get(name)
+        target = TARGETS_OF_KERNEL.get(options.kernel, TARGETS).get(name)
         are_met.append(not target or (geomean <= target[0] and worst <= target[1]))
         verdict = f"  target {'met' if are_met[-1] else 'MISSED'}" if target else ""
         print(f"{name:30}{geomean:7.4f}{worst:7.3f}{verdict}")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from typing import Any
 
 from tunebase._api.client import Client
 from tunebase._model.identity import config_hash
@@ -47,7 +48,7 @@ class ShardCoverage:
         return MissingConfigs(sum(counts) if len(counts) == len(lacking) else None, shards)
 
 
-def last_split(options: JobOptions, **filters: str | None) -> tuple[int, set[Shard]]:
+def last_split(options: JobOptions, **filters: Any) -> tuple[int, set[Shard]]:
     """The number of shards in the newest search that matches, and which of them have finished."""
     count, finished = 0, set()
     with Client(options.url, token=options.token, db=options.db) as client:

@@ -130,7 +130,7 @@ def _matches(
 ) -> list[tuple[Pair, Pair | None]]:
     """The newest revision of a kernel on each new environment, with the most alike on the old side.
 
-    Keys and specialisations are equal. Revisions need not be, since a compiler's new version may generate other source.
+    Keys and specialisations are equal. Revisions need not be: a new compiler may generate other source.
     """
     query = select(problems.c.id, kernels.c.name, *problems.c["key", "specialization"]).join(kernels)
     rows = connection.execute(query.where(bulk.among(problems.c.id, {pair[1] for pair in (*olds, *news)})))
