@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from tunebase_server.http.auth import Authorizer
 from tunebase_server.http.intake import BatchReceiver
+from tunebase_server.http.lookups import LookupQueue
 from tunebase_server.http.responses import json_response
 from tunebase_server.settings import ServerSettings
 from tunebase_server.storage.db.database import Database
@@ -35,6 +36,7 @@ class Services:
         self.writer = Writer(database)
         self.receiver = BatchReceiver(self.authorizer, self.writer)
         self.refresher = Refresher(database)
+        self.lookups = LookupQueue(database, self.refresher)
         self.sql = SqliteReader(database) if database.is_sqlite else PostgresReader(database, settings.sql_db)
         # Pools of their own, so that slow reads never hold the threads or connections that ingest needs.
         self._readers = ThreadPoolExecutor(_READERS, "tunebase-read")
@@ -68,6 +70,7 @@ class Services:
     def close(self) -> None:
         self.writer.close()
         self.refresher.close()
+        self.lookups.close()
         for pool in (self._readers, self.suggesters, self.fitter, self.sql_runners):
             pool.shutdown(wait=False, cancel_futures=True)
 

@@ -88,9 +88,12 @@ class Client:
         device: str | Mapping[str, Any] | None = None,
         versions: Mapping[str, str | None] | None = None,
         timing: Mapping[str, str | None] | None = None,
+        specialization: Mapping[str, Any] | None = None,
     ) -> JsonObject:
         """How each config stands on exactly this problem, in the environment of a run with these facts."""
-        problem = plain({"kernel": kernel, "kernel_hash": kernel_hash, "key": key})
+        problem = plain(
+            {"kernel": kernel, "kernel_hash": kernel_hash, "key": key, "specialization": specialization}
+        )
         question = problem | given_facts(device=device, versions=versions, timing=timing)
         return self._connection.post("/v1/standings", msgspec.json.encode(question), JsonObject)
 
@@ -101,9 +104,15 @@ class Client:
         key: Mapping[str, Any],
         kernel_hash: str | None = None,
         device: str | None = None,
+        specialization: Mapping[str, Any] | None = None,
+        versions: Mapping[str, str] | None = None,
+        min_hosts: int = 1,
+        candidates: Iterable[str] | None = None,
     ) -> list[JsonObject]:
-        """The stored winners of exactly this problem, one for each environment."""
+        """The winners of this problem, one for each environment. `candidates` are config hashes."""
         question = plain({"kernel": kernel, "kernel_hash": kernel_hash, "key": key, "device": device})
+        question |= plain({"specialization": specialization, "versions": versions, "min_hosts": min_hosts})
+        question["candidates"] = None if candidates is None else list(candidates)
         return self._connection.post("/v1/winners", msgspec.json.encode(question), ListingPage).items
 
     def rule(
@@ -112,10 +121,15 @@ class Client:
         *,
         config_hash: str | None = None,
         reason: str | None = None,
+        all_shapes: bool = False,
         **filters: Any,
     ) -> JsonObject:
-        """Ban, pin or clear a kernel's config, named by its hash or by `config`. Needs the admin scope."""
-        body = msgspec.json.encode(plain({"ruling": ruling, "config_hash": config_hash, "reason": reason}))
+        """Ban, pin or clear a kernel's config, named by its hash or by `config`. Needs the admin scope.
+
+        A ban with `all_shapes` also holds on the shapes that come later.
+        """
+        given = {"ruling": ruling, "config_hash": config_hash, "reason": reason, "all_shapes": all_shapes}
+        body = msgspec.json.encode(plain(given))
         query = urlencode(_query(filters), doseq=True, errors="backslashreplace")
         return self._connection.post(f"/v1/rulings?{query}", body, JsonObject)
 

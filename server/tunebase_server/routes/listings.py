@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
+from tunebase_server.errors import HttpError
 from tunebase_server.http.examples import ITEM
 from tunebase_server.http.openapi import listing
 from tunebase_server.http.parameters import (
@@ -14,24 +15,40 @@ from tunebase_server.http.parameters import (
     WINNER_FILTERS,
     cursor_text,
     read_query,
+    whole_number,
 )
 from tunebase_server.http.responses import json_response
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings import items
-from tunebase_server.storage.listings.listing import After, best_page, kernels_page, rulings_page, runs_page
+from tunebase_server.storage.listings.listing import After, kernels_page, runs_page
 from tunebase_server.storage.listings.paging import ItemPage
 from tunebase_server.storage.listings.result_pages import results_page
+from tunebase_server.storage.reports.winner_pages import RULING, all_rulings_page, best_page
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
 
 _OF_RESULTS = SEARCH_FILTERS | CONFIG_FILTERS | RESULT_FILTERS
+_OF_BEST = WINNER_FILTERS | {
+    "min_hosts": "Give the best config that was timed on this many hosts, or is pinned.",
+    "servable": "`true` leaves out each Helion problem with no finished search, as look-ups do.",
+}
+_MOST_HOSTS = 1_000_000
 
 
-@router.get("/best", **listing(items.BEST, WINNER_FILTERS, ITEM))
+@router.get("/best", **listing(items.BEST, _OF_BEST, ITEM))
 async def list_best(request: Request) -> Response:
     """The winning config of each problem in each environment, from every result committed so far."""
-    return await _page(request, best_page, WINNER_FILTERS, cursor_parts=2, reads_winners=True)
+
+    def read(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
+        min_hosts = whole_number(request.query_params, "min_hosts", _MOST_HOSTS) or 1
+        if (servable := request.query_params.get("servable", "false").lower()) not in ("true", "false"):
+            raise HttpError(422, "servable is true or false.")
+        if min_hosts > 1 and filters.config:
+            raise HttpError(422, "min_hosts cannot be combined with a filter on the config.")
+        return best_page(connection, filters, after, limit, min_hosts, servable == "true")
+
+    return await _page(request, read, _OF_BEST, cursor_parts=2, reads_winners=True)
 
 
 @router.get("/results", **listing(items.RESULT, _OF_RESULTS, ITEM))
@@ -52,10 +69,10 @@ async def list_kernels(request: Request) -> Response:
     return await _page(request, kernels_page, SEARCH_FILTERS, cursor_parts=1)
 
 
-@router.get("/rulings", **listing(items.RULING, WINNER_FILTERS, ITEM | {"ruling": "ban"}))
+@router.get("/rulings", **listing(RULING, WINNER_FILTERS, ITEM | {"ruling": "ban"}))
 async def list_rulings(request: Request) -> Response:
     """The configs that people have banned, pinned or cleared."""
-    return await _page(request, rulings_page, WINNER_FILTERS, cursor_parts=3)
+    return await _page(request, all_rulings_page, WINNER_FILTERS, cursor_parts=3, reads_winners=True)
 
 
 async def _page(
@@ -71,7 +88,7 @@ async def _page(
     def answer() -> Response:
         if reads_winners:
             services.refresher.refresh(query.filters)
-        with services.database.reading() as connection:
+        with (services.database.snapshot if reads_winners else services.database.reading)() as connection:
             page = read(connection, *query)
         return json_response({"items": page.items, "next": cursor_text(page.next)})
 

@@ -13,6 +13,8 @@ from tunebase_server.http.openapi import operation
 from tunebase_server.http.parameters import WINNER_FILTERS, read_filters
 from tunebase_server.http.responses import json_response
 from tunebase_server.services import Services, authorized
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.ingest import runs
 from tunebase_server.storage.winners import rulings
 
@@ -74,6 +76,7 @@ class RulingRequest(Struct):
         Annotated[str, Meta(pattern="^[0-9a-f]{6,32}$", description="The hash, or its start.")] | None
     ) = None
     reason: Annotated[str, Meta(max_length=2000)] | None = None
+    all_shapes: Annotated[bool, Meta(description="The ban also holds on shapes that come later.")] = False
 
 
 class RulingReceipt(Struct):
@@ -104,18 +107,34 @@ async def post_ruling(request: Request) -> Response:
     given = await small_body(request, RulingRequest)
     if "kernel" not in filters.named or not (filters.config or given.config_hash):
         raise HttpError(422, "A ruling names a kernel, and a config by its hash or by its members.")
+    if given.all_shapes and not (given.ruling == "ban" and rulings.spans_all_shapes(filters)):
+        raise HttpError(
+            422, "Only a ban can cover all shapes, and only a revision or a device can narrow it."
+        )
+    return json_response(await services.on_reader(lambda: _rule(services.database, filters, given)))
 
-    def rule() -> RulingReceipt:
-        with services.database.reading() as connection:
-            ruled_on = rulings.subjects(connection, filters, given.config_hash, working=given.ruling == "pin")
-        pairs = {subject[:2] for subject in ruled_on}
-        if not ruled_on:
+
+def _rule(database: Database, filters: Filters, given: RulingRequest) -> RulingReceipt:
+    with database.reading() as connection:
+        ruled_on = rulings.subjects(connection, filters, given.config_hash, working=given.ruling == "pin")
+        config_ids = {config_id for *_, config_id in ruled_on}
+        if given.all_shapes:
+            config_ids = rulings.configs_tried(connection, filters, given.config_hash)
+    pairs = {subject[:2] for subject in ruled_on}
+    if given.ruling == "pin" and len(pairs) < len(ruled_on):
+        raise HttpError(422, "Several configs match, and a problem has one pin. Give the config's hash.")
+    with database.writing() as connection:
+        if given.all_shapes:
+            rulings.ban_on_all_shapes(connection, filters, config_ids, given.reason)
+        else:
+            rulings.rule(connection, ruled_on, given.ruling, given.reason)
+        if given.ruling == "clear" and rulings.spans_all_shapes(filters):
+            config_ids |= rulings.lift_bans_on_all_shapes(connection, filters, given.config_hash)
+        if not config_ids:
             needed = "worked" if given.ruling == "pin" else "results"
             raise HttpError(404, f"No such config has {needed} on a problem that the filters match.")
-        if given.ruling == "pin" and len(pairs) < len(ruled_on):
-            raise HttpError(422, "Several configs match, and a problem has one pin. Give the config's hash.")
-        with services.database.writing() as connection:
-            rulings.rule(connection, ruled_on, given.ruling, given.reason)
-        return RulingReceipt(len(pairs), len({config_id for *_, config_id in ruled_on}))
-
-    return json_response(await services.on_reader(rule))
+    if given.all_shapes:
+        # Again, for a problem that arrived and was decided while the ban was not yet committed.
+        with database.writing() as connection:
+            rulings.mark_kernel_changed(connection, filters)
+    return RulingReceipt(len(pairs), len(config_ids))

@@ -4,7 +4,8 @@ import pytest
 
 from support.records import new_run, result
 from tunebase import Client, TunebaseError
-from tunebase_server.analysis.winners.standing import StoredResult, standing_of
+from tunebase_server.analysis.winners.standing import standing_of
+from tunebase_server.analysis.winners.tally import StoredResult, TalliedRun, tally_of
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.reports.compare import hosts
@@ -240,8 +241,9 @@ def test_a_slow_gpu_is_told_from_a_spike_and_from_too_little_evidence(post, comp
 @pytest.mark.parametrize("stage", ["screen", "final"])
 @pytest.mark.parametrize(("spread_ms", "samples"), [(None, None), (None, 5), (0.1, None), (0.1, 1), (0.1, 9)])
 def test_the_shortcut_for_one_timing_agrees_with_the_full_rule(stage, spread_ms, samples):
-    timing = StoredResult(1, "host", "ok", stage, 2.0, spread_ms, samples, True, 1, 1)
-    skipped = StoredResult(1, "host", "skipped", stage, None, None, None, None, 2, 2)
+    timed = StoredResult("ok", stage, 2.0, spread_ms, samples, True, None, 1, 1)
+    timing = tally_of(TalliedRun(1, "host", 0, 0), [timed], False)
+    skipped = tally_of(TalliedRun(2, "host", 0, 0), [timed._replace(status="skipped")], False)
     assert standing_of([timing], None) == standing_of([timing, skipped], None)
 
 

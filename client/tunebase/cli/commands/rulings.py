@@ -22,14 +22,21 @@ def _ruling_command(ruling: Literal["ban", "pin", "clear"], done: str, summary: 
         reason: Annotated[
             str | None, typer.Option(metavar="TEXT", help="Why, for whoever comes later.")
         ] = None,
+        all_shapes: Annotated[
+            bool,
+            typer.Option("--all-shapes", help="Also on the shapes that come later.", hidden=ruling != "ban"),
+        ] = False,
         url: UrlOption = None,
         db: DbOption = None,
     ) -> None:
         if "kernel" not in filters or not (config_hash or "config" in filters):
             raise TunebaseError("Give --kernel, and a config: its hash, or --config NAME=VALUE.")
         with open_filtered(url, db, filters) as client:
-            ruled = client.rule(ruling, config_hash=config_hash, reason=reason, **filters)
-        note(f"{done} {ruled['configs']:,} config(s) on {ruled['problems']:,} problem(s).")
+            ruled = client.rule(
+                ruling, config_hash=config_hash, reason=reason, all_shapes=all_shapes, **filters
+            )
+        later = ", and on every shape to come" * all_shapes
+        note(f"{done} {ruled['configs']:,} config(s) on {ruled['problems']:,} problem(s){later}.")
 
     command.__name__, command.__doc__ = ruling, summary
     return with_filters(*OF_WINNERS)(command)

@@ -112,6 +112,8 @@ def _state(row: Row) -> str:
         return ""
     if row.get("pinned"):
         return "pinned"
+    if row.get("overridden_pin"):
+        return f"pin {row['overridden_pin'][:8]} is barred"
     return "confirmed" if row.get("confirmed") else "untimed" if row["latency_ms"] is None else "unconfirmed"
 
 

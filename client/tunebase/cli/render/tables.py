@@ -41,7 +41,21 @@ CONFIG = TerminalColumn("config", lambda row: pairs(row["config"]), wraps=True)
 HASH = TerminalColumn("hash", lambda row: text(row.get("config_hash"))[:8])
 LATENCY = TerminalColumn("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True)
 
-_RULINGS = (KEY, SPECIALIZATION, member_column("ruling"), HASH, CONFIG, member_column("reason", wraps=True))
+
+def _ruling(row: Row) -> str:
+    if row.get("all_shapes"):
+        return "ban on all shapes" + (f" of {text(row['device'])}" if row["device"] else "")
+    return text(row["ruling"]) + (f", overridden: {row['overridden_by']}" if row.get("overridden_by") else "")
+
+
+_RULINGS = (
+    KEY,
+    SPECIALIZATION,
+    TerminalColumn("ruling", _ruling),
+    HASH,
+    CONFIG,
+    member_column("reason", wraps=True),
+)
 _RESULTS = (
     KEY,
     SPECIALIZATION,

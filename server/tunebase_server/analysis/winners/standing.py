@@ -1,16 +1,13 @@
-"""Sums up all results of one config on one problem in one environment, and decides if it is barred."""
+"""Sums up the runs of one config on one problem in one environment, and decides if it is barred."""
 
 import math
-from collections.abc import Iterable, Sequence
-from itertools import groupby
-from operator import attrgetter
-from statistics import median, quantiles
+from collections.abc import Sequence
+from statistics import median
 from typing import Literal, NamedTuple
 
-from tunebase_server.analysis.winners.stages import RunTimings
+from tunebase_server.analysis.winners.tally import BARS, Bar, RunTally, interquartile_range, newest, pooled
 
-FAULTS = ("crashed", "timeout")
-BARS = ("wrong_result", *FAULTS)
+__all__ = ["BARS", "ConfigSummary", "StoredRuling", "noise_ms", "standing_of"]
 
 _LARGEST_COUNT = 2**63 - 1
 # Half the 95% interval of a median of n values is about this many interquartile ranges, over the root of n.
@@ -20,27 +17,18 @@ _LEAST_GAP = 0.002
 _LEAST_GAP_UNMEASURED = 0.01
 
 
-class StoredResult(NamedTuple):
-    run_id: int
-    host: str | None
-    status: str
-    stage: str
-    latency_ms: float
-    spread_ms: float | None
-    samples: int | None
-    checked: bool | None
-    at_us: int
-    received_us: int
-
-
 class StoredRuling(NamedTuple):
     """A ban, pin or clearing. The last two lift the bars of results that were received before them."""
 
     kind: Literal["ban", "pin", "clear"]
     at_us: int
+    # A ban on all shapes came after the problem's own pin.
+    hides_a_pin: bool = False
 
 
 class ConfigSummary(NamedTuple):
+    """Stored as a JSON array, so a change to its members needs a migration."""
+
     status: str
     latency_ms: float | None
     # The same median of each stage alone, which is what reports compare. A final does not hide a screen here.
@@ -56,38 +44,46 @@ class ConfigSummary(NamedTuple):
     barred: bool
     finalist: bool
     ruling: str | None
+    # Some run took it into its final, or timed it without holding one.
+    eligible: bool = False
+    # How many runs named it their winner with no timing.
+    votes: int = 0
+    baseline: str | None = None
 
 
-def standing_of(details: Sequence[StoredResult], ruling: StoredRuling | None) -> ConfigSummary:
-    """`details` are all the config's results, in the order of their run and seq."""
-    if len(details) == 1 and ruling is None and _is_timing(details[0]):
-        return _of_one_timing(details[0])
-    in_force = _without_lifted_bars(details, ruling)
-    statuses = {d.status for d in in_force}
-    bars = _barring_statuses(in_force, statuses)
-    runs = [
-        run if len(run) == 1 else RunTimings((0, t.stage, t) for t in run).counted()[0]
-        for run in _by_run(filter(_is_timing, details))
-    ]
-    timings = [timing for run in runs for timing in run]
-    latencies = [run[0].latency_ms if len(run) == 1 else median(t.latency_ms for t in run) for run in runs]
-    samples = [timing.samples for timing in timings if timing.samples is not None]
-    checks = [timing.checked for timing in timings if timing.checked is not None]
-    noises = _noises(runs, latencies)
+def standing_of(tallies: Sequence[RunTally], ruling: StoredRuling | None) -> ConfigSummary:
+    """The order of the tallies does not matter."""
+    first = tallies[0]
+    if len(tallies) == 1 and not (ruling or first.wrong or first.fault or first.repeated):
+        return _of_one_tally(first)
+    bar = _bar(tallies, ruling)
+    timed = newest([each for each in tallies if each.latency_ms is not None])
+    latencies = [each.latency_ms for each in timed if each.latency_ms is not None]
+    screens = [each.screen_ms for each in timed if each.screen_ms is not None]
+    finals = [ms for each, ms in zip(timed, latencies, strict=True) if each.is_final]
+    samples = [each.samples for each in timed if each.samples is not None]
+    checks = [each.checked for each in timed if each.checked is not None]
+    noises = _noises(timed, latencies)
+    baseline = min([each.baseline for each in tallies if each.baseline], default=None)
+    # With its bars lifted and nothing else known, a config is as good as untried.
+    outcome = max([each.outcome for each in tallies if each.outcome], default=(0, 0, "unfinished"))
     return ConfigSummary(
-        status="ok" if "ok" in statuses and not bars else _status(in_force, bars or statuses),
+        status=bar.status if bar else outcome[2],
         latency_ms=median(latencies) if latencies else None,
-        screen_ms=_stage_ms(details, "screen"),
-        final_ms=_stage_ms(details, "final"),
+        screen_ms=median(screens) if screens else None,
+        final_ms=median(finals) if finals else None,
         spread_ms=max((spread for spread, _ in noises), default=None),
-        margin_ms=max((_RANGES_AT_95 * spread / math.sqrt(count) for spread, count in noises), default=None),
-        samples=min(sum(samples), _LARGEST_COUNT) if samples and len(samples) == len(timings) else None,
-        runs=len(runs),
-        hosts=len({timing.host for timing in timings} - {None}),
+        margin_ms=max(map(_margin_ms, noises), default=None),
+        samples=min(sum(samples), _LARGEST_COUNT) if samples and len(samples) == len(timed) else None,
+        runs=len(timed),
+        hosts=len({each.host for each in timed} - {None}),
         checked=any(checks) if checks else None,
-        barred=bool(bars) or (ruling is not None and ruling.kind == "ban"),
-        finalist=any(timing.stage == "final" for timing in timings),
+        barred=bar is not None or baseline == "callable" or (ruling is not None and ruling.kind == "ban"),
+        finalist=bool(finals),
         ruling=ruling.kind if ruling else None,
+        eligible=any(each.is_eligible for each in timed),
+        votes=sum([each.is_selected for each in newest(tallies)]),
+        baseline=baseline,
     )
 
 
@@ -98,83 +94,47 @@ def noise_ms(one: ConfigSummary, other: ConfigSummary) -> float:
     return max(math.hypot(one.margin_ms or 0, other.margin_ms or 0), least_gap * faster_ms)
 
 
-def _of_one_timing(timing: StoredResult) -> ConfigSummary:
+def _of_one_tally(tally: RunTally) -> ConfigSummary:
     """A shortcut for the commonest case, which needs no statistics."""
-    spread_ms = None if timing.samples == 1 else timing.spread_ms
     return ConfigSummary(
-        status="ok",
-        latency_ms=timing.latency_ms,
-        screen_ms=timing.latency_ms if timing.stage == "screen" else None,
-        final_ms=timing.latency_ms if timing.stage == "final" else None,
-        spread_ms=spread_ms,
-        margin_ms=None if spread_ms is None else _RANGES_AT_95 * spread_ms / math.sqrt(timing.samples or 1),
-        samples=timing.samples,
-        runs=1,
-        hosts=int(timing.host is not None),
-        checked=None if timing.checked is None else bool(timing.checked),  # SQLite gives 0 or 1.
-        barred=False,
-        finalist=timing.stage == "final",
+        status=tally.outcome[2] if tally.outcome else "unfinished",
+        latency_ms=tally.latency_ms,
+        screen_ms=tally.screen_ms,
+        final_ms=tally.latency_ms if tally.is_final else None,
+        spread_ms=tally.sampled[0] if tally.sampled else None,
+        margin_ms=_margin_ms(tally.sampled) if tally.sampled else None,
+        samples=tally.samples,
+        runs=int(tally.latency_ms is not None),
+        hosts=int(tally.host is not None),
+        checked=tally.checked,
+        barred=tally.baseline == "callable",
+        finalist=tally.is_final,
         ruling=None,
+        eligible=tally.is_eligible,
+        votes=int(tally.is_selected),
+        baseline=tally.baseline,
     )
 
 
-def _stage_ms(details: Sequence[StoredResult], stage: str) -> float | None:
-    runs = _by_run(d for d in details if d.status == "ok" and d.stage == stage)
-    return median(median(timing.latency_ms for timing in run) for run in runs) if runs else None
-
-
-def _without_lifted_bars(details: Sequence[StoredResult], ruling: StoredRuling | None) -> list[StoredResult]:
-    lifted_us = ruling.at_us if ruling and ruling.kind != "ban" else -1
-    return [d for d in details if d.status not in BARS or d.received_us > lifted_us]
-
-
-def _barring_statuses(details: Sequence[StoredResult], statuses: set[str]) -> set[str]:
+def _bar(tallies: Sequence[RunTally], ruling: StoredRuling | None) -> Bar | None:
     """A wrong result bars a config until a ruling lifts that; a crash or timeout, until a later timing."""
-    if "wrong_result" in statuses:
-        return {"wrong_result"}
-    return set(FAULTS) if not statuses.isdisjoint(FAULTS) and _fault_stands(details) else set()
+    lifted_us = ruling.at_us if ruling and ruling.kind != "ban" else -1
+    if wrong := [each.wrong for each in tallies if each.wrong and each.wrong.received_us > lifted_us]:
+        return wrong[0]
+    faults = [each.fault for each in tallies if each.fault and each.fault.received_us > lifted_us]
+    last = max(faults, key=lambda fault: (fault.at_us, fault.status), default=None)
+    if last is None or any(each.latency_ms is not None and each.timed_us > last.at_us for each in tallies):
+        return None
+    return last
 
 
-def _by_run(details: Iterable[StoredResult]) -> list[list[StoredResult]]:
-    return [list(of_run) for _, of_run in groupby(details, attrgetter("run_id"))]
-
-
-def _is_timing(detail: StoredResult) -> bool:
-    return detail.status == "ok" and detail.stage != "copied"
-
-
-def _fault_stands(details: Sequence[StoredResult]) -> bool:
-    """Whether no timing came after the last crash or timeout: by seq within a run, by time between runs."""
-    last_results = [run[-1] for run in _by_run(d for d in details if _is_timing(d) or d.status in FAULTS)]
-    return max(((d.at_us, d.status in FAULTS) for d in last_results), default=(0, False))[1]
-
-
-def _status(details: Sequence[StoredResult], statuses: set[str]) -> str:
-    """Of these statuses, the one that was seen last. `unfinished` and `skipped` count only alone."""
-    informative = statuses - {"unfinished", "skipped"} or statuses
-    # With its bars lifted and nothing else known, a config is as good as untried.
-    return max(((d.at_us, d.status) for d in details if d.status in informative), default=(0, "unfinished"))[
-        1
-    ]
-
-
-def _noises(runs: Sequence[Sequence[StoredResult]], latencies: Sequence[float]) -> list[tuple[float, int]]:
+def _noises(timed: Sequence[RunTally], latencies: Sequence[float]) -> list[tuple[float, int]]:
     """Interquartile ranges, each with its count of values: of samples, of a run's repeats, and of runs."""
-    sampled = [
-        (t.spread_ms, t.samples or 1)
-        for run in runs
-        for t in run
-        if t.spread_ms is not None and t.samples != 1
-    ]
-    repeated = [(_range([t.latency_ms for t in run]), len(run)) for run in runs if len(run) > 1]
-    between = [(_range(latencies), len(latencies))] if len(latencies) > 1 else []
-    return [
-        (median(spread for spread, _ in level), sum(count for _, count in level))
-        for level in (sampled, repeated, between)
-        if level
-    ]
+    sampled = [each.sampled for each in timed if each.sampled]
+    repeated = [each.repeated for each in timed if each.repeated]
+    between = [(interquartile_range(latencies), len(latencies))] if len(latencies) > 1 else []
+    return [pooled(level) for level in (sampled, repeated, between) if level]
 
 
-def _range(values: Sequence[float]) -> float:
-    low, _, high = quantiles(values, n=4, method="inclusive")
-    return high - low
+def _margin_ms(noise: tuple[float, int]) -> float:
+    return _RANGES_AT_95 * noise[0] / math.sqrt(noise[1])

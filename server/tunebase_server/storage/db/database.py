@@ -55,7 +55,7 @@ class Database:
         self.is_sqlite = self.url.drivername == "sqlite"
         # Counts lost connections. The database may then be a restored copy, with other ids.
         self.epoch = 0
-        pool = {"pool_size": 8, "max_overflow": 8, "hide_parameters": True}
+        pool = {"pool_size": 8, "max_overflow": 16, "hide_parameters": True}
         self._write_lock: AbstractContextManager[Any]
         if self.is_sqlite:
             self._check_sqlite()

@@ -103,7 +103,7 @@ class Filters:
     def on_environment(self, environment_id: Id) -> list[Condition]:
         conditions = self._equalities({"environment": environments.c.label})
         if "device" in self.named:
-            names = [vendor + device_identity(name) for name in self.named["device"] for vendor in _VENDORS]
+            names = [name for device in self.named["device"] for name in _spellings(device)]
             identity = environments.c.device_identity
             # A name with no model number stands for all its architectures.
             families = [_Position(identity, f"{name}(") == 1 for name in names if not names_a_model(name)]
@@ -129,6 +129,18 @@ class Filters:
 
     def _equalities(self, columns: Mapping[str, ColumnElement[Any]]) -> list[Condition]:
         return [column.in_(self.named[name]) for name, column in columns.items() if name in self.named]
+
+
+def device_matches(wanted: str, device: str) -> bool:
+    """Whether the filter `device=wanted` takes in this device."""
+    names, identity = _spellings(wanted), device_identity(device)
+    return any(
+        identity == name or (identity.startswith(f"{name}(") and not names_a_model(name)) for name in names
+    )
+
+
+def _spellings(device: str) -> list[str]:
+    return [vendor + device_identity(device) for vendor in _VENDORS]
 
 
 def _among(column: Id, ids: Select[Any], conditions: list[Condition]) -> list[Condition]:

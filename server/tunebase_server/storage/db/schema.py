@@ -202,8 +202,41 @@ changes = Table(
     _id(),
     Column("problem_id", BigInteger, nullable=False),
     Column("environment_id", BigInteger, nullable=False),
+    Column("run_id", BigInteger),  # Null for a ruling.
+    Column("is_removal", Boolean),  # The run was deleted, or has moved to another environment.
     Index("ix_changes_problem", "problem_id", "environment_id"),
     sqlite_autoincrement=True,
+)
+
+# A row for each problem in each environment where it has results.
+problem_summaries = Table(
+    "problem_summaries",
+    metadata,
+    Column("problem_id", BigInteger, primary_key=True),
+    Column("environment_id", BigInteger, primary_key=True),
+    Column("configs", BigInteger, nullable=False),
+    Column("has_selected", Boolean, nullable=False),
+    Column("algorithms", Text, nullable=False),
+    # The summaries of its configs are being rebuilt, and are whole once this change is merged.
+    Column("whole_after", BigInteger),
+    # Outlines of its newest runs. Null while its history is short, and its configs have no summaries.
+    Column("runs", Text),
+)
+
+# Each config's window of runs, its bars, and the standing that they give before any ruling.
+config_summaries = Table(
+    "config_summaries",
+    metadata,
+    Column("problem_id", BigInteger, primary_key=True),
+    Column("environment_id", BigInteger, primary_key=True),
+    Column("config_id", BigInteger, primary_key=True),
+    Column("config_hash", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("latency_ms", Double),
+    Column("hosts", BigInteger, nullable=False),
+    Column("standing", Text, nullable=False),
+    Column("tallies", Text, nullable=False),
+    Index("ix_config_summaries_rank", "problem_id", "environment_id", "role", "latency_ms", "config_hash"),
 )
 
 winners = Table(
@@ -236,7 +269,21 @@ rulings = Table(
     Column("ruling", Text, nullable=False),
     Column("reason", Text),
     Column("made_us", BigInteger, nullable=False),
+    Column("overridden_by", Text),  # What bars a pinned config: a status, or "ban".
     sqlite_with_rowid=False,
+)
+
+# Bans on all shapes of a kernel, later ones too. With no revision or device, a ban holds for any.
+kernel_bans = Table(
+    "kernel_bans",
+    metadata,
+    _id(),
+    Column("kernel", Text, nullable=False, index=True),
+    Column("kernel_hash", Text),
+    Column("device", Text),
+    _reference("config_id", "configs"),
+    Column("reason", Text),
+    Column("made_us", BigInteger, nullable=False),
 )
 
 tokens = Table(

@@ -100,12 +100,10 @@ def store_runs(
         run_row, environment_id = locked[uuid], rows[uuid]["environment_id"]
         connection.execute(runs.update().filter_by(id=run_row.id).values(rows[uuid]))
         run_row.tuner, run_row.facts = rows[uuid]["tuner"], rows[uuid]["facts"]
-        if environment_id != run_row.environment_id or (old.host, old.shard) != (
-            after[uuid].host,
-            after[uuid].shard,
-        ):
-            for affected in {run_row.environment_id, environment_id}:
-                _mark_changed(connection, run_row.id, affected)
+        if has_moved := environment_id != run_row.environment_id:
+            _mark_changed(connection, run_row.id, run_row.environment_id, is_removal=True)
+        if has_moved or _bearing_on_winners(old) != _bearing_on_winners(after[uuid]):
+            _mark_changed(connection, run_row.id, environment_id, is_removal=False)
             run_row.environment_id = environment_id
     return [
         RunMatch(locked[uuid], *conflicts.get((uuid, submission.described_as), ([], False)))
@@ -118,7 +116,7 @@ def delete_run(connection: Connection, uuid: str) -> int | None:
     run = connection.execute(_LOCK, {"uuids": [uuid]}).first()
     if run is None:
         return None
-    _mark_changed(connection, run.id, run.environment_id)
+    _mark_changed(connection, run.id, run.environment_id, is_removal=True)
     deleted = connection.execute(results.delete().filter_by(run_id=run.id)).rowcount
     for summary in (run_problems, config_runs):
         connection.execute(summary.delete().filter_by(run_id=run.id))
@@ -133,6 +131,11 @@ def _stored(connection: Connection, uuids: list[str]) -> dict[str, Run]:
     return {row["uuid"]: stored_run(row) for row in rows}
 
 
-def _mark_changed(connection: Connection, run_id: int, environment_id: int) -> None:
-    problems = select(run_problems.c.problem_id, literal(environment_id)).filter_by(run_id=run_id)
-    connection.execute(changes.insert().from_select(["problem_id", "environment_id"], problems))
+def _bearing_on_winners(run: Run) -> tuple[object, ...]:
+    return run.host, run.shard, run.algorithm, run.started_at, (run.facts or {}).get("selected")
+
+
+def _mark_changed(connection: Connection, run_id: int, environment_id: int, *, is_removal: bool) -> None:
+    problems = select(*run_problems.c["problem_id", "run_id"], literal(environment_id), literal(is_removal))
+    names = ["problem_id", "run_id", "environment_id", "is_removal"]
+    connection.execute(changes.insert().from_select(names, problems.filter_by(run_id=run_id)))

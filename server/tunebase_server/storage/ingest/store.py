@@ -181,8 +181,8 @@ def _counts_and_changes(
         row[1] += count * (status == "ok")
         row[2] += count * (status in FAILURES)
     rows = [(*pair, kernel_of[pair[1]], *row, received_us) for pair, row in counts.items()]
-    changed = list({(problem_id, environment_of[run_id]) for run_id, problem_id in counts})
+    changed = [(problem_id, environment_of[run_id], run_id) for run_id, problem_id in counts]
     return [
         bulk.Insert(run_problems, bulk.to_columns(run_problems.c.keys(), rows), _ADD_COUNTS),
-        bulk.Insert(changes, bulk.to_columns(("problem_id", "environment_id"), changed)),
+        bulk.Insert(changes, bulk.to_columns(("problem_id", "environment_id", "run_id"), changed)),
     ]

@@ -96,6 +96,14 @@ def result_members(source: FromClause) -> Members:
 
 RESULT = result_members(results)
 
+_pinned = configs.alias("pinned_config")
+_overridden_pin = select(_pinned.c.digest).where(
+    rulings.c.problem_id == winners.c.problem_id,
+    rulings.c.environment_id == winners.c.environment_id,
+    rulings.c.overridden_by.is_not(None),
+    _pinned.c.id == rulings.c.config_id,
+)
+
 BEST: Members = {
     **KERNEL_COLUMNS,
     "key": problems.c.key,
@@ -105,6 +113,7 @@ BEST: Members = {
     **_named(winners, "latency_ms spread_ms baseline_ms samples runs hosts configs checked confirmed"),
     **_named(winners, "pinned speedup ties"),
     "specialization": problems.c.specialization,
+    "overridden_pin": _overridden_pin.limit(1).scalar_subquery(),
 }
 
 RULING: Members = {
@@ -112,7 +121,7 @@ RULING: Members = {
     "key": problems.c.key,
     **_ENVIRONMENT,
     **_CONFIG,
-    **_named(rulings, "ruling reason"),
+    **_named(rulings, "ruling reason overridden_by"),
     "made_at": rulings.c.made_us,
     "specialization": problems.c.specialization,
 }

@@ -4,7 +4,7 @@ from functools import partial
 
 from sqlalchemy import Connection, Table, exists, literal, select, tuple_
 
-from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import (
     configs,
     environments,
@@ -13,7 +13,6 @@ from tunebase_server.storage.db.schema import (
     rulings,
     run_problems,
     runs,
-    winners,
 )
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.paging import ItemPage, read_page
@@ -21,8 +20,14 @@ from tunebase_server.storage.listings.paging import ItemPage, read_page
 After = tuple[int, ...] | None
 
 
-def _page_by_problem(
-    table: Table, members: items.Members, connection: Connection, filters: Filters, after: After, limit: int
+def page_by_problem(
+    table: Table,
+    members: items.Members,
+    connection: Connection,
+    filters: Filters,
+    after: After,
+    limit: int,
+    *more: Condition,
 ) -> ItemPage:
     order = tuple(table.primary_key)
     query = (
@@ -32,6 +37,7 @@ def _page_by_problem(
             *filters.on_problem(table.c.problem_id),
             *filters.on_environment(table.c.environment_id),
             *filters.of_configs(),
+            *more,
         )
     )
     if after:
@@ -39,8 +45,7 @@ def _page_by_problem(
     return read_page(connection, members, query.order_by(*order), limit)
 
 
-best_page = partial(_page_by_problem, winners, items.BEST)
-rulings_page = partial(_page_by_problem, rulings, items.RULING)
+rulings_page = partial(page_by_problem, rulings, items.RULING)
 
 
 def runs_page(

@@ -84,7 +84,7 @@ def _tried(outcome: DecidedProblem, config_id: int, config: dict[str, object]) -
         config_hash=outcome.hashes[config_id],
         standing=outcome.standings[config_id],
         led_a_run=config_id in outcome.led_a_run,
-        baseline=outcome.baselines.get(config_id),
+        baseline=outcome.standings[config_id].baseline,
     )
 
 

@@ -23,6 +23,7 @@ _BEHIND_THE_VIEWS = (
     "kernels",
     "configs",
     "winners",
+    "rulings",
 )
 _CHILD = str(Path(__file__).with_name("sqlite_child.py"))
 

@@ -1,92 +1,209 @@
-"""The stored winners of exactly one problem."""
+"""Answers a tuner's question for the winners of its problem."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select, union
 
 from tunebase._model.bundle import Winner
-from tunebase._model.identity import config_hash, device_identity
+from tunebase._model.identity import canonical_json, device_identity, environment_versions
+from tunebase._model.lookup import Winners, WinnersRequest
 from tunebase._model.records import JsonObject
-from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key
-from tunebase_server.storage.db.schema import configs, environments, problems, run_problems, runs, winners
-from tunebase_server.storage.winners.deciding import barred_among
+from tunebase._tuners.specialization import serves
+from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key, read_specialization
+from tunebase_server.storage.db.schema import (
+    changes,
+    configs,
+    environments,
+    problem_summaries,
+    problems,
+    winners,
+)
+from tunebase_server.storage.winners import misses
+from tunebase_server.storage.winners.deciding import WinnerTerms, decide, stored_configs
+from tunebase_server.storage.winners.rulings import banned_on_all_shapes
+from tunebase_server.storage.winners.tallying import Pair, config_hashes
 
-_MOST_RUNS = 500
-_QUICK_RESULTS = 20_000
 _decode = msgspec.json.decode
 
 
-def problem_id_of(connection: Connection, kernel: str, revision: str | None, key: JsonObject) -> int | None:
-    digest = problem_digest(kernel_digest(kernel, revision or None), read_key(msgspec.json.encode(key)))
-    found: int | None = connection.scalar(select(problems.c.id).filter_by(digest=digest))
+class WinnerSource(NamedTuple):
+    """A stored problem in an environment, which may serve the job."""
+
+    pair: Pair
+    specialization: JsonObject | None
+    environment: Any
+
+
+class _SourceAnswer(NamedTuple):
+    winner: Winner | None
+    why: str = ""
+    barred: Collection[str] = ()
+    # The configs that are known not to be barred, whatever is banned on all shapes.
+    cleared: Collection[str] = ()
+
+
+def problem_id_of(
+    connection: Connection,
+    kernel: str,
+    revision: str | None,
+    key: JsonObject,
+    specialization: JsonObject | None = None,
+) -> int | None:
+    query = select(problems.c.id).filter_by(digest=_digest(kernel, revision, key, specialization))
+    found: int | None = connection.scalar(query)
     return found
 
 
-def is_quick_to_refresh(connection: Connection, problem_id: int) -> bool:
-    some = (
-        select(run_problems.c.outcomes).filter_by(problem_id=problem_id).limit(_QUICK_RESULTS + 1).subquery()
-    )
-    return (connection.scalar(select(func.sum(some.c.outcomes))) or 0) <= _QUICK_RESULTS
-
-
-def stored_winners(
-    connection: Connection, problem_id: int, problem: JsonObject, device: str | None
-) -> list[Winner]:
-    """One for each environment with a known device. `problem` has the kernel, its hash and the key."""
+def sources_for(connection: Connection, asked: WinnersRequest) -> list[WinnerSource]:
+    """Where the answer may come from, the closest specialisation first. They must be refreshed next."""
+    of_key = select(*problems.c["id", "specialization"])
+    of_key = of_key.filter_by(key_digest=_digest(asked.kernel, asked.kernel_hash, asked.key, None))
+    stored = {row.id: _decode(row.specialization or "null") for row in connection.execute(of_key)}
+    if asked.specialization is not None:
+        stored = {each: found for each, found in stored.items() if serves(found, asked.specialization)}
+    if not stored:
+        return []
     identity = environments.c.device_identity
-    query = (
-        select(*winners.c, *environments.c["device", "versions", "timing"], configs.c.config)
-        .select_from(winners.join(environments).join(configs))
-        .where(winners.c.problem_id == problem_id)
-        .where(identity.is_not(None) if device is None else identity == device_identity(device))
-        .order_by(environments.c.label)
+    parts = [
+        select(table.c.problem_id, *environments.c["id", "label", "device", "versions", "timing"])
+        .where(bulk.among(table.c.problem_id, stored), environments.c.id == table.c.environment_id)
+        .where(identity.is_not(None) if asked.device is None else identity == device_identity(asked.device))
+        for table in (problem_summaries, changes)
+    ]
+    versions = None if asked.versions is None else environment_versions(asked.versions)
+    sources = [
+        WinnerSource((row.id, row.problem_id), stored[row.problem_id], row)
+        for row in connection.execute(union(*parts))
+        if versions is None or _decode(row.versions) == versions
+    ]
+    return sorted(
+        sources,
+        key=lambda s: (s.environment.label, -len(s.specialization or ()), canonical_json(s.specialization)),
     )
-    found = []
-    for row in connection.execute(query).all():
-        winner = Winner(
-            **problem,
-            device=row.device,
-            versions=_decode(row.versions),
-            timing=_decode(row.timing),
-            config=_decode(row.config),
-            latency_ms=row.latency_ms,
-            confirmed=row.confirmed,
-            pinned=row.pinned,
-        )
-        if "helion" in winner.versions:
-            winner.specializations = _specializations(connection, problem_id, row.environment_id, winner)
-        found.append(winner)
-    return found
 
 
-def _specializations(
-    connection: Connection, problem_id: int, environment_id: int, winner: Winner
-) -> dict[str, JsonObject]:
-    """Each specialisation's config: the winner if there is only one, or else the one it selected most."""
-    newest = connection.execute(
-        select(runs.c.facts)
-        .join_from(run_problems, runs, runs.c.id == run_problems.c.run_id)
-        .where(run_problems.c.problem_id == problem_id, runs.c.environment_id == environment_id)
-        .order_by(run_problems.c.run_id.desc())
-        .limit(_MOST_RUNS)
-    ).all()
-    votes: dict[str | None, Counter[str]] = defaultdict(Counter)
-    selected: dict[str, JsonObject] = {}
-    for run in newest:
-        facts = _decode(run.facts or "{}")
-        name, config = facts.get("specialization"), facts.get("selected")
-        counts = votes[name if isinstance(name, str) else None]
-        if isinstance(config, dict):
-            selected[digest := config_hash(config)] = config
-            counts[digest] += 1
-    if len(votes) == 1 and len(newest) < _MOST_RUNS:
-        return {name: winner.config for name in votes if name}
-    allowed = selected.keys() - barred_among(connection, environment_id, problem_id, selected)
-    if winner.pinned:
-        allowed &= {config_hash(winner.config)}
-    return {
-        name: selected[min((-counts[digest], digest) for digest in usable)[1]]
-        for name, counts in votes.items()
-        if name and (usable := counts.keys() & allowed)
+def look_up(connection: Connection, asked: WinnersRequest, sources: Sequence[WinnerSource]) -> Winners:
+    """A winner for each environment. The connection must hold one snapshot."""
+    by_environment: dict[int, list[WinnerSource]] = defaultdict(list)
+    for source in sources:
+        by_environment[source.pair[0]].append(source)
+    candidates = (
+        None if asked.candidates is None or not sources else _config_ids(connection, asked.candidates)
+    )
+    offers = []
+    for group in by_environment.values():
+        made = [(source, _offer(connection, asked, source, candidates)) for source in group]
+        offers += _choose(asked, [(source, offer) for source, offer in made if offer])
+    if items := [offer.winner for offer in offers if offer.winner]:
+        return Winners(items)
+    banned = banned_on_all_shapes(connection, asked.kernel, asked.kernel_hash or None, asked.device)
+    barred = {each for offer in offers for each in offer.barred}
+    barred |= banned.difference(*(offer.cleared for offer in offers))
+    if asked.candidates is not None:
+        barred.intersection_update(asked.candidates)
+    return Winners([], offers[0].why if offers else misses.why_unknown(connection, asked), sorted(barred))
+
+
+def _choose(asked: WinnersRequest, made: list[tuple[WinnerSource, _SourceAnswer]]) -> list[_SourceAnswer]:
+    """Of one environment's offers, the one that serves, or else those that say why none does."""
+    won = [offer.winner for _, offer in made if offer.winner]
+    if asked.specialization is not None:
+        # All of them serve, so one with as many members as the job's is the job's own.
+        if made and len(made[0][0].specialization or ()) == len(asked.specialization):
+            return [made[0][1]]
+        return [_SourceAnswer(won[0])] if won else [offer for _, offer in made]
+    if not won:
+        return [offer for _, offer in made]
+    chosen = won[-1]  # That of the unknown specialisation, if it has one.
+    chosen.specializations = {
+        name: each.config
+        for each in won
+        if isinstance(name := (each.specialization or {}).get("helion"), str)
     }
+    if chosen.specialization is None or len(won) == 1 or chosen.specializations:
+        return [_SourceAnswer(chosen)]
+    return [_SourceAnswer(None, f"it has winners for {len(won)} specialisations, and the request names none")]
+
+
+def _offer(
+    connection: Connection, asked: WinnersRequest, source: WinnerSource, candidates: dict[str, int] | None
+) -> _SourceAnswer | None:
+    """What one problem has for the job, or None if its runs were deleted."""
+    summary = problem_summaries
+    query = (
+        select(*summary.c["has_selected", "algorithms"], configs.c.config)
+        .add_columns(*winners.c["latency_ms", "hosts", "confirmed", "pinned"])
+        .select_from(summary.outerjoin(winners, misses.SAME_PAIR).outerjoin(configs))
+        .where(summary.c.environment_id == source.pair[0], summary.c.problem_id == source.pair[1])
+    )
+    if (stored := connection.execute(query).first()) is None:
+        return None
+    environment = source.environment
+    versions = _decode(environment.versions)
+    is_whole = stored.has_selected or "helion" not in versions
+
+    def winner(config: str, **members: Any) -> Winner:
+        return Winner(
+            kernel=asked.kernel,
+            kernel_hash=asked.kernel_hash or None,
+            key=asked.key,
+            specialization=source.specialization,
+            device=environment.device,
+            versions=versions,
+            timing=_decode(environment.timing),
+            config=_decode(config),
+            algorithms=_decode(stored.algorithms),
+            **members,
+        )
+
+    is_proven = stored.config and (stored.pinned or (is_whole and max(stored.hosts, 1) >= asked.min_hosts))
+    if is_proven and asked.candidates is None:
+        figures = {name: getattr(stored, name) for name in ("latency_ms", "confirmed", "pinned")}
+        return _SourceAnswer(winner(stored.config, **figures))
+
+    among = None if candidates is None else set(candidates.values())
+    terms = WinnerTerms(among, asked.min_hosts, of_barred_configs=among is None)
+    decided = dict(decide(connection, [source.pair], terms, refreshed=True)).get(source.pair)
+    if decided is None:
+        return None
+    standings = decided.standings
+    barred_ids = {config for config, standing in standings.items() if standing.barred}
+    barred_ids.update(config for config, ruling in decided.ruled.items() if ruling.kind == "ban")
+    barred = set(config_hashes(connection, barred_ids).values()) if barred_ids else set()
+    choice = decided.winner
+    best = standings[choice.config_id] if choice else None
+    if not (choice and best and (is_whole or best.ruling == "pin")):
+        cleared = {decided.hashes[c] for c in decided.ruled.keys() & standings.keys()} - barred
+        why = misses.why_no_winner(asked, is_whole, has_winner=bool(stored.config), has_bars=bool(barred))
+        return _SourceAnswer(None, why, barred, cleared)
+    known = barred.union(decided.hashes[c] for c, each in standings.items() if each.status != "unfinished")
+    offered = list(dict.fromkeys(asked.candidates or ()))
+    return _SourceAnswer(
+        winner(
+            stored_configs(connection, [choice.config_id])[choice.config_id],
+            latency_ms=best.latency_ms,
+            confirmed=choice.confirmed,
+            pinned=best.ruling == "pin",
+            untried=[each for each in offered if each not in known],
+            barred=[each for each in offered if each in barred],
+        )
+    )
+
+
+def _config_ids(connection: Connection, hashes: Sequence[str]) -> dict[str, int]:
+    query = select(configs.c.digest, configs.c.id)
+    return {
+        row.digest: row.id
+        for chunk in bulk.chunks(hashes)
+        for row in connection.execute(query.where(configs.c.digest.in_(chunk)))
+    }
+
+
+def _digest(kernel: str, revision: str | None, key: JsonObject, specialization: JsonObject | None) -> str:
+    encode = msgspec.json.encode
+    of_kernel = kernel_digest(kernel, revision or None)
+    return problem_digest(of_kernel, read_key(encode(key)), read_specialization(encode(specialization)))

@@ -1,40 +1,44 @@
-"""Keeps the table of winners up to date with the results."""
+"""Keeps the table of winners up to date with the results.
+
+A problem with a short history is decided from its results, which is quicker than storing summaries.
+"""
 
 import logging
-import math
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from operator import itemgetter
-from typing import Any
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
-from msgspec import Raw
-from sqlalchemy import Connection, select, text
+from sqlalchemy import Connection, func, select, text
 
+from tunebase_server.analysis.winners.tally import WINDOW
 from tunebase_server.errors import Unavailable
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.database import Database
-from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.identities import json_text
-from tunebase_server.storage.db.schema import changes, winners
-from tunebase_server.storage.winners.deciding import DecidedProblem, decide_problems, stored_configs
+from tunebase_server.storage.db.filters import Condition, Filters
+from tunebase_server.storage.db.schema import changes, problem_summaries
+from tunebase_server.storage.winners.deciding import WinnerTerms, from_results
+from tunebase_server.storage.winners.recording import record, records_of
+from tunebase_server.storage.winners.summarizing import summarize_some
+from tunebase_server.storage.winners.tallying import Pair, run_sizes
 
 log = logging.getLogger(__name__)
 
-_PROBLEMS_AT_ONCE = 200
+# With more results than this, or more runs than a window holds, a problem gets summaries.
+_MOST_RESULTS_REREAD = 5000
+_PAIRS_AT_ONCE = 200
 _IDLE_WAIT_S = 1.0
 # The background pass rests this many times as long as it worked, which leaves ingest most of the process.
 _REST_FACTOR = 9
-_OF_THE_STANDING = ("latency_ms", "spread_ms", "samples", "runs", "hosts", "checked")
-
-WinnerRow = dict[str, Any]
+# Processes take turns to write winners in bulk, or they could deadlock. They decide them with no lock held.
+_RECORDING_LOCK = int.from_bytes(b"winners")
 
 
 class Refresher:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._lock = threading.Lock()  # Readers that want the same winners share the work.
+        self._busy: set[Pair] = set()
+        self._freed = threading.Condition()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._work, name="tunebase-winners", daemon=True)
 
@@ -49,104 +53,98 @@ class Refresher:
 
     def refresh(self, filters: Filters | None = None) -> None:
         """Make the winners that the filters could match reflect everything committed so far."""
-        for environment_id, problem_ids in self._stale(filters or Filters()):
-            self._refresh_problems(environment_id, problem_ids)
+        filters = filters or Filters()
+        self._refresh(
+            *filters.on_problem(changes.c.problem_id), *filters.on_environment(changes.c.environment_id)
+        )
 
-    def refresh_problem(self, problem_id: int) -> None:
-        stale = select(changes.c.environment_id).distinct().filter_by(problem_id=problem_id)
-        with self._database.reading() as connection:
-            environment_ids = connection.scalars(stale).all()
-        for environment_id in environment_ids:
-            self._refresh_problems(environment_id, [problem_id])
+    def refresh_pairs(self, pairs: Collection[Pair]) -> None:
+        if pairs:
+            self._refresh(
+                bulk.among(changes.c.problem_id, {problem_id for _, problem_id in pairs}),
+                bulk.among(changes.c.environment_id, {environment_id for environment_id, _ in pairs}),
+            )
 
     def _work(self) -> None:
         wait_s = _IDLE_WAIT_S
         while not self._stopping.wait(wait_s):
             started = time.monotonic()
             try:
-                for environment_id, problem_ids in self._stale(Filters()):
-                    if self._stopping.is_set():
-                        return
-                    self._refresh_problems(environment_id, problem_ids)
+                self._refresh()
                 wait_s = max(_IDLE_WAIT_S, _REST_FACTOR * (time.monotonic() - started))
             except Unavailable as error:
-                log.warning("winners were not refreshed", extra={"reason": str(error)})
+                if not self._stopping.is_set():
+                    log.warning("winners were not refreshed", extra={"reason": str(error)})
             except Exception:
                 log.exception("winners were not refreshed")
 
-    def _stale(self, filters: Filters) -> Iterator[tuple[int, Sequence[int]]]:
-        query = select(changes.c.environment_id, changes.c.problem_id).distinct()
+    def _refresh(self, *conditions: Condition) -> None:
+        both = changes.c["problem_id", "environment_id"]
         with self._database.reading() as connection:
             if connection.scalar(select(changes.c.id).limit(1)) is None:
                 return
-            query = query.where(
-                *filters.on_problem(changes.c.problem_id), *filters.on_environment(changes.c.environment_id)
-            )
-            pairs = sorted(map(tuple, connection.execute(query)))
-        for environment_id, group in groupby(pairs, itemgetter(0)):
-            for chunk in bulk.chunks([problem_id for _, problem_id in group], _PROBLEMS_AT_ONCE):
-                yield environment_id, chunk
+            query = select(*both, func.max(changes.c.id)).where(*conditions).group_by(*both).order_by(*both)
+            last_changes = {(row[1], row[0]): row[2] for row in connection.execute(query)}
+        long: list[Pair] = []
+        for pairs in bulk.chunks(list(last_changes), _PAIRS_AT_ONCE):
+            with self._holding(pairs):
+                long += self._refresh_short(set(pairs))
+        for pair in long:
+            is_behind = True
+            while is_behind:
+                with self._holding([pair]):
+                    is_behind = summarize_some(self._database, pair, last_changes[pair])
 
-    def _refresh_problems(self, environment_id: int, problem_ids: Sequence[int]) -> None:
-        pending = select(changes.c.id, changes.c.problem_id).where(
-            changes.c.environment_id == environment_id, changes.c.problem_id.in_(problem_ids)
-        )
-        with self._lock:
-            with self._database.snapshot() as connection:
-                seen = connection.execute(pending).all()
-                if not seen:
-                    return
-                changed = list({row.problem_id for row in seen})
-                by_problem = decide_problems(connection, environment_id, changed, of_every_config=False)
-                decided = _rows(connection, dict(by_problem))
-            with self._database.writing() as connection:
-                _record(connection, environment_id, [row.id for row in seen], decided)
+    @contextmanager
+    def _holding(self, pairs: Collection[Pair]) -> Iterator[None]:
+        """Threads that want the same pairs take turns, so that the later ones find the work done."""
+        if self._stopping.is_set():
+            raise Unavailable("The server is stopping.")
+        with self._freed:
+            self._freed.wait_for(lambda: self._busy.isdisjoint(pairs))
+            self._busy.update(pairs)
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._busy.difference_update(pairs)
+                self._freed.notify_all()
 
-
-def _rows(connection: Connection, by_problem: dict[int, DecidedProblem]) -> dict[int, WinnerRow]:
-    won = {
-        problem_id: (outcome, outcome.winner) for problem_id, outcome in by_problem.items() if outcome.winner
-    }
-    texts = stored_configs(connection, {tie for _, winner in won.values() for tie in winner.ties})
-    rows = {}
-    for problem_id, (outcome, winner) in won.items():
-        best = outcome.standings[winner.config_id]
-        ties = [
-            {
-                "config": Raw(texts[c]),
-                "config_hash": outcome.hashes[c],
-                "latency_ms": outcome.standings[c].latency_ms,
-            }
-            for c in winner.ties
-        ]
-        speedup = winner.baseline_ms / best.latency_ms if winner.baseline_ms and best.latency_ms else math.inf
-        rows[problem_id] = {
-            "problem_id": problem_id,
-            **winner._asdict(),
-            **{name: getattr(best, name) for name in _OF_THE_STANDING},
-            "speedup": speedup if math.isfinite(speedup) else None,
-            "pinned": best.ruling == "pin",
-            "ties": json_text(ties),
-        }
-    return rows
+    def _refresh_short(self, pairs: set[Pair]) -> set[Pair]:
+        """Refresh the pairs that have a short history, and return the others."""
+        with self._database.snapshot() as connection:
+            long = pairs & _summarized(connection, pairs)
+            seen = _changes(connection, pairs - long)
+            sizes = run_sizes(connection, set(seen.values())) if seen else {}
+            for pair, of_runs in list(sizes.items()):
+                if len(of_runs) > WINDOW or sum(of_runs.values()) > _MOST_RESULTS_REREAD:
+                    long.add(pair)
+                    del sizes[pair]
+            if not (ids := [change for change, pair in seen.items() if pair not in long]):
+                return long
+            records = records_of(connection, dict(from_results(connection, sizes, WinnerTerms())))
+        with self._database.writing() as connection:
+            if connection.dialect.name == "postgresql":
+                connection.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": _RECORDING_LOCK})
+            # A process that finished first has deleted these changes, and its winner stays.
+            claim = changes.delete().where(bulk.among(changes.c.id, ids)).returning(changes.c.id)
+            record(connection, {seen[change] for change in connection.scalars(claim)}, records)
+        return long
 
 
-def _record(
-    connection: Connection, environment_id: int, seen: list[int], decided: dict[int, WinnerRow]
-) -> None:
-    """Delete the changes that were seen, and store the winners of those that this call deleted.
-
-    No lock was held while deciding, so another process may have finished first. It has then deleted every
-    change seen here, and its newer winner stays.
-    """
-    if connection.dialect.name == "postgresql":
-        connection.execute(text("LOCK TABLE winners IN SHARE ROW EXCLUSIVE MODE"))
-    ours: set[int] = set()
-    for chunk in bulk.chunks(seen):
-        claim = changes.delete().where(changes.c.id.in_(chunk)).returning(changes.c.problem_id)
-        ours.update(connection.scalars(claim))
-    connection.execute(
-        winners.delete().where(winners.c.environment_id == environment_id, winners.c.problem_id.in_(ours))
+def _summarized(connection: Connection, pairs: Collection[Pair]) -> set[Pair]:
+    table = problem_summaries
+    query = select(*table.c["environment_id", "problem_id"]).where(
+        bulk.among(table.c.problem_id, {problem_id for _, problem_id in pairs}), table.c.runs.is_not(None)
     )
-    if rows := [decided[each] | {"environment_id": environment_id} for each in ours & decided.keys()]:
-        bulk.insert(connection, winners, {name: [row[name] for row in rows] for name in rows[0]})
+    return set(map(tuple, connection.execute(query)))
+
+
+def _changes(connection: Connection, pairs: Collection[Pair]) -> dict[int, Pair]:
+    if not pairs:
+        return {}
+    query = select(*changes.c["id", "environment_id", "problem_id"]).where(
+        bulk.among(changes.c.problem_id, {problem_id for _, problem_id in pairs}),
+        bulk.among(changes.c.environment_id, {environment_id for environment_id, _ in pairs}),
+    )
+    return {row[0]: row[1:] for row in bulk.stream(connection, query) if row[1:] in pairs}

@@ -1,15 +1,32 @@
 """People's bans, pins and clearings of configs."""
 
-from sqlalchemy import Connection, exists, select, text, tuple_
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
 
+from sqlalchemy import Connection, exists, or_, select, text, tuple_
+
+from tunebase_server.analysis.winners.standing import StoredRuling
 from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.schema import changes, configs, results, rulings, runs
+from tunebase_server.storage.db.filters import Condition, Filters, Id, device_matches
+from tunebase_server.storage.db.schema import (
+    changes,
+    configs,
+    environments,
+    kernel_bans,
+    kernels,
+    problem_summaries,
+    problems,
+    results,
+    rulings,
+    runs,
+)
 from tunebase_server.storage.db.times import now_us
+from tunebase_server.storage.winners.tallying import Pair
 
 _REPLACE = (
     "(problem_id, environment_id, config_id) DO UPDATE SET "
-    "ruling = excluded.ruling, reason = excluded.reason, made_us = excluded.made_us"
+    "ruling = excluded.ruling, reason = excluded.reason, made_us = excluded.made_us, overridden_by = NULL"
 )
 
 Subject = tuple[int, int, int]
@@ -23,11 +40,8 @@ def subjects(
         runs.c.id == results.c.run_id,
         *filters.on_problem(results.c.problem_id),
         *filters.on_environment(runs.c.environment_id),
-        *filters.on_config(results.c.config_id),
+        *_of_configs(results.c.config_id, filters, hash_start),
     )
-    if hash_start:
-        named = configs.c.digest.startswith(hash_start)
-        query = query.where(exists().where(configs.c.id == results.c.config_id, named))
     if working:
         query = query.where(results.c.status.in_(("ok", "selected")))
     return sorted(map(tuple, connection.execute(query.distinct())))
@@ -42,9 +56,122 @@ def rule(connection: Connection, ruled_on: list[Subject], ruling: str, reason: s
         for chunk in bulk.chunks(pairs):
             of_pairs = tuple_(rulings.c.problem_id, rulings.c.environment_id).in_(chunk)
             connection.execute(
-                rulings.update().where(of_pairs, rulings.c.ruling == "pin").values(ruling="clear")
+                rulings.update()
+                .where(of_pairs, rulings.c.ruling == "pin")
+                .values(ruling="clear", overridden_by=None)
             )
     made_us = now_us()
-    rows = [(*subject, ruling, reason, made_us) for subject in ruled_on]
+    rows = [(*subject, ruling, reason, made_us, None) for subject in ruled_on]
     bulk.insert(connection, rulings, bulk.to_columns(rulings.c.keys(), rows), _REPLACE)
     bulk.insert(connection, changes, bulk.to_columns(("problem_id", "environment_id"), pairs))
+
+
+def rulings_on(connection: Connection, pairs: Collection[Pair]) -> dict[Pair, dict[int, StoredRuling]]:
+    """By pair and config, the ruling in force: the later of the problem's own and a ban for all shapes."""
+    problem_ids, environment_ids = {pair[1] for pair in pairs}, {pair[0] for pair in pairs}
+    own = select(*rulings.c["environment_id", "problem_id", "config_id", "made_us", "ruling"]).where(
+        bulk.among(rulings.c.problem_id, problem_ids), bulk.among(rulings.c.environment_id, environment_ids)
+    )
+    found = [((row[0], row[1]), row[2], StoredRuling(row[4], row[3])) for row in connection.execute(own)]
+    named = (
+        select(problems.c.id, *kernel_bans.c["device", "config_id", "made_us"])
+        .where(bulk.among(problems.c.id, problem_ids), kernels.c.id == problems.c.kernel_id)
+        .where(kernel_bans.c.kernel == kernels.c.name, _covers_revision(kernels.c.hash))
+    )
+    bans = connection.execute(named).all()
+    covered = {
+        device: _covered(connection, device, environment_ids) for device in {ban.device for ban in bans}
+    }
+    for ban in bans:
+        ruling = StoredRuling("ban", ban.made_us)
+        found += [((environment_id, ban.id), ban.config_id, ruling) for environment_id in covered[ban.device]]
+    ruled: dict[Pair, dict[int, StoredRuling]] = {pair: {} for pair in pairs}
+    for pair, config_id, ruling in sorted(found, key=lambda each: each[2].at_us):
+        if pair in ruled:
+            earlier = ruled[pair].get(config_id)
+            hides_a_pin = earlier is not None and (earlier.kind == "pin" or earlier.hides_a_pin)
+            ruled[pair][config_id] = ruling._replace(hides_a_pin=hides_a_pin)
+    return ruled
+
+
+def banned_on_all_shapes(
+    connection: Connection, kernel: str, revision: str | None, device: str | None
+) -> set[str]:
+    """The hashes of the configs that are banned even on a shape that has no results yet."""
+    query = select(configs.c.digest, kernel_bans.c.device).where(
+        configs.c.id == kernel_bans.c.config_id, kernel_bans.c.kernel == kernel, _covers_revision(revision)
+    )
+    return {
+        row.digest
+        for row in connection.execute(query)
+        if row.device is None or (device is not None and device_matches(row.device, device))
+    }
+
+
+def ban_on_all_shapes(
+    connection: Connection, filters: Filters, config_ids: set[int], reason: str | None
+) -> None:
+    """A ban for each kernel, revision and device that the filters name."""
+    named = filters.named
+    rows = [
+        {"kernel": kernel, "kernel_hash": revision, "device": device, "config_id": config_id}
+        for kernel in named["kernel"]
+        for revision in named.get("kernel_hash", [None])
+        for device in named.get("device", [None])
+        for config_id in sorted(config_ids)
+    ]
+    for row in rows:
+        connection.execute(kernel_bans.delete().filter_by(**row))
+        connection.execute(kernel_bans.insert().values(**row, reason=reason, made_us=now_us()))
+    mark_kernel_changed(connection, filters)
+
+
+def lift_bans_on_all_shapes(connection: Connection, filters: Filters, hash_start: str | None) -> set[int]:
+    """Lift the bans that reach no further than the filters do, and return their configs."""
+    query = kernel_bans.select().where(kernel_bans.c.kernel.in_(filters.named["kernel"]))
+    revisions, devices = filters.named.get("kernel_hash"), filters.named.get("device")
+    lifted = {
+        ban.id: ban.config_id
+        for ban in connection.execute(query.where(*_of_configs(kernel_bans.c.config_id, filters, hash_start)))
+        if not revisions or ban.kernel_hash in revisions
+        if not devices or (ban.device and any(device_matches(each, ban.device) for each in devices))
+    }
+    if lifted:
+        connection.execute(kernel_bans.delete().where(bulk.among(kernel_bans.c.id, lifted)))
+        mark_kernel_changed(connection, filters)
+    return set(lifted.values())
+
+
+def spans_all_shapes(filters: Filters) -> bool:
+    return not (filters.key or filters.specialization or "environment" in filters.named)
+
+
+def configs_tried(connection: Connection, filters: Filters, hash_start: str | None) -> set[int]:
+    """The matching configs that the kernel has results of, in any revision and on any device."""
+    anywhere = replace(filters, named={"kernel": filters.named["kernel"]})
+    return {subject[2] for subject in subjects(connection, anywhere, hash_start, working=False)}
+
+
+def mark_kernel_changed(connection: Connection, filters: Filters) -> None:
+    for table in (problem_summaries, changes):  # The second has the problems that are not decided yet.
+        pairs = select(*table.c["problem_id", "environment_id"]).distinct()
+        pairs = pairs.where(
+            *filters.on_problem(table.c.problem_id), *filters.on_environment(table.c.environment_id)
+        )
+        connection.execute(changes.insert().from_select(["problem_id", "environment_id"], pairs))
+
+
+def _of_configs(config_id: Id, filters: Filters, hash_start: str | None) -> list[Condition]:
+    named = exists().where(configs.c.id == config_id, configs.c.digest.startswith(hash_start or ""))
+    return [*filters.on_config(config_id), *([named] if hash_start else [])]
+
+
+def _covers_revision(revision: Any) -> Any:
+    return or_(kernel_bans.c.kernel_hash.is_(None), kernel_bans.c.kernel_hash == revision)
+
+
+def _covered(connection: Connection, device: str | None, environment_ids: set[int]) -> Collection[int]:
+    if device is None:
+        return environment_ids
+    query = select(*environments.c["id", "device"]).where(bulk.among(environments.c.id, environment_ids))
+    return [row.id for row in connection.execute(query) if row.device and device_matches(device, row.device)]

@@ -1,0 +1,151 @@
+"""Reads results, and tallies them by run and config."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Select, case, func, select
+from sqlalchemy import literal_column as sql
+
+from tunebase_server.analysis.winners.shortlist import Shortlister, TimingRow
+from tunebase_server.analysis.winners.tally import BARS, RunTally, StoredResult, TalliedRun, tally_of
+from tunebase_server.analysis.winners.winner import RunOutline
+from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.schema import configs, results, run_problems, runs
+
+# An environment's id and a problem's.
+Pair = tuple[int, int]
+# By pair, how many results each of its runs has.
+RunSizes = Mapping[Pair, Mapping[int, int]]
+
+_MOST_RESULTS_SORTED = 100_000
+# Makes one number of a problem and a config, for a list of pairs. A rare false match is dropped afterwards.
+_PAIRING = 1_000_003
+
+_IS_USUAL = (
+    (results.c.status == sql("'ok'")) & (results.c.stage == sql("'screen'")) & results.c.baseline.is_(None)
+)
+_MARKS = results.c.status + " " + results.c.stage + " " + func.coalesce(results.c.baseline, "")
+_TIMINGS = select(
+    *results.c["problem_id", "run_id", "config_id", "latency_ms"], case((~_IS_USUAL, _MARKS))
+).where(results.c.status.in_(("ok", *BARS, "selected")))
+_DETAILS = select(*results.c["problem_id", "run_id", "config_id"], *results.c[StoredResult._fields])
+_RUNS = select(
+    *runs.c["id", "uuid", "environment_id", "host", "shard", "algorithm"],
+    func.coalesce(runs.c.started_us, 0).label("started_us"),
+    case((runs.c.facts.contains('"selected"'), runs.c.facts)).label("facts"),
+)
+
+
+class _SearchFacts(msgspec.Struct):
+    selected: Any = None
+
+
+class ResultTallier:
+    """Reads some runs of some pairs, in two steps: first latencies alone, then whole results on demand."""
+
+    def __init__(self, connection: Connection, sizes: RunSizes) -> None:
+        self._connection = connection
+        run_ids = {run_id for of_pair in sizes.values() for run_id in of_pair}
+        problem_ids = {problem_id for _, problem_id in sizes}
+        self._rows = {run.id: run for run in connection.execute(_RUNS.where(bulk.among(runs.c.id, run_ids)))}
+        self._runs = {
+            run.id: TalliedRun(run.id, run.host, run.started_us, zlib.crc32(run.uuid.encode()))
+            for run in self._rows.values()
+        }
+        finished = {run.id for run in self._rows.values() if run.facts and _has_selected(run.facts)}
+        self.shortlisters = {pair: Shortlister() for pair in sizes}
+        self.outlines = {
+            pair: {
+                run.id: RunOutline(
+                    run.id, (run.started_us, run.lot), [], self._rows[run.id].algorithm, run.id in finished
+                )
+                for run in map(self._runs.__getitem__, of_pair)
+            }
+            for pair, of_pair in sizes.items()
+        }
+        self._by_run = _is_quicker_by_run(connection, sizes, run_ids)
+        # Lists, not joins, which Postgres plans badly until it has statistics. `+ 0` rules an index out.
+        problem, run_id = results.c.problem_id, results.c.run_id
+        self._chosen = (
+            bulk.among(problem + sql("0") if self._by_run else problem, problem_ids),
+            bulk.among(run_id if self._by_run or len(problem_ids) == 1 else run_id + sql("0"), run_ids),
+        )
+        for pair, each, rows in self._parts(_TIMINGS):
+            timings: Iterable[TimingRow] = rows
+            is_shard = self._rows[each].shard is not None
+            self.shortlisters[pair].add_run(self.outlines[pair][each], timings, is_shard)
+
+    def hosts(self, pair: Pair) -> int:
+        return len({self._runs[run_id].host for run_id in self.outlines[pair]})
+
+    def tallies(self, wanted: Mapping[Pair, Collection[int]] | None) -> dict[Pair, dict[int, list[RunTally]]]:
+        """By pair and config: of the wanted configs, or of all."""
+        query = _DETAILS
+        if wanted is not None:
+            listed = {pair[1] * _PAIRING + config for pair, some in wanted.items() for config in some}
+            paired = results.c.problem_id * sql(str(_PAIRING)) + results.c.config_id
+            query = query.where(bulk.among(paired, listed))
+        found: dict[Pair, dict[int, list[RunTally]]] = {pair: defaultdict(list) for pair in self.outlines}
+        for pair, run_id, rows in self._parts(query):
+            by_config: dict[int, list[StoredResult]] = defaultdict(list)
+            for row in rows:
+                by_config[row[2]].append(StoredResult._make(row[3:]))
+            run, has_finals = self._runs[run_id], run_id in self.shortlisters[pair].runs_with_finals
+            for config, details in by_config.items():
+                if wanted is None or config in wanted[pair]:
+                    found[pair][config].append(tally_of(run, details, has_finals))
+        return found
+
+    def _parts(self, query: Select[Any]) -> Iterator[tuple[Pair, int, Iterator[Any]]]:
+        """The query's rows for each run on each pair, in the order of their seq."""
+        query = query.where(*self._chosen)
+        rows: Iterator[Any]
+        if self._by_run:
+            rows = bulk.stream(self._connection, query.order_by(*results.c["run_id", "seq"]))
+            of_runs = groupby(rows, itemgetter(1))
+            rows = chain.from_iterable(sorted(of_run, key=itemgetter(0)) for _, of_run in of_runs)
+        else:
+            rows = bulk.stream(self._connection, query.order_by(*results.c["problem_id", "run_id", "seq"]))
+        for (problem_id, run_id), part in groupby(rows, itemgetter(0, 1)):
+            pair = self._rows[run_id].environment_id, problem_id
+            if run_id in self.outlines.get(pair, ()):
+                yield pair, run_id, part
+
+
+def run_sizes(
+    connection: Connection, pairs: Collection[Pair], run_ids: Collection[int] | None = None
+) -> dict[Pair, dict[int, int]]:
+    """The runs of those pairs that have any."""
+    query = select(runs.c.environment_id, *run_problems.c["problem_id", "run_id", "outcomes"]).where(
+        runs.c.id == run_problems.c.run_id,
+        bulk.among(run_problems.c.problem_id, {problem_id for _, problem_id in pairs}),
+        bulk.among(runs.c.environment_id + sql("0"), {environment_id for environment_id, _ in pairs}),
+        *([] if run_ids is None else [bulk.among(run_problems.c.run_id, run_ids)]),
+    )
+    sizes: dict[Pair, dict[int, int]] = defaultdict(dict)
+    for environment_id, problem_id, run_id, size in bulk.stream(connection, query):
+        sizes[environment_id, problem_id][run_id] = size
+    return {pair: sizes[pair] for pair in pairs if pair in sizes}
+
+
+def config_hashes(connection: Connection, config_ids: Iterable[int]) -> dict[int, str]:
+    query = select(configs.c.id, configs.c.digest).where(bulk.among(configs.c.id, config_ids))
+    return dict(bulk.stream(connection, query))
+
+
+def _has_selected(facts: str) -> bool:
+    return msgspec.json.decode(facts, type=_SearchFacts).selected is not None
+
+
+def _is_quicker_by_run(connection: Connection, sizes: RunSizes, run_ids: Iterable[int]) -> bool:
+    """SQLite keeps results in the order of their runs, and reads them there twice as fast as by an index."""
+    if connection.dialect.name != "sqlite":
+        return False
+    total = select(func.total(run_problems.c.outcomes)).where(bulk.among(run_problems.c.run_id, run_ids))
+    wanted = sum(sum(of_pair.values()) for of_pair in sizes.values())
+    return bool(connection.execute(total).scalar_one() < 2 * min(wanted, _MOST_RESULTS_SORTED))
