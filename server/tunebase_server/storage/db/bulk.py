@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 import psycopg
 from sqlalchemy import (
     BigInteger,
@@ -13,6 +14,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Double,
+    Select,
     Table,
     Text,
     literal_column,
@@ -24,6 +26,7 @@ Columns = Mapping[str, Sequence[Any]]
 
 _POSTGRES_TYPES = {BigInteger: "int8", Double: "float8", Boolean: "bool", Text: "text"}
 _SQLITE_ROWS_AT_ONCE = 256
+_OFTEN_SAME = ("run_id", "received_us", "stage")
 _FEWEST_ROWS_TO_COPY = 16  # COPY takes a round trip more.
 _ROWS_A_FETCH = 10_000
 
@@ -37,6 +40,31 @@ def among(column: ColumnElement[Any], ids: Iterable[int]) -> ColumnElement[bool]
     """`column IN (ids)`, with the ids written into the statement, so that their number has no limit."""
     listed = ",".join(f"{each:d}" for each in ids)
     return column.op("IN", is_comparison=True)(literal_column(f"({listed or 'NULL'})"))
+
+
+class ListLookup:
+    """A query for the rows whose column is in a list. It is compiled once, since each batch runs several."""
+
+    def __init__(self, query: Select[Any], column: ColumnElement[Any]) -> None:
+        self._query, self._column = query, column
+        self._sql: dict[str, str] = {}
+
+    def rows(self, connection: Connection, values: Iterable[int | str]) -> Sequence[Sequence[Any]]:
+        if not (listed := list(values)):
+            return []
+        if (sql := self._sql.get(connection.dialect.name)) is None:
+            sql = self._sql[connection.dialect.name] = self._compile(connection)
+        driver = connection.connection.driver_connection
+        if isinstance(driver, sqlite3.Connection):
+            return driver.execute(sql, [msgspec.json.encode(listed).decode()]).fetchall()
+        return connection.exec_driver_sql(sql, (listed,)).all()
+
+    def _compile(self, connection: Connection) -> str:
+        test = "IN (SELECT value FROM json_each(?))"
+        if connection.dialect.name != "sqlite":
+            test = f"= ANY(%b::{_POSTGRES_TYPES[type(self._column.type)]}[])"
+        query = self._query.where(self._column.op("IN", is_comparison=True)(literal_column("list")))
+        return str(query.compile(connection, compile_kwargs={"literal_binds": True})).replace("IN list", test)
 
 
 def stream(connection: Connection, query: ClauseElement) -> Iterator[Any]:
@@ -61,6 +89,10 @@ def has_values(column: Sequence[Any]) -> bool:
     return bool(column) and (column[0] is not None or column.count(None) < len(column))
 
 
+def _is_same(column: Sequence[Any]) -> bool:
+    return column.count(column[0]) == len(column)
+
+
 def to_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> Columns:
     return dict(zip(names, zip(*rows, strict=True), strict=True)) if rows else {}
 
@@ -80,7 +112,6 @@ def insert(connection: Connection, table: Table, columns: Columns, on_conflict: 
 
 def insert_all(connection: Connection, inserts: Iterable[Insert]) -> None:
     """Insert into several tables, in no set order: Postgres gets the small ones as one statement."""
-    quote = connection.dialect.identifier_preparer.quote
     statements: list[str] = []
     arrays: list[list[Any]] = []
     for table, given, on_conflict in inserts:
@@ -88,11 +119,11 @@ def insert_all(connection: Connection, inserts: Iterable[Insert]) -> None:
         columns = {name: values for name, values in given.items() if has_values(values)}
         if not columns:
             continue
-        target = f"{quote(table.name)} ({', '.join(map(quote, columns))})"
         ending = f" ON CONFLICT {on_conflict}" if on_conflict else ""
         if connection.dialect.name == "sqlite":
-            _insert_values(connection, target, columns, ending)
+            _insert_values(connection, table, columns, ending)
             continue
+        target = _target(connection, table, columns)
         types = [_POSTGRES_TYPES[type(table.c[name].type)] for name in columns]
         if on_conflict or len(next(iter(columns.values()))) < _FEWEST_ROWS_TO_COPY:
             places = ", ".join(f"%b::{name}[]" for name in types)
@@ -107,19 +138,31 @@ def insert_all(connection: Connection, inserts: Iterable[Insert]) -> None:
         )
 
 
-def _insert_values(connection: Connection, target: str, columns: Columns, ending: str) -> None:
+def _target(connection: Connection, table: Table, names: Iterable[str]) -> str:
+    quote = connection.dialect.identifier_preparer.quote
+    return f"{quote(table.name)} ({', '.join(map(quote, names))})"
+
+
+def _insert_values(connection: Connection, table: Table, columns: Columns, ending: str) -> None:
     # Not executemany: that takes the interpreter lock again for each row, and waits for it under load.
-    values = tuple(chain.from_iterable(zip(*columns.values(), strict=True)))
-    width = len(columns)
-    row = f"({','.join('?' * width)})"
+    count = len(next(iter(columns.values())))
+    # Binding values is much of the cost, so a column with one value throughout is bound once.
+    same = [name for name in _OFTEN_SAME if name in columns and _is_same(columns[name])]
+    same = same if count >= _SQLITE_ROWS_AT_ONCE and len(same) < len(columns) else []
+    others = [name for name in columns if name not in same]
+    shared = tuple(columns[name][0] for name in same)
+    values = tuple(chain.from_iterable(zip(*(columns[name] for name in others), strict=True)))
+    width = len(others)
+    row = f"({','.join([f'?{place + 1}' for place in range(len(same))] + ['?'] * width)})"
+    # FAIL spares SQLite a journal for each statement. Any error rolls back the whole transaction anyway.
+    start = f"INSERT OR FAIL INTO {_target(connection, table, [*same, *others])} VALUES "
     driver = connection.connection.driver_connection
     assert isinstance(driver, sqlite3.Connection)
     done = 0
     while done < len(values):
         # Powers of two, so that few statements need compiling and caching.
         rows = min(_SQLITE_ROWS_AT_ONCE, 1 << ((len(values) - done) // width).bit_length() - 1)
-        statement = f"INSERT INTO {target} VALUES {','.join([row] * rows)}{ending}"
-        driver.execute(statement, values[done : done + rows * width])
+        driver.execute(start + ",".join([row] * rows) + ending, shared + values[done : done + rows * width])
         done += rows * width
 
 

@@ -61,8 +61,10 @@ class Database:
             self._check_sqlite()
             arguments = {"timeout": _LOCK_WAIT_S, "check_same_thread": False, "isolation_level": None}
             self.engine = create_engine(self.url, connect_args=arguments, **pool)
-            event.listen(self.engine, "connect", _prepare_sqlite)
-            self._ingest_engine = self.engine
+            # With a connection of its own, ingest keeps its compiled statements and cached pages.
+            self._ingest_engine = create_engine(self.url, connect_args=arguments, **pool)
+            for engine in (self.engine, self._ingest_engine):
+                event.listen(engine, "connect", _prepare_sqlite)
             # Threads queue here rather than in SQLite's busy handler, which polls.
             self._write_lock = threading.Lock()
         else:

@@ -5,6 +5,7 @@ batches that share new rows may wait for each other, but never deadlock.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
@@ -137,10 +138,10 @@ class Interner:
             self._filled.add((kernel_id, column))
 
 
-def _stored_ids(connection: Connection, table: Table, digests: Sequence[str]) -> dict[str, int]:
-    query = select(table.c.digest, table.c.id)
-    return {
-        row.digest: row.id
-        for chunk in bulk.chunks(digests)
-        for row in connection.execute(query.where(table.c.digest.in_(chunk)))
-    }
+def _stored_ids(connection: Connection, table: Table, digests: Iterable[str]) -> dict[str, int]:
+    return {row[0]: row[1] for row in _ids_by_digest(table).rows(connection, digests)}
+
+
+@cache
+def _ids_by_digest(table: Table) -> bulk.ListLookup:
+    return bulk.ListLookup(select(table.c.digest, table.c.id), table.c.digest)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, case, literal, select
+from sqlalchemy import Connection, case, literal, select
 
 from tunebase._model.records import Run
 from tunebase._tuners import specialization
@@ -15,15 +15,14 @@ from tunebase_server.storage.ingest.interning import Interner
 from tunebase_server.storage.ingest.run_facts import merge, run_columns, stored_run
 from tunebase_server.storage.ingest.submission import Submission
 
-_SUMMARIES = (
-    select(runs.c.uuid, runs.c.id, runs.c.environment_id, runs.c.described_as)
-    .where(runs.c.uuid.in_(bindparam("uuids", expanding=True)))
-    .order_by(runs.c.id)
-)
+_SUMMARY = select(*runs.c["uuid", "id", "environment_id", "described_as"]).order_by(runs.c.id)
+_SUMMARIES = bulk.ListLookup(_SUMMARY, runs.c.uuid)
 _FACTS_TO_DERIVE_FROM = case(
     (runs.c.tuner.in_([literal(name) for name in specialization.TUNERS]), runs.c.facts)
 )
-_LOCK = _SUMMARIES.add_columns(runs.c.tuner, _FACTS_TO_DERIVE_FROM).with_for_update()
+_LOCK = bulk.ListLookup(
+    _SUMMARY.add_columns(runs.c.tuner, _FACTS_TO_DERIVE_FROM).with_for_update(), runs.c.uuid
+)
 
 
 class ConcurrentUpdate(Exception):
@@ -57,12 +56,12 @@ def store_runs(
     depend on the stored facts, so those are read before the runs are locked and checked afterwards.
     """
     uuids = [str(submission.run.id) for submission in submissions]
-    wanted = {"uuids": list(set(uuids))}
+    wanted = set(uuids)
     described = {(uuid, s.described_as): s.run for uuid, s in zip(uuids, submissions, strict=True)}
     if all(interner.descriptions.get(uuid) == digest for uuid, digest in described):
         seen = dict(described.keys())
     else:
-        seen = {row.uuid: row.described_as for row in connection.execute(_SUMMARIES, wanted)}
+        seen = {row[0]: row[-1] for row in _SUMMARIES.rows(connection, wanted)}
     news = {(uuid, digest): run for (uuid, digest), run in described.items() if seen.get(uuid) != digest}
     before = _stored(connection, list({uuid for uuid, _ in news if uuid in seen}))
 
@@ -90,7 +89,7 @@ def store_runs(
             connection, runs, {name: [row[name] for row in new] for name in new[0]}, "(uuid) DO NOTHING"
         )
 
-    locked = {row.uuid: LockedRun(*row[1:]) for row in connection.execute(_LOCK, wanted)}
+    locked = {row[0]: LockedRun(*row[1:]) for row in _LOCK.rows(connection, wanted)}
     if {uuid: run.described_as for uuid, run in locked.items()} != digests | seen:
         raise ConcurrentUpdate
     if before != _stored(connection, list(before)):
@@ -113,9 +112,9 @@ def store_runs(
 
 def delete_run(connection: Connection, uuid: str) -> int | None:
     """Delete a run and return how many results it had, or None if there is no such run."""
-    run = connection.execute(_LOCK, {"uuids": [uuid]}).first()
-    if run is None:
+    if not (found := _LOCK.rows(connection, [uuid])):
         return None
+    run = LockedRun(*found[0][1:])
     _mark_changed(connection, run.id, run.environment_id, is_removal=True)
     deleted = connection.execute(results.delete().filter_by(run_id=run.id)).rowcount
     for summary in (run_problems, config_runs):

@@ -25,10 +25,8 @@ Content = tuple[Any, ...]
 # What two results with one (run, seq) must share to be the same result, besides their problem.
 # A `Content` is the problem's digest, its `key_digest` and then these, of which facts come last.
 _CONTENT = [name for name in results.c.keys() if name not in ("run_id", "seq", "problem_id", "received_us")]  # noqa: SIM118
-_LAST_SEQS = select(
-    runs.c.id,
-    select(func.coalesce(func.max(results.c.seq), -1)).where(results.c.run_id == runs.c.id).scalar_subquery(),
-).where(runs.c.id.in_(bindparam("ids", expanding=True)))
+_LAST_SEQ = select(func.coalesce(func.max(results.c.seq), -1)).where(results.c.run_id == runs.c.id)
+_LAST_SEQS = bulk.ListLookup(select(runs.c.id, _LAST_SEQ.scalar_subquery()), runs.c.id)
 _STORED_CONTENT = select(
     results.c.seq, *problems.c["digest", "key_digest"], *(results.c[name] for name in _CONTENT)
 ).where(
@@ -113,7 +111,7 @@ def _possible_repeats(
     for submission, match in zip(submissions, matches, strict=True):
         seqs[match.run.id] += submission.columns.get("seq", ())
     known: dict[int, dict[int, Content]] = {}
-    for run_id, last_seq in connection.execute(_LAST_SEQS, {"ids": list(seqs)}).all():
+    for run_id, last_seq in _LAST_SEQS.rows(connection, seqs):
         arriving = seqs[run_id]
         passed = [seq for seq in arriving if seq <= last_seq]
         stored = {
