@@ -50,7 +50,7 @@ def seven_million_numbers() -> Iterator[Load]:
 
 def one_part_too_large() -> Iterator[Load]:
     yield from anywhere({"a": [{"b": 1.5}] * (MOST_VALUES // 3 - 100)}, 422)
-    run = {"tuner": "triton", "facts": {"arguments": {"a": [7] * 100_000}}}
+    run = {"tuner": "triton", "facts": {"arguments": {"a": [7] * 50_000}}}
     yield "results", batch(run, *({"key": {"n": n}} for n in range(10_000))), 413
 
 

@@ -3,8 +3,8 @@
 from itertools import accumulate
 
 MOST_VALUES = 1_500_000
-# Parts are copied as they are stored, so their limit is lower. Real ones have a few thousand values at most.
-MOST_VALUES_OF_A_PART = 200_000
+# Parts are copied as they are stored, so their limit is lower. Real ones have about a thousand values at most.
+MOST_VALUES_OF_A_PART = 100_000
 
 _STEP = 2**16
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},:'))

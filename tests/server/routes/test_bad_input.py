@@ -159,20 +159,20 @@ def test_a_part_of_too_many_values_is_named(api, kernel, member):
         run, bad = (part, {}) if member in ("tags", "search_space") else ({}, part)
         return post_text(api, [result(0, kernel), result(1, kernel) | bad], new_run(**run)), bool(run)
 
-    answer, is_of_run = post(200_000)
+    answer, is_of_run = post(100_000)
     (error,) = answer.json()["errors"]
     assert answer.status_code == 422
     assert (error.get("member"), error.get("index")) == ((f"run.{member}", None) if is_of_run else (None, 1))
-    assert "200,000 values" in error["message"]
+    assert "100,000 values" in error["message"]
     assert api.items("results", kernel=kernel) == []
-    assert post(199_900)[0].json()["accepted"] == 2
+    assert post(99_900)[0].json()["accepted"] == 2
 
 
 @pytest.mark.parametrize("route", ["winners", "standings", "rulings", "sql"])
 def test_another_routes_body_of_too_many_values(api, route):
-    answer = api.http.post(f"/v1/{route}", json={"kernel": "k", "key": {"a": [7] * 200_000}})
+    answer = api.http.post(f"/v1/{route}", json={"kernel": "k", "key": {"a": [7] * 100_000}})
     assert answer.status_code == 413
-    assert "200,000 values" in answer.json()["detail"]
+    assert "100,000 values" in answer.json()["detail"]
 
 
 def test_a_runs_arguments_are_not_copied_to_countless_keys(api, kernel):
