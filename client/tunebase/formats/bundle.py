@@ -14,15 +14,8 @@ def write(selection: Selection, file: BinaryIO) -> None:
 
 
 def _winners(selection: Selection) -> Iterator[Winner]:
-    for item in selection.winners():
+    for item in selection.winners(servable=True):
         if item["device"] is None:
             selection.skip("the device is unknown")
-            continue
-        winner = msgspec.convert(item, Winner)
-        if "helion" in winner.versions:
-            for found in selection.client.winners(
-                kernel=winner.kernel, kernel_hash=winner.kernel_hash, key=winner.key, device=winner.device
-            ):
-                if (found["versions"], found.get("timing", {})) == (winner.versions, winner.timing):
-                    winner.specializations = found.get("specializations", {})
-        yield winner
+        else:
+            yield msgspec.convert(item, Winner)

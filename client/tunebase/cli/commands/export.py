@@ -35,6 +35,9 @@ def export(
             help="Gzipped if it ends in .gz; a folder for vllm-moe. Default: standard output.",
         ),
     ] = None,
+    min_hosts: Annotated[
+        int, typer.Option(metavar="N", min=1, help="For winners: the best config that was timed on N hosts.")
+    ] = 1,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
@@ -42,10 +45,12 @@ def export(
     from tunebase.formats.exporting.selection import Selection
 
     write = writer_for(to)
+    if min_hosts > 1 and to not in ("bundle", "vllm-moe"):
+        raise TunebaseError(f"--min-hosts chooses winners, and {to} holds results.")
     if to == "parquet" and out is None and sys.stdout.isatty():
         raise TunebaseError("Parquet is not text. Name a file with --out.")
     with open_for_reading(url, db) as client, counting("Exporting", "results") as advance:
-        selection = Selection(client, filters, advance)
+        selection = Selection(client, filters, advance, min_hosts)
         if to == "vllm-moe" and out is not None and _names_a_folder(out):
             _write_moe_files(selection, out)
         else:

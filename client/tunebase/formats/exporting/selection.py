@@ -7,19 +7,27 @@ from typing import Any
 from tunebase._api.client import Client
 from tunebase._api.table.columns import by_run, flat_rows
 from tunebase._model.errors import TunebaseError
+from tunebase._model.identity import canonical_json
 from tunebase._model.records import JsonObject
 
 _OF_WINNERS = {"kernel", "kernel_hash", "device", "environment", "key", "specialization", "config"}
 
 
 class Selection:
-    def __init__(self, client: Client, filters: Mapping[str, Any], on_results: Callable[[int], None]) -> None:
+    def __init__(
+        self,
+        client: Client,
+        filters: Mapping[str, Any],
+        on_results: Callable[[int], None],
+        min_hosts: int = 1,
+    ) -> None:
         self.client = client
         self.filters = filters
         self.count = 0
         self.noun = "result"
         self.skipped: Counter[str] = Counter()
         self._on_results = on_results
+        self._min_hosts = min_hosts
 
     def skip(self, reason: str) -> None:
         """Count a result that the format cannot hold. The reason completes "Skipped 3 results: ..."."""
@@ -34,17 +42,28 @@ class Selection:
         """The results as rows of the project's own table."""
         return flat_rows(self._results(), self.client)
 
-    def winners(self) -> Iterator[JsonObject]:
-        """For a format that holds winners instead of results."""
+    def winners(self, *, servable: bool = False) -> Iterator[JsonObject]:
+        """For a format that holds winners. If `servable`, they are just those that a job would be given."""
         if others := {name.partition(".")[0] for name in self.filters} - _OF_WINNERS:
             flag = min(others).replace("tags", "tag")
             raise TunebaseError(
                 f"This format holds winners, which all runs decide, so --{flag} does not apply."
             )
         self.noun = "winner"
-        for winner in self.client.best(**self.filters):
+        terms = {"min_hosts": self._min_hosts if self._min_hosts > 1 else None, "servable": servable or None}
+        # The server does not say what it leaves out, so that is found by listing all winners first.
+        everything = self.client.best(**self.filters) if any(terms.values()) else ()
+        left_out = {_place(winner): self._why_left_out(winner) for winner in everything}
+        for winner in self.client.best(**self.filters, **terms):
+            left_out.pop(_place(winner), None)
             self.count += 1
             yield winner
+        self.skipped.update(left_out.values())
+
+    def _why_left_out(self, winner: JsonObject) -> str:
+        if max(winner["hosts"], 1) < self._min_hosts:
+            return f"no config that may win was timed on {self._min_hosts} hosts"
+        return "no Helion search of the problem has finished"
 
     def _results(self) -> Iterator[JsonObject]:
         for fetched, result in enumerate(self.client.results(**self.filters), 1):
@@ -52,3 +71,10 @@ class Selection:
             if fetched % 1000 == 0:
                 self._on_results(1000)
             yield result
+
+
+def _place(winner: JsonObject) -> str:
+    """A winner's problem and environment."""
+    return canonical_json(
+        [winner[name] for name in ("kernel", "kernel_hash", "key", "specialization", "environment")]
+    )

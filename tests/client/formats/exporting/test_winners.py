@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from support.commands import error_of, tunebase
 from support.importing import import_into
 from support.records import H100, new_kernel, new_run, result
 from tunebase import Client, TunebaseError
@@ -35,7 +36,8 @@ def test_a_bundle_is_the_same_whatever_the_order_of_arrival(client, export):
     facts = {
         "versions": {"helion": "1.6.1"},
         "timing": {"statistic": "median"},
-        "facts": {"specialization": "a1"},
+        "tuner": "helion",
+        "facts": {"specialization": "a1", "selected": {"block_sizes": [32]}},
     }
     add = {"kernel_hash": "0100", "key": {"input_shapes": [[64]]}, "config": {"block_sizes": [32]}}
     scale = {"kernel_hash": "f990", "key": {"n": 1024, "m": 2}, "config": {"num_warps": 8, "BLOCK": 256}}
@@ -44,6 +46,42 @@ def test_a_bundle_is_the_same_whatever_the_order_of_arrival(client, export):
     client.post(new_run(device=None), [result(0, "add", **add)])
     lines = [export("bundle", "--kernel-hash", revision).splitlines()[1:-1] for revision in ("0100", "f990")]
     assert lines == [[line.rstrip(b",")] for line in SAVED.read_bytes().splitlines()[1:-1]]
+
+
+def test_min_hosts_gives_the_best_config_with_that_evidence(shared_server, client):
+    kernel = new_kernel()
+
+    def exported(*flags):
+        done = tunebase("export", "--url", shared_server.url, "--to", "bundle", "--kernel", kernel, *flags)
+        return {each["key"]["M"]: each["config"] for each in json.loads(done.stdout)["winners"]}, done
+
+    for host in "abc":
+        client.post(new_run(host=host), [result(0, kernel, 32, 1.0, key={"M": 1})])
+    client.post(new_run(host="d"), [result(m, kernel, 64, 0.01, key={"M": m}) for m in (1, 2, 3)])
+    assert exported()[0] == {m: {"BLOCK": 64} for m in (1, 2, 3)}
+    winners, done = exported("--min-hosts", "3")
+    assert winners == {1: {"BLOCK": 32}}
+    assert "Skipped 2 winners: no config that may win was timed on 3 hosts." in done.stderr
+    assert "Exported 1 winner." in done.stderr
+    client.post(new_run(host="e"), [result(0, kernel, 32, 3.0, key={"M": 1}, stage="final")])
+    assert exported("--min-hosts", "3")[1].stdout == done.stdout
+    assert "csv holds results" in error_of(
+        "export", "--url", shared_server.url, "--to", "csv", "--min-hosts", "2"
+    )
+
+
+def test_each_finished_helion_search_has_a_line_of_its_own(shared_server, client):
+    kernel = new_kernel()
+    for digest, block, is_finished in (("a1", 16, True), ("b2", 32, True), ("c3", 64, False)):
+        facts = {"specialization": digest} | ({"selected": {"BLOCK": block}} if is_finished else {})
+        run = new_run(tuner="helion", versions={"helion": "1.6"}, facts=facts)
+        client.post(run, [result(0, kernel, block)])
+    done = tunebase("export", "--url", shared_server.url, "--to", "bundle", "--kernel", kernel)
+    assert [(each["specialization"], each["config"]) for each in json.loads(done.stdout)["winners"]] == [
+        ({"helion": "a1"}, {"BLOCK": 16}),
+        ({"helion": "b2"}, {"BLOCK": 32}),
+    ]
+    assert "Skipped 1 winner: no Helion search of the problem has finished." in done.stderr
 
 
 def test_a_filter_on_runs_is_refused(export):
