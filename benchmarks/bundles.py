@@ -35,7 +35,8 @@ from tunebase._model.bundle import Bundle
 
 bundle = Bundle(Path(sys.argv[1]))
 assert all(len(bundle.winners(*problem)) == 1 for problem in problems)
-print(time.perf_counter() - started, re.findall(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[0])
+seconds, status = time.perf_counter() - started, Path("/proc/self/status").read_text()
+print(seconds, re.findall(r"VmHWM:\\s*(\\d+)", status)[0])
 """
 
 
@@ -114,8 +115,9 @@ def measure_load() -> bool:
             is_met = seconds <= MOST_SECONDS and kib * 1024 / 1e6 <= MOST_MB
             all_met &= is_met
             print(
-                f"load of {LOADED:,} winners, {name} ({len(data) / 1e6:.0f} MB), and 499 look-ups: {seconds:.2f} s, "
-                f"{kib * 1024 / 1e6:.0f} MB (target {MOST_SECONDS} s and {MOST_MB} MB: {verdict(is_met)})",
+                f"load of {LOADED:,} winners, {name} ({len(data) / 1e6:.0f} MB), and 499 look-ups: "
+                f"{seconds:.2f} s, {kib * 1024 / 1e6:.0f} MB "
+                f"(target {MOST_SECONDS} s and {MOST_MB} MB: {verdict(is_met)})",
                 flush=True,
             )
     return all_met

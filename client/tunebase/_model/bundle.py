@@ -24,8 +24,10 @@ from tunebase._model.records import Duration, JsonObject
 BUNDLE_FORMAT = "tunebase-bundle"
 BUNDLE_VERSION = 2
 
-# The checksum covers all that follows this line. Other lists may follow that of the winners.
+# The checksum covers all that follows this line.
 _FIRST_LINE = f'{{"format":"{BUNDLE_FORMAT}","version":{BUNDLE_VERSION},"crc32":"%08x","winners":[\n'.encode()
+# Other lists may follow that of the winners, if none of their lines starts like this.
+_WINNER_START = b'{"kernel":'
 _BLOCK_BYTES = 32 * 1024
 # What a line has after its problem. Latencies and the like move with every new result, so they stay out.
 _CHOICE = ("specialization", "device", "versions", "timing", "config", "confirmed", "pinned")
@@ -65,12 +67,13 @@ class _BundleBody(msgspec.Struct):
 
 
 class _Block(NamedTuple):
-    """Some whole lines of the winners."""
+    """Some whole lines, with the file's running checksum before and after them."""
 
     first_line: bytes
     offset: int
     size: int
-    crc32: int
+    crc_before: int
+    crc_after: int
 
 
 class Bundle:
@@ -109,7 +112,7 @@ class Bundle:
 
     def _read(self, block: _Block) -> bytes:
         data = os.pread(self._file.fileno(), block.size, block.offset)
-        if zlib.crc32(data) != block.crc32:
+        if zlib.crc32(data, block.crc_before) != block.crc_after:
             raise TunebaseError(f"The bundle {self._path} was overwritten while this process was using it.")
         return data
 
@@ -199,16 +202,13 @@ def _open_plain(path: Path) -> IO[bytes]:
 def _exported_blocks(file: IO[bytes]) -> list[_Block] | None:
     """None unless the file is just as this version exports it."""
     first_line = file.readline(_BLOCK_BYTES)
-    blocks, crc32, is_past_winners = [], 0, False
+    blocks, offset, crc = [], len(first_line), 0
     while data := file.read(_BLOCK_BYTES) + file.readline():
-        crc32 = zlib.crc32(data, crc32)
-        if not is_past_winners:
-            offset = file.tell() - len(data)
-            lines, end, _ = (b"\n" + data).partition(b"\n]")
-            lines, is_past_winners = lines[1:], bool(end)
-            if lines:
-                blocks.append(_Block(lines.partition(b"\n")[0], offset, len(lines), zlib.crc32(lines)))
-    return blocks if is_past_winners and first_line == _FIRST_LINE % crc32 else None
+        before, crc = crc, zlib.crc32(data, crc)
+        if data.startswith(_WINNER_START):
+            blocks.append(_Block(data[: data.find(b"\n")], offset, len(data), before, crc))
+        offset += len(data)
+    return blocks if first_line == _FIRST_LINE % crc else None
 
 
 def _decode_whole(path: Path, data: bytes) -> tuple[int, list[Winner]]:

@@ -76,9 +76,9 @@ def test_each_key_gets_just_its_winners_wherever_blocks_end(opened):
     assert opened(encode_bundle([])).winners("k", None, {}) == []
 
 
-def test_a_later_list_is_not_taken_for_winners(opened):
+def test_another_list_may_follow_the_winners(opened):
     first, rest = encode_bundle([winner()]).split(b"\n", 1)
-    later = rest.replace(b"]}\n", b'],"rules":[\n' + rest.replace(b'"B":1', b'"B":2'))
+    later = rest.replace(b"]}\n", b'],"rules":[\n' + b'{"for":"k"},\n' * 10_000 + b"{}]}\n")
     first = first.replace(b"%08x" % zlib.crc32(rest), b"%08x" % zlib.crc32(later))
     assert opened(first + b"\n" + later).winners("k", None, {"n": 1}) == [winner()]
 
@@ -124,6 +124,7 @@ BAD = {
     "cut gzip": (gzip.compress(VERSION_2)[:-9], "is not a bundle"),
     "zeroed": (VERSION_2.replace(b"scale", bytes(5)), "is not a bundle"),
     "wrong type": (VERSION_2.replace(b'"scale"', b"1"), "is not a bundle"),
+    "first line alone": (encode_bundle([]).splitlines(keepends=True)[0], "is not a bundle"),
     "empty": (b"", "is not a bundle"),
 }
 
