@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 from fastapi import Request, Response
@@ -10,20 +11,24 @@ from sqlalchemy import Connection
 
 from tunebase_server.http.auth import Authorizer
 from tunebase_server.http.intake import BatchReceiver
-from tunebase_server.http.lookups import LookupQueue
 from tunebase_server.http.responses import json_response
+from tunebase_server.http.sharing import SharedAnswers
 from tunebase_server.settings import ServerSettings
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.ingest.writer import Writer
 from tunebase_server.storage.reports.rankers import Rankers
+from tunebase_server.storage.reports.standings import answer_standings
 from tunebase_server.storage.user_sql.postgres import PostgresReader
 from tunebase_server.storage.user_sql.sqlite import SqliteReader
+from tunebase_server.storage.winners.lookup import answer_lookups
 from tunebase_server.storage.winners.refresh import Refresher
 
 T = TypeVar("T")
 
 _READERS = 6
+_LOOKUPS = 4
+_STANDINGS = 3
 _SUGGESTERS = 3
 SQL_QUERIES_AT_ONCE = 4
 
@@ -36,7 +41,9 @@ class Services:
         self.writer = Writer(database)
         self.receiver = BatchReceiver(self.authorizer, self.writer)
         self.refresher = Refresher(database)
-        self.lookups = LookupQueue(database, self.refresher)
+        sources = database, self.refresher
+        self.lookups = SharedAnswers(partial(answer_lookups, *sources), _LOOKUPS, "tunebase-lookup")
+        self.standings = SharedAnswers(partial(answer_standings, *sources), _STANDINGS, "tunebase-standings")
         self.sql = SqliteReader(database) if database.is_sqlite else PostgresReader(database, settings.sql_db)
         # Pools of their own, so that slow reads never hold the threads or connections that ingest needs.
         self._readers = ThreadPoolExecutor(_READERS, "tunebase-read")
@@ -71,6 +78,7 @@ class Services:
         self.writer.close()
         self.refresher.close()
         self.lookups.close()
+        self.standings.close()
         for pool in (self._readers, self.suggesters, self.fitter, self.sql_runners):
             pool.shutdown(wait=False, cancel_futures=True)
 

@@ -25,4 +25,5 @@ async def look_up_winners(request: Request) -> Response:
     """The winners of one problem, one for each environment, from every result and ruling committed so far."""
     services = await authorized(request, "read")
     asked = await small_body(request, WinnersRequest)
-    return Response(await services.lookups.answer(asked), media_type="application/json")
+    problem = asked.kernel, asked.kernel_hash, asked.key
+    return Response(await services.lookups.answer(problem, asked), media_type="application/json")

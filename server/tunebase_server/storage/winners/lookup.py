@@ -13,6 +13,7 @@ from tunebase._model.lookup import Winners, WinnersRequest
 from tunebase._model.records import JsonObject
 from tunebase._tuners.specialization import serves
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key, read_specialization
 from tunebase_server.storage.db.schema import (
     changes,
@@ -24,6 +25,7 @@ from tunebase_server.storage.db.schema import (
 )
 from tunebase_server.storage.winners import misses
 from tunebase_server.storage.winners.deciding import WinnerTerms, decide, stored_configs
+from tunebase_server.storage.winners.refresh import Refresher
 from tunebase_server.storage.winners.rulings import banned_on_all_shapes
 from tunebase_server.storage.winners.tallying import Pair, config_hashes
 
@@ -58,8 +60,21 @@ def problem_id_of(
     return found
 
 
-def sources_for(connection: Connection, asked: WinnersRequest) -> list[WinnerSource]:
-    """Where the answer may come from, the closest specialisation first. They must be refreshed next."""
+def answer_lookups(
+    database: Database, refresher: Refresher, questions: Sequence[WinnersRequest]
+) -> list[bytes]:
+    """Refresh once what the questions depend on, and answer each in JSON."""
+    with database.reading() as connection:
+        sources = [_sources(connection, asked) for asked in questions]
+    refresher.refresh_pairs({source.pair for some in sources for source in some})
+    with database.snapshot() as connection:
+        return [
+            msgspec.json.encode(_look_up(connection, *each)) for each in zip(questions, sources, strict=True)
+        ]
+
+
+def _sources(connection: Connection, asked: WinnersRequest) -> list[WinnerSource]:
+    """Where the answer may come from, the closest specialisation first."""
     of_key = select(*problems.c["id", "specialization"])
     of_key = of_key.filter_by(key_digest=_digest(asked.kernel, asked.kernel_hash, asked.key, None))
     stored = {row.id: _decode(row.specialization or "null") for row in connection.execute(of_key)}
@@ -86,8 +101,8 @@ def sources_for(connection: Connection, asked: WinnersRequest) -> list[WinnerSou
     )
 
 
-def look_up(connection: Connection, asked: WinnersRequest, sources: Sequence[WinnerSource]) -> Winners:
-    """A winner for each environment. The connection must hold one snapshot."""
+def _look_up(connection: Connection, asked: WinnersRequest, sources: Sequence[WinnerSource]) -> Winners:
+    """A winner for each environment."""
     by_environment: dict[int, list[WinnerSource]] = defaultdict(list)
     for source in sources:
         by_environment[source.pair[0]].append(source)

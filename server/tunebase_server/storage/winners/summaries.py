@@ -11,7 +11,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, Table, case, null, select
 
 from tunebase_server.analysis.winners.standing import ConfigSummary, StoredRuling, standing_of
-from tunebase_server.analysis.winners.tally import RunTally, worth_keeping
+from tunebase_server.analysis.winners.tally import WINDOW, RunTally, worth_keeping
 from tunebase_server.analysis.winners.winner import MOST_TIES, RunOutline
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.identities import json_text
@@ -83,7 +83,7 @@ def shortlist(connection: Connection, pair: Pair, ruled: Rulings, min_hosts: int
     """The configs that may win or tie, whatever the rulings take away."""
     of_role = select(_table.c.config_id).where(of_pair(_table, pair))
     if min_hosts > 1:
-        of_role = of_role.where(_table.c.hosts >= min_hosts)
+        of_role = of_role.where(_table.c.hosts >= min(min_hosts, WINDOW + 1))
     fastest = of_role.filter_by(role="eligible").order_by(*_table.c["latency_ms", "config_hash"])
     found = set(connection.scalars(fastest.limit(MOST_TIES + 1 + len(ruled))))
     if found <= ruled.keys():
