@@ -43,8 +43,8 @@ def test_each_specialization_has_its_own_winner_wherever_a_problem_shows(shared_
         assert [(each["seq"], each["specialization"]) for each in found] == [(1, long), (2, long)]
     for view, count in ("v_results", 2), ("v_best", 1):
         where = f"kernel = '{kernel}' AND CAST(specialization ->> 'T' AS integer) = 65536"
-        answer = server.sql(f"SELECT * FROM {view} WHERE {where}").json()
-        assert (answer["columns"][-1], len(answer["rows"])) == ("specialization", count)
+        answer = server.sql(f"SELECT specialization FROM {view} WHERE {where}").json()
+        assert answer["rows"] == [[long]] * count
 
     command = ["--url", server.url, "--kernel", kernel]
     table = output_of("best", *command).partition("specialisation")[2].splitlines()[2:]
