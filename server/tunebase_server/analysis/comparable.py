@@ -48,6 +48,14 @@ class ComparableLatencies(Generic[K]):
         known = (config for config in self._allowed if config in self.latencies)
         return {config: min(max(self.latencies[config] / self.best_ms, 1), most) for config in known}
 
+    def screen_slowdowns(self, most: float) -> dict[K, float]:
+        """Against the fastest screen, if every config has one. Models learn better from this one stage."""
+        screens = {config: ms for config in self._allowed if (ms := self.stages[config].screen_ms)}
+        if not screens or len(screens) < len(self._allowed):
+            return self.slowdowns(most)
+        least = min(screens.values())
+        return {config: min(latency_ms / least, most) for config, latency_ms in screens.items()}
+
     def left_out(self) -> int:
         return sum(config not in self.latencies for config in self._allowed) if self.latencies else 0
 

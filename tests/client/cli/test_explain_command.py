@@ -78,7 +78,7 @@ def test_helions_real_report_with_its_log_and_alone(real_data, tmp_path, db):
     printed("import", folder, "--db", db)
     asked = ("explain", "--kernel", "row_norm", "--db")
     assert "81 of 232,906,752,000 possible trials" in words(printed(*asked, db))
-    assert "slower: at best 49.2% behind" in words(
+    assert "slower: at best 29.4% behind" in words(
         printed(*asked, db, "--value", "pid_type=persistent_blocked")
     )
     assert "ruled out by the tuner: grid does not fit" in words(

@@ -73,7 +73,8 @@ def table_of(problems: Iterable[MeasuredProblem]) -> SlowdownTable:
         order = canonical_json([problem.key, problem.kernel, problem.kernel_hash, problem.specialization])
         compared = comparable(problem)
         incomparable += compared.left_out()
-        read.append((order, (problem.key, problem.specialization), row | compared.slowdowns(WORST_SLOWDOWN)))
+        row |= compared.screen_slowdowns(WORST_SLOWDOWN)
+        read.append((order, (problem.key, problem.specialization), row))
     read.sort(key=lambda each: each[0])
 
     best: dict[str, float] = {}
