@@ -71,7 +71,7 @@ def environment(
     identity = re.sub(r"[\s_]+", "", device).casefold()
     given = {package.lower(): version for package, version in given.items() if version}
     packages = [*_USUAL_COMPILERS, *sorted(each for each in given if not _NO_COMPILER.fullmatch(each))]
-    versions = {package: _minor_version(given[package]) for package in packages if package in given}
+    versions = {package: _release(package, given[package]) for package in packages if package in given}
     parts = [f"unknown device {scope[:8]}…{scope[-4:]}" if scope else device]
     parts += [f"{package} {version}" for package, version in versions.items()]
     parts += ["/".join(timing.values())] if timing else []
@@ -109,8 +109,9 @@ def _rounded(value: Any) -> Any:
     return 1 << (value - 1).bit_length() if type(value) is int and value > 1 else value
 
 
-def _minor_version(version: str) -> str:
-    match = re.match(r"\s*v?(\d+\.\d+)", version)
+def _release(compiler: str, version: str) -> str:
+    young = None if compiler in _USUAL_COMPILERS else re.match(r"\s*v?(0\.\d+\.\d+)", version)
+    match = young or re.match(r"\s*v?(\d+\.\d+)", version)
     return match[1] if match else version.strip()
 
 

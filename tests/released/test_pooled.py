@@ -27,8 +27,8 @@ WINNERS = [
     ("pinned", of_length(64), ON_H100, 16, 3.0),
     ("gemm", None, f"{pooled.AMD} (gfx942), triton 3.6", 16, 1.0),
     ("gemm", None, f"{pooled.AMD} (gfx950), triton 3.6", 32, 3.0),
-    ("tile", None, f"{H100}, tilelang 0.1", 16, 1.0),
-    ("tile", None, f"{H100}, tilelang 0.2", 64, 8.0),
+    ("tile", None, f"{H100}, tilelang 0.1.7", 16, 1.0),
+    ("tile", None, f"{H100}, tilelang 0.2.0", 64, 8.0),
     ("nowhere", None, "nvcc 12.8", 16, 1.0),
     ("nowhere", None, "nvcc 13.0", 32, 1.0),
     ("add", {"helion": "dense"}, f"{H100}, helion 1.0", 16, 1.0),
@@ -91,7 +91,7 @@ def test_a_migrated_database_is_like_one_that_got_the_same_batches(any_db, serve
                     for arch in ("gfx942", "gfx950")
                 ),
                 ("pin", "pinned", 1, ON_H100),
-                ("pin", "tile", None, f"{H100}, tilelang 0.2"),
+                ("pin", "tile", None, f"{H100}, tilelang 0.2.0"),
             ]
         )
         for run, results in pooled.BATCHES:

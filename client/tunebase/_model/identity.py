@@ -60,7 +60,13 @@ def environment_versions(versions: Mapping[str, str | None]) -> dict[str, str]:
     """The major.minor version of each compiler that a run names, with the usual ones first."""
     given = {name.lower(): version for name, version in versions.items() if version}
     names = [*_USUAL_COMPILERS, *sorted(name for name in given if not _NO_COMPILER.fullmatch(name))]
-    return {name: minor_version(given[name]) for name in names if name in given}
+    return {name: _release(name, given[name]) for name in names if name in given}
+
+
+def _release(compiler: str, version: str) -> str:
+    """A young compiler, such as TileLang, numbers its releases 0.1.6, 0.1.7 and so on."""
+    young = None if compiler in _USUAL_COMPILERS else re.match(r"\s*v?(0\.\d+\.\d+)", version)
+    return young[1] if young else minor_version(version)
 
 
 def device_identity(name: str) -> str:

@@ -103,7 +103,7 @@ def test_an_architecture_or_a_compiler_that_is_filled_in_moves_the_run(shared_se
 
     server.post(runs[0] | {"device": {"arch": "gfx942"}}, [])
     server.post(runs[1] | {"versions": {"tilelang": "0.2.1"}}, [])
-    parts = [(AMD, 64), (f"{AMD} (gfx942)", 16), (f"{AMD}, tilelang 0.2", 32)]
+    parts = [(AMD, 64), (f"{AMD} (gfx942)", 16), (f"{AMD}, tilelang 0.2.1", 32)]
     for name in AMD, "radeon_graphics":
         assert sorted(winners(server, kernel, "environment", device=name)) == parts
     assert winners(server, kernel, "environment", device=f"{AMD} (gfx942)") == [parts[1]]

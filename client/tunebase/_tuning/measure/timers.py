@@ -12,6 +12,9 @@ _FLUSH_BYTES = 256 * 2**20
 _SPIN_CYCLES = 200_000
 # A call that waits for the GPU itself is never in time. Past this many delays its host time counts.
 _MAX_LEAD = 16
+# On an H100, a sample with five or more queued behind it reads 0.7 to 1.3 µs slower than one without.
+# Short batches keep that out, so a long final measures what a short screening does.
+_BATCH = 4
 
 
 class TimedCall(NamedTuple):
@@ -47,7 +50,7 @@ class WallClock:
 
 
 class _Events:
-    """Queues all the calls and waits once.
+    """Queues a few calls at a time, and waits once for them.
 
     The host queues a call while the GPU is still busy with a `delay`, which keeps Python's launch overhead
     out of the sample. If the GPU got there first the sample is taken again, behind more delays.
@@ -59,11 +62,15 @@ class _Events:
         self._events: list[tuple[Any, Any]] = []
 
     def time(self, calls: Sequence[TimedCall]) -> list[float]:
+        leads: dict[TimedCall, int] = {}
+        batches = (calls[start : start + _BATCH] for start in range(0, len(calls), _BATCH))
+        return [sample for batch in batches for sample in self._time_batch(batch, leads)]
+
+    def _time_batch(self, calls: Sequence[TimedCall], leads: dict[TimedCall, int]) -> list[float]:
         while len(self._events) < len(calls):
             self._events.append((torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)))
         events = self._events[: len(calls)]
         stream = torch.cuda.current_stream()
-        leads: dict[TimedCall, int] = {}
         previous = None
         self._delay()  # the queue is empty, so the first call needs a longer start
         for call, (start, end) in zip(calls, events, strict=True):

@@ -26,23 +26,32 @@ def run(
         Path | None,
         typer.Option(metavar="FILE", help="Reuse this bundle's winners, and ask no server for any."),
     ] = None,
+    min_hosts: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Reuse only configs that were timed on N hosts.")
+    ] = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="Say what became of each search, and why a winner was missed.")
+    ] = False,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
     """Run a command, and record every config that Triton, Inductor and Helion time in it."""
+    from tunebase.hooks.core.options import TuningOptions
     from tunebase.hooks.core.settings import JobSettings
     from tunebase.hooks.launch.child import ChildCommand, end_like
+    from tunebase.hooks.launch.job import TuningJob
     from tunebase.hooks.launch.uploader import JobUploader
-    from tunebase.hooks.reuse.job import ReusingJob
 
     destination = resolve(url, db=db)
     settings = JobSettings.of_new_job(destination, model, parse_pairs("--tag", tag), is_supervised=True)
-    job = ReusingJob(settings, bundle) if reuse or bundle else None
+    options = TuningOptions().updated(
+        reuse=reuse or None, bundle=bundle, min_hosts=min_hosts, verbose=verbose
+    )
+    job = TuningJob(settings, options)
     try:
-        child = ChildCommand(command, os.environ | (job.settings if job else settings).variables())
+        child = ChildCommand(command, os.environ | job.settings.variables())
     except OSError as error:
-        if job:
-            job.discard()
+        job.discard()
         note(f"Error: Cannot run {command[0]}: {error.strerror}.")
         raise typer.Exit(127 if isinstance(error, FileNotFoundError) else 126) from None  # as a shell does
     uploader = JobUploader(settings)
@@ -57,6 +66,5 @@ def run(
                 "The next run sends them, or: "
                 f"tunebase sync {'--url' if destination.url else '--db'} {shlex.quote(destination.label)}"
             )
-    if job:
-        job.end()
+    job.end()
     end_like(status)

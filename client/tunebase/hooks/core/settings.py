@@ -18,12 +18,13 @@ from tunebase._model.errors import TunebaseError
 from tunebase._model.records import JsonObject
 from tunebase._spool.folder import spool_folder
 from tunebase.hooks.core import VARIABLE
+from tunebase.hooks.core.options import TuningOptions
 
 STARTUP_FOLDER = str(Path(__file__).with_name("startup"))
 
 
 class JobSettings(msgspec.Struct, kw_only=True):
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     url: str | None
     db: str | None
     token: str | None
@@ -35,9 +36,11 @@ class JobSettings(msgspec.Struct, kw_only=True):
     group: str
     model: str | None
     tags: JsonObject | None
-    # Set if the job reuses winners, which come from the bundle if there is one, and else from the server.
-    reuse_folder: str | None = None
-    bundle: str | None = None
+    options: TuningOptions = TuningOptions()
+    # The job's temporary folder, if it does more than record.
+    folder: str = ""
+    # The URL and token at which this host serves the job's database, for its winners.
+    local_server: tuple[str, str] | None = None
 
     @classmethod
     def of_new_job(
@@ -69,7 +72,7 @@ class JobSettings(msgspec.Struct, kw_only=True):
 
     def encode(self) -> str:
         # Unlike msgspec, json writes ASCII, which survives any locale, and takes paths that are not UTF-8.
-        return json.dumps(msgspec.structs.asdict(self))
+        return json.dumps(msgspec.to_builtins(self))
 
     @property
     def destination(self) -> Destination:

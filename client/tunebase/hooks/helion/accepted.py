@@ -7,7 +7,6 @@ anew by Helion, of numbers within its ranges and of its own choices.
 from typing import Any
 
 from helion import Config
-from helion.autotuner import FiniteSearch
 from helion.autotuner import config_fragment as fragments
 
 from tunebase._model.identity import canonical_config, canonical_json
@@ -17,27 +16,14 @@ from tunebase._tuners import helion
 
 def accepted_config(search: Any, values: JsonObject) -> Any:
     """The search's own config with just these values, or None."""
-    wanted = canonical_config(values)
     try:
-        if isinstance(search, FiniteSearch):
-            config = next(each for each in search.configs if wanted in _spellings(search, each))
-        elif _text(config := _rebuilt(search, values)) != wanted:
+        config = _rebuilt(search, values)
+        if canonical_config(helion.config(config.config)) != canonical_config(values):
             return None
         keep = search.settings.autotune_config_filter
         return config if keep is None or keep(config) == config else None
     except Exception:  # Helion refuses a config with errors of many kinds, assertions among them.
         return None
-
-
-def _text(config: Any) -> str:
-    return canonical_config(helion.config(config.config))
-
-
-def _spellings(search: Any, config: Any) -> list[str]:
-    """A given config may have been recorded with its defaults filled in."""
-    filled = Config.from_json(config.to_json())
-    search.config_spec.normalize(filled, _fix_invalid=True)
-    return [_text(config), _text(filled)]
 
 
 def _rebuilt(search: Any, values: JsonObject) -> Any:

@@ -1,5 +1,6 @@
 """Hooks Helion's autotuner, and decides what each search does: reuse a winner, or time and record."""
 
+from contextlib import ExitStack
 from contextvars import ContextVar
 from functools import partial
 from types import ModuleType
@@ -26,16 +27,19 @@ def install(module: ModuleType) -> None:
 
 
 def _autotune(is_cache: bool, original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    is_forced = kwargs.get("skip_cache")
+    is_forced, during_search = kwargs.get("skip_cache"), ExitStack()
     if not (_is_tuning.get() or is_forced) and (reuse := current_reuse("helion")):
         with guard("helion"):
             from tunebase.hooks.helion.reuse import winner_for
 
-            if (config := winner_for(reuse, tuner.autotuner if is_cache else tuner)) is not None:
+            if (
+                config := winner_for(reuse, tuner.autotuner if is_cache else tuner, during_search)
+            ) is not None:
                 return config
     token, selected = _is_tuning.set(True), None
     try:
-        selected = original(tuner, *args, **kwargs)
+        with during_search:
+            selected = original(tuner, *args, **kwargs)
     finally:
         _is_tuning.reset(token)
         if not is_cache:

@@ -10,7 +10,10 @@ from tunebase._host.revision import RevisionFinder
 from tunebase._model.records import JsonObject
 from tunebase._tuners import helion
 from tunebase._tuners.helion_space import search_space
+from tunebase._tuners.specialization import of_helion
 from tunebase.hooks.core.environment import TunerEnvironment, environment
+from tunebase.hooks.core.guard import guard
+from tunebase.hooks.core.problem import TunerProblem
 from tunebase.hooks.helion.specialization import specialization_of
 
 
@@ -26,6 +29,7 @@ def problem_of(tuner: Any) -> JsonObject:
             "kernel_source": metadata.kernel_source or None,
             "kernel_path": function.__code__.co_filename if inspect.isfunction(function) else None,
             "key": key,
+            "specialization": _specialization(tuner),
         }
     # `helion.autotuner.autotune` tunes any function, of which Helion notes nothing.
     compile_fn = getattr(tuner.kernel, "_compile_fn", tuner.kernel)
@@ -37,6 +41,30 @@ def problem_of(tuner: Any) -> JsonObject:
         "kernel_path": revision.path,
         "key": key,
     }
+
+
+def problem_before_search(search: Any) -> TunerProblem | None:
+    """What the search will be recorded as, before Helion has noted that. None if it cannot be reused."""
+    import torch
+
+    if (specialization := _specialization(search)) is None:
+        return None
+    kernel = search.kernel.kernel
+    try:
+        source = kernel.kernel_source()
+    except OSError:  # With no source, an edited kernel could not be told from the one that was timed.
+        return None
+    tensors = [value for value in search.args if isinstance(value, torch.Tensor)]
+    key = helion.key(str([tuple(t.shape) for t in tensors]), str([str(t.dtype) for t in tensors]))
+    where = environment_on(search.kernel.env.device)
+    return TunerProblem(kernel.name, helion.revision_hash(source), key, specialization, where)
+
+
+def _specialization(search: Any) -> JsonObject | None:
+    with guard("helion"):  # A search is worth recording without it.
+        if digest := specialization_of(search):
+            return of_helion(digest)
+    return None
 
 
 def environment_of(tuner: Any) -> TunerEnvironment:

@@ -1,34 +1,85 @@
-"""Finds the fleet's winner for a Helion search, and checks that it runs."""
+"""Narrows a Helion search by what the fleet knows."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib import import_module
 from typing import Any
 
+from helion import Config
+from helion.autotuner import FiniteSearch
+
+from tunebase._model.identity import config_hash
+from tunebase._model.records import JsonObject
+from tunebase._tuners import helion
+from tunebase.hooks.core.problem import TunerProblem
+from tunebase.hooks.core.summary import summary_in
 from tunebase.hooks.helion.accepted import accepted_config
-from tunebase.hooks.helion.problem import environment_on
-from tunebase.hooks.helion.specialization import question_of
+from tunebase.hooks.helion.problem import problem_before_search
 from tunebase.hooks.reuse.lookup import Reuse
 
 
-def winner_for(reuse: Reuse, search: Any) -> Any:
-    """The winner as a `helion.Config` that has launched here, or None."""
+def winner_for(reuse: Reuse, search: Any, during_search: ExitStack) -> Any:
+    """The winner as a `helion.Config` that has launched here. Without one, the search may be narrowed."""
     # Ranks that search together would wait for ever for one to which the server gave another answer.
-    may_split_ranks = search.kernel.env.process_group_name is not None and not reuse.is_from_a_bundle
-    question = None if may_split_ranks else question_of(search)
-    if question is None:
-        reuse.count("missed")
+    may_split_ranks = search.kernel.env.process_group_name is not None and not reuse.settings.options.bundle
+    if may_split_ranks or (problem := problem_before_search(search)) is None:
+        summary_in(reuse.settings.folder).count("missed")
         return None
-    if (offer := reuse.find(**question, environment=environment_on(search.kernel.env.device))) is None:
-        return None
-    if (config := accepted_config(search, offer.config)) is None:
+    if isinstance(search, FiniteSearch):
+        return _among_given_configs(reuse, problem, search)
+    offer = reuse.find(problem)
+    if offer.winner is None:
+        offer.miss()
+    elif (config := accepted_config(search, offer.winner.config)) is None:
         offer.refuse("is not among its configs")
-        return None
+    else:
+        try:
+            _launch_on_copies(search, config)
+        except Exception as error:
+            offer.refuse(f"fails here with {type(error).__name__}")
+        else:
+            offer.take()
+            return config
+    if offer.barred:
+        during_search.enter_context(_filtering_out(offer.barred, search))
+    return None
+
+
+def _among_given_configs(reuse: Reuse, problem: TunerProblem, search: Any) -> Any:
+    keep = search.settings.autotune_config_filter or (lambda config: config)
+    if any(keep(config) not in (config, None) for config in search.configs):
+        return None  # The filter rewrites configs, so the candidates are not those that were given.
+    candidates = [config for config in search.configs if keep(config)]
+    left = reuse.shortlist(
+        problem, candidates, partial(_spellings, search), partial(_launch_on_copies, search)
+    )
+    if left.take().is_decided:
+        return left.candidates[0]
+    search.configs = left.candidates or search.configs
+    return None
+
+
+def _spellings(search: Any, config: Any) -> list[JsonObject]:
+    """A given config may have been recorded with its defaults filled in."""
+    filled = Config.from_json(config.to_json())
+    search.config_spec.normalize(filled, _fix_invalid=True)
+    return [helion.config(config.config), helion.config(filled.config)]
+
+
+@contextmanager
+def _filtering_out(barred: frozenset[str], search: Any) -> Iterator[None]:
+    own = search.settings.autotune_config_filter
+
+    def keep(config: Any) -> Any:
+        config = own(config) if own else config
+        return None if config is None or config_hash(helion.config(config.config)) in barred else config
+
+    search.settings.autotune_config_filter = keep
     try:
-        _launch_on_copies(search, config)
-    except Exception as error:
-        offer.refuse(f"fails here with {type(error).__name__}")
-        return None
-    offer.take()
-    return config
+        yield
+    finally:
+        search.settings.autotune_config_filter = own
 
 
 def _launch_on_copies(search: Any, config: Any) -> None:

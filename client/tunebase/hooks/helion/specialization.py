@@ -32,23 +32,3 @@ def specialization_of(search: Any) -> str | None:
         helion.config(settings.autotune_config_overrides or {}),
     ]
     return text_hash(canonical_json(parts))
-
-
-def question_of(search: Any) -> dict[str, Any] | None:
-    """Keywords of `Reuse.find`: what the search would be recorded as, before Helion has noted that."""
-    import torch
-
-    if (specialization := specialization_of(search)) is None:
-        return None
-    kernel = search.kernel.kernel
-    try:
-        source = kernel.kernel_source()
-    except OSError:  # With no source, an edited kernel could not be told from the one that was timed.
-        return None
-    tensors = [value for value in search.args if isinstance(value, torch.Tensor)]
-    return {
-        "kernel": kernel.name,
-        "kernel_hash": helion.revision_hash(source),
-        "key": helion.key(str([tuple(t.shape) for t in tensors]), str([str(t.dtype) for t in tensors])),
-        "specialization": specialization,
-    }

@@ -17,8 +17,9 @@ from tunebase._spool.folder import segment_paths
 from tunebase._spool.segment import Segment
 from tunebase.hooks.core import VARIABLE, session
 from tunebase.hooks.core.guard import guard
+from tunebase.hooks.core.options import TuningOptions
 from tunebase.hooks.core.settings import STARTUP_FOLDER, JobSettings
-from tunebase.hooks.reuse.job import ReusingJob, bundle_path, is_snapshot
+from tunebase.hooks.launch.job import TuningJob
 
 _DELIVERY_LIMIT_S = 30
 
@@ -26,7 +27,7 @@ _DELIVERY_LIMIT_S = 30
 class Capture:
     """Recording that goes on until `close`, the end of its `with` block or the end of the process."""
 
-    def __init__(self, settings: JobSettings, job: ReusingJob | None = None) -> None:
+    def __init__(self, settings: JobSettings, job: TuningJob | None = None) -> None:
         self._settings = settings
         self._job = job
         self._is_open = True
@@ -96,6 +97,8 @@ def capture(
     tags: Mapping[str, Any] | None = None,
     reuse: bool | None = None,
     bundle: str | os.PathLike[str] | None = None,
+    min_hosts: int | None = None,
+    verbose: bool | None = None,
 ) -> Capture:
     """Record every config that Triton, Inductor and Helion time, here and in processes started from now on.
 
@@ -103,7 +106,8 @@ def capture(
     `tunebase run`, what is not given here is taken from there.
 
     With `reuse`, tuners take the fleet's winners and time only what has none. A `bundle` implies that, and
-    is then the only source of winners.
+    is then the only source of winners. With `min_hosts`, a winner must have been timed on that many hosts.
+    `verbose` prints what became of each search, and why.
     """
     if not isinstance(reuse, bool | None):
         raise TunebaseError("`reuse` is True or False. Name a file of winners with `bundle`.")
@@ -117,14 +121,12 @@ def capture(
     settings = JobSettings.of_new_job(destination, model, tags, is_supervised=False)
     if outer and outer.destination == destination:  # as in a spawned worker, which repeats the script's call
         settings = msgspec.structs.replace(outer, model=settings.model, tags=settings.tags)
-    elif outer and outer.reuse_folder and reuse is not False:
-        reuse, bundle = True, outer.bundle if bundle is None and not is_snapshot(outer) else bundle
-    if reuse is False:
-        return Capture(msgspec.structs.replace(settings, reuse_folder=None, bundle=None))
-    is_provided = settings.reuse_folder and (bundle is None or str(bundle_path(bundle)) == settings.bundle)
-    if is_provided or (not reuse and bundle is None):
+    options = (outer.options if outer else TuningOptions()).updated(
+        reuse=reuse, bundle=bundle, min_hosts=min_hosts, verbose=verbose
+    )
+    if options == settings.options:
         return Capture(settings)
-    job = ReusingJob(settings, bundle)
+    job = TuningJob(settings, options)
     return Capture(job.settings, job)
 
 

@@ -1,68 +1,102 @@
-"""Where a process finds the winners of a problem. A source that fails once has none from then on."""
+"""Where a process asks for winners: a server, or a bundle. Neither raises; a failure is a miss."""
 
-from collections import defaultdict
+import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from tunebase._http.deadline import call_within
 from tunebase._http.destination import Destination
-from tunebase._model.bundle import Winner, read_bundle
+from tunebase._model.bundle import Bundle, Winner
 from tunebase._model.errors import TunebaseError
-from tunebase._model.identity import canonical_json
-from tunebase._model.lookup import Winners
-from tunebase._model.records import JsonObject
+from tunebase._model.identity import canonical_json, device_identity
+from tunebase._model.lookup import Winners, WinnersRequest
+from tunebase._tuners.specialization import serves
 from tunebase.hooks.core.guard import warn_once
 
-if TYPE_CHECKING:
-    from tunebase._http.connection import Connection
-
 TIMEOUT_S = 2.0
+# After a failure a server is left alone this long, and twice as long after each further one.
+FIRST_PAUSE_S = 5.0
+_LONGEST_PAUSE_S = 300.0
 
 
 class BundleSource:
-    def __init__(self, path: Path) -> None:
-        self._by_problem: dict[str, list[Winner]] = defaultdict(list)
-        try:
-            for each in read_bundle(path):
-                self._by_problem[canonical_json([each.kernel, each.kernel_hash, each.key])].append(each)
-        except TunebaseError as error:
-            _give_up(str(error))
+    """A bundle serves as it is, so that all ranks agree: it knows no untried candidates and no bars."""
 
-    def winners(self, kernel: str, kernel_hash: str | None, key: JsonObject, device: str) -> list[Winner]:
-        return self._by_problem.get(canonical_json([kernel, kernel_hash, key]), [])
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._bundle: Bundle | None = None
+
+    def ask(self, request: WinnersRequest) -> Winners:
+        try:
+            self._bundle = self._bundle or Bundle(self._path)
+            winners = self._bundle.winners(request.kernel, request.kernel_hash, request.key)
+        except TunebaseError as error:
+            warn_once("reuse", f"{error} This process tunes as usual.")
+            return Winners([], why="the bundle cannot be read")
+        if not winners:
+            return Winners([], why="the bundle has nothing for this revision and key")
+        # Version 1 knew no architectures.
+        devices = [request.device or ""]
+        devices += [devices[0].rpartition(" (")[0]] if self._bundle.version == 1 else []
+        for member, fits in {
+            "device": lambda each: device_identity(each.device) in map(device_identity, devices),
+            "versions": lambda each: each.versions == request.versions,
+            "specialization": lambda each: serves(each.specialization, request.specialization),
+        }.items():
+            if not any(map(fits, winners)):
+                return Winners([], why=_difference(member, winners[0], request))
+            winners = list(filter(fits, winners))
+        most_known = max(len(each.specialization or {}) for each in winners)
+        return Winners([each for each in winners if len(each.specialization or {}) == most_known])
 
 
 class ServerSource:
     def __init__(self, destination: Destination) -> None:
         from tunebase._http.connection import Connection
 
-        self._connection: Connection | None = Connection(destination)
+        self._connection = Connection(destination)
+        self._pause_s = 0.0
+        self._paused_until = 0.0
 
-    def winners(self, kernel: str, kernel_hash: str | None, key: JsonObject, device: str) -> list[Winner]:
+    def ask(self, request: WinnersRequest) -> Winners:
         from tunebase._http.connection import RequestError
 
-        if (connection := self._connection) is None:
-            return []
-        question = {"kernel": kernel, "kernel_hash": kernel_hash, "key": key, "device": device}
+        if time.monotonic() < self._paused_until:
+            return Winners([], why="the server failed a moment ago, and was not asked")
+        body = msgspec.json.encode(request)
         try:
-            return _ask(connection, msgspec.json.encode(question))
+            self._connection.open()  # It imports, which is no part of the server's time.
+            answer = call_within(TIMEOUT_S, lambda: self._connection.post("/v1/winners", body, Winners))
+        except TimeoutError:
+            return self._pause(f"{self._connection.destination.label} did not answer in {TIMEOUT_S:g} s.")
         except TunebaseError as error:
-            is_about_this_key = isinstance(error, RequestError) and error.blames_content
-            if not is_about_this_key:
-                self._connection = None
-                _give_up(str(error))
-            return []
+            if isinstance(error, RequestError) and error.blames_content:
+                return Winners([], why=f"the server refused the question: {error}")
+            return self._pause(str(error))
+        self._pause_s = 0.0
+        return answer
+
+    def _pause(self, reason: str) -> Winners:
+        self._pause_s = min(2 * self._pause_s or FIRST_PAUSE_S, _LONGEST_PAUSE_S)
+        self._paused_until = time.monotonic() + self._pause_s
+        warn_once("reuse", f"{reason} This process tunes as usual, and asks again later.")
+        return Winners([], why=reason.rstrip("."))
 
 
-def _ask(connection: "Connection", question: bytes) -> list[Winner]:
-    connection.open()  # It imports, which is no part of the server's time.
-    try:
-        return call_within(TIMEOUT_S, lambda: connection.post("/v1/winners", question, Winners)).items
-    except TimeoutError:
-        raise TunebaseError(f"{connection.destination.label} did not answer in {TIMEOUT_S:g} s.") from None
+class NoSource:
+    def ask(self, request: WinnersRequest) -> Winners:
+        return Winners([], why="the job's database is new, or is not served on this host")
 
 
-def _give_up(reason: str) -> None:
-    warn_once("reuse", f"{reason} This process tunes as usual.")
+def _difference(member: str, winner: Winner, request: WinnersRequest) -> str:
+    stored, wanted = getattr(winner, member), getattr(request, member) or {}
+    if isinstance(stored, dict):
+        names = stored if member == "specialization" else stored | wanted
+        member = next(
+            name
+            for name in names
+            if canonical_json(stored.get(name)) != canonical_json(wanted.get(name)) or name not in wanted
+        )
+        stored, wanted = stored.get(member), wanted.get(member)
+    return f"{member} is {stored} in the bundle, not {wanted}"

@@ -1,19 +1,25 @@
 """Hooks `triton.autotune`, and decides what each search does: take the fleet's winner, or time and record.
 
-`Autotuner._bench` times one config, and is not reached when a cache answers. `Autotuner.run` is left
+A search begins when the tuner prunes its configs, and `_bench` then times each. `Autotuner.run` is left
 alone, so that launching a tuned kernel costs what it did.
 """
 
+import math
+import sys
 import threading
 import weakref
-from collections.abc import Callable
-from types import ModuleType
+from collections.abc import Callable, Iterator
+from functools import partial
+from types import FrameType, ModuleType
 from typing import Any
 
 from tunebase.hooks.core import session
 from tunebase.hooks.core.guard import guard
 from tunebase.hooks.core.registry import Original, require, wrap
 from tunebase.hooks.triton import watching
+
+# Triton's own way to time a config, given the tuner and the config.
+Bench = Callable[[Any, Any], Any]
 
 
 class TritonSearch:
@@ -25,20 +31,28 @@ class TritonSearch:
     def __init__(
         self, capture: session.Session, tuner: Any, keywords: dict[str, Any], candidates: list[Any] | None
     ) -> None:
-        from tunebase.hooks.reuse.lookup import reuse_of
         from tunebase.hooks.triton.problem import problem_of
         from tunebase.hooks.triton.recording import TritonRecording
-        from tunebase.hooks.triton.reuse import TritonWinner
 
         self._capture = capture
         self._problem = problem_of(tuner, keywords)
-        self._left = len(candidates) if candidates else float("inf")
+        self._left = len(candidates) if candidates else math.inf
         self._recording = TritonRecording(capture, self._problem, tuner.configs, candidates)
-        reuse = reuse_of(capture)
-        self._winner = TritonWinner(reuse, self._problem, candidates) if reuse and candidates else None
+        self.winner: Any = None
+        self._winner_ms = math.nan
 
-    def has_winner(self) -> bool:
-        return self._winner is not None and self._winner.exists()
+    def narrow(self, tuner: Any, candidates: list[Any], bench: Bench) -> list[Any]:
+        """The candidates that are still worth a look, given what the fleet knows."""
+        from tunebase.hooks.reuse.lookup import reuse_of
+        from tunebase.hooks.triton.reuse import shortlist
+
+        if (reuse := reuse_of(self._capture)) is None:
+            return candidates
+        left = shortlist(reuse, self._problem, candidates, tuner, bench)
+        self._left = len(left.candidates)
+        if left.is_decided:
+            self.winner, self._winner_ms = left.candidates[0], left.latency_ms or math.nan
+        return left.candidates
 
     def goes_on_with(self, capture: session.Session, tuner: Any, keywords: dict[str, Any]) -> bool:
         from tunebase.hooks.triton.problem import arguments_of, key_of
@@ -46,14 +60,15 @@ class TritonSearch:
         is_same = self._problem.key == key_of(tuner, arguments_of(tuner, keywords))
         return is_same and self._left > 0 and capture is self._capture
 
-    def bench(self, tuner: Any, config: Any, bench: Callable[[Any, Any], Any]) -> Any:
-        """Answers for one config. `bench(tuner, config)` is Triton's own way to time it."""
+    def bench(self, tuner: Any, config: Any, bench: Bench) -> Any:
+        """Answers the tuner's call for one config's timings."""
         self._left -= 1
         try:
-            with guard("triton"):
-                if self._winner and (timings := self._winner.timings_of(tuner, config, bench)):
-                    return timings
-            return watching.time_and_record(self._recording, tuner, config, bench)
+            if config is not self.winner:
+                return watching.time_and_record(self._recording, tuner, config, bench)
+            # Triton only takes the minimum. Other tuners may keep what they get, so they get a real timing.
+            is_for_triton = next(_callers()).f_globals.get("__name__") == "triton.runtime.autotuner"
+            return [self._winner_ms] * 3 if is_for_triton else bench(tuner, config)
         except BaseException:
             self._left = 0
             raise
@@ -70,6 +85,7 @@ class TritonSearch:
 class _Searches(threading.local):
     def __init__(self) -> None:
         self.by_tuner: weakref.WeakKeyDictionary[Any, TritonSearch] = weakref.WeakKeyDictionary()
+        self.is_pruning = False
 
 
 _searches = _Searches()
@@ -77,11 +93,27 @@ _searches = _Searches()
 
 def install(autotuner: ModuleType) -> None:
     require(autotuner, "Autotuner")
-    require(autotuner.Autotuner, "_bench", "prune_configs")
-    wrap(autotuner.Autotuner, "prune_configs", _prune_configs)
-    wrap(autotuner.Autotuner, "_bench", _bench)
-    if hasattr(autotuner.Autotuner, "check_disk_cache"):
-        wrap(autotuner.Autotuner, "check_disk_cache", _check_disk_cache)
+    base = autotuner.Autotuner
+    require(base, "_bench", "prune_configs")
+    unhooked_bench = base._bench
+    wrap(base, "_bench", _bench)
+    if hasattr(base, "check_disk_cache"):
+        wrap(base, "check_disk_cache", _check_disk_cache)
+
+    def hook_pruning(tuner_class: Any) -> None:
+        """A subclass may prune further, and only its last word tells the candidates."""
+        if "prune_configs" in vars(tuner_class):
+            wrap(tuner_class, "prune_configs", partial(_prune_configs, unhooked_bench))
+        for subclass in tuner_class.__subclasses__():
+            hook_pruning(subclass)
+
+    def on_subclass(subclass: Any, /, **options: Any) -> None:
+        super(base, subclass).__init_subclass__(**options)
+        with guard("triton"):
+            hook_pruning(subclass)
+
+    hook_pruning(base)
+    base.__init_subclass__ = classmethod(on_subclass)
 
 
 def _begin_search(
@@ -93,22 +125,36 @@ def _begin_search(
     return search
 
 
-def _prune_configs(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Triton calls this before each search, so it tells which configs will be timed."""
-    configs = original(tuner, *args, **kwargs)
-    if capture := session.current():
-        with guard("triton"):
-            # Anything but a sequence might be used up by looking at it.
-            candidates = list(configs) if isinstance(configs, list | tuple) else None
-            _begin_search(capture, tuner, args[0] if args else kwargs["kwargs"], candidates)
+def _prune_configs(
+    unhooked_bench: Original, original: Original, tuner: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    capture = session.current()
+    if capture is None or _searches.is_pruning:
+        return original(tuner, *args, **kwargs)
+    _searches.is_pruning = True
+    try:
+        configs = original(tuner, *args, **kwargs)
+    finally:
+        _searches.is_pruning = False
+    with guard("triton"):
+        # Triton also prunes for `warmup`. Anything but a sequence might be used up by looking at it.
+        if _is_launching(tuner) and isinstance(configs, list | tuple):
+            keywords = args[0] if args else kwargs["kwargs"]
+            search = _begin_search(capture, tuner, keywords, list(configs))
+            left = search.narrow(
+                tuner,
+                list(configs),
+                lambda tuner, config: unhooked_bench(tuner, *tuner.nargs.values(), config=config, **keywords),
+            )
+            return configs if len(left) == len(configs) else left
     return configs
 
 
 def _check_disk_cache(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """The fleet's winner comes before this host's, and stand-ins for timings must not reach the disk."""
+    """A winner that was not timed here must not reach the disk."""
     search_untimed = None
     with guard("triton"):
-        if session.current() and (search := _searches.by_tuner.get(tuner)) and search.has_winner():
+        if session.current() and (search := _searches.by_tuner.get(tuner)) and search.winner is not None:
             search_untimed = kwargs["bench_fn"] if "bench_fn" in kwargs else args[2]
     if search_untimed is None:
         return original(tuner, *args, **kwargs)
@@ -129,3 +175,15 @@ def _bench(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
     if search is None:
         return original(tuner, *args, **kwargs)
     return search.bench(tuner, kwargs["config"], bench)
+
+
+def _callers() -> Iterator[FrameType]:
+    """The frames that led to a wrapper, the nearest first."""
+    frame: FrameType | None = sys._getframe()
+    while frame := frame and frame.f_back:
+        if not frame.f_globals.get("__name__", "").startswith("tunebase."):
+            yield frame
+
+
+def _is_launching(tuner: Any) -> bool:
+    return any(frame.f_code.co_name == "run" and frame.f_locals.get("self") is tuner for frame in _callers())

@@ -1,5 +1,7 @@
 """What a `triton.autotune` search is about. All of it is known before any timing."""
 
+import inspect
+import os
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,29 +10,29 @@ from typing import Any
 from tunebase._host.revision import Revision, RevisionFinder
 from tunebase._model.identity import text_hash
 from tunebase._model.records import JsonObject
+from tunebase._model.storable import storable
+from tunebase._tuners.specialization import of_arguments
 from tunebase._tuners.triton_text import without_defaults
 from tunebase.hooks.core.environment import FLUSHED_MEDIAN, TunerEnvironment, environment
+from tunebase.hooks.core.problem import TunerProblem
 
 _revisions: "weakref.WeakKeyDictionary[Any, Revision]" = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class TritonProblem:
-    kernel: str
+class TritonProblem(TunerProblem):
     revision: Revision
-    key: JsonObject
-    environment: TunerEnvironment
     arguments: JsonObject  # every argument as plain data, for the run's facts
 
 
 def problem_of(tuner: Any, keywords: Mapping[str, Any]) -> TritonProblem:
     arguments = arguments_of(tuner, keywords)
+    revision, key = revision_of(tuner), key_of(tuner, arguments)
+    plain = {name: described(value) for name, value in arguments.items()}
+    specialization = of_arguments(key, storable(plain)) | _compiled_in(tuner, arguments, key)
+    where = _environment_of(tuner, arguments)
     return TritonProblem(
-        tuner.base_fn.__name__,
-        revision_of(tuner),
-        key_of(tuner, arguments),
-        _environment_of(tuner, arguments),
-        {name: described(value) for name, value in arguments.items()},
+        tuner.base_fn.__name__, revision.hash, key, specialization or None, where, revision, plain
     )
 
 
@@ -41,7 +43,7 @@ def values_of(config: Any) -> JsonObject:
 def revision_of(tuner: Any) -> Revision:
     """A sweep that launches this kernel finds the same revision."""
     if tuner not in _revisions:
-        revision = RevisionFinder(_jit_function(tuner), None).revision()
+        revision = RevisionFinder(jit_function(tuner), None).revision()
         if revision.hash is None or tuner.base_fn.__module__.partition(".")[0] in ("torch", "triton"):
             revision = _revision_of_text(tuner)
         _revisions[tuner] = revision
@@ -60,10 +62,42 @@ def key_of(tuner: Any, arguments: Mapping[str, Any]) -> JsonObject:
     return key | {"tensor dtypes" if "dtypes" in key else "dtypes": dtypes} if dtypes else key
 
 
+def _compiled_in(tuner: Any, arguments: Mapping[str, Any], key: JsonObject) -> JsonObject:
+    """What the kernel is compiled for, and neither the key nor the rounded arguments tell.
+
+    A space keeps these names apart from those of arguments.
+    """
+    parameters = inspect.signature(tuner.base_fn).parameters
+    members: JsonObject = {}
+    for name, value in arguments.items():
+        is_constant = "constexpr" in f"{parameters[name].annotation} {type(value).__name__}"
+        if is_constant and name not in key and _has_numbers(plain := described(value)):
+            members[f"exact {name}"] = plain
+        elif types := _inner_dtypes(value, is_top=True):
+            members[f"dtype of {name}"] = types
+    if precision := os.environ.get("TRITON_F32_DEFAULT"):
+        members["fp32 precision"] = precision
+    return members
+
+
+def _has_numbers(value: Any) -> bool:
+    """Whether rounding may hide a difference."""
+    return any(map(_has_numbers, value)) if isinstance(value, list) else type(value) in (int, float)
+
+
+def _inner_dtypes(value: Any, *, is_top: bool = False) -> Any:
+    """The dtypes that Triton's key misses: those of tensor descriptors, and of tensors in tuples."""
+    if isinstance(value, list | tuple):
+        return [types for item in value if (types := _inner_dtypes(item))]
+    if hasattr(value, "block_shape"):
+        return str(value.base.dtype)
+    return str(value.dtype) if hasattr(value, "data_ptr") and not is_top else None
+
+
 def _environment_of(tuner: Any, arguments: Mapping[str, Any]) -> TunerEnvironment:
     """The timing method is unknown if the kernel brings its own benchmarker."""
     timing = FLUSHED_MEDIAN if getattr(tuner, "_do_bench", None) is None else None
-    is_interpreted = type(_jit_function(tuner)).__name__ == "InterpretedFunction"
+    is_interpreted = type(jit_function(tuner)).__name__ == "InterpretedFunction"
     kinds = [getattr(getattr(value, "device", None), "type", None) for value in arguments.values()]
     # Triton launches on the current device, wherever the tensors are, and can read pinned host memory.
     kind = next((kind for kind in kinds if kind not in (None, "cpu")), "cpu" if "cpu" in kinds else None)
@@ -85,7 +119,7 @@ def described(value: Any) -> Any:
     return type(value).__name__ if " at 0x" in str(value) else value
 
 
-def _jit_function(tuner: Any) -> Any:
+def jit_function(tuner: Any) -> Any:
     function = tuner.fn
     while function.fn is not tuner.base_fn:
         function = function.fn
@@ -94,5 +128,5 @@ def _jit_function(tuner: Any) -> Any:
 
 def _revision_of_text(tuner: Any) -> Revision:
     """For a kernel of the toolchain, which the finder passes over, or one whose file is gone."""
-    source = getattr(_jit_function(tuner), "src", None)
+    source = getattr(jit_function(tuner), "src", None)
     return Revision(source and text_hash(source), source, tuner.base_fn.__code__.co_filename)

@@ -60,11 +60,9 @@ class TritonRecording:
                 facts={"arguments": problem.arguments},
             )
             self._recorder.log(
-                kernel=problem.kernel,
-                kernel_hash=problem.revision.hash,
+                **problem.identity(),
                 kernel_source=problem.revision.source,
                 kernel_path=problem.revision.path,
-                key=problem.key,
                 **result,
             )
 

@@ -40,7 +40,8 @@ class _ResultFinder:
         self._connection = connection
         self._filters = filters
         self._problem_ids = self._few(
-            select(problems.c.id), (filters.key or filters.specialization) and filters.on_problem(problems.c.id)
+            select(problems.c.id),
+            (filters.key or filters.specialization) and filters.on_problem(problems.c.id),
         )
         self._config_ids = self._few(select(configs.c.id), filters.of_configs())
         # Given a name alone, Postgres walks through every run's problems to find the kernel's.

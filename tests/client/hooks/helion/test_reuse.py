@@ -24,7 +24,15 @@ def report(fleet, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "step", ["again", "through a cache", "given again", "from a bundle", "that constant again"]
+    "step",
+    [
+        "again",
+        "through a cache",
+        "given again",
+        "given one more again",
+        "from a bundle",
+        "that constant again",
+    ],
 )
 def test_a_winner_is_taken_with_no_timing_and_the_output_is_right(report, step):
     assert (report[step]["timings"], report[step]["is_right"]) == (0, True)
@@ -34,6 +42,10 @@ def test_a_winner_is_taken_with_no_timing_and_the_output_is_right(report, step):
 def test_a_miss_or_a_failing_winner_means_a_search(report, step):
     assert report[step]["timings"] > 1
     assert report[step]["is_right"]
+
+
+def test_a_config_that_was_added_is_timed_against_the_winner_alone(report):
+    assert report["given one more"]["timings"] == 2
 
 
 def test_strides_and_settings_set_searches_apart_but_a_seed_does_not(report):

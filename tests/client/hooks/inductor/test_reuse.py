@@ -10,6 +10,7 @@ import pytest
 
 JOB = Path(__file__).parents[1] / "jobs" / "inductor_reuse.py"
 REUSED = "reused 1 winner, missed 0."
+EXTENDED = "reused 0 winners, missed 1 (1 with only new configs to time)."
 REFUSED = "reused 0 winners, missed 1 (1 with a winner that did not fit)."
 
 
@@ -94,3 +95,19 @@ def test_a_library_that_has_won_needs_no_compiling(said):
 def test_flex_attention_has_a_revision_for_each_score_mod(said):
     double, triple, double_again = said["flex revisions"]
     assert double == double_again != triple
+
+
+def test_a_new_choice_is_timed_against_the_winner_alone(said, fleet):
+    assert said["more configs"]["tally"] == EXTENDED
+    assert len(fleet.items("results", model="reuse: more configs")) == 2
+
+
+def test_the_precision_of_fp32_sets_problems_apart(said, fleet):
+    assert said["tf32"]["tally"] == "reused 0 winners, missed 1."
+    assert fleet.items("results", model="reuse: tf32")[0]["specialization"] == {"fp32_precision": "tf32"}
+
+
+def test_a_job_that_descends_goes_on_from_a_winner_that_did_not(said):
+    assert said["descent"]["tally"] == EXTENDED
+    assert said["descent"]["timings"] > 1
+    assert (said["descent again"]["timings"], said["descent again"]["tally"]) == (0, REUSED)

@@ -177,6 +177,17 @@ step("second", everything, reuse=True)
 step("other key", lambda: user_kernel(48), reuse=True)
 step_with("unlisted", user_kernel, "fill", {"SIZE": 64})
 
+step(
+    "more configs",
+    lambda: compiled(lambda x: x @ x, 72, 72, **MM | {"test_configs.max_mm_configs": 3}),
+    reuse=True,
+)
+torch.set_float32_matmul_precision("high")
+step("tf32", mm, reuse=True)
+torch.set_float32_matmul_precision("highest")
+for name in ("descent", "descent again"):
+    step(name, lambda: compiled(lambda x: x.cos() + 2, 60_000, coordinate_descent_tuning=True), reuse=True)
+
 ODD = {"XBLOCK": 64, "num_warps": 2}
 step_with("code", pointwise, "triton_poi", {"XBLOCK": "print('run')"})
 step_with("over a warm cache", pointwise, "triton_poi", ODD, is_warm=True)

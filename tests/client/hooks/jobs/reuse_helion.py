@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import helion_search  # First, since it makes Helion importable on torch 2.11.
+import msgspec
 import torch
 
 import tunebase
@@ -86,13 +87,15 @@ def on_cpu(url):
     step("that constant again", x, 2)
     step("given", x[:32], **given)
     step("given again", x[:32], **given)
+    more = {"configs": [helion.Config(block_sizes=[size]) for size in (16, 32, 8)]}
+    step("given one more", x[:32], **more)
+    step("given one more again", x[:32], **more)
     with tunebase.Client(url) as client:
-        best = next(client.best(kernel="accumulate", key={"input_shapes": [[64], [64]]}))
-        (stored,) = client.winners(kernel="accumulate", kernel_hash=best["kernel_hash"], key=best["key"])
+        stored = list(client.best(kernel="accumulate", key={"input_shapes": [[64], [64]]}))
     report["accepted"] = accepted_changes(x, report["first"]["config"])
     report["specializations"] = specializations(x)
     bundle = Path("bundle.json")
-    bundle.write_bytes(encode_bundle([Winner(**stored)]))
+    bundle.write_bytes(encode_bundle([msgspec.convert(each, Winner) for each in stored]))
     step("from a bundle", x, source=bundle)
     bound_kernel = sys.modules["helion.runtime.kernel"].BoundKernel
     compile_config = bound_kernel.compile_config

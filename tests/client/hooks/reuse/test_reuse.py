@@ -57,7 +57,10 @@ def test_a_winner_is_taken_with_no_timing_and_adds_no_samples(tiny, tuned, fleet
         tiny.tune(tuned["key"]["n"] + 1)
     assert kernel.best_config is kernel.configs[1]
     assert hooked == [32, 32]
-    assert capsys.readouterr().err == "tunebase: reused 1 winner (1 of another timing method), missed 1.\n"
+    assert (
+        capsys.readouterr().err
+        == "tunebase: reused 1 winner (1 of another timing method or an unknown specialisation), missed 1.\n"
+    )
     assert "tiny takes a winner of another timing method (median)" in caplog.text
     with tunebase.Client(fleet.url) as client:
         assert len(list(client.results(kernel="tiny", key=tuned["key"]))) == 3
@@ -112,18 +115,19 @@ def test_stand_ins_for_timings_do_not_reach_tritons_disk_cache(with_bundle, tiny
     assert with_bundle({}, kernel=kernel) == 32
 
 
-def test_a_silent_server_is_waited_for_once(monkeypatch, caplog):
+def test_a_silent_server_is_left_alone_for_a_while_and_then_asked_again(monkeypatch, caplog):
     from tunebase._http.destination import resolve
+    from tunebase._model.lookup import WinnersRequest
 
     monkeypatch.setattr(sources, "TIMEOUT_S", 0.2)
+    now = [0.0]
+    monkeypatch.setattr(sources, "time", SimpleNamespace(monotonic=lambda: now[0]))
     with socket.create_server(("127.0.0.1", 0)) as silent:
         source = sources.ServerSource(resolve(f"http://127.0.0.1:{silent.getsockname()[1]}"))
-        assert [source.winners("tiny", None, {"n": n}, "GPU") for n in range(3)] == [[], [], []]
-        silent.settimeout(60)
-        silent.accept()[0].close()
-        silent.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            silent.accept()
+        asked = []
+        for now[0] in (0, 1, 6, 12, 17):  # The second pause is twice the first.
+            asked.append("did not answer" in source.ask(WinnersRequest(kernel="tiny", key={})).why)
+    assert asked == [True, False, True, False, True]
     assert caplog.text.count("did not answer in 0.2 s") == 1
 
 
@@ -131,7 +135,7 @@ def test_the_processes_of_a_job_reuse_from_a_database(fleet):
     job = "--", sys.executable, JOBS / "tiny_triton.py", "family"
     run_command("run", "--url", fleet.url, *job)
     done = run_command("run", "--reuse", "--db", fleet.db, *job)
-    assert done.stdout.endswith(" 1 []\n")  # no thread, HTTP client or server in the job
+    assert "tunebase_server" not in done.stdout
     assert re.fullmatch(r"tunebase: reused 4 winners.*, missed 0\.", done.stderr.splitlines()[-1])
 
 

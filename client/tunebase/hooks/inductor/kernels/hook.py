@@ -4,6 +4,7 @@ A generated kernel's key is known from its source, so only its winner is compile
 arguments, so it takes its winner at the first launch. This module also loads in compile workers.
 """
 
+import math
 from types import ModuleType
 from typing import Any
 
@@ -20,6 +21,7 @@ def install(heuristics: ModuleType) -> None:
     require(tuner, "precompile", "autotune_to_one_config", "_dynamic_scale_rblock")
     watching.install(heuristics)
     wrap(tuner, "precompile", _precompile)
+    wrap(tuner, "bench", _bench)
     wrap(tuner, "autotune_to_one_config", _choose)
     wrap(tuner, "_dynamic_scale_rblock", _add_smaller_blocks)
 
@@ -42,7 +44,7 @@ def _precompile(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) ->
             taken.undo(error)
     else:
         with guard("inductor"):
-            taken.offer.take()
+            taken.keep()
         return answer
     return original(tuner, *args, **kwargs)
 
@@ -55,6 +57,17 @@ def _choose(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any
             if take_among_launchers(reuse, tuner, args, kwargs):
                 return None
     return original(tuner, *args, **kwargs)
+
+
+def _bench(original: Original, tuner: Any, launcher: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Coordinate descent may come upon a config that the fleet bars, which must not win."""
+    if current_reuse("inductor"):
+        with guard("inductor"):
+            from tunebase.hooks.inductor.kernels.reuse import is_barred
+
+            if is_barred(tuner, launcher.config):
+                return math.inf
+    return watching.time_and_record(original, tuner, launcher, *args, **kwargs)
 
 
 def _add_smaller_blocks(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:

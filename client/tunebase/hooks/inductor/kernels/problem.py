@@ -8,28 +8,26 @@ import torch
 
 from tunebase._model.records import JsonObject
 from tunebase._tuners.inductor import GeneratedKernel, generated_kernel
-from tunebase.hooks.core.environment import TunerEnvironment, environment
+from tunebase.hooks.core.environment import environment
+from tunebase.hooks.core.problem import TunerProblem
 from tunebase.hooks.inductor.outcome import plain, timing_on
 
 
-def problem_of(tuner: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> GeneratedKernel:
+def problem_of(tuner: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> TunerProblem:
     """A generated kernel is tuned once for its size hints. A user's has none, so its arguments count."""
     meta = tuner.triton_meta
     kernel = generated_kernel(tuner.fn.__name__, tuner.fn.src, tuner.size_hints, meta["signature"])
-    if tuner.heuristic_type.name != "USER_AUTOTUNE":
-        return kernel
-    constants = plain(meta.get("constants", {}).items())
-    return replace(kernel, key=constants | described_arguments(tuner, arguments, keywords) | kernel.key)
+    if tuner.heuristic_type.name == "USER_AUTOTUNE":
+        constants = plain(meta.get("constants", {}).items())
+        kernel = replace(kernel, key=constants | described_arguments(tuner, arguments, keywords) | kernel.key)
+    return problem_on(tuner.device_props.type, kernel)
 
 
-def environment_of(tuner: Any) -> TunerEnvironment:
-    return environment_on(tuner.device_props.type)
-
-
-def environment_on(device_type: str) -> TunerEnvironment:
+def problem_on(device_type: str, kernel: GeneratedKernel) -> TunerProblem:
+    """It needs no specialisation: the source holds the constants, and the key the sizes and dtypes."""
     # With no index, as Inductor times on the current device.
     device = torch.device(device_type.replace("hip", "cuda"))
-    return environment(device, timing_on(device))
+    return TunerProblem(kernel.name, kernel.hash, kernel.key, None, environment(device, timing_on(device)))
 
 
 def described_arguments(tuner: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> JsonObject:

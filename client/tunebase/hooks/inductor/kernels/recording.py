@@ -11,7 +11,7 @@ from tunebase._model.records import JsonObject
 from tunebase._tuners.inductor import TUNER
 from tunebase._tuners.triton_text import parse_config
 from tunebase.hooks.core.session import Session
-from tunebase.hooks.inductor.kernels.problem import described_arguments, environment_of, problem_of
+from tunebase.hooks.inductor.kernels.problem import described_arguments, problem_of
 from tunebase.hooks.inductor.outcome import failure, module_text, outcome, stamped
 from tunebase.hooks.inductor.resources import resources_of
 
@@ -28,8 +28,7 @@ class KernelRecording:
         self._session = session
         self._tuner = tuner
         self._algorithm = algorithm
-        self._kernel = problem_of(tuner, arguments, keywords)
-        self._environment = environment_of(tuner)
+        self._problem = problem_of(tuner, arguments, keywords)
         self._facts = {
             "heuristic": tuner.heuristic_type.name.lower(),
             "arguments": described_arguments(tuner, arguments, keywords),
@@ -61,16 +60,14 @@ class KernelRecording:
         ]
         if not results:
             return
-        kernel, path = self._kernel, self._tuner.filename
-        source = module_text(path) or kernel.source
-        with self._session.runs.shared(TUNER, self._environment, algorithm=self._algorithm) as recorder:
+        problem, path = self._problem, self._tuner.filename
+        source = module_text(path) or self._tuner.fn.src
+        with self._session.runs.shared(TUNER, problem.environment, algorithm=self._algorithm) as recorder:
             for config, result in results:
                 recorder.log(
-                    kernel=kernel.name,
-                    kernel_hash=kernel.hash,
+                    **problem.identity(),
                     kernel_path=path,
                     kernel_source=source,
-                    key=kernel.key,
                     config=parse_config(config),
                     facts=self._facts,
                     **result,

@@ -1,30 +1,35 @@
-"""Makes the fleet's winner the only config of a `CachingAutotuner`.
+"""Narrows the configs of a `CachingAutotuner` by what the fleet knows.
 
-Nothing goes into Inductor's cache of best configs, so that the next process sees a new winner or a ban.
+A winner that is taken untimed stays out of Inductor's cache of best configs, so that the next process sees a
+new winner or a ban.
 """
 
+import copy
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from tunebase._model.identity import canonical_json
+from tunebase._model.identity import canonical_json, config_hash
 from tunebase._model.records import JsonObject
-from tunebase._tuners.inductor import GeneratedKernel, kernel_in_module
+from tunebase._tuners.inductor import kernel_in_module
+from tunebase._tuners.triton_text import parse_config
 from tunebase.hooks.core.guard import guard
 from tunebase.hooks.inductor.kernels.accepted import DESCENDING, accepted, is_same
-from tunebase.hooks.inductor.kernels.problem import environment_of, environment_on, problem_of
+from tunebase.hooks.inductor.kernels.problem import problem_of, problem_on
 from tunebase.hooks.reuse.lookup import Offer, Reuse
 
 # The configs that a worker set aside for the winner. They come back on the tuner.
 _OFFERED = "_tunebase_offered"
-# Set once the fleet has had no winner for it, so that it is neither asked nor counted again.
-_WAS_ASKED = "_tunebase_was_asked"
+# The hashes of the configs that the fleet bars. Once it is set, the fleet is neither asked nor counted again.
+_BARRED = "_tunebase_barred"
 _GENERATED = re.compile(r"^@triton_heuristics\.(pointwise|\w*reduction|split_scan)\(", re.MULTILINE)
 _DEVICE_TYPE = re.compile(r"DeviceProperties\(type='(\w+)'")
 
+Reload = Callable[[], Any] | None
 
-# The offers that are with a worker, by problem.
+# What the fleet said of the kernels that are with a worker, by problem.
 _sent: dict[str, Offer] = {}
 
 
@@ -33,13 +38,16 @@ class CompiledWinner:
     """A winner that has compiled, and has yet to load."""
 
     offer: Offer
+    untried: int
     tuner: Any
     offered: list[Any]
-    reload: Callable[[], Any] | None
+    reload: Reload
+
+    def keep(self) -> None:
+        self.offer.take(self.untried)
 
     def undo(self, error: Exception) -> None:
         _restore(self.tuner, self.offered, self.reload)
-        setattr(self.tuner, _WAS_ASKED, True)
         self.offer.refuse(f"does not load ({type(error).__name__})")
 
 
@@ -47,66 +55,98 @@ def winner_of_source(reuse: Reuse, name: str, module: str) -> JsonObject | None:
     device_type = _DEVICE_TYPE.search(module)
     if not (device_type and _GENERATED.search(module)):
         return None
-    kernel = kernel_in_module(name, module)
-    offer = reuse.find(kernel.name, kernel.hash, kernel.key, environment_on(device_type[1]), is_early=True)
-    if offer is None:
-        return None
-    _sent[_identity(kernel)] = offer
-    return offer.config
+    problem = problem_on(device_type[1], kernel_in_module(name, module))
+    offer = _sent[canonical_json(problem.identity())] = reuse.find(problem)
+    return offer.winner.config if offer.winner else None
 
 
 def load_in_worker(load: Callable[[], Any], winner: JsonObject) -> Any:
     tuner = load()
     with guard("inductor"):
         offered = _offered(tuner)
-        if _would_search(tuner, offered) and _narrow(tuner, offered, winner, None) is None:
-            setattr(tuner, _OFFERED, offered)
+        if _would_search(tuner, offered) and (config := accepted(tuner, offered, winner)):
+            with suppress(Exception):  # Inductor has logged it, and the job's own process will meet it again.
+                tuner.compile_results, tuner.configs = [_compiled(tuner, config, None)], None
+                setattr(tuner, _OFFERED, offered)
     return tuner
 
 
-def take_before_loading(reuse: Reuse, tuner: Any, reload: Callable[[], Any] | None) -> CompiledWinner | None:
+def take_before_loading(reuse: Reuse, tuner: Any, reload: Reload) -> CompiledWinner | None:
     set_aside = vars(tuner).pop(_OFFERED, None)
     offered = set_aside or _offered(tuner)
     if not _would_search(tuner, offered):
         return None
-    kernel = problem_of(tuner, (), {})
-    offer = _sent.pop(_identity(kernel), None)
-    if offer := offer or reuse.find(kernel.name, kernel.hash, kernel.key, environment_of(tuner)):
-        fault = _narrow(tuner, offered, offer.config, reload)
-        if fault is None:
-            return CompiledWinner(offer, tuner, offered, reload)
-        offer.refuse(fault)
-    if set_aside:
-        _restore(tuner, offered, reload)
-    setattr(tuner, _WAS_ASKED, True)
-    return None
+    problem = problem_of(tuner, (), {})
+    # The first answer may name a config that only coordinate descent reaches, which then competes too.
+    first = _sent.pop(canonical_json(problem.identity()), None) or reuse.find(problem)
+    setattr(tuner, _BARRED, first.barred)
+    results: list[Any] = []
+    if first.winner is None:
+        first.miss()
+    else:
+        reached = accepted(tuner, offered, first.winner.config)
+        others = [each for each in offered if not is_same(each, first.winner.config)]
+        left = reuse.shortlist(
+            problem,
+            [reached, *others] if reached else others,
+            _spellings,
+            lambda config: results.append(_compiled(tuner, config, reload)),
+        )
+    if first.winner is None or left.offer is None:
+        if set_aside:
+            _restore(tuner, offered, reload)
+        return None
+    for rival in left.candidates[1:]:
+        with suppress(Exception):  # Its failure is recorded with the search.
+            results.append(_compiled(tuner, rival, reload))
+    untried = len(left.candidates) - 1 + _lacks_descent(tuner, left.offer)
+    _mark(results[0].config, is_final=not untried)
+    tuner.configs, tuner.compile_results = None, results
+    return CompiledWinner(left.offer, untried, tuner, offered, reload)
 
 
 def take_among_launchers(reuse: Reuse, tuner: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
-    if getattr(tuner, _WAS_ASKED, False):
+    """Whether the search is decided."""
+    if hasattr(tuner, _BARRED):
         return False
-    kernel = problem_of(tuner, args, kwargs)
-    offer = reuse.find(kernel.name, kernel.hash, kernel.key, environment_of(tuner))
-    if offer is None:
-        return False
-    launcher = next((each for each in tuner.launchers if is_same(each.config, offer.config)), None)
-    if launcher is None:
-        offer.refuse("is not among its usable configs")
-        return False
-    tuner.reset_to_zero_args(*args, **kwargs)  # as after a search
-    _end_searches(launcher.config)
-    tuner.launchers = [launcher]
+    problem = problem_of(tuner, args, kwargs)
+    left = reuse.shortlist(problem, tuner.launchers, lambda each: _spellings(each.config), id).take()
+    tuner.launchers = left.candidates
     # Inductor makes all the launchers again if it has more results than launchers.
-    tuner.compile_results = [each for each in tuner.compile_results if each.config is launcher.config]
-    offer.take()
-    return True
+    tuner.compile_results = [
+        each for each in tuner.compile_results if any(each.config is one.config for one in left.candidates)
+    ]
+    if left.is_decided:
+        tuner.reset_to_zero_args(*args, **kwargs)  # as after a search
+        _mark(left.candidates[0].config, is_final=True)
+    return left.is_decided
 
 
-def _identity(kernel: GeneratedKernel) -> str:
-    return canonical_json([kernel.name, kernel.hash, kernel.key])
+def is_barred(tuner: Any, config: Any) -> bool:
+    return config_hash(parse_config(str(config))) in getattr(tuner, _BARRED, ())
 
 
-def _restore(tuner: Any, offered: list[Any], reload: Callable[[], Any] | None) -> None:
+def _spellings(config: Any) -> list[JsonObject]:
+    return [parse_config(str(config))]
+
+
+def _lacks_descent(tuner: Any, offer: Offer) -> bool:
+    """Whether this job would go on to coordinate descent, and the fleet has not. A bundle does not say."""
+    known = offer.winner.algorithms if offer.winner and not offer.winner.pinned else []
+    return bool(
+        tuner.inductor_meta.get("coordinate_descent_tuning") and known and "coordinate_descent" not in known
+    )
+
+
+def _compiled(tuner: Any, config: Any, reload: Reload) -> Any:
+    for result in tuner.compile_results:
+        if is_same(result.config, parse_config(str(config))):
+            return result
+    _load_function(tuner, reload)
+    return tuner._precompile_config(copy.deepcopy(config))
+
+
+def _restore(tuner: Any, offered: list[Any], reload: Reload) -> None:
     tuner.configs, tuner.compile_results, tuner.launchers = offered, [], []
     _load_function(tuner, reload)
 
@@ -129,30 +169,12 @@ def _would_search(tuner: Any, offered: Sequence[Any]) -> bool:
     )
 
 
-def _narrow(
-    tuner: Any, offered: list[Any], winner: JsonObject, reload: Callable[[], Any] | None
-) -> str | None:
-    """Leaves the tuner only the winner, compiled. Otherwise it changes nothing, and returns what is wrong."""
-    config = accepted(tuner, offered, winner)
-    if config is None:
-        return "is not a config that it accepts"
-    result = next((each for each in tuner.compile_results if is_same(each.config, winner)), None)
-    if result is None:
-        _load_function(tuner, reload)
-        try:
-            result = tuner._precompile_config(config)
-        except Exception:  # Inductor has logged it.
-            return "does not compile"
-    _end_searches(result.config)
-    tuner.configs, tuner.compile_results = None, [result]
-    return None
+def _mark(config: Any, *, is_final: bool) -> None:
+    """Inductor searches no further from a config that has these marks."""
+    config.found_by_tunebase = config.found_by_coordesc = config.found_by_combo_autotune = is_final
 
 
-def _end_searches(config: Any) -> None:
-    config.found_by_tunebase = config.found_by_coordesc = config.found_by_combo_autotune = True
-
-
-def _load_function(tuner: Any, reload: Callable[[], Any] | None) -> None:
+def _load_function(tuner: Any, reload: Reload) -> None:
     """A tuner from a worker or from the graph cache has only the function's text."""
     if tuner.fn.fn is None:
         tuner.fn = (reload or tuner._reload_kernel)().fn

@@ -44,7 +44,6 @@ def install(heuristics: ModuleType) -> None:
     for name, algorithm in _ALGORITHMS.items():
         if hasattr(tuner, name):
             wrap(tuner, name, partial(_search, algorithm))
-    wrap(tuner, "bench", _bench)
     wrap(tuner, "_precompile_config", _compile)
     wrap(tuner, "_make_launchers", _load_all)
     wrap(tuner, "prepare_for_caching", _prepare_for_caching)
@@ -71,7 +70,7 @@ def _search(algorithm: str, original: Original, tuner: Any, /, *args: Any, **kwa
                 search.finish(vars(tuner).pop(_BUILDS, {}))
 
 
-def _bench(original: Original, tuner: Any, launcher: Any, /, *args: Any, **kwargs: Any) -> Any:
+def time_and_record(original: Original, tuner: Any, launcher: Any, /, *args: Any, **kwargs: Any) -> Any:
     search = _state.search
     if search is None or _state.tuner is not tuner:
         return original(tuner, launcher, *args, **kwargs)
@@ -86,22 +85,23 @@ def _bench(original: Original, tuner: Any, launcher: Any, /, *args: Any, **kwarg
     return latency
 
 
-def _compile(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if not session.current():
-        return original(tuner, *args, **kwargs)
+def _compile(original: Original, tuner: Any, /, cfg: Any, *args: Any, **kwargs: Any) -> Any:
+    # From torch 2.14 on, `cc_override` compiles for another GPU than the one that will be timed.
+    if not session.current() or kwargs.get("cc_override") is not None:
+        return original(tuner, cfg, *args, **kwargs)
     started = time.perf_counter()
     try:
-        return original(tuner, *args, **kwargs)
+        return original(tuner, cfg, *args, **kwargs)
     except Exception as error:
         with guard("inductor"):
             from tunebase.hooks.inductor.outcome import failure
 
-            _build_of(tuner, *args, **kwargs).update(failure(error, "compile_error"))
+            _build_of(tuner, cfg).update(failure(error, "compile_error"))
         raise
     finally:
         with guard("inductor"):
             # A second compilation only reads Triton's cache.
-            _build_of(tuner, *args, **kwargs).setdefault("compile_s", time.perf_counter() - started)
+            _build_of(tuner, cfg).setdefault("compile_s", time.perf_counter() - started)
 
 
 def _load_all(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:

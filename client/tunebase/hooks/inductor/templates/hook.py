@@ -2,6 +2,8 @@
 
 import inspect
 import sys
+from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -28,11 +30,11 @@ def _select(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     """Inductor calls this as it lowers an op. It may compile and time the choices much later."""
     if reuse := current_reuse("inductor"):
         with guard("inductor"):
-            from tunebase.hooks.inductor.templates.reuse import take_winner
+            from tunebase.hooks.inductor.templates.reuse import narrow
 
             call = inspect.signature(original).bind(*args, **kwargs)
             # The pipeline would time the libraries by itself.
-            if take_winner(reuse, call.arguments) and sys.modules[_SELECTION].use_pipelined_autotuning():
+            if narrow(reuse, call.arguments) and sys.modules[_SELECTION].use_pipelined_autotuning():
                 call.arguments["return_multi_template"] = False
                 args, kwargs = call.args, call.kwargs
     return original(*args, **kwargs)
@@ -40,15 +42,22 @@ def _select(original: Original, /, *args: Any, **kwargs: Any) -> Any:
 
 def _precompile(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     """Returns the function that waits for the compilations. With a winner there are none."""
-    return dict if _stand_ins(original, args, kwargs) else original(*args, **kwargs)
+    stand_ins, search = _planned(original, args, kwargs)
+    return dict if stand_ins else search()
 
 
 def _search(original: Original, /, *args: Any, **kwargs: Any) -> Any:
-    return _stand_ins(original, args, kwargs) or watching.time_and_record(original, *args, **kwargs)
+    stand_ins, search = _planned(original, args, kwargs)
+    return stand_ins or watching.time_and_record(search, partial(named_arguments, original, args, kwargs))
 
 
-def _stand_ins(original: Original, args: Any, kwargs: Any) -> Any:
-    if reuse := sys.modules.get(_REUSE):  # Until it is imported, no choice has won.
+def _planned(original: Original, args: Any, kwargs: Any) -> tuple[Any, Callable[[], Any]]:
+    """The timings that stand in for a decided search, and Inductor's call with the choices that remain."""
+    stand_ins = None
+    if reuse := sys.modules.get(_REUSE):  # Until it is imported, no search has been narrowed.
         with guard("inductor"):
-            return reuse.stand_in_timings(named_arguments(original, args, kwargs)["choices"])
-    return None
+            call = inspect.signature(original).bind(*args, **kwargs)
+            stand_ins = reuse.stand_in_timings(call.arguments["choices"])
+            call.arguments["choices"] = reuse.remaining(call.arguments["choices"])
+            args, kwargs = call.args, call.kwargs
+    return stand_ins, partial(original, *args, **kwargs)

@@ -7,11 +7,18 @@ from typing import Any
 from tunebase._model.identity import text_hash
 from tunebase._model.records import JsonObject
 from tunebase._tuners.inductor import TemplateChoice, inputs_key, settle_search, template_choice
+from tunebase._tuners.specialization import FP32
 from tunebase.hooks.core.environment import Facts
 from tunebase.hooks.inductor.outcome import (
     PROFILED,
     plain,
     timing_on,
+)
+
+_HALF_PRECISION_SETTINGS = (
+    ("torch.float16", "allow_fp16_accumulation", False),
+    ("torch.float16", "allow_fp16_reduced_precision_reduction", True),
+    ("torch.bfloat16", "allow_bf16_reduced_precision_reduction", True),
 )
 
 
@@ -58,3 +65,18 @@ def timing_of(choice: Any, device: Any, *, in_subprocess: bool = False) -> Facts
     if selection().config.profile_bandwidth_with_do_bench_using_profiling and not (in_graph or is_request):
         return PROFILED
     return timing_on(device, in_graph=in_graph)
+
+
+def specialization_of(op: str, key: JsonObject) -> JsonObject | None:
+    """The precision settings that apply to these dtypes. Those of half precision count only if changed."""
+    import torch
+
+    dtypes, matmul = key.get("dtypes", [])[:2], torch.backends.cuda.matmul
+    members: JsonObject = {}
+    if FP32 in dtypes:
+        backend = torch.backends.cudnn.conv if "conv" in op else matmul
+        members["fp32_precision"] = "tf32" if backend.fp32_precision == "tf32" else "ieee"
+    for dtype, setting, usual in _HALF_PRECISION_SETTINGS:
+        if dtype in dtypes and getattr(matmul, setting) != usual:
+            members[setting] = not usual
+    return members or None

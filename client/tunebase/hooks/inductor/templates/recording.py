@@ -21,6 +21,7 @@ from tunebase.hooks.inductor.templates.problem import (
     key_of,
     revision_of,
     selection,
+    specialization_of,
     timing_of,
 )
 
@@ -71,6 +72,7 @@ class TemplateRecording:
         if not (self._has_timed or all(choice.failed for choice in self._choices)):
             return
         key, described = key_and_configs(self._op, self._key, self._choices)
+        specialization = specialization_of(self._op, key)
         descriptions = dict(zip(self._choices, described, strict=True))
         compile_times = self._compile_times()
         by_environment: dict[str, tuple[TunerEnvironment, list[JsonObject]]] = {}
@@ -89,7 +91,13 @@ class TemplateRecording:
         for where, results in by_environment.values():
             with self._session.runs.shared(TUNER, where, algorithm="exhaustive") as recorder:
                 for members in results:
-                    recorder.log(kernel=self._op, kernel_hash=self._revision, key=key, **members)
+                    recorder.log(
+                        kernel=self._op,
+                        kernel_hash=self._revision,
+                        key=key,
+                        specialization=specialization,
+                        **members,
+                    )
 
     def _add(self, choice: Any, timing: Facts | None, result: JsonObject, on_any_gpu: bool = False) -> None:
         where = environment(self._device, timing)

@@ -11,26 +11,30 @@ from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import Any
 
-from tunebase._model.identity import canonical_config
 from tunebase.hooks.core.environment import environment
 from tunebase.hooks.core.guard import guard
+from tunebase.hooks.core.problem import TunerProblem
 from tunebase.hooks.core.registry import Original, wrap
 from tunebase.hooks.inductor.templates.problem import (
     key_and_configs,
     key_of,
     revision_of,
     selection,
+    specialization_of,
     timing_of,
 )
 from tunebase.hooks.reuse.lookup import Reuse
 
-_UNKNOWN_MS = 1.0  # A pinned winner may have no latency, and Inductor needs one to rank it first.
+_UNKNOWN_MS = 1.0  # A bundle has no latencies, and Inductor needs one to rank it first.
 
 # The choices that have won, with the fleet's latency.
 _winners: weakref.WeakKeyDictionary[Any, float] = weakref.WeakKeyDictionary()
+# The choices that are barred, or have lost before.
+_dropped: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
-def take_winner(reuse: Reuse, given: Mapping[str, Any]) -> bool:
+def narrow(reuse: Reuse, given: Mapping[str, Any]) -> bool:
+    """Whether any choice was dropped. `given` holds the arguments of Inductor's selector."""
 
     op, device, choices = given["name"], given["layout"].device, given["choices"]
     if not _is_won_by_speed_alone(given):
@@ -46,17 +50,22 @@ def take_winner(reuse: Reuse, given: Mapping[str, Any]) -> bool:
     where = environment(device, timing_of(choices[0], device, in_subprocess=in_subprocess))
     key, described = key_and_configs(op, key_of(op, given["input_nodes"]), choices)
     _decide_fusions_untimed()
-    offer = reuse.find(op, revision_of(op), key, where)
-    if offer is None:
-        return False
-    offered = {canonical_config(each.config): choice for each, choice in zip(described, choices, strict=True)}
-    choice = offered.get(canonical_config(offer.config))
-    if choice is None or not _compiles(choice):
-        offer.refuse("is not among Inductor's choices" if choice is None else "does not compile")
-        return False
-    _winners[choice] = offer.winner.latency_ms or _UNKNOWN_MS
-    offer.take()
-    return True
+    problem = TunerProblem(op, revision_of(op), key, specialization_of(op, key), where)
+    configs = {choice: [each.config] for choice, each in zip(choices, described, strict=True)}
+    left = reuse.shortlist(problem, choices, configs.__getitem__, _compile).take()
+    if left.is_decided:
+        _winners[left.candidates[0]] = left.latency_ms or _UNKNOWN_MS
+    _dropped.update(configs.keys() - left.candidates)
+    return len(left.candidates) < len(choices)
+
+
+def remaining(choices: Iterable[Any]) -> list[Any]:
+    return [choice for choice in choices if choice not in _dropped]
+
+
+def _compile(choice: Any) -> None:
+    if hasattr(choice, "precompile"):
+        choice.precompile()
 
 
 def _is_won_by_speed_alone(given: Mapping[str, Any]) -> bool:
@@ -64,15 +73,6 @@ def _is_won_by_speed_alone(given: Mapping[str, Any]) -> bool:
     config = selection().config
     has_rule = config.deterministic or given.get("min_speedup_threshold", 1) > 1
     return not (has_rule or given.get("is_collective") or config.multi_kernel_hints)
-
-
-def _compiles(choice: Any) -> bool:
-    try:
-        if hasattr(choice, "precompile"):
-            choice.precompile()
-    except Exception:  # Ordinary tuning meets this error again, and records it.
-        return False
-    return True
 
 
 def winner_among(choices: Iterable[Any]) -> Any:

@@ -7,6 +7,7 @@ failure. The functions wrapped below are reached only to really time a choice.
 import sys
 import threading
 import weakref
+from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -52,18 +53,19 @@ def install(selection: ModuleType) -> None:
     wrap_unbound(selector, "log_results", _end_pipelined_search)
 
 
-def time_and_record(original: Original, /, *args: Any, **kwargs: Any) -> Any:
+def time_and_record(time_choices: Callable[[], Any], arguments: Callable[[], dict[str, Any]]) -> Any:
+    """`arguments` gives those of `do_autotuning`, with every choice, since the key depends on them all."""
     search, outer = None, _state.search
     if capture := session.current():
         with guard("inductor"):
             if not sys.modules[_SELECTION].use_pipelined_autotuning():
                 from tunebase.hooks.inductor.templates.recording import TemplateRecording
 
-                given = named_arguments(original, args, kwargs)
+                given = arguments()
                 search = TemplateRecording(capture, given, given["choices"], given["layout"].device)
     _state.search = search
     try:
-        return original(*args, **kwargs)
+        return time_choices()
     finally:
         _state.search = outer
         if search:
