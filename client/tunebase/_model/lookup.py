@@ -28,6 +28,12 @@ class WinnersRequest(Struct, kw_only=True, omit_defaults=True):
         ]
         | None
     ) = None
+    predict: Annotated[
+        int,
+        Meta(
+            ge=0, le=1000, description="On a miss, give up to this many configs that history ranks highest."
+        ),
+    ] = 0
 
 
 class Winners(Struct, omit_defaults=True):
@@ -36,3 +42,10 @@ class Winners(Struct, omit_defaults=True):
         Annotated[str, Meta(description="With no items: what differs in the closest thing stored.")] | None
     ) = None
     barred: Annotated[list[str], Meta(description="With no items: the configs that must not be chosen.")] = []
+    predicted: Annotated[
+        list[JsonObject],
+        Meta(description="With no items: the most promising first, and none that is barred."),
+    ] = []
+    basis: (
+        Annotated[str, Meta(description="What `predicted` was learned from, such as other shapes.")] | None
+    ) = None

@@ -9,7 +9,8 @@ Each tuner's folder has the same parts:
 
     hook        installs the wrappers, and is the one place that decides what a search does
     problem     names the kernel, key and environment of a search
-    reuse       checks a winner against what the tuner could have chosen, and hands it over
+    reuse       narrows the tuner's own candidates by what the fleet knows
+    fast        sends the compilations of a search to the job's pool
     watching    the wrappers that see timings and failures
     recording   turns what they see into results
 

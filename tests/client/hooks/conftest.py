@@ -35,6 +35,7 @@ class Captured:
     results: list
     sources: dict
     folder: Path
+    said: str
 
     def of(self, run):
         return sorted(
@@ -46,7 +47,7 @@ class Captured:
 def capture_job(tmp_path_factory, fleet):
     """Runs a script of jobs/ under `tunebase run`, with empty caches. Its last line is a JSON report."""
 
-    def run(script, *arguments, **variables):
+    def run(script, *arguments, flags=(), **variables):
         folder = tmp_path_factory.mktemp("job")
         (folder / "cwd").mkdir()
         caches = ("TUNEBASE_HOME", "TRITON_CACHE_DIR", "HELION_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
@@ -63,6 +64,7 @@ def capture_job(tmp_path_factory, fleet):
                 "tiny",
                 "--tag",
                 f"job={folder.name}",
+                *flags,
                 "--",
                 *job,
             ],
@@ -74,7 +76,7 @@ def capture_job(tmp_path_factory, fleet):
         )
         print(done.stdout, done.stderr, sep="\n")
         assert done.returncode == 0
-        assert "tunebase:" not in done.stderr
+        assert flags or "tunebase:" not in done.stderr
         with Client(fleet.url) as client:
             runs = sorted(client.runs(tags={"job": folder.name}), key=itemgetter("started_at"))
             ours = {run["run_id"] for run in runs}
@@ -82,6 +84,6 @@ def capture_job(tmp_path_factory, fleet):
             sources = dict(client.sql("SELECT kernel, kernel_source FROM v_kernels").rows)
         for item in (*runs, *results):
             print(str(item)[:1500])
-        return Captured(json.loads(done.stdout.splitlines()[-1]), runs, results, sources, folder)
+        return Captured(json.loads(done.stdout.splitlines()[-1]), runs, results, sources, folder, done.stderr)
 
     return run

@@ -13,6 +13,10 @@ class CompileJob:
     name: str
     weight: float  # grows with the expected compile time
     payload: bytes
+    max_shared_bytes: int | None = None  # in place of the pool's own limit
+    # For a job of another process: its variables, and the toolchain's part of its cache key.
+    variables: dict[str, str] | None = None
+    backend_hash: str | None = None
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class CompileResult:
     failure: Status | None = None
     error: str | None = None
     shared_bytes: int | None = None
+    files: dict[str, str] = field(default_factory=dict)  # the paths in Triton's cache, by name
 
 
 @dataclass(frozen=True)

@@ -2,29 +2,17 @@
 
 import heapq
 import math
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
-from pathlib import Path
 
 from tunebase._tuning.compile.messages import CompileJob, CompileResult
 from tunebase._tuning.process.deadlines import Deadlines, PhaseStarted
 from tunebase._tuning.process.fork_server import KILLED, ForkServer, WorkerProcess
 
 COMPILER_ROLE = "tunebase._tuning.compile.worker:main"
-
-
-def usable_cores() -> int:
-    """The cores that this process may use, within a container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return min(cores, math.ceil(int(quota) / int(period)))
-    except (OSError, ValueError):  # no quota
-        return cores
 
 
 @dataclass
@@ -54,14 +42,23 @@ class CompilePool:
         self._deadlines = deadlines
         self._submitted: set[str] = set()
         self._retried: set[str] = set()
-        self._queue: list[tuple[float, str, CompileJob]] = []
+        self._queued: dict[str, CompileJob] = {}
+        self._queue: list[tuple[float, float, str]] = []  # It may still name jobs that have left.
         self._idle: list[WorkerProcess] = []
         self._busy: list[_Assignment] = []
 
-    def submit(self, job: CompileJob) -> None:
+    def submit(self, job: CompileJob, priority: float = 0) -> None:
+        """The lowest priority starts first. Submitting a job again can only bring it forward."""
         if job.name not in self._submitted:
             self._submitted.add(job.name)
-            heapq.heappush(self._queue, (-job.weight, job.name, job))
+            self._queued[job.name] = job
+        if job.name in self._queued:
+            heapq.heappush(self._queue, (priority, -job.weight, job.name))
+
+    def withdraw(self, name: str) -> None:
+        """Drop a job unless it has started. It may be submitted again."""
+        if self._queued.pop(name, None):
+            self._submitted.remove(name)
 
     def connections(self) -> list[Connection]:
         return [assignment.child.connection for assignment in self._busy]
@@ -78,7 +75,8 @@ class CompilePool:
                 self.finished[compiled.job] = compiled
                 done.append(compiled)
         while self._queue and len(self._busy) < self._size:
-            job = heapq.heappop(self._queue)[-1]
+            if (job := self._queued.pop(heapq.heappop(self._queue)[-1], None)) is None:
+                continue
             child = self._idle_child() or self._start()
             child.send(job)
             self._busy.append(_Assignment(child, job, time.monotonic() + self._deadlines.seconds("setup")))
@@ -90,7 +88,12 @@ class CompilePool:
             assignment.child.end()
         self._busy.clear()
         self._queue.clear()
+        self._queued.clear()
         self._submitted = set(self.finished)
+
+    def end_idle_workers(self) -> None:
+        while self._idle:
+            self._idle.pop().end()
 
     def close(self) -> None:
         for child in self._idle + [assignment.child for assignment in self._busy]:

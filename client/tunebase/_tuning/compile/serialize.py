@@ -21,10 +21,13 @@ def pack(source: Any, target: Any, options: dict[str, Any]) -> CompileJob:
     """Make the job. Raises whatever pickle does, if a constant cannot be pickled."""
     payload = io.BytesIO()
     _Packer(payload).dump((source, target, options))
-    # Compile time grows with the elements that a thread handles, and so with the product of block sizes.
+    return CompileJob(job_name(source, options), weight_of(source, options), payload.getvalue())
+
+
+def weight_of(source: Any, options: dict[str, Any]) -> float:
+    """Compile time grows with the elements that a thread handles, and so with the product of block sizes."""
     sizes = [value for value in source.constants.values() if type(value) is int and value > 1]
-    weight = sum(map(math.log2, sizes)) - math.log2(options.get("num_warps") or 1)
-    return CompileJob(job_name(source, options), weight, payload.getvalue())
+    return sum(map(math.log2, sizes)) - math.log2(options.get("num_warps") or 1)
 
 
 def unpack(job: CompileJob) -> tuple[Any, Any, dict[str, Any]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import triton
+import triton.compiler.code_generator  # Triton imports it late, which would be once in each worker.
 from triton.runtime.cache import get_cache_manager
 from triton.runtime.errors import OutOfResources
 
@@ -48,18 +49,25 @@ class _TargetOnlyDriver:
 
 class _JobCompiler:
     def __init__(self, max_shared_bytes: int | None) -> None:
-        self._max_shared_bytes = max_shared_bytes
+        self._max_shared_bytes = self._usual_shared_bytes = max_shared_bytes
         self._watched_backends: set[type] = set()
         self._started = 0.0
         self._hash: str | None = None
 
     def perform(self, job: CompileJob) -> CompileResult:
+        if job.variables is not None:
+            os.environ.clear()
+            os.environ.update(job.variables)
+        self._max_shared_bytes = job.max_shared_bytes or self._usual_shared_bytes
         try:
             source, target, options = unpack(job)
         except Exception:
             return CompileResult(job.name)
         triton.runtime.driver.set_active(_TargetOnlyDriver(target))
-        self._watch_stages(type(triton.compiler.make_backend(target)))
+        backend: Any = type(triton.compiler.make_backend(target))
+        self._watch_stages(backend)
+        if job.backend_hash:  # Each process keeps the first assembler version that it saw.
+            backend.hash = lambda _: job.backend_hash
         self._started, self._hash = time.perf_counter(), None
         try:
             binary = triton.compile(source, target=target, options=options)
@@ -74,10 +82,12 @@ class _JobCompiler:
                 job.name, self._seconds(), status_of(error, "compile_error"), error_text(error)
             )
         if self._hash is None:  # no stage ran
-            return CompileResult(job.name, _read_note(binary.hash).get("seconds"))
+            return CompileResult(
+                job.name, _read_note(binary.hash).get("seconds"), files=binary.metadata_group
+            )
         seconds = self._seconds()
         _write_note(binary.hash, {"seconds": seconds})
-        return CompileResult(job.name, seconds)
+        return CompileResult(job.name, seconds, files=binary.metadata_group)
 
     def _seconds(self) -> float:
         return time.perf_counter() - self._started

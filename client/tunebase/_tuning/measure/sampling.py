@@ -62,30 +62,37 @@ def contenders(screened: Mapping[int, float]) -> list[int]:
 
 
 def final(
-    sample: Sampler, candidates: list[int], baseline: int | None, required: Collection[int] = ()
+    sample: Sampler,
+    candidates: list[int],
+    baseline: int | None,
+    required: Collection[int] = (),
+    effort: float = 1.0,
 ) -> dict[int, Samples]:
     """Time the fastest candidates against each other until they are told apart or tie.
 
-    Every finalist is timed in every round, so a drifting clock cannot favour one that stopped early.
+    `effort` scales the time that it may take. Every finalist is timed in every round, so a drifting
+    clock cannot favour one that stopped early.
     """
-    finalists = candidates if len(candidates) <= _MIN_FINALISTS else _shortlist(sample, candidates)
+    finalists = candidates if len(candidates) <= _MIN_FINALISTS else _shortlist(sample, candidates, effort)
     finalists = list(dict.fromkeys([*finalists, *required]))
     timings = _InterleavedRounds(
         sample, finalists if baseline is None or baseline in finalists else [*finalists, baseline]
     )
     timings.run(1)
-    last_round = max(_FINAL_MIN_ROUNDS, min(_FINAL_MAX_ROUNDS, timings.rounds_within(_FINAL_BUDGET_MS)))
+    last_round = max(
+        _FINAL_MIN_ROUNDS, min(_FINAL_MAX_ROUNDS, timings.rounds_within(effort * _FINAL_BUDGET_MS))
+    )
     timings.run_until(min(last_round, _FINAL_SURE_ROUNDS))
     while timings.rounds < last_round and not _decided(timings.samples(), finalists):
         timings.run_until(min(last_round, timings.rounds * 3 // 2))
     return timings.samples()
 
 
-def _shortlist(sample: Sampler, candidates: list[int]) -> list[int]:
+def _shortlist(sample: Sampler, candidates: list[int], effort: float) -> list[int]:
     """Pick the finalists by interleaved rounds, since screenings were taken at different times and loads."""
     timings = _InterleavedRounds(sample, candidates)
     timings.run(1)
-    timings.run_until(max(2, min(_SHORTLIST_ROUNDS, timings.rounds_within(_SHORTLIST_BUDGET_MS))))
+    timings.run_until(max(2, min(_SHORTLIST_ROUNDS, timings.rounds_within(effort * _SHORTLIST_BUDGET_MS))))
     samples = timings.samples()
     ranked = sorted(candidates, key=lambda candidate: samples[candidate].median)
     reach = samples[ranked[0]].median_bounds()[1]

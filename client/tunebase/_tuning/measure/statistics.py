@@ -20,6 +20,7 @@ class Samples:
     """
 
     def __init__(self, milliseconds: Sequence[float]) -> None:
+        self.values = list(milliseconds)
         self.count = len(milliseconds)
         counts = sorted(Counter(milliseconds).items())
         gaps = [higher - lower for (lower, _), (higher, _) in pairwise(counts)]

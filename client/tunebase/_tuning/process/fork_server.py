@@ -104,7 +104,7 @@ class ForkServer:
         except (EOFError, OSError):
             ending = _ending(self._process.wait())
             reason = _tail(self._output).rpartition("\n")[2] or f"its helper process {ending}"
-            raise TunebaseError(f"cannot run the sweep: {reason}") from None
+            raise TunebaseError(f"cannot start worker processes: {reason}") from None
         self._has_answered = True
         return answer
 

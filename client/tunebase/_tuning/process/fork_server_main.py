@@ -32,9 +32,7 @@ def main() -> NoReturn:
         gpus = _count_gpus()
         roles = _import_roles(role_names)
     except ImportError as error:
-        sys.exit(
-            f"{error}. A sweep needs torch and Triton. In tunebase's clone, run: pip install '.[worker]'"
-        )
+        sys.exit(f"{error}. Tuning needs torch and Triton. In tunebase's clone, run: pip install '.[worker]'")
     children: set[int] = set()
     with contextlib.suppress(EOFError, OSError):
         while True:

@@ -29,6 +29,15 @@ def run(
     min_hosts: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Reuse only configs that were timed on N hosts.")
     ] = None,
+    budget: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=0, help="With no winner, time only the N configs that history ranks highest."
+        ),
+    ] = None,
+    fast: Annotated[
+        bool, typer.Option("--fast", help="Compile configs side by side, and time them briefly.")
+    ] = False,
     verbose: Annotated[
         bool, typer.Option("--verbose", help="Say what became of each search, and why a winner was missed.")
     ] = False,
@@ -45,7 +54,7 @@ def run(
     destination = resolve(url, db=db)
     settings = JobSettings.of_new_job(destination, model, parse_pairs("--tag", tag), is_supervised=True)
     options = TuningOptions().updated(
-        reuse=reuse or None, bundle=bundle, min_hosts=min_hosts, verbose=verbose
+        reuse=reuse or None, bundle=bundle, min_hosts=min_hosts, budget=budget, fast=fast, verbose=verbose
     )
     job = TuningJob(settings, options)
     try:

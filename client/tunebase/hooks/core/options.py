@@ -13,6 +13,8 @@ class TuningOptions(msgspec.Struct, frozen=True, kw_only=True):
     reuse: bool = False
     bundle: str | None = None
     min_hosts: Annotated[int, msgspec.Meta(ge=1)] = 1
+    budget: Annotated[int, msgspec.Meta(ge=0, le=250)] | None = None
+    fast: bool = False
     verbose: bool = False
 
     def updated(self, **given: Any) -> Self:
@@ -21,7 +23,7 @@ class TuningOptions(msgspec.Struct, frozen=True, kw_only=True):
         if isinstance(given.get("bundle"), str | os.PathLike):
             given["bundle"] = str(Path(given["bundle"]).expanduser().absolute())
         if given.get("reuse") is False:
-            given |= {"bundle": None, "min_hosts": 1}
+            given |= {"bundle": None, "min_hosts": 1, "budget": None}
         elif "bundle" in given:
             given = {"reuse": True, "min_hosts": 1} | given
         try:
@@ -32,4 +34,8 @@ class TuningOptions(msgspec.Struct, frozen=True, kw_only=True):
             raise TunebaseError("A bundle is used as it is. Give --min-hosts to `export --to bundle`.")
         if options.min_hosts > 1 and not options.reuse:
             raise TunebaseError("--min-hosts says which winners to reuse, so it needs --reuse.")
+        if options.budget is not None and not options.reuse:
+            raise TunebaseError(
+                "--budget picks configs from the fleet's history, so it needs --reuse or --bundle."
+            )
         return options

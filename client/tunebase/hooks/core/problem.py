@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from tunebase._model.records import JsonObject
 from tunebase.hooks.core.environment import TunerEnvironment
 
+PROBLEM_MEMBERS = ("kernel", "kernel_hash", "key", "specialization")
+
 
 @dataclass(frozen=True)
 class TunerProblem:
@@ -16,4 +18,4 @@ class TunerProblem:
 
     def identity(self) -> JsonObject:
         """The keywords of `log` that name the problem."""
-        return {name: getattr(self, name) for name in ("kernel", "kernel_hash", "key", "specialization")}
+        return {name: getattr(self, name) for name in PROBLEM_MEMBERS}

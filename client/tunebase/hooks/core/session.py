@@ -1,5 +1,6 @@
 """Whether this process is recording, and for whom."""
 
+import functools
 import os
 from _thread import RLock
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ from tunebase.hooks.core import VARIABLE
 
 if TYPE_CHECKING:
     from tunebase.hooks.core.runs import Runs
+    from tunebase.hooks.core.settings import JobSettings
 
 _sessions: list["Session"] = []
 
@@ -20,15 +22,21 @@ class Session:
         self._lock = RLock()
         self._runs: Runs | None = None
 
+    @functools.cached_property
+    def job(self) -> "JobSettings":
+        """The settings, decoded."""
+        from tunebase.hooks.core.settings import JobSettings
+
+        return JobSettings.decode(self.settings)
+
     @property
     def runs(self) -> "Runs":
         """Where a hook gets its recorders. Use it inside `guard`, and outside any timed region."""
         from tunebase.hooks.core.runs import Runs
-        from tunebase.hooks.core.settings import JobSettings
 
         with self._lock:
             if self._runs is None:
-                self._runs = Runs(JobSettings.decode(self.settings))
+                self._runs = Runs(self.job)
             return self._runs
 
     @property

@@ -19,6 +19,7 @@ from tunebase._model.records import JsonObject
 from tunebase._spool.folder import spool_folder
 from tunebase.hooks.core import VARIABLE
 from tunebase.hooks.core.options import TuningOptions
+from tunebase.hooks.core.summary import JobSummary, summary_in
 
 STARTUP_FOLDER = str(Path(__file__).with_name("startup"))
 
@@ -77,6 +78,10 @@ class JobSettings(msgspec.Struct, kw_only=True):
     @property
     def destination(self) -> Destination:
         return Destination(url=self.url, db=self.db, token=self.token)
+
+    @property
+    def summary(self) -> JobSummary | None:
+        return summary_in(self.folder, self.options.reuse) if self.folder else None
 
     def variables(self) -> dict[str, str]:
         """What makes a child Python join the job."""

@@ -1,67 +1,123 @@
-"""Counts what became of a job's searches, in all its processes, and words its last line."""
+"""Tells the user of a job's searches: their progress, and a last line that counts them over all processes."""
 
 import atexit
 import functools
 import os
 import sys
+import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-# borrowed: the winner is of another timing method, or was stored with less known of its specialisation.
-# extended: the winner was timed against candidates that the fleet had not tried.
-# refused: the winner did not fit, so the kernel was tuned.
-SearchOutcome = Literal["reused", "borrowed", "extended", "missed", "refused"]
+from tunebase._model.identity import canonical_json, text_hash
+from tunebase._model.records import JsonObject
+from tunebase._model.storable import storable
+
+SearchOutcome = Literal[
+    "reused",
+    "borrowed",  # The winner is of another timing method, or less is known of its specialisation.
+    "extended",  # The winner was timed against candidates that the fleet had not tried.
+    "predicted",  # There was no winner, and history chose what to time.
+    "missed",
+    "refused",  # The winner did not fit, so the kernel was tuned.
+    "timed",  # Configs were timed, after any of the above or without reuse.
+]
 
 _FILE = "searches"
+_PROGRESS_AFTER_S = 3
 
 
 class JobSummary:
     """Each process appends to a file in the job's folder. One that cannot reach it prints its own line."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, reuses: bool) -> None:
+        self.tuning_s = 0.0
         self._path = Path(folder, _FILE)
+        self._reuses = reuses
         self._own: list[str] = []
         atexit.register(self._print_own)
         os.register_at_fork(after_in_child=self._own.clear)
 
-    def count(self, outcome: SearchOutcome) -> None:
+    def count(self, outcome: SearchOutcome, problem: JsonObject | None = None, seconds: float = 0) -> None:
+        self.tuning_s += seconds
+        line = f"{outcome} {os.getpid()} {text_hash(canonical_json(storable(problem)))} {seconds}"
         try:
             with self._path.open("a") as file:
-                file.write(f"{outcome}\n")
+                file.write(f"{line}\n")
         except OSError:
-            self._own.append(outcome)
+            self._own.append(line)
 
     def print(self) -> None:
         with suppress(OSError):
-            _print(self._path.read_text().split() if self._path.exists() else [])
+            self._print(self._path.read_text().splitlines() if self._path.exists() else [])
 
     def _print_own(self) -> None:
         if self._own:
-            _print(self._own)
+            self._print(self._own)
+
+    def _print(self, lines: list[str]) -> None:
+        events = [line.split() for line in lines]
+        counts = Counter(outcome for outcome, *_ in events)
+        timed, predicted = ({(e[1], e[2]) for e in events if e[0] == kind} for kind in ("timed", "predicted"))
+        # Ranks tune at the same time, so the job has waited for the slowest.
+        by_process = [sum(float(e[3]) for e in events if e[1] == pid) for pid in {e[1] for e in events}]
+        tuned = f"tuned {len(timed - predicted):,}; {max(by_process, default=0):,.1f} s spent tuning."
+        say(
+            f"{_reuse_in_words(counts)}; predicted {counts['predicted']:,}, {tuned}"
+            if self._reuses
+            else tuned
+        )
 
 
 summary_in = functools.cache(JobSummary)
 
 
+class SearchClock:
+    """Counts the time of one search, and shows it on a terminal. A job that only records has no summary."""
+
+    def __init__(self, summary: JobSummary | None, kernel: str, configs: int | None = None) -> None:
+        self._summary = summary
+        self._label = f"tunebase: tuning {kernel[:40]}"
+        self._of = f" of {configs}" if configs else ""
+        self._started = time.monotonic()
+        self._seconds = 0.0
+        self._done = 0
+        self._is_shown = False
+
+    def tick(self, configs: int = 1) -> None:
+        self._done += configs
+        self._seconds = time.monotonic() - self._started
+        total_s = self._summary.tuning_s + self._seconds if self._summary else 0
+        if total_s > _PROGRESS_AFTER_S and os.environ.get("LOCAL_RANK", "0") == "0" and os.isatty(2):
+            self._is_shown = True
+            _write(f"\r{self._label}, {self._done}{self._of} ({total_s:.0f} s)\x1b[K")
+
+    def stop(self, problem: JsonObject) -> None:
+        if self._is_shown:
+            _write("\r\x1b[K")
+        if self._summary and self._done:
+            self._summary.count("timed", problem, self._seconds)
+        self._summary, self._is_shown = None, False
+
+
 def say(message: str) -> None:
+    _write(f"tunebase: {message}\n")
+
+
+def _write(text: str) -> None:
     with suppress(OSError, ValueError, AttributeError):  # The program may have closed or dropped the stream.
-        sys.stderr.write(f"tunebase: {message}\n")
+        sys.stderr.write(text)
         sys.stderr.flush()
 
 
-def _print(outcomes: list[str]) -> None:
-    counts = Counter(outcomes)
-
+def _reuse_in_words(counts: Counter[str]) -> str:
     def of_which(**details: str) -> str:
         parts = [f"{counts[outcome]:,} {words}" for outcome, words in details.items() if counts[outcome]]
         return f" ({', '.join(parts)})" if parts else ""
 
-    reused, missed = (
-        counts["reused"] + counts["borrowed"],
-        counts["missed"] + counts["refused"] + counts["extended"],
-    )
+    reused = counts["reused"] + counts["borrowed"]
+    missed = sum(counts[outcome] for outcome in ("missed", "refused", "extended", "predicted"))
     borrowed = of_which(borrowed="of another timing method or an unknown specialisation")
     misses = of_which(refused="with a winner that did not fit", extended="with only new configs to time")
-    say(f"reused {reused:,} winner{'s' * (reused != 1)}{borrowed}, missed {missed:,}{misses}.")
+    return f"reused {reused:,} winner{'s' * (reused != 1)}{borrowed}, missed {missed:,}{misses}"

@@ -9,7 +9,9 @@ from tunebase._model.identity import canonical_config
 from tunebase._model.records import JsonObject, Status
 from tunebase._tuners import helion
 from tunebase.hooks.core.guard import guard
+from tunebase.hooks.core.problem import PROBLEM_MEMBERS
 from tunebase.hooks.core.session import Session
+from tunebase.hooks.core.summary import SearchClock
 from tunebase.hooks.helion.problem import cache_facts, environment_of, problem_of, search_space_of
 
 
@@ -22,6 +24,7 @@ class HelionRecording:
         self._is_checked = bool(tuner.settings.autotune_accuracy_check)
         self._has_many_shapes = hasattr(tuner.args, "cases")
         self._started = time.monotonic()
+        self._clock = SearchClock(session.job.summary, self._problem["kernel"])
         self._tested: list[Any] = []
         self._on_trial: JsonObject | None = None
         self._causes: dict[str, JsonObject] = {}  # by config, until its entry comes
@@ -99,6 +102,7 @@ class HelionRecording:
             elapsed_s = time.monotonic() - self._started
             self._recorder.describe(search_space=search_space_of(tuner, self._tested, elapsed_s))
         finally:
+            self._clock.stop({name: self._problem.get(name) for name in PROBLEM_MEMBERS})
             self._recorder.finish()
 
     def _outcome(self, status: str, perf_ms: float | None, *, rebenchmark: bool = False) -> JsonObject:
@@ -119,4 +123,5 @@ class HelionRecording:
 
     def _log(self, result: JsonObject) -> None:
         place = {"generation": self._metrics.num_generations, "elapsed_s": time.monotonic() - self._started}
+        self._clock.tick()
         self._recorder.log(**self._problem, **(place | result))

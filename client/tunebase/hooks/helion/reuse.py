@@ -1,7 +1,6 @@
 """Narrows a Helion search by what the fleet knows."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -13,7 +12,6 @@ from tunebase._model.identity import config_hash
 from tunebase._model.records import JsonObject
 from tunebase._tuners import helion
 from tunebase.hooks.core.problem import TunerProblem
-from tunebase.hooks.core.summary import summary_in
 from tunebase.hooks.helion.accepted import accepted_config
 from tunebase.hooks.helion.problem import problem_before_search
 from tunebase.hooks.reuse.lookup import Reuse
@@ -24,25 +22,28 @@ def winner_for(reuse: Reuse, search: Any, during_search: ExitStack) -> Any:
     # Ranks that search together would wait for ever for one to which the server gave another answer.
     may_split_ranks = search.kernel.env.process_group_name is not None and not reuse.settings.options.bundle
     if may_split_ranks or (problem := problem_before_search(search)) is None:
-        summary_in(reuse.settings.folder).count("missed")
+        if summary := reuse.settings.summary:
+            summary.count("missed")
         return None
     if isinstance(search, FiniteSearch):
         return _among_given_configs(reuse, problem, search)
     offer = reuse.find(problem)
-    if offer.winner is None:
-        offer.miss()
-    elif (config := accepted_config(search, offer.winner.config)) is None:
-        offer.refuse("is not among its configs")
-    else:
-        try:
-            _launch_on_copies(search, config)
-        except Exception as error:
-            offer.refuse(f"fails here with {type(error).__name__}")
-        else:
-            offer.take()
-            return config
+    known = [config for values in offer.configs if (config := accepted_config(search, values)) is not None]
+    left = offer.shortlist(
+        known, lambda config: [helion.config(config.config)], partial(_launch_on_copies, search)
+    )
+    if left.take().is_decided:
+        return left.candidates[0]
+    changes: dict[str, Any] = {}
+    if left.offer:  # Predictions are only where the search starts.
+        changes["autotune_seed_configs"] = [*left.candidates, *search._autotune_seed_configs()]
     if offer.barred:
-        during_search.enter_context(_filtering_out(offer.barred, search))
+        changes["autotune_config_filter"] = partial(
+            _unless_barred, offer.barred, search.settings.autotune_config_filter
+        )
+    for name, value in changes.items():
+        during_search.callback(setattr, search.settings, name, getattr(search.settings, name))
+        setattr(search.settings, name, value)
     return None
 
 
@@ -67,19 +68,9 @@ def _spellings(search: Any, config: Any) -> list[JsonObject]:
     return [helion.config(config.config), helion.config(filled.config)]
 
 
-@contextmanager
-def _filtering_out(barred: frozenset[str], search: Any) -> Iterator[None]:
-    own = search.settings.autotune_config_filter
-
-    def keep(config: Any) -> Any:
-        config = own(config) if own else config
-        return None if config is None or config_hash(helion.config(config.config)) in barred else config
-
-    search.settings.autotune_config_filter = keep
-    try:
-        yield
-    finally:
-        search.settings.autotune_config_filter = own
+def _unless_barred(barred: frozenset[str], own_filter: Any, config: Any) -> Any:
+    config = own_filter(config) if own_filter else config
+    return None if config is None or config_hash(helion.config(config.config)) in barred else config
 
 
 def _launch_on_copies(search: Any, config: Any) -> None:

@@ -98,6 +98,8 @@ def capture(
     reuse: bool | None = None,
     bundle: str | os.PathLike[str] | None = None,
     min_hosts: int | None = None,
+    budget: int | None = None,
+    fast: bool | None = None,
     verbose: bool | None = None,
 ) -> Capture:
     """Record every config that Triton, Inductor and Helion time, here and in processes started from now on.
@@ -107,7 +109,10 @@ def capture(
 
     With `reuse`, tuners take the fleet's winners and time only what has none. A `bundle` implies that, and
     is then the only source of winners. With `min_hosts`, a winner must have been timed on that many hosts.
-    `verbose` prints what became of each search, and why.
+    Where there is no winner, a `budget` times only that many configs, which history picks.
+
+    `fast` compiles a search's configs side by side, and times them briefly. `verbose` prints what became
+    of each search, and why.
     """
     if not isinstance(reuse, bool | None):
         raise TunebaseError("`reuse` is True or False. Name a file of winners with `bundle`.")
@@ -122,7 +127,7 @@ def capture(
     if outer and outer.destination == destination:  # as in a spawned worker, which repeats the script's call
         settings = msgspec.structs.replace(outer, model=settings.model, tags=settings.tags)
     options = (outer.options if outer else TuningOptions()).updated(
-        reuse=reuse, bundle=bundle, min_hosts=min_hosts, verbose=verbose
+        reuse=reuse, bundle=bundle, min_hosts=min_hosts, budget=budget, fast=fast, verbose=verbose
     )
     if options == settings.options:
         return Capture(settings)

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import msgspec
@@ -11,9 +13,10 @@ import msgspec
 from tunebase._http.local_server import local_server
 from tunebase._model.bundle import Bundle
 from tunebase._model.errors import TunebaseError
+from tunebase._tuning.live.address import connect
 from tunebase.hooks.core.options import TuningOptions
 from tunebase.hooks.core.settings import JobSettings
-from tunebase.hooks.core.summary import say, summary_in
+from tunebase.hooks.core.summary import say
 
 
 class TuningJob:
@@ -25,8 +28,12 @@ class TuningJob:
         self.settings = msgspec.structs.replace(settings, options=options, folder="", local_server=None)
         if options.bundle:
             Bundle(Path(options.bundle))  # A wrong name stops the job now, rather than let it tune for hours.
-        if options.reuse:
+        if options.reuse or options.fast:
             self._make_folder()
+        if options.fast and find_spec("triton"):
+            # The pool imports while the program does. If this fails, the first search tries again.
+            with suppress(OSError, subprocess.SubprocessError):
+                self._parts.enter_context(connect(settings.group))
         if options.reuse and not options.bundle:
             self._serve_database()
 
@@ -39,8 +46,8 @@ class TuningJob:
         self._parts.close()
 
     def _print_summary(self) -> None:
-        if self.settings.folder:
-            summary_in(self.settings.folder).print()
+        if summary := self.settings.summary:
+            summary.print()
 
     def _make_folder(self) -> None:
         try:

@@ -1,85 +1,23 @@
-"""Hooks `triton.autotune`, and decides what each search does: take the fleet's winner, or time and record.
+"""Hooks `triton.autotune`, and hands each search to a `TritonSearch`, which decides what it does.
 
 A search begins when the tuner prunes its configs, and `_bench` then times each. `Autotuner.run` is left
 alone, so that launching a tuned kernel costs what it did.
 """
 
-import math
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from types import FrameType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tunebase.hooks.core import session
 from tunebase.hooks.core.guard import guard
 from tunebase.hooks.core.registry import Original, require, wrap
-from tunebase.hooks.triton import watching
 
-# Triton's own way to time a config, given the tuner and the config.
-Bench = Callable[[Any, Any], Any]
-
-
-class TritonSearch:
-    """One search. It holds neither the tuner nor its tensors, which must be freed when they would have been.
-
-    `candidates` is None if the tuner did not say which configs it will time.
-    """
-
-    def __init__(
-        self, capture: session.Session, tuner: Any, keywords: dict[str, Any], candidates: list[Any] | None
-    ) -> None:
-        from tunebase.hooks.triton.problem import problem_of
-        from tunebase.hooks.triton.recording import TritonRecording
-
-        self._capture = capture
-        self._problem = problem_of(tuner, keywords)
-        self._left = len(candidates) if candidates else math.inf
-        self._recording = TritonRecording(capture, self._problem, tuner.configs, candidates)
-        self.winner: Any = None
-        self._winner_ms = math.nan
-
-    def narrow(self, tuner: Any, candidates: list[Any], bench: Bench) -> list[Any]:
-        """The candidates that are still worth a look, given what the fleet knows."""
-        from tunebase.hooks.reuse.lookup import reuse_of
-        from tunebase.hooks.triton.reuse import shortlist
-
-        if (reuse := reuse_of(self._capture)) is None:
-            return candidates
-        left = shortlist(reuse, self._problem, candidates, tuner, bench)
-        self._left = len(left.candidates)
-        if left.is_decided:
-            self.winner, self._winner_ms = left.candidates[0], left.latency_ms or math.nan
-        return left.candidates
-
-    def goes_on_with(self, capture: session.Session, tuner: Any, keywords: dict[str, Any]) -> bool:
-        from tunebase.hooks.triton.problem import arguments_of, key_of
-
-        is_same = self._problem.key == key_of(tuner, arguments_of(tuner, keywords))
-        return is_same and self._left > 0 and capture is self._capture
-
-    def bench(self, tuner: Any, config: Any, bench: Bench) -> Any:
-        """Answers the tuner's call for one config's timings."""
-        self._left -= 1
-        try:
-            if config is not self.winner:
-                return watching.time_and_record(self._recording, tuner, config, bench)
-            # Triton only takes the minimum. Other tuners may keep what they get, so they get a real timing.
-            is_for_triton = next(_callers()).f_globals.get("__name__") == "triton.runtime.autotuner"
-            return [self._winner_ms] * 3 if is_for_triton else bench(tuner, config)
-        except BaseException:
-            self._left = 0
-            raise
-        finally:
-            if self._left == 0:
-                self.finish()
-
-    def finish(self) -> None:
-        self._left = 0
-        with guard("triton"):
-            self._recording.finish()
+if TYPE_CHECKING:
+    from tunebase.hooks.triton.search import TritonSearch
 
 
 class _Searches(threading.local):
@@ -118,7 +56,9 @@ def install(autotuner: ModuleType) -> None:
 
 def _begin_search(
     capture: session.Session, tuner: Any, keywords: dict[str, Any], candidates: list[Any] | None
-) -> TritonSearch:
+) -> "TritonSearch":
+    from tunebase.hooks.triton.search import TritonSearch
+
     if earlier := _searches.by_tuner.pop(tuner, None):
         earlier.finish()
     search = _searches.by_tuner[tuner] = TritonSearch(capture, tuner, keywords, candidates)
@@ -142,9 +82,7 @@ def _prune_configs(
             keywords = args[0] if args else kwargs["kwargs"]
             search = _begin_search(capture, tuner, keywords, list(configs))
             left = search.narrow(
-                tuner,
-                list(configs),
-                lambda tuner, config: unhooked_bench(tuner, *tuner.nargs.values(), config=config, **keywords),
+                tuner, partial(_time_config, unhooked_bench, tuple(tuner.nargs.values()), keywords)
             )
             return configs if len(left) == len(configs) else left
     return configs
@@ -163,9 +101,6 @@ def _check_disk_cache(original: Original, tuner: Any, /, *args: Any, **kwargs: A
 
 
 def _bench(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    def bench(tuner: Any, config: Any) -> Any:
-        return original(tuner, *args, **kwargs | {"config": config})
-
     search = None
     if "config" in kwargs and (capture := session.current()):
         with guard("triton"):
@@ -174,7 +109,13 @@ def _bench(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
             search = found if goes_on else _begin_search(capture, tuner, kwargs, None)
     if search is None:
         return original(tuner, *args, **kwargs)
-    return search.bench(tuner, kwargs["config"], bench)
+    is_for_triton = next(_callers()).f_globals.get("__name__") == "triton.runtime.autotuner"
+    bench = partial(_time_config, original, args, kwargs)
+    return search.bench(tuner, kwargs["config"], bench, is_for_triton=is_for_triton)
+
+
+def _time_config(bench: Original, args: Any, kwargs: Any, tuner: Any, config: Any, **changed: Any) -> Any:
+    return bench(tuner, *args, **kwargs | changed | {"config": config})
 
 
 def _callers() -> Iterator[FrameType]:

@@ -11,6 +11,7 @@ from tunebase._model.records import JsonObject
 from tunebase.hooks.core.environment import Facts
 from tunebase.hooks.core.guard import guard, hide_our_frames
 from tunebase.hooks.core.session import Session
+from tunebase.hooks.core.summary import SearchClock
 from tunebase.hooks.triton.problem import TritonProblem, values_of
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _BENCHMARKERS: dict[str, Facts] = {
     "do_bench": {"cache": "flushed", "launch": "eager"},
+    "screen": {"cache": "flushed", "launch": "eager"},
     "do_bench_cudagraph": {"cache": "warm", "launch": "graph"},
 }
 
@@ -31,6 +33,7 @@ class TritonRecording:
         self._environment = problem.environment
         self._search_space = _search_space(configs, candidates)
         self._started = time.monotonic()
+        self.clock = SearchClock(session.job.summary, problem.kernel, len(candidates or ()))
         self._recorder: HookRecorder | None = None
         self._waiting: list[JsonObject] = []
 
@@ -38,12 +41,14 @@ class TritonRecording:
         """A user's benchmarker shows its method with its first timing, so failures wait for that."""
         now = {"elapsed_s": time.monotonic() - self._started, "measured_at": datetime.now(UTC)}
         self._waiting.append(result | now)
+        self.clock.tick(result.get("stage") != "final")
         if result["status"] == "ok" and self._recorder is None:
             self._environment = self._environment._replace(timing=timing)
         if result["status"] == "ok" or self._environment.timing:
             self._write()
 
     def finish(self) -> None:
+        self.clock.stop(self._problem.identity())
         self._write()
         if self._recorder:
             self._recorder.finish()
@@ -73,8 +78,9 @@ class ConfigTiming:
     That launch compiles, and no benchmarker counts it. The later ones run nothing of ours.
     """
 
-    def __init__(self, recording: TritonRecording, kernel: Any, config: Any) -> None:
+    def __init__(self, recording: TritonRecording, kernel: Any, config: Any, compile_s: float | None) -> None:
         self.timings: Any = None
+        self._compile_s = compile_s  # known if another process compiled it
         self._recording = recording
         self._config = config
         self._kernel = kernel
@@ -114,7 +120,7 @@ class ConfigTiming:
             raise
         if hasattr(binary, "metadata"):  # The interpreter compiles nothing.
             self._facts = {
-                "compile_s": time.perf_counter() - started,
+                "compile_s": self._compile_s or time.perf_counter() - started,
                 "registers": getattr(binary, "n_regs", None),
                 "spills": getattr(binary, "n_spills", None),
                 "shared_bytes": getattr(binary.metadata, "shared", None),

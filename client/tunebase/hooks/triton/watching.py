@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from tunebase.hooks.triton.recording import ConfigTiming, TritonRecording
 
 
+# Triton's own way to time a config, given the tuner, the config and any keywords to replace.
+Bench = Callable[..., Any]
+
+
 class _CurrentTiming(threading.local):
     timing: "ConfigTiming | None" = None
 
@@ -20,14 +24,14 @@ _current = _CurrentTiming()
 
 
 def time_and_record(
-    recording: "TritonRecording", tuner: Any, config: Any, bench: Callable[[Any, Any], Any]
+    recording: "TritonRecording", tuner: Any, config: Any, bench: Bench, compile_s: float | None = None
 ) -> Any:
     timing, outer = None, _current.timing
     with guard("triton"):
         from tunebase.hooks.triton.recording import ConfigTiming
 
         _watch_samples()
-        timing = ConfigTiming(recording, tuner.fn, config)
+        timing = ConfigTiming(recording, tuner.fn, config, compile_s)
     if timing is None:
         return bench(tuner, config)
     _current.timing = timing
@@ -41,6 +45,12 @@ def time_and_record(
         with guard("triton"):
             timing.end()
     return timing.timings
+
+
+def saw_screen(median: float, samples: list[float]) -> None:
+    """Our own benchmarker reports its samples here."""
+    if timing := _current.timing:
+        timing.saw_samples("screen", median, samples, return_mode="median")
 
 
 def _watch_samples() -> None:

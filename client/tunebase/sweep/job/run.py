@@ -3,7 +3,7 @@
 from contextlib import closing
 from dataclasses import replace
 
-from tunebase._tuning.compile.pool import usable_cores
+from tunebase._tuning.process.limits import usable_cores
 from tunebase.sweep.engine.engine import SweepEngine
 from tunebase.sweep.job.options import JobOptions
 from tunebase.sweep.job.progress import JobListener, JobReport

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 JOB = Path(__file__).parents[1] / "jobs" / "inductor_reuse.py"
-REUSED = "reused 1 winner, missed 0."
-EXTENDED = "reused 0 winners, missed 1 (1 with only new configs to time)."
-REFUSED = "reused 0 winners, missed 1 (1 with a winner that did not fit)."
+REUSED = "reused 1 winner, missed 0"
+EXTENDED = "reused 0 winners, missed 1 (1 with only new configs to time)"
+REFUSED = "reused 0 winners, missed 1 (1 with a winner that did not fit)"
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def winner(said, prefix):
 def test_empty_caches_time_nothing_and_add_no_samples(said, fleet):
     assert said["first"]["timings"] > 8
     assert said["second"]["timings"] == 0
-    assert said["second"]["tally"] == "reused 4 winners, missed 0."
+    assert said["second"]["tally"] == "reused 4 winners, missed 0"
     assert fleet.items("results", model="reuse: second") == []
 
 
@@ -68,7 +68,7 @@ def test_the_winner_overrides_the_hosts_own_cache(said):
 
 
 def test_a_miss_is_tuned_and_recorded(said, fleet):
-    assert said["other key"]["tally"] == "reused 0 winners, missed 1."
+    assert said["other key"]["tally"] == "reused 0 winners, missed 1"
     assert len(fleet.items("results", model="reuse: other key")) == said["other key"]["timings"] == 2
 
 
@@ -103,7 +103,7 @@ def test_a_new_choice_is_timed_against_the_winner_alone(said, fleet):
 
 
 def test_the_precision_of_fp32_sets_problems_apart(said, fleet):
-    assert said["tf32"]["tally"] == "reused 0 winners, missed 1."
+    assert said["tf32"]["tally"] == "reused 0 winners, missed 1"
     assert fleet.items("results", model="reuse: tf32")[0]["specialization"] == {"fp32_precision": "tf32"}
 
 
@@ -111,3 +111,18 @@ def test_a_job_that_descends_goes_on_from_a_winner_that_did_not(said):
     assert said["descent"]["tally"] == EXTENDED
     assert said["descent"]["timings"] > 1
     assert (said["descent again"]["timings"], said["descent again"]["tally"]) == (0, REUSED)
+
+
+def test_under_fast_the_pool_compiles_the_configs_and_their_neighbours(said, fleet):
+    step = said["fast descent"]
+    algorithms = {run["algorithm"] for run in fleet.items("runs", model="reuse: fast descent")}
+    assert algorithms == {"exhaustive", "coordinate_descent"}
+    assert step["tally"] == "tuned 1"
+    assert step["compiled_here"] <= 1 < step["timings"]  # the one to start from
+
+
+def test_under_fast_the_pool_compiles_the_templates(said, fleet):
+    templates = fleet.items("results", model="reuse: fast mm", **{"config.backend": "triton"})
+    assert len(templates) == 2
+    assert all(each["compile_s"] > 0 for each in templates)
+    assert said["fast mm"]["compiled_here"] <= 1  # The winner, which Inductor writes anew for the graph.

@@ -27,7 +27,9 @@ from tunebase._model.bundle import Winner, encode_bundle
 from tunebase.hooks.inductor.templates.problem import revision_of
 
 url, folder = sys.argv[1], Path(sys.argv[2])
-report = {}
+report, compiled_here = {}, []
+make_ir = triton.compiler.ASTSource.make_ir
+triton.compiler.ASTSource.make_ir = lambda *args: compiled_here.append(1) or make_ir(*args)
 MM = {
     "max_autotune_gemm": True,
     "max_autotune_gemm_backends": "ATEN,TRITON",
@@ -48,8 +50,9 @@ def step(name, work, *, is_warm=False, **options):
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = tempfile.mkdtemp(dir=folder)
     with redirect_stderr(io.StringIO()) as said, tunebase.capture(url, model=f"reuse: {name}", **options):
         work()
-    tally = [line for line in said.getvalue().splitlines() if line.startswith("tunebase: reused")]
-    report[name] = effort.since_last_asked() | {"tally": "".join(tally).removeprefix("tunebase: ")}
+    last_line = said.getvalue().rpartition("tunebase: ")[2]
+    report[name] = effort.since_last_asked() | {"tally": last_line.partition(";")[0], "last_line": last_line}
+    report[name]["compiled_here"], compiled_here[:] = len(compiled_here), []
     print(name, report[name], flush=True)
 
 
@@ -206,4 +209,13 @@ step_with("library", mm, "mm", {"backend": "extern", "call": "mm"}, is_whole=Tru
 step_with("not a choice", mm, "mm", template | {"BLOCK_M": 512}, is_whole=True)
 with failing(select_algorithm.TritonTemplateCaller, "precompile", lambda _: True):
     step_with("uncompilable choice", mm, "mm", template, is_whole=True)
+with tunebase.capture(url, fast=True):  # These kernels are new, so Triton's cache does not have them.
+    step(
+        "fast descent",
+        lambda: compiled(
+            lambda x: x.amin(1), 2, 2048, coordinate_descent_tuning=True, split_reductions=False
+        ),
+        verbose=True,
+    )
+    step("fast mm", lambda: compiled(lambda x: x @ x, 80, 80, **MM), verbose=True)
 (folder / "report.json").write_text(json.dumps(report))

@@ -1,6 +1,6 @@
 """What a search of a `CachingAutotuner` is about. All of it is known before any timing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -40,3 +40,9 @@ def described_arguments(tuner: Any, arguments: Sequence[Any], keywords: Mapping[
         "sizes": [list(tensor.size()) for tensor in tensors],
         "strides": [list(tensor.stride()) for tensor in tensors],
     }
+
+
+def load_function(tuner: Any, reload: Callable[[], Any] | None = None) -> None:
+    """A tuner from a worker or from the graph cache has only the function's text."""
+    if tuner.fn.fn is None:
+        tuner.fn = (reload or tuner._reload_kernel)().fn

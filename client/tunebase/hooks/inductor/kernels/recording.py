@@ -11,6 +11,7 @@ from tunebase._model.records import JsonObject
 from tunebase._tuners.inductor import TUNER
 from tunebase._tuners.triton_text import parse_config
 from tunebase.hooks.core.session import Session
+from tunebase.hooks.core.summary import SearchClock
 from tunebase.hooks.inductor.kernels.problem import described_arguments, problem_of
 from tunebase.hooks.inductor.outcome import failure, module_text, outcome, stamped
 from tunebase.hooks.inductor.resources import resources_of
@@ -36,6 +37,7 @@ class KernelRecording:
         }
         self._results: list[tuple[str, JsonObject]] = []
         self._started = datetime.now(UTC)
+        self._clock = SearchClock(session.job.summary, self._problem.kernel)
 
     def timed(self, launcher: Any, latency: Any) -> None:
         result = outcome(latency)
@@ -48,6 +50,7 @@ class KernelRecording:
 
     def finish(self, builds: Mapping[str, JsonObject]) -> None:
         """`builds` holds each config's compile time, and its failure if it never became a launcher."""
+        self._clock.stop(self._problem.identity())
         launched = {config for config, _ in self._results}
         results = [
             (config, build)
@@ -74,6 +77,7 @@ class KernelRecording:
                 )
 
     def _add(self, launcher: Any, result: JsonObject) -> None:
+        self._clock.tick()
         self._results.append((str(launcher.config), stamped(result | resources_of(launcher), self._started)))
 
     def _why_untimed(self, launcher: Any) -> JsonObject:

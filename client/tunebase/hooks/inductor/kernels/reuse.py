@@ -8,7 +8,8 @@ import copy
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from tunebase._model.identity import canonical_json, config_hash
@@ -17,8 +18,9 @@ from tunebase._tuners.inductor import kernel_in_module
 from tunebase._tuners.triton_text import parse_config
 from tunebase.hooks.core.guard import guard
 from tunebase.hooks.inductor.kernels.accepted import DESCENDING, accepted, is_same
-from tunebase.hooks.inductor.kernels.problem import problem_of, problem_on
-from tunebase.hooks.reuse.lookup import Offer, Reuse
+from tunebase.hooks.inductor.kernels.problem import load_function, problem_of, problem_on
+from tunebase.hooks.reuse.lookup import Reuse
+from tunebase.hooks.reuse.offer import Offer, Shortlist
 
 # The configs that a worker set aside for the winner. They come back on the tuner.
 _OFFERED = "_tunebase_offered"
@@ -34,75 +36,72 @@ _sent: dict[str, Offer] = {}
 
 
 @dataclass
-class CompiledWinner:
-    """A winner that has compiled, and has yet to load."""
+class CompiledShortlist:
+    """Configs that have compiled, and have yet to load."""
 
-    offer: Offer
-    untried: int
+    shortlist: Shortlist[Any]
     tuner: Any
     offered: list[Any]
     reload: Reload
 
     def keep(self) -> None:
-        self.offer.take(self.untried)
+        self.shortlist.take()
 
     def undo(self, error: Exception) -> None:
         _restore(self.tuner, self.offered, self.reload)
-        self.offer.refuse(f"does not load ({type(error).__name__})")
+        if self.shortlist.offer:
+            self.shortlist.offer.refuse(f"does not load ({type(error).__name__})")
 
 
-def winner_of_source(reuse: Reuse, name: str, module: str) -> JsonObject | None:
+def offer_for_source(reuse: Reuse, name: str, module: str) -> Offer | None:
     device_type = _DEVICE_TYPE.search(module)
     if not (device_type and _GENERATED.search(module)):
         return None
     problem = problem_on(device_type[1], kernel_in_module(name, module))
     offer = _sent[canonical_json(problem.identity())] = reuse.find(problem)
-    return offer.winner.config if offer.winner else None
+    return offer
 
 
-def load_in_worker(load: Callable[[], Any], winner: JsonObject) -> Any:
+def load_in_worker(load: Callable[[], Any], configs: list[JsonObject], count: int) -> Any:
+    """Compiles the first `count` of the fleet's configs that the kernel accepts, in place of its own."""
     tuner = load()
     with guard("inductor"):
         offered = _offered(tuner)
-        if _would_search(tuner, offered) and (config := accepted(tuner, offered, winner)):
-            with suppress(Exception):  # Inductor has logged it, and the job's own process will meet it again.
-                tuner.compile_results, tuner.configs = [_compiled(tuner, config, None)], None
+        if _would_search(tuner, offered):
+            wanted = _accepted_among(tuner, offered, configs)[:count]
+            if results := _all_compiled(tuner, wanted, None):
+                tuner.compile_results, tuner.configs = results, None
                 setattr(tuner, _OFFERED, offered)
     return tuner
 
 
-def take_before_loading(reuse: Reuse, tuner: Any, reload: Reload) -> CompiledWinner | None:
+def take_before_loading(reuse: Reuse, tuner: Any, reload: Reload) -> CompiledShortlist | None:
     set_aside = vars(tuner).pop(_OFFERED, None)
     offered = set_aside or _offered(tuner)
     if not _would_search(tuner, offered):
         return None
     problem = problem_of(tuner, (), {})
-    # The first answer may name a config that only coordinate descent reaches, which then competes too.
-    first = _sent.pop(canonical_json(problem.identity()), None) or reuse.find(problem)
-    setattr(tuner, _BARRED, first.barred)
+    offer = _sent.pop(canonical_json(problem.identity()), None) or reuse.find(problem)
+    setattr(tuner, _BARRED, offer.barred)
+    # The fleet may name configs that only coordinate descent reaches, which then compete too.
+    candidates = _accepted_among(tuner, offered, offer.configs)
+    candidates += [each for each in offered if not any(is_same(each, config) for config in offer.configs)]
     results: list[Any] = []
-    if first.winner is None:
-        first.miss()
-    else:
-        reached = accepted(tuner, offered, first.winner.config)
-        others = [each for each in offered if not is_same(each, first.winner.config)]
-        left = reuse.shortlist(
-            problem,
-            [reached, *others] if reached else others,
-            _spellings,
-            lambda config: results.append(_compiled(tuner, config, reload)),
-        )
-    if first.winner is None or left.offer is None:
+    shortlist = partial(reuse.shortlist, problem) if offer.may_be_extended else offer.shortlist
+    left = shortlist(candidates, _spellings, lambda config: results.append(_compiled(tuner, config, reload)))
+    if left.offer is None:
         if set_aside:
             _restore(tuner, offered, reload)
         return None
-    for rival in left.candidates[1:]:
-        with suppress(Exception):  # Its failure is recorded with the search.
-            results.append(_compiled(tuner, rival, reload))
-    untried = len(left.candidates) - 1 + _lacks_descent(tuner, left.offer)
-    _mark(results[0].config, is_final=not untried)
+    results += _all_compiled(tuner, left.candidates[1:], reload)
+    if _lacks_descent(tuner, left.offer):
+        left = replace(left, is_decided=False)
+    for result in results:
+        _mark(result.config, is_final=left.is_decided or offer.winner is None)
+    if offer.winner is None:
+        tuner.save_cache_hook = None  # Or Inductor's cache would keep a later job from completing the search.
     tuner.configs, tuner.compile_results = None, results
-    return CompiledWinner(left.offer, untried, tuner, offered, reload)
+    return CompiledShortlist(left, tuner, offered, reload)
 
 
 def take_among_launchers(reuse: Reuse, tuner: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
@@ -110,7 +109,7 @@ def take_among_launchers(reuse: Reuse, tuner: Any, args: Sequence[Any], kwargs: 
     if hasattr(tuner, _BARRED):
         return False
     problem = problem_of(tuner, args, kwargs)
-    left = reuse.shortlist(problem, tuner.launchers, lambda each: _spellings(each.config), id).take()
+    left = reuse.shortlist(problem, tuner.launchers, lambda each: _spellings(each.config), None).take()
     tuner.launchers = left.candidates
     # Inductor makes all the launchers again if it has more results than launchers.
     tuner.compile_results = [
@@ -132,23 +131,35 @@ def _spellings(config: Any) -> list[JsonObject]:
 
 def _lacks_descent(tuner: Any, offer: Offer) -> bool:
     """Whether this job would go on to coordinate descent, and the fleet has not. A bundle does not say."""
-    known = offer.winner.algorithms if offer.winner and not offer.winner.pinned else []
+    known = offer.winner.algorithms if offer.winner and offer.may_be_extended else []
     return bool(
         tuner.inductor_meta.get("coordinate_descent_tuning") and known and "coordinate_descent" not in known
     )
+
+
+def _accepted_among(tuner: Any, offered: list[Any], configs: list[JsonObject]) -> list[Any]:
+    return [found for config in configs if (found := accepted(tuner, offered, config))]
+
+
+def _all_compiled(tuner: Any, configs: list[Any], reload: Reload) -> list[Any]:
+    results = []
+    for config in configs:
+        with suppress(Exception):  # Inductor has logged it, and it is recorded with the search.
+            results.append(_compiled(tuner, config, reload))
+    return results
 
 
 def _compiled(tuner: Any, config: Any, reload: Reload) -> Any:
     for result in tuner.compile_results:
         if is_same(result.config, parse_config(str(config))):
             return result
-    _load_function(tuner, reload)
+    load_function(tuner, reload)
     return tuner._precompile_config(copy.deepcopy(config))
 
 
 def _restore(tuner: Any, offered: list[Any], reload: Reload) -> None:
     tuner.configs, tuner.compile_results, tuner.launchers = offered, [], []
-    _load_function(tuner, reload)
+    load_function(tuner, reload)
 
 
 def _offered(tuner: Any) -> list[Any]:
@@ -172,9 +183,3 @@ def _would_search(tuner: Any, offered: Sequence[Any]) -> bool:
 def _mark(config: Any, *, is_final: bool) -> None:
     """Inductor searches no further from a config that has these marks."""
     config.found_by_tunebase = config.found_by_coordesc = config.found_by_combo_autotune = is_final
-
-
-def _load_function(tuner: Any, reload: Reload) -> None:
-    """A tuner from a worker or from the graph cache has only the function's text."""
-    if tuner.fn.fn is None:
-        tuner.fn = (reload or tuner._reload_kernel)().fn

@@ -6,6 +6,7 @@ tuned kernel costs what it did. This module also loads in compile workers, so it
 
 import threading
 import time
+from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 _BUILDS = "_tunebase_builds"
 _ALGORITHMS = {
     "benchmark_all_configs": "exhaustive",
-    "_coordinate_descent_tuning": "coordinate_descent",
     "_combo_sequential_autotune": "combo_sequential",
 }
 
@@ -43,15 +43,14 @@ def install(heuristics: ModuleType) -> None:
     require(tuner, "_precompile_config", "_make_launchers", "prepare_for_caching")
     for name, algorithm in _ALGORITHMS.items():
         if hasattr(tuner, name):
-            wrap(tuner, name, partial(_search, algorithm))
-    wrap(tuner, "_precompile_config", _compile)
+            wrap(tuner, name, partial(search_and_record, algorithm))
     wrap(tuner, "_make_launchers", _load_all)
     wrap(tuner, "prepare_for_caching", _prepare_for_caching)
     wrap(heuristics.TritonCompileResult, "make_launcher", _load)
     wrap(heuristics.StaticTritonCompileResult, "make_launcher", _load)
 
 
-def _search(algorithm: str, original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+def search_and_record(algorithm: str, original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
     search = None
     if capture := session.current():
         with guard("inductor"):
@@ -85,13 +84,11 @@ def time_and_record(original: Original, tuner: Any, launcher: Any, /, *args: Any
     return latency
 
 
-def _compile(original: Original, tuner: Any, /, cfg: Any, *args: Any, **kwargs: Any) -> Any:
-    # From torch 2.14 on, `cc_override` compiles for another GPU than the one that will be timed.
-    if not session.current() or kwargs.get("cc_override") is not None:
-        return original(tuner, cfg, *args, **kwargs)
+def compile_and_record(compile_config: Callable[[], Any], tuner: Any, cfg: Any, seconds: float | None) -> Any:
+    """`seconds` is known if another process has compiled it."""
     started = time.perf_counter()
     try:
-        return original(tuner, cfg, *args, **kwargs)
+        return compile_config()
     except Exception as error:
         with guard("inductor"):
             from tunebase.hooks.inductor.outcome import failure
@@ -101,7 +98,7 @@ def _compile(original: Original, tuner: Any, /, cfg: Any, *args: Any, **kwargs: 
     finally:
         with guard("inductor"):
             # A second compilation only reads Triton's cache.
-            _build_of(tuner, cfg).setdefault("compile_s", time.perf_counter() - started)
+            _build_of(tuner, cfg).setdefault("compile_s", seconds or time.perf_counter() - started)
 
 
 def _load_all(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -30,12 +30,12 @@ def _variables(original: Original, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _submit(original: Original, pool: Any, job: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """A worker has no GPU and so does not know the environment. Its job brings the winner along."""
+    """A worker has no GPU and so does not know the environment. Its job brings the fleet's configs along."""
     if getattr(job, "__name__", None) == "_worker_compile_triton" and (reuse := current_reuse("inductor")):
         with guard("inductor"):
-            from tunebase.hooks.inductor.kernels.reuse import load_in_worker, winner_of_source
+            from tunebase.hooks.inductor.kernels.reuse import load_in_worker, offer_for_source
 
             load, *rest = args
-            if config := winner_of_source(reuse, *load.args):
-                args = (partial(load_in_worker, load, config), *rest)
+            if (offer := offer_for_source(reuse, *load.args)) and offer.configs:
+                args = (partial(load_in_worker, load, offer.configs, offer.count), *rest)
     return original(pool, job, *args, **kwargs)

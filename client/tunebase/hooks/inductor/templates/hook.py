@@ -1,12 +1,13 @@
-"""Hooks the choice among templates, and decides what each does: reuse a winner, or time and record."""
+"""Hooks the choice among templates, and decides what each does: reuse a winner, tune fast, or just record."""
 
 import inspect
 import sys
-from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
+from tunebase.hooks.core import session
+from tunebase.hooks.core.compiler import current_compiler
 from tunebase.hooks.core.guard import guard
 from tunebase.hooks.core.registry import Original, named_arguments, require, wrap
 from tunebase.hooks.inductor.templates import watching
@@ -42,22 +43,43 @@ def _select(original: Original, /, *args: Any, **kwargs: Any) -> Any:
 
 def _precompile(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     """Returns the function that waits for the compilations. With a winner there are none."""
-    stand_ins, search = _planned(original, args, kwargs)
-    return dict if stand_ins else search()
+    if session.current():
+        with guard("inductor"):
+            given = named_arguments(original, args, kwargs)
+            stand_ins, given["choices"] = _planned(given["choices"])
+            if stand_ins:
+                return dict
+            args, kwargs = (), given
+            if compiler := current_compiler("inductor"):
+                from tunebase.hooks.inductor.templates import fast
+
+                return fast.precompile(compiler, given, lambda some: original(**given | {"choices": some}))
+    return original(*args, **kwargs)
 
 
 def _search(original: Original, /, *args: Any, **kwargs: Any) -> Any:
-    stand_ins, search = _planned(original, args, kwargs)
-    return stand_ins or watching.time_and_record(search, partial(named_arguments, original, args, kwargs))
+    given = None
+    with guard("inductor"):
+        if session.current() or _REUSE in sys.modules:
+            named = named_arguments(original, args, kwargs)
+            stand_ins, remaining = _planned(named["choices"])
+            given = named
+    if given is None:
+        return original(*args, **kwargs)
+    if stand_ins:
+        return stand_ins
+
+    def time_choices() -> Any:
+        if len(remaining) < len(given["choices"]):
+            with suppress(sys.modules[_SELECTION].NoValidChoicesError):  # None of them runs here.
+                return original(**given | {"choices": remaining})
+        return original(*args, **kwargs)
+
+    return watching.time_and_record(time_choices, given)
 
 
-def _planned(original: Original, args: Any, kwargs: Any) -> tuple[Any, Callable[[], Any]]:
-    """The timings that stand in for a decided search, and Inductor's call with the choices that remain."""
-    stand_ins = None
+def _planned(choices: list[Any]) -> tuple[Any, list[Any]]:
+    """The timings that stand in for a decided search, and the choices that remain in any other."""
     if reuse := sys.modules.get(_REUSE):  # Until it is imported, no search has been narrowed.
-        with guard("inductor"):
-            call = inspect.signature(original).bind(*args, **kwargs)
-            stand_ins = reuse.stand_in_timings(call.arguments["choices"])
-            call.arguments["choices"] = reuse.remaining(call.arguments["choices"])
-            args, kwargs = call.args, call.kwargs
-    return stand_ins, partial(original, *args, **kwargs)
+        return reuse.stand_in_timings(choices), reuse.remaining(choices)
+    return None, choices

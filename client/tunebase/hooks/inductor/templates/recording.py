@@ -8,6 +8,7 @@ from tunebase._model.records import MAX_SOURCE_BYTES, JsonObject
 from tunebase._tuners.inductor import TUNER
 from tunebase.hooks.core.environment import Facts, TunerEnvironment, environment
 from tunebase.hooks.core.session import Session
+from tunebase.hooks.core.summary import SearchClock
 from tunebase.hooks.inductor.outcome import (
     failure,
     module_text,
@@ -42,6 +43,7 @@ class TemplateRecording:
         self._results: list[tuple[Any, TunerEnvironment, JsonObject]] = []
         self._has_timed = False
         self._started = datetime.now(UTC)
+        self._clock = SearchClock(session.job.summary, self._op, len(self._choices))
 
     def failed_to_compile(self, choice: Any, error: BaseException) -> None:
         # Ops that are alike share one precompilation, which names the choices of the first of them.
@@ -73,6 +75,13 @@ class TemplateRecording:
             return
         key, described = key_and_configs(self._op, self._key, self._choices)
         specialization = specialization_of(self._op, key)
+        problem = {
+            "kernel": self._op,
+            "kernel_hash": self._revision,
+            "key": key,
+            "specialization": specialization,
+        }
+        self._clock.stop(problem)
         descriptions = dict(zip(self._choices, described, strict=True))
         compile_times = self._compile_times()
         by_environment: dict[str, tuple[TunerEnvironment, list[JsonObject]]] = {}
@@ -91,15 +100,10 @@ class TemplateRecording:
         for where, results in by_environment.values():
             with self._session.runs.shared(TUNER, where, algorithm="exhaustive") as recorder:
                 for members in results:
-                    recorder.log(
-                        kernel=self._op,
-                        kernel_hash=self._revision,
-                        key=key,
-                        specialization=specialization,
-                        **members,
-                    )
+                    recorder.log(**problem, **members)
 
     def _add(self, choice: Any, timing: Facts | None, result: JsonObject, on_any_gpu: bool = False) -> None:
+        self._clock.tick()
         where = environment(self._device, timing)
         if on_any_gpu and where.device:
             where = where._replace(

@@ -24,6 +24,7 @@ from tunebase.hooks.inductor.templates.problem import (
     timing_of,
 )
 from tunebase.hooks.reuse.lookup import Reuse
+from tunebase.hooks.reuse.offer import hashes_of
 
 _UNKNOWN_MS = 1.0  # A bundle has no latencies, and Inductor needs one to rank it first.
 
@@ -52,7 +53,12 @@ def narrow(reuse: Reuse, given: Mapping[str, Any]) -> bool:
     _decide_fusions_untimed()
     problem = TunerProblem(op, revision_of(op), key, specialization_of(op, key), where)
     configs = {choice: [each.config] for choice, each in zip(choices, described, strict=True)}
-    left = reuse.shortlist(problem, choices, configs.__getitem__, _compile).take()
+    # Under a budget, waiting for a compilation here would keep the ops from compiling side by side.
+    is_checked_later = reuse.settings.options.fast and reuse.settings.options.budget
+    offer = reuse.find(problem, [each[0] for each in hashes_of(choices, configs.__getitem__)])
+    left = offer.shortlist(
+        choices, configs.__getitem__, None if is_checked_later and not offer.winner else _compile
+    ).take()
     if left.is_decided:
         _winners[left.candidates[0]] = left.latency_ms or _UNKNOWN_MS
     _dropped.update(configs.keys() - left.candidates)

@@ -53,15 +53,14 @@ def install(selection: ModuleType) -> None:
     wrap_unbound(selector, "log_results", _end_pipelined_search)
 
 
-def time_and_record(time_choices: Callable[[], Any], arguments: Callable[[], dict[str, Any]]) -> Any:
-    """`arguments` gives those of `do_autotuning`, with every choice, since the key depends on them all."""
+def time_and_record(time_choices: Callable[[], Any], given: dict[str, Any]) -> Any:
+    """`given` holds the arguments of `do_autotuning`, with every choice, since the key depends on all."""
     search, outer = None, _state.search
     if capture := session.current():
         with guard("inductor"):
             if not sys.modules[_SELECTION].use_pipelined_autotuning():
                 from tunebase.hooks.inductor.templates.recording import TemplateRecording
 
-                given = arguments()
                 search = TemplateRecording(capture, given, given["choices"], given["layout"].device)
     _state.search = search
     try:

@@ -1,0 +1,144 @@
+"""What the fleet knows of one search, and the candidates that the search is then left with."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, Self, TypeVar
+
+from tunebase._model.bundle import Winner
+from tunebase._model.identity import canonical_json, config_hash
+from tunebase._model.lookup import Winners
+from tunebase._model.records import JsonObject
+from tunebase._model.storable import storable
+from tunebase.hooks.core.guard import warn_once
+from tunebase.hooks.core.problem import TunerProblem
+from tunebase.hooks.core.settings import JobSettings
+from tunebase.hooks.core.summary import SearchOutcome, say
+
+Candidate = TypeVar("Candidate")
+
+
+@dataclass(frozen=True)
+class Shortlist(Generic[Candidate]):
+    """The candidates that a search is left with. Call `take` once it is certain to go on with them."""
+
+    candidates: list[Candidate]
+    offer: "Offer | None" = None  # set if they are led by the fleet's winner, or by a prediction
+    is_decided: bool = False  # There is one, and it is not to be timed.
+
+    @property
+    def latency_ms(self) -> float | None:
+        return self.offer.winner.latency_ms if self.offer and self.offer.winner else None
+
+    def take(self) -> Self:
+        if self.offer:
+            self.offer.take(is_timed=not self.is_decided)
+        return self
+
+
+@dataclass(frozen=True)
+class Offer:
+    """End with `take`, `refuse` or `miss`, which count the search."""
+
+    settings: JobSettings
+    problem: TunerProblem
+    winner: Winner | None
+    barred: frozenset[str]  # config hashes
+    answer: Winners
+
+    @property
+    def configs(self) -> list[JsonObject]:
+        """The winner or, under a budget, the predictions."""
+        return [self.winner.config] if self.winner else self.answer.predicted
+
+    @property
+    def count(self) -> int:
+        """How many of `configs` the search may go on with."""
+        return 1 if self.winner else self.settings.options.budget or 1
+
+    @property
+    def may_be_extended(self) -> bool:
+        """Whether the job should try what the fleet has not. A job with a budget cannot wait for that."""
+        return self.winner is not None and not self.winner.pinned and self.settings.options.budget is None
+
+    def shortlist(
+        self,
+        candidates: Sequence[Candidate],
+        spellings: Callable[[Candidate], list[JsonObject]],
+        try_out: Callable[[Candidate], object] | None,
+        prepare: Callable[[list[Candidate]], object] = id,
+    ) -> Shortlist[Candidate]:
+        """The winner and any untried candidates; or the predicted ones; or else all that are not barred.
+
+        `spellings` gives the configs as which a candidate may be stored. `try_out` raises if a candidate
+        cannot run, so that a search keeps one that can. `prepare` is told the likely answer first.
+        The answer holds the tuner's own objects, so nothing of the fleet's reaches a compiler.
+        """
+        hashes = hashes_of(candidates, spellings)
+        allowed = [place for place, own in enumerate(hashes) if self.barred.isdisjoint(own)]
+        place_of = {digest: place for place in reversed(allowed) for digest in hashes[place]}
+        digests = [digest for digest in map(config_hash, self.configs) if digest in place_of]
+        leaders = list(dict.fromkeys(place_of[digest] for digest in digests))
+        untried = set(self.winner.untried) if self.winner and self.may_be_extended else set()
+        rivals = [place for place in allowed if untried.issuperset(hashes[place]) and place not in leaders]
+        fault = "is not among its configs"
+        while leaders:
+            left = [candidates[place] for place in leaders[: self.count] + rivals]
+            is_decided = not rivals if self.winner else self.settings.options.budget == 0
+            prepare(left)
+            try:
+                if try_out:
+                    try_out(left[0])
+            except Exception as error:
+                fault = f"fails here with {type(error).__name__}"
+                del leaders[0]
+            else:
+                return Shortlist(left, self, is_decided)
+        self.refuse(fault)
+        return Shortlist([candidates[place] for place in allowed] or list(candidates))
+
+    def take(self, *, is_timed: bool = False) -> None:
+        """`is_timed` if other configs still compete."""
+        if self.winner is None:
+            verb = "times only what is predicted" if is_timed else "takes a predicted config, untimed,"
+            return self._end("predicted", f"has no winner, and {verb} from {self.answer.basis or 'history'}.")
+        if is_timed:
+            return self._end("extended", "times its winner against what the fleet has not tried.")
+        unknown = (self.problem.specialization or {}).keys() - (self.winner.specialization or {}).keys()
+        if self.winner.timing != (self.problem.environment.timing or {}):
+            method = "/".join(self.winner.timing.values()) or "unknown"
+            news = f"takes a winner of another timing method ({method}), on the same GPU and versions."
+        elif unknown:
+            news = f"takes a winner that was stored without its {', '.join(sorted(unknown))}."
+        else:
+            return self._end("reused", "takes the fleet's winner.")
+        return self._end("borrowed", news, is_warning=True)
+
+    def refuse(self, why: str) -> None:
+        """`why` completes "its winner ...", as in "is not among its configs"."""
+        if self.winner is None:
+            return self.miss()
+        return self._end("refused", f"is tuned as usual, since its winner {why}.", is_warning=True)
+
+    def miss(self) -> None:
+        news = f"has no winner: {self.answer.why or 'nothing like it is stored'}."
+        if self.settings.options.budget is not None:
+            warn_once(
+                "budget",
+                f"{self.problem.kernel} has no useful history, so it is tuned as usual. "
+                "So is any other kernel that has none.",
+            )
+        self._end("missed", news)
+
+    def _end(self, outcome: SearchOutcome, news: str, *, is_warning: bool = False) -> None:
+        if self.settings.options.verbose:
+            say(f"{self.problem.kernel} {canonical_json(storable(self.problem.key))} {news}")
+        elif is_warning:
+            warn_once(f"{self.problem.kernel} {news}", f"{self.problem.kernel} {news}")
+        if summary := self.settings.summary:
+            summary.count(outcome, self.problem.identity())
+
+
+def hashes_of(
+    candidates: Sequence[Candidate], spellings: Callable[[Candidate], list[JsonObject]]
+) -> list[list[str]]:
+    return [[config_hash(storable(config)) for config in spellings(each)] for each in candidates]
