@@ -15,7 +15,8 @@ from tunebase_server.storage.ingest.interning import Interner
 from tunebase_server.storage.ingest.run_facts import merge, run_columns, stored_run
 from tunebase_server.storage.ingest.submission import Submission
 
-_SUMMARY = select(*runs.c["uuid", "id", "environment_id", "described_as"]).order_by(runs.c.id)
+# `+ 0` keeps a plan that was made for a few runs from reading all of them in the order of their ids.
+_SUMMARY = select(*runs.c["uuid", "id", "environment_id", "described_as"]).order_by(runs.c.id + 0)
 _SUMMARIES = bulk.ListLookup(_SUMMARY, runs.c.uuid)
 _FACTS_TO_DERIVE_FROM = case(
     (runs.c.tuner.in_([literal(name) for name in specialization.TUNERS]), runs.c.facts)
