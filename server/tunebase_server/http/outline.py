@@ -2,7 +2,7 @@
 
 from itertools import accumulate
 
-MOST_VALUES = 1_500_000
+MOST_VALUES = 1_200_000  # A Helion result has about a hundred.
 # Parts are copied as they are stored, so their limit is lower. Real ones have about a thousand values at most.
 MOST_VALUES_OF_A_PART = 100_000
 

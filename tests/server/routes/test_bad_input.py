@@ -89,6 +89,12 @@ def test_everything_at_its_limit_is_stored(api, kernel):
     assert nested(32) in [best["config"] for best in api.items("best", kernel=kernel)]
 
 
+def test_a_full_batch_of_results_as_large_as_helions_is_stored(api, kernel):
+    config = {f"setting_{number}": [number, 2] for number in range(23)}
+    results = [result(seq, kernel, config=config, status="skipped", latency_ms=None) for seq in range(10_000)]
+    assert post_text(api, results).json()["accepted"] == 10_000
+
+
 def test_too_many_results(api, kernel):
     answer = post_text(api, [result(seq, kernel) for seq in range(10_001)])
     assert answer.status_code == 413
@@ -149,7 +155,7 @@ def test_long_error_text_keeps_its_start_and_end(api, kernel):
 def test_a_body_of_countless_empty_objects_is_refused_unparsed(api):
     answer = post_text(api, [result(0, facts={"a": [{}] * 1_000_000})])
     assert answer.status_code == 413
-    assert "1,500,000 values" in answer.json()["detail"]
+    assert "1,200,000 values" in answer.json()["detail"]
 
 
 @pytest.mark.parametrize("member", ["key", "config", "facts", "specialization", "tags", "search_space"])
