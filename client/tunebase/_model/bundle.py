@@ -128,15 +128,6 @@ def encode_bundle(winners: Iterable[Winner]) -> bytes:
     return _FIRST_LINE % zlib.crc32(rest) + rest
 
 
-def read_bundle(path: Path) -> list[Winner]:
-    with _reading(path), _open_plain(path) as file:
-        winners = _decode_whole(path, file.read())[1]
-    for winner in winners:
-        if digest := (winner.specialization or {}).get("helion"):
-            winner.specializations = {digest: winner.config}
-    return winners
-
-
 def _least_confirmed(winners: list[Winner]) -> list[Winner]:
     """One problem's winners by several timing methods, with `confirmed` only where it decides a config.
 
