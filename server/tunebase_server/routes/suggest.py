@@ -32,6 +32,7 @@ from tunebase_server.storage.reports.histories import histories_of, kernel_ids, 
 from tunebase_server.storage.reports.measurements import measured
 from tunebase_server.storage.reports.rankers import FittedRanker, Rankers
 from tunebase_server.storage.reports.specializations import specializations_of
+from tunebase_server.storage.winners.rulings import banned_on_all_shapes
 
 router = APIRouter(prefix="/v1", tags=["Analysis"])
 
@@ -111,12 +112,16 @@ def suggestions(
             )
             for each, _ in chosen
         ]
+        excluded: set[str] = set()
+        for source, _ in chosen:
+            revision = target.kernel_hash or source.kernel_hash
+            for device in {target.device, source.environment.device}:
+                excluded |= banned_on_all_shapes(connection, kernel, revision, device)
 
     from tunebase_server.analysis.picking.table import has_failed
 
     rankings: list[list[Suggestion]] = []
     notes: list[str] = []
-    excluded: set[str] = set()
     for (source, borrowed), (seen, remarks, ruled_us) in zip(chosen, facts, strict=True):
         fitted = rankers.of(source, ruled_us)
         excluded |= {

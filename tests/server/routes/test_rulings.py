@@ -69,3 +69,19 @@ def test_the_commands(server):
     output_of("pin", slower, "--reason", "deterministic", *where)
     assert {"pinned", slower, "BLOCK=2"} <= set(output_of("best", *where).split())
     assert json.loads(output_of("rulings", "--format", "json", *where))[0]["reason"] == "deterministic"
+
+
+def test_a_ban_on_all_shapes_is_listed_and_never_suggested(api, client, kernel):
+    where = ["--url", api.url, "--kernel", kernel]
+    output_of("ban", "--config", "BLOCK=2", "--all-shapes", *where)
+    assert "ban on all shapes" in output_of("rulings", *where)
+    assert [each["config"] for each in client.suggest(kernel=kernel, key={"M": 4})["items"]] == [{"BLOCK": 3}]
+    assert "Only a ban" in error_of("pin", "--config", "BLOCK=2", "--all-shapes", *where)
+
+
+def test_the_tables_show_an_overridden_pin(api, client, kernel):
+    client.rule("pin", kernel=kernel, config={"BLOCK": 3})
+    api.post(new_run(), [result(0, kernel, 3, key={"M": 2}, status="crashed")])
+    where = ["--url", api.url, "--kernel", kernel, "--key", "M=2"]
+    assert "pin, overridden: crashed" in output_of("rulings", *where)
+    assert f"pin {config_hash({'BLOCK': 3})[:8]} is barred" in " ".join(output_of("best", *where).split())

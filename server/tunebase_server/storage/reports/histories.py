@@ -9,7 +9,15 @@ from sqlalchemy import BigInteger, Connection, cast, func, select
 from tunebase_server.analysis.measured import KernelHistory, MeasuredProblem
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Condition, Filters
-from tunebase_server.storage.db.schema import environments, kernels, problems, rulings, run_problems, runs
+from tunebase_server.storage.db.schema import (
+    environments,
+    kernel_bans,
+    kernels,
+    problems,
+    rulings,
+    run_problems,
+    runs,
+)
 from tunebase_server.storage.reports.measurements import ENVIRONMENT_COLUMNS, environment_from
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
 from tunebase_server.storage.reports.specializations import specialized
@@ -76,5 +84,6 @@ def last_ruling_us(connection: Connection, source: KernelHistory) -> int | None:
     query = select(func.max(rulings.c.made_us)).where(
         rulings.c.environment_id == source.environment_id, rulings.c.problem_id.in_(of_kernel)
     )
-    made_us: int | None = connection.scalar(query)
-    return made_us
+    on_all_shapes = select(func.max(kernel_bans.c.made_us)).filter_by(kernel=source.kernel)
+    times: list[int | None] = [connection.scalar(query), connection.scalar(on_all_shapes)]
+    return max(filter(None, times), default=None)

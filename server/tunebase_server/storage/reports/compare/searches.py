@@ -24,6 +24,7 @@ from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import (
     changes,
     environments,
+    kernel_bans,
     kernels,
     problems,
     results,
@@ -168,7 +169,9 @@ def _stored_winners(connection: Connection, problem_ids: set[int]) -> dict[Pair,
     pending = (
         select(t.c.problem_id).where(bulk.among(t.c.problem_id, problem_ids)) for t in (changes, rulings)
     )
-    in_doubt = set(connection.scalars(union(bars, finals, *pending)))
+    banned = select(problems.c.id).join(kernels).join(kernel_bans, kernel_bans.c.kernel == kernels.c.name)
+    banned = banned.where(bulk.among(problems.c.id, problem_ids))
+    in_doubt = set(connection.scalars(union(bars, finals, banned, *pending)))
     query = select(*winners.c["environment_id", "problem_id", "latency_ms"])
     rows = connection.execute(query.where(bulk.among(winners.c.problem_id, problem_ids - in_doubt)))
     return {
