@@ -3,7 +3,7 @@
 from itertools import accumulate
 
 MOST_VALUES = 1_200_000  # A Helion result has about a hundred.
-# Parts are copied as they are stored, so their limit is lower. Real ones have about a thousand values at most.
+# Parts are copied as they are stored, so their limit is lower. Real ones have a thousand values at most.
 MOST_VALUES_OF_A_PART = 100_000
 
 _STEP = 2**16
