@@ -22,6 +22,7 @@ from tunebase_server.storage.reports.standings import answer_standings
 from tunebase_server.storage.user_sql.postgres import PostgresReader
 from tunebase_server.storage.user_sql.sqlite import SqliteReader
 from tunebase_server.storage.winners.lookup import answer_lookups
+from tunebase_server.storage.winners.predicting import Predictor
 from tunebase_server.storage.winners.refresh import Refresher
 
 T = TypeVar("T")
@@ -42,7 +43,8 @@ class Services:
         self.receiver = BatchReceiver(self.authorizer, self.writer)
         self.refresher = Refresher(database)
         sources = database, self.refresher
-        self.lookups = SharedAnswers(partial(answer_lookups, *sources), _LOOKUPS, "tunebase-lookup")
+        look_up = partial(answer_lookups, *sources, Predictor(database))
+        self.lookups = SharedAnswers(look_up, _LOOKUPS, "tunebase-lookup")
         self.standings = SharedAnswers(partial(answer_standings, *sources), _STANDINGS, "tunebase-standings")
         self.sql = SqliteReader(database) if database.is_sqlite else PostgresReader(database, settings.sql_db)
         # Pools of their own, so that slow reads never hold the threads or connections that ingest needs.

@@ -1,6 +1,5 @@
 """Chooses what a rule sees of keys and configs. `tunebase._heuristic.picker` computes the values."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations, product
@@ -8,6 +7,7 @@ from statistics import median_low
 from typing import Any
 
 from tunebase._display.shapes import shape_of
+from tunebase._heuristic.nearness import is_block_of
 from tunebase._heuristic.picker import ABSENT, leaves, term_values
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import JsonObject
@@ -20,7 +20,6 @@ _MOST_TERMS = 32
 _MOST_TEXTS = 8
 _MOST_PAIRS = 5
 _MOST_DIFFERENCES = 48
-_WORDS_FOR_A_BLOCK = re.compile("block|tile|chunk|split|size|dim|numel|[^a-z0-9]")
 
 
 def features_of(keys: Sequence[JsonObject], configs: Sequence[JsonObject]) -> JsonObject:
@@ -31,7 +30,7 @@ def features_of(keys: Sequence[JsonObject], configs: Sequence[JsonObject]) -> Js
     sizes = [place for place in numeric if place < len(key_terms)]
     parameters = numeric[len(sizes) :]
     every_pair = list(product(sizes, parameters))
-    pairs = [(s, p) for s, p in every_pair if _is_block_of(terms[p]["path"], terms[s]["path"])][:_MOST_PAIRS]
+    pairs = [(s, p) for s, p in every_pair if is_block_of(terms[p]["path"], terms[s]["path"])][:_MOST_PAIRS]
 
     sums: list[Sum] = [([size], [block]) for size, block in pairs]
     unpaired = [size for size in sizes if size not in dict(pairs)]
@@ -98,9 +97,3 @@ def _terms(objects: Sequence[JsonObject]) -> list[Term]:
         if len(terms) >= _MOST_TERMS:
             break
     return terms
-
-
-def _is_block_of(parameter: str, size: str) -> bool:
-    """Whether a parameter is named after a size, like BLOCK_M or BM after M, and XBLOCK after x."""
-    block, stem = (_WORDS_FOR_A_BLOCK.sub("", name.lower()) for name in (parameter, size))
-    return bool(stem) and block in (stem, f"b{stem}", f"t{stem}")

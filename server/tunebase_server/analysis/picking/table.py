@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tunebase._model.identity import canonical_json
+from tunebase._model.precedent import NOT_FAILURES
 from tunebase._model.records import JsonObject
 from tunebase_server.analysis.comparable import comparable
 from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem
@@ -17,7 +18,6 @@ from tunebase_server.analysis.picking.features import learnable_shapes
 Floats = NDArray[np.float64]
 
 MOST_CONFIGS = 2000
-_NOT_FAILURES = ("ok", "skipped", "unfinished", "selected")
 WORST_SLOWDOWN = 1e3
 _FAILURE_SLOWDOWN = 1e6
 _LEAST_UNTRIED_SLOWDOWN = 1.5
@@ -58,7 +58,7 @@ class SlowdownTable:
 
 
 def has_failed(tried: MeasuredConfig) -> bool:
-    return tried.standing.status not in _NOT_FAILURES
+    return tried.standing.status not in NOT_FAILURES
 
 
 def table_of(problems: Iterable[MeasuredProblem]) -> SlowdownTable:

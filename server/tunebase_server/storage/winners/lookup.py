@@ -25,6 +25,7 @@ from tunebase_server.storage.db.schema import (
 )
 from tunebase_server.storage.winners import misses
 from tunebase_server.storage.winners.deciding import WinnerTerms, decide, stored_configs
+from tunebase_server.storage.winners.predicting import Predictor
 from tunebase_server.storage.winners.refresh import Refresher
 from tunebase_server.storage.winners.rulings import banned_on_all_shapes
 from tunebase_server.storage.winners.tallying import Pair, config_hashes
@@ -61,16 +62,21 @@ def problem_id_of(
 
 
 def answer_lookups(
-    database: Database, refresher: Refresher, questions: Sequence[WinnersRequest]
+    database: Database, refresher: Refresher, predictor: Predictor, questions: Sequence[WinnersRequest]
 ) -> list[bytes]:
     """Refresh once what the questions depend on, and answer each in JSON."""
     with database.reading() as connection:
         sources = [_sources(connection, asked) for asked in questions]
     refresher.refresh_pairs({source.pair for some in sources for source in some})
     with database.snapshot() as connection:
-        return [
-            msgspec.json.encode(_look_up(connection, *each)) for each in zip(questions, sources, strict=True)
-        ]
+        answers = []
+        for asked, own in zip(questions, sources, strict=True):
+            answer = _look_up(connection, asked, own)
+            if asked.predict and not answer.items:
+                pairs = [source.pair for source in own]
+                answer.predicted, answer.basis = predictor.predict(connection, asked, pairs, answer.barred)
+            answers.append(msgspec.json.encode(answer))
+        return answers
 
 
 def _sources(connection: Connection, asked: WinnersRequest) -> list[WinnerSource]:

@@ -1,0 +1,64 @@
+"""What a prediction is made from: other problems, and how each config fared on them."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+from tunebase._model.records import JsonObject
+from tunebase._model.stages import StageLatencies, on_scale_of, with_screens
+
+FAILED = math.inf
+NOT_FAILURES = ("ok", "skipped", "unfinished", "selected")
+
+
+class Precedent(msgspec.Struct, kw_only=True):
+    """A problem that was tuned, and where."""
+
+    kernel: str
+    kernel_hash: str | None = None
+    key: JsonObject
+    specialization: JsonObject | None = None
+    device: str | None = None
+    versions: dict[str, str] = {}
+
+
+class ConfigSlowdown(NamedTuple):
+    config_hash: str
+    config: JsonObject
+    # Against the problem's winner: 1 or more, or `FAILED`.
+    slowdown: float
+    barred: bool = False
+
+
+class _Standing(Protocol):
+    @property
+    def status(self) -> str: ...
+    @property
+    def latency_ms(self) -> float | None: ...
+    @property
+    def screen_ms(self) -> float | None: ...
+    @property
+    def final_ms(self) -> float | None: ...
+    @property
+    def barred(self) -> bool: ...
+
+
+def slowdowns_of(
+    standings: Iterable[tuple[str, JsonObject, _Standing]], winner: str | None
+) -> list[ConfigSlowdown]:
+    """From each config's hash, values and standing. A timing meets the winner's in a stage that both have."""
+    standings = list(standings)
+    timed = {digest: each for digest, _, each in standings if each.latency_ms and not each.barred}
+    stages = with_screens({c: StageLatencies(each.screen_ms, each.final_ms) for c, each in timed.items()})
+    best = winner if winner in timed else min(timed, key=lambda c: timed[c].latency_ms or 0, default=None)
+    found = []
+    for digest, config, each in standings:
+        if each.barred or each.status not in NOT_FAILURES:
+            found.append(ConfigSlowdown(digest, config, FAILED, each.barred))
+        elif digest == winner:
+            found.append(ConfigSlowdown(digest, config, 1.0))
+        elif best and digest in timed and (ratio := on_scale_of(stages[digest], stages[best], 1.0)):
+            found.append(ConfigSlowdown(digest, config, max(ratio, 1.0)))
+    return found

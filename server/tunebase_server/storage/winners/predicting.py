@@ -1,0 +1,156 @@
+"""Predicts configs for a look-up that has no winner. It reads a bounded part of the history."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Collection, Hashable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Executable, Select, bindparam, select, union
+
+from tunebase._heuristic.nearness import kind_of
+from tunebase._heuristic.prediction import Prediction, predict
+from tunebase._model.lookup import WinnersRequest
+from tunebase._model.precedent import NOT_FAILURES, ConfigSlowdown, Precedent, slowdowns_of
+from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key
+from tunebase_server.storage.db.schema import changes, environments, kernels, problem_summaries, problems
+from tunebase_server.storage.winners.deciding import (
+    DecidedProblem,
+    WinnerTerms,
+    decide,
+    from_results,
+    stored_configs,
+    usable_summaries,
+)
+from tunebase_server.storage.winners.rulings import rulings_on
+from tunebase_server.storage.winners.tallying import Pair, run_sizes
+
+# Of each kind of history, only this many of the newest problems are compared.
+_MOST_PROBLEMS = 200
+_MOST_PAIRS = 5 * _MOST_PROBLEMS
+# Farther problems are left out once the nearer ones have this many results.
+_ENOUGH_RESULTS = 3000
+# A problem with more than this is left out until it has summaries.
+_MOST_RESULTS = 10_000
+# Of a problem with more configs, only the fastest and the barred are read.
+_MOST_CONFIGS = 500
+_MOST_KEPT = 256
+
+_EVERY_CONFIG = WinnerTerms(of_every_config=True)
+_decode = msgspec.json.decode
+
+
+class StoredPrecedent(Precedent, kw_only=True):
+    pair: Pair
+
+
+class Predictor:
+    """Keeps the slowdowns that it has lately worked out, as the problems of one job share neighbours."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._kept: OrderedDict[Hashable, list[ConfigSlowdown]] = OrderedDict()
+        self._keeping = threading.Lock()
+
+    def predict(
+        self, connection: Connection, asked: WinnersRequest, own: Collection[Pair], barred: Collection[str]
+    ) -> Prediction:
+        """`own` has the job's very problem, refreshed, if that has results."""
+        excluded = set(barred)
+        for _, each in decide(connection, own, _EVERY_CONFIG, refreshed=True) if own else ():
+            excluded.update(each.hashes[c] for c, s in each.standings.items() if s.status not in NOT_FAILURES)
+        return predict(asked, precedents_of(connection, asked), partial(self.slowdowns, connection), excluded)
+
+    def slowdowns(
+        self, connection: Connection, precedents: Sequence[StoredPrecedent]
+    ) -> list[list[ConfigSlowdown]]:
+        pairs = [each.pair for each in precedents]
+        # A job does not wait for other problems' summaries to catch up.
+        summarized = usable_summaries(connection, pairs, refreshed=True)
+        short = [pair for pair in pairs if pair not in summarized]
+        sizes, ruled = (run_sizes(connection, short), rulings_on(connection, short)) if short else ({}, {})
+        found: dict[Pair, list[ConfigSlowdown]] = {}
+        stamps: dict[Pair, Hashable] = {}
+        total = 0
+        for pair in pairs:
+            if total >= _ENOUGH_RESULTS:
+                break
+            if row := summarized.get(pair):
+                terms = WinnerTerms(of_every_config=row.configs <= _MOST_CONFIGS, of_barred_configs=True)
+                for _, decided in decide(connection, [pair], terms, refreshed=True):
+                    found[pair] = _slowdowns(connection, decided)
+                total += min(row.configs, _MOST_CONFIGS)
+            elif pair in sizes and (size := sum(sizes[pair].values())) <= _MOST_RESULTS:
+                state = frozenset(sizes[pair].items()), frozenset(ruled[pair].items())
+                stamps[pair] = self._database.epoch, pair, state
+                total += size
+        with self._keeping:
+            found |= {pair: self._kept[stamp] for pair, stamp in stamps.items() if stamp in self._kept}
+        unread = {pair: sizes[pair] for pair in stamps if pair not in found}
+        for pair, decided in from_results(connection, unread, _EVERY_CONFIG):
+            found[pair] = _slowdowns(connection, decided)
+            with self._keeping:
+                self._kept[stamps[pair]] = found[pair]
+                if len(self._kept) > _MOST_KEPT:
+                    self._kept.popitem(last=False)
+        return [found.get(pair, []) for pair in pairs]
+
+
+def precedents_of(connection: Connection, asked: WinnersRequest) -> list[StoredPrecedent]:
+    """The newest problems of the key, the revision, the name and the kind of kernel, in each environment."""
+    revision, kind = kernel_digest(asked.kernel, asked.kernel_hash or None), kind_of(asked.kernel)
+    values = {
+        "key": problem_digest(revision, read_key(msgspec.json.encode(asked.key))),
+        "revision": revision,
+        "name": asked.kernel,
+        "kind": f"{kind}%",
+    }
+    rows = connection.execute(_newest_problems(of_kind=bool(kind)), values)
+    described = {
+        number: (name, source_hash, _decode(key), _decode(specialization or "null"))
+        for number, key, specialization, name, source_hash in rows
+    }
+    if not described:
+        return []
+    places = [
+        select(*table.c["environment_id", "problem_id"]).where(bulk.among(table.c.problem_id, described))
+        for table in (problem_summaries, changes)
+    ]
+    pairs = sorted(((row[0], row[1]) for row in connection.execute(union(*places))), key=lambda p: (-p[1], p))
+    query = select(*environments.c["id", "device", "versions"])
+    query = query.where(bulk.among(environments.c.id, {pair[0] for pair in pairs[:_MOST_PAIRS]}))
+    where = {row.id: (row.device, _decode(row.versions)) for row in connection.execute(query)}
+    names = "kernel", "kernel_hash", "key", "specialization", "device", "versions"
+    return [
+        StoredPrecedent(pair=pair, **dict(zip(names, described[pair[1]] + where[pair[0]], strict=True)))
+        for pair in pairs[:_MOST_PAIRS]
+    ]
+
+
+@cache
+def _newest_problems(*, of_kind: bool) -> Executable:
+    is_own = kernels.c.digest == bindparam("revision")
+    named = [kernels.c.name == bindparam("name"), *[kernels.c.name.like(bindparam("kind"))] * of_kind]
+    conditions = [
+        problems.c.key_digest == bindparam("key"),
+        problems.c.kernel_id == select(kernels.c.id).where(is_own).correlate(None).scalar_subquery(),
+        *(problems.c.kernel_id.in_(_newest(select(kernels.c.id).where(each, ~is_own))) for each in named),
+    ]
+    parts = [select(_newest(select(problems.c.id).where(each)).subquery()) for each in conditions]
+    query = select(*problems.c["id", "key", "specialization"], *kernels.c["name", "hash"])
+    return query.where(kernels.c.id == problems.c.kernel_id, problems.c.id.in_(union(*parts)))
+
+
+def _newest(ids: Select[Any]) -> Select[Any]:
+    return ids.order_by(ids.selected_columns[0].desc()).limit(_MOST_PROBLEMS).correlate(None)
+
+
+def _slowdowns(connection: Connection, decided: DecidedProblem) -> list[ConfigSlowdown]:
+    texts = stored_configs(connection, decided.standings)
+    return slowdowns_of(
+        ((decided.hashes[c], _decode(texts[c]), each) for c, each in decided.standings.items()),
+        decided.hashes[decided.winner.config_id] if decided.winner else None,
+    )
