@@ -1,4 +1,4 @@
-"""How close `heuristic` and `suggest` come to the best config, on shapes that they were not fitted on.
+"""How close `heuristic`, `suggest` and `--budget` come to the best config, on shapes that they have not seen.
 
     python benchmarks/model_quality.py --db results.db --kernel matmul --folds 8
     python benchmarks/model_quality.py --db results.db --kernel fused_moe      # leaves one shape out
@@ -16,6 +16,9 @@ import numpy as np
 
 from tunebase._heuristic.pick_file import pick_source
 from tunebase._heuristic.picker import Picker, leaves, term_values
+from tunebase._heuristic.prediction import predict
+from tunebase._model.lookup import WinnersRequest
+from tunebase._model.precedent import ConfigSlowdown, Precedent
 from tunebase_server.analysis.picking.heuristic import HeuristicOptions
 from tunebase_server.analysis.picking.rules import learned_rule
 from tunebase_server.analysis.picking.scoring import fit, folds_of
@@ -46,7 +49,26 @@ def picks_of(training, keys):
     nearest = [np.linalg.norm(known - point, axis=1).argmin() for point in asked]
     yield "winner of the nearest shape", [[training.costs[row].argmin()] for row in nearest]
     picker = Picker(learned_rule(training, training.working))
-    yield "suggest, 8 timed", [[training.working[each[2]] for each in picker.rank(key)[:8]] for key in keys]
+    ranked = [[training.working[each[2]] for each in picker.rank(key)] for key in keys]
+    predicted = [predicted_columns(training, key) for key in keys]
+    for count in 1, 4, 8:
+        yield f"suggest, {count} timed", [each[:count] for each in ranked]
+        yield f"--budget {count}", [each[:count] for each in predicted]
+
+
+def predicted_columns(training, key):
+    """What a look-up predicts, with no fitted model."""
+    precedents = [Precedent(kernel="kernel", key=each) for each in training.keys]
+
+    def read(precedent):
+        row = zip(
+            training.hashes, training.configs, training.slowdowns[precedents.index(precedent)], strict=True
+        )
+        return [ConfigSlowdown(*each) for each in row if not np.isnan(each[2])]
+
+    asked = WinnersRequest(kernel="kernel", key=key, predict=8)
+    configs = predict(asked, precedents, lambda some: [*map(read, some)]).configs
+    return [training.configs.index(each) for each in configs]
 
 
 def time_pick(table):

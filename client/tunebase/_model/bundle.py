@@ -1,7 +1,7 @@
 """Winners as they are handed back: by `POST /v1/winners`, and in a bundle.
 
-A bundle is JSON with a sorted line for each winner. While its checksum holds, it is as it was exported,
-and a look-up reads only the lines that it needs. Any other bundle is decoded whole.
+A bundle is JSON with a sorted line for each winner, and then for each rule. While its checksum holds,
+it is as it was exported, and a look-up reads only the lines that it needs. Any other is decoded whole.
 """
 
 import bisect
@@ -11,6 +11,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -19,6 +20,7 @@ from msgspec.structs import replace
 
 from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_json, device_identity
+from tunebase._model.precedent import BundleRule, Precedent
 from tunebase._model.records import Duration, JsonObject
 
 BUNDLE_FORMAT = "tunebase-bundle"
@@ -26,12 +28,15 @@ BUNDLE_VERSION = 2
 
 # The checksum covers all that follows this line.
 _FIRST_LINE = f'{{"format":"{BUNDLE_FORMAT}","version":{BUNDLE_VERSION},"crc32":"%08x","winners":[\n'.encode()
-# Other lists may follow that of the winners, if none of their lines starts like this.
-_WINNER_START = b'{"kernel":'
+# Other lists may follow, if none of their lines starts like these. Rules sort after winners.
+_WINNER_START, _RULE_START = b'{"kernel":', b'{"rule_for":'
+# A prediction reads no more than this on each side of where its own problem would be.
+_NEAR_BLOCKS, _NEAR_LINES = 16, 200
 _BLOCK_BYTES = 32 * 1024
 # What a line has after its problem. Latencies and the like move with every new result, so they stay out.
 _CHOICE = ("specialization", "device", "versions", "timing", "config", "confirmed", "pinned")
 _REQUIRED = ("device", "config")
+_OF_A_RULE = ("specialization", "device", "versions", "slowdowns", "barred")
 
 
 class Winner(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -64,6 +69,7 @@ class _BundleHeader(msgspec.Struct):
 
 class _BundleBody(msgspec.Struct):
     winners: list[Winner]
+    rules: list[BundleRule] = []
 
 
 class _Block(NamedTuple):
@@ -82,6 +88,7 @@ class Bundle:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._decoded: dict[bytes, list[Winner]] = defaultdict(list)
+        self._body = _BundleBody([])
         self.version = BUNDLE_VERSION
         with _reading(path):
             self._file = _open_plain(path)
@@ -89,8 +96,8 @@ class Bundle:
             self._blocks = _exported_blocks(self._file)
             if self._blocks is None:
                 self._file.seek(0)
-                self.version, winners = _decode_whole(path, self._file.read())
-                for winner in winners:
+                self.version, self._body = _decode_whole(path, self._file.read())
+                for winner in self._body.winners:
                     self._decoded[_line_start(winner.kernel, winner.kernel_hash, winner.key)].append(winner)
 
     def winners(self, kernel: str, kernel_hash: str | None, key: JsonObject) -> list[Winner]:
@@ -98,17 +105,49 @@ class Bundle:
         start = _line_start(kernel, kernel_hash, key)
         if self._blocks is None:
             return list(self._decoded.get(start, []))
-        first, end = (
-            bisect.bisect(self._blocks, text, key=lambda block: block.first_line)
-            for text in (start, start + b"\xff")
-        )
         with _reading(self._path):
-            return [
-                msgspec.json.decode(line.removesuffix(b","), type=Winner)
-                for block in self._blocks[max(first - 1, 0) : end]
-                for line in self._read(block).split(b"\n")
-                if line.startswith(start)
-            ]
+            return [msgspec.json.decode(line, type=Winner) for line in self._lines(start)]
+
+    def rules(
+        self, kernel: str, kernel_hash: str | None, key: JsonObject, kind: str | None
+    ) -> list[BundleRule]:
+        """Some rules of this kernel, or of all whose names start with `kind`; or else their winners."""
+        if self._blocks is None:
+
+            def is_wanted(each: BundleRule | Winner) -> bool:
+                return each.kernel.startswith(kind) if kind else each.kernel == kernel
+
+            rules = list(filter(is_wanted, self._body.rules))
+            return rules or list(
+                map(_as_rule, islice(filter(is_wanted, self._body.winners), 2 * _NEAR_LINES))
+            )
+        name = (canonical_json(kind)[:-1] if kind else canonical_json(kernel)).encode()
+        own = _line_start(kernel, kernel_hash, key).removeprefix(_WINNER_START)
+        with _reading(self._path):
+            if lines := self._lines(_RULE_START + name, _RULE_START + own):
+                return [msgspec.json.decode(line, type=BundleRule) for line in lines]
+            lines = self._lines(_WINNER_START + name, _WINNER_START + own)
+            return [_as_rule(msgspec.json.decode(line, type=Winner)) for line in lines]
+
+    def _lines(self, start: bytes, near: bytes | None = None) -> list[bytes]:
+        """The lines that start so: all, or those around the place of `near`."""
+        blocks = self._blocks or []
+        first, middle, end = (
+            bisect.bisect(blocks, text, key=lambda block: block.first_line)
+            for text in (start, near or start, start + b"\xff")
+        )
+        if near:
+            first, end = max(first, middle - _NEAR_BLOCKS), min(end, middle + _NEAR_BLOCKS)
+        lines = [
+            line.removesuffix(b",")
+            for block in blocks[max(first - 1, 0) : end]
+            for line in self._read(block).split(b"\n")
+            if line.startswith(start)
+        ]
+        if near is None:
+            return lines
+        place = bisect.bisect(lines, near)
+        return lines[max(place - _NEAR_LINES, 0) : place + _NEAR_LINES]
 
     def _read(self, block: _Block) -> bytes:
         data = os.pread(self._file.fileno(), block.size, block.offset)
@@ -117,14 +156,17 @@ class Bundle:
         return data
 
 
-def encode_bundle(winners: Iterable[Winner]) -> bytes:
+def encode_bundle(winners: Iterable[Winner], rules: Iterable[BundleRule] = ()) -> bytes:
     """The same choices give the same bytes, in any order and whatever their evidence."""
     by_timing: dict[str, list[Winner]] = defaultdict(list)
     for each in _by_specialization(winners):
         problem = [each.kernel, each.kernel_hash, each.key, each.specialization or {}]
         by_timing[canonical_json([*problem, device_identity(each.device), each.versions])].append(each)
     lines = sorted(_line(winner) for group in by_timing.values() for winner in _least_confirmed(group))
-    rest = b",\n".join(lines) + b"\n]}\n"
+    rest = b",\n".join(lines)
+    if rule_lines := sorted(set(map(_rule_line, rules))):
+        rest += b'\n],"rules":[\n' + b",\n".join(rule_lines)
+    rest += b"\n]}\n"
     return _FIRST_LINE % zlib.crc32(rest) + rest
 
 
@@ -159,6 +201,17 @@ def _line_start(kernel: str, kernel_hash: str | None, key: JsonObject) -> bytes:
 def _line(winner: Winner) -> bytes:
     choice = {name: value for name in _CHOICE if (value := getattr(winner, name)) or name in _REQUIRED}
     return _line_start(winner.kernel, winner.kernel_hash, winner.key) + _members(choice).encode() + b"}"
+
+
+def _rule_line(rule: BundleRule) -> bytes:
+    start = _line_start(rule.kernel, rule.kernel_hash, rule.key).replace(_WINNER_START, _RULE_START, 1)
+    members = {name: value for name in _OF_A_RULE if (value := getattr(rule, name)) or name == "slowdowns"}
+    return start + _members(members).encode() + b"}"
+
+
+def _as_rule(winner: Winner) -> BundleRule:
+    where = {name: getattr(winner, name) for name in Precedent.__struct_fields__}
+    return BundleRule(**where, slowdowns=[(winner.config, 1.0)])
 
 
 @contextmanager
@@ -196,13 +249,14 @@ def _exported_blocks(file: IO[bytes]) -> list[_Block] | None:
     blocks, offset, crc = [], len(first_line), 0
     while data := file.read(_BLOCK_BYTES) + file.readline():
         before, crc = crc, zlib.crc32(data, crc)
-        if data.startswith(_WINNER_START):
-            blocks.append(_Block(data[: data.find(b"\n")], offset, len(data), before, crc))
+        start = data.find(b"{")  # A block may begin with the line that opens a list.
+        if data.startswith((_WINNER_START, _RULE_START), start):
+            blocks.append(_Block(data[start : data.find(b"\n", start)], offset, len(data), before, crc))
         offset += len(data)
     return blocks if first_line == _FIRST_LINE % crc else None
 
 
-def _decode_whole(path: Path, data: bytes) -> tuple[int, list[Winner]]:
+def _decode_whole(path: Path, data: bytes) -> tuple[int, _BundleBody]:
     header = msgspec.json.decode(data, type=_BundleHeader)
     if header.format != BUNDLE_FORMAT:
         raise ValueError(f"its format is {header.format[:40]!r}")
@@ -211,4 +265,5 @@ def _decode_whole(path: Path, data: bytes) -> tuple[int, list[Winner]]:
             f"{path} is a bundle of version {header.version}, and this release reads up to version "
             f"{BUNDLE_VERSION}. Upgrade tunebase."
         )
-    return header.version, list(_by_specialization(msgspec.json.decode(data, type=_BundleBody).winners))
+    body = msgspec.json.decode(data, type=_BundleBody)
+    return header.version, replace(body, winners=list(_by_specialization(body.winners)))

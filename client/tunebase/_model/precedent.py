@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple, Protocol
+from typing import Annotated, NamedTuple, Protocol
 
 import msgspec
 
+from tunebase._model.identity import config_hash
 from tunebase._model.records import JsonObject
 from tunebase._model.stages import StageLatencies, on_scale_of, with_screens
 
@@ -30,6 +31,18 @@ class ConfigSlowdown(NamedTuple):
     # Against the problem's winner: 1 or more, or `FAILED`.
     slowdown: float
     barred: bool = False
+
+
+class BundleRule(Precedent, kw_only=True):
+    """A precedent as a bundle carries it."""
+
+    kernel: str = msgspec.field(name="rule_for")
+    slowdowns: list[tuple[JsonObject, Annotated[float, msgspec.Meta(ge=1)]]]
+    barred: list[str] = []  # config hashes
+
+    def table(self) -> list[ConfigSlowdown]:
+        worked = [ConfigSlowdown(config_hash(config), config, each) for config, each in self.slowdowns]
+        return worked + [ConfigSlowdown(digest, {}, FAILED, barred=True) for digest in self.barred]
 
 
 class _Standing(Protocol):

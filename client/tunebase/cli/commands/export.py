@@ -38,13 +38,19 @@ def export(
     min_hosts: Annotated[
         int, typer.Option(metavar="N", min=1, help="For winners: the best config that was timed on N hosts.")
     ] = 1,
+    rules: Annotated[
+        bool, typer.Option("--rules", help="For a bundle: add how other configs fared, for `run --budget`.")
+    ] = False,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
     """Write results for DuckDB, pandas or another tool, or winners for reuse or vLLM."""
+    from tunebase.formats.bundle import write_with_rules
     from tunebase.formats.exporting.selection import Selection
 
-    write = writer_for(to)
+    write = write_with_rules if rules else writer_for(to)
+    if rules and to != "bundle":
+        raise TunebaseError("--rules needs --to bundle.")
     if min_hosts > 1 and to not in ("bundle", "vllm-moe"):
         raise TunebaseError(f"--min-hosts chooses winners, and {to} holds results.")
     if to == "parquet" and out is None and sys.stdout.isatty():

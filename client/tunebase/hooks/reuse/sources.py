@@ -11,6 +11,7 @@ from tunebase._model.bundle import Bundle, Winner
 from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_json, device_identity
 from tunebase._model.lookup import Winners, WinnersRequest
+from tunebase._model.records import JsonObject
 from tunebase._tuners.specialization import serves
 from tunebase.hooks.core.guard import warn_once
 
@@ -30,25 +31,13 @@ class BundleSource:
     def ask(self, request: WinnersRequest) -> Winners:
         try:
             self._bundle = self._bundle or Bundle(self._path)
-            winners = self._bundle.winners(request.kernel, request.kernel_hash, request.key)
+            answer = _winners_in(self._bundle, request)
+            if request.predict and not answer.items:
+                answer.predicted, answer.basis = _predicted_from(self._bundle, request)
+            return answer
         except TunebaseError as error:
             warn_once("reuse", f"{error} This process tunes as usual.")
             return Winners([], why="the bundle cannot be read")
-        if not winners:
-            return Winners([], why="the bundle has nothing for this revision and key")
-        # Version 1 knew no architectures.
-        devices = [request.device or ""]
-        devices += [devices[0].rpartition(" (")[0]] if self._bundle.version == 1 else []
-        for member, fits in {
-            "device": lambda each: device_identity(each.device) in map(device_identity, devices),
-            "versions": lambda each: each.versions == request.versions,
-            "specialization": lambda each: serves(each.specialization, request.specialization),
-        }.items():
-            if not any(map(fits, winners)):
-                return Winners([], why=_difference(member, winners[0], request))
-            winners = list(filter(fits, winners))
-        most_known = max(len(each.specialization or {}) for each in winners)
-        return Winners([each for each in winners if len(each.specialization or {}) == most_known])
 
 
 class ServerSource:
@@ -87,6 +76,33 @@ class ServerSource:
 class NoSource:
     def ask(self, request: WinnersRequest) -> Winners:
         return Winners([], why="the job's database is new, or is not served on this host")
+
+
+def _winners_in(bundle: Bundle, request: WinnersRequest) -> Winners:
+    winners = bundle.winners(request.kernel, request.kernel_hash, request.key)
+    if not winners:
+        return Winners([], why="the bundle has nothing for this revision and key")
+    # Version 1 knew no architectures.
+    devices = [request.device or ""]
+    devices += [devices[0].rpartition(" (")[0]] if bundle.version == 1 else []
+    for member, fits in {
+        "device": lambda each: device_identity(each.device) in map(device_identity, devices),
+        "versions": lambda each: each.versions == request.versions,
+        "specialization": lambda each: serves(each.specialization, request.specialization),
+    }.items():
+        if not any(map(fits, winners)):
+            return Winners([], why=_difference(member, winners[0], request))
+        winners = list(filter(fits, winners))
+    most_known = max(len(each.specialization or {}) for each in winners)
+    return Winners([each for each in winners if len(each.specialization or {}) == most_known])
+
+
+def _predicted_from(bundle: Bundle, request: WinnersRequest) -> tuple[list[JsonObject], str | None]:
+    from tunebase._heuristic.nearness import kind_of
+    from tunebase._heuristic.prediction import predict
+
+    rules = bundle.rules(request.kernel, request.kernel_hash, request.key, kind_of(request.kernel))
+    return predict(request, rules, lambda some: [each.table() for each in some])
 
 
 def _difference(member: str, winner: Winner, request: WinnersRequest) -> str:

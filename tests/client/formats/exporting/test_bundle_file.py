@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tunebase import TunebaseError
 from tunebase._model.bundle import Bundle, Winner, encode_bundle
+from tunebase._model.precedent import BundleRule
 from tunebase._tuners.specialization import of_helion
 
 RELEASED = Path(__file__).parents[3] / "released"
@@ -134,3 +135,31 @@ def test_a_bad_bundle_is_one_clear_error(opened, fault):
     content, message = BAD[fault]
     with pytest.raises(TunebaseError, match=message):
         opened(content)
+
+
+@pytest.mark.parametrize("edit", [bytes, reformatted])
+def test_rules_are_found_by_name_or_kind_and_leave_the_winners_alone(opened, edit):
+    names = ["a", "ab", "triton_poi_a", "triton_poi_b", "triton_red_a"]
+    winners = [winner(n, kernel=name) for name in [*names, "z"] for n in range(150)]
+    rules = [
+        BundleRule(kernel=name, key={"n": n}, slowdowns=[({"B": n}, 1.0), ({"B": 0}, 1.5)], barred=["f" * 99])
+        for name in names
+        for n in range(150)
+    ]
+    assert encode_bundle(winners, rules) == encode_bundle(winners[::-1], rules[::-1])
+    bundle = opened(edit(encode_bundle(winners, rules)))
+
+    def found(name, kind=None):
+        return sorted(bundle.rules(name, None, {"n": 7}, kind), key=lambda each: (each.kernel, each.key["n"]))
+
+    assert found("a") == rules[:150]
+    assert found("triton_poi_ab", "triton_poi_") == rules[300:600]
+    assert [each.slowdowns for each in found("z")] == [[({"B": n}, 1.0)] for n in range(150)]
+    assert found("b") == []
+    assert all(bundle.winners(each.kernel, None, each.key) == [each] for each in winners[::37] + winners[-1:])
+
+
+def test_a_prediction_reads_a_bounded_part_of_a_large_bundle(opened):
+    bundle = opened(encode_bundle(winner(n) for n in range(10_000, 30_000)))
+    sizes = [each.key["n"] for each in bundle.rules("k", None, {"n": 20_000}, None)]
+    assert sizes == list(range(19_800, 20_200))
