@@ -30,16 +30,14 @@ KERNEL_TIME = {"fast": 1.01, "budget": 1.03}
 RUNS = ("fast", "budget", "stock", "stock-new")
 
 
-def measure(program, size, *flags):
+def measure(folder, program, size, *flags):
     """With no flags, the program runs without tunebase."""
-    with tempfile.TemporaryDirectory() as folder:
-        caches = {
-            name: f"{folder}/{name}"
-            for name in ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TUNEBASE_HOME")
-        }
-        prefix = [sys.executable, "-m", "tunebase", "run", *flags, "--"] if flags else []
-        command = [*prefix, sys.executable, PROGRAMS, program, str(size)]
-        done = subprocess.run(command, env=os.environ | caches, capture_output=True, text=True, check=False)
+    caches = {
+        name: f"{folder}/{name}" for name in ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TUNEBASE_HOME")
+    }
+    prefix = [sys.executable, "-m", "tunebase", "run", *flags, "--"] if flags else []
+    command = [*prefix, sys.executable, PROGRAMS, program, str(size)]
+    done = subprocess.run(command, env=os.environ | caches, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(f"{program} {size} {flags} failed:\n{done.stderr[-3000:]}")
     figures = json.loads(done.stdout.splitlines()[-1])
@@ -66,7 +64,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("program", choices=TARGETS)
     parser.add_argument("--runs", nargs="+", choices=RUNS, default=RUNS, help="`budget` learns from `fast`.")
-    parser.add_argument("--keep", type=Path, help="A folder for the database and figures, to run in parts.")
+    parser.add_argument(
+        "--keep", type=Path, help="A folder for the database, caches and figures, to run in parts."
+    )
     options = parser.parse_args()
     program, targets = options.program, TARGETS[options.program]
     with tempfile.TemporaryDirectory() as scratch:
@@ -81,7 +81,9 @@ def main():
         }
         figures = json.loads(saved.read_text()) if saved.exists() else {}
         for run in options.runs:
-            figures[run] = measure(program, *arguments[run])
+            figures[run] = measure(
+                tempfile.mkdtemp(prefix=f"{program}-{run}-", dir=folder), program, *arguments[run]
+            )
             saved.write_text(json.dumps(figures))
     met = [
         compare(ours, figures[ours], figures[stock], getattr(targets, ours))

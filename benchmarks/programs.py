@@ -61,9 +61,11 @@ def kernel_time_ms(step):
     return sum(event.device_time_total for event in profile.key_averages()) / 1e3 / PROFILED_STEPS
 
 
+PROGRAMS = {"gla": gated_linear_attention, "gpt2": gpt2}
+
 if __name__ == "__main__":
     torch.manual_seed(0)
-    step = {"gla": gated_linear_attention, "gpt2": gpt2}[sys.argv[1]](int(sys.argv[2]))
+    step = PROGRAMS[sys.argv[1]](int(sys.argv[2]))
     started = time.perf_counter()
     checksum = step().item()
     first_step_s = round(time.perf_counter() - started, 2)
