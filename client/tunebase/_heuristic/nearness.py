@@ -1,5 +1,6 @@
 """How near a problem of the past is to the one that a job asks about."""
 
+import functools
 import math
 import re
 from collections.abc import Iterable
@@ -89,6 +90,7 @@ def is_size(value: Any) -> bool:
     return type(value) is int and value > 0
 
 
+@functools.lru_cache(4096)
 def is_block_of(parameter: str, size: str) -> bool:
     """Whether a parameter is named after a size, like BLOCK_M or BM after M, and XBLOCK after x."""
     block, stem = (_WORDS_FOR_A_BLOCK.sub("", name.lower()) for name in (parameter, size))

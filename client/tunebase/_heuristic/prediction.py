@@ -8,6 +8,8 @@ it leave open.
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import compress
+from operator import ne
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -24,11 +26,11 @@ _MOST_HEDGED = 8
 # Weights, against 1 for the nearest problem.
 _FALL_PER_DOUBLING = 1.5
 _OF_FARTHER_KIND = 0.05
-_OF_SCALED_BLOCKS = 0.5
+_OF_SCALED_BLOCKS = 1 / 3
 _OF_IGNORANCE = 0.3
 
+_WORST_SLOWDOWN = 4
 # Costs are logs of slowdowns.
-_MOST_COST = math.log(4)
 _UNTRIED_COST = math.log(1.5)
 _OVERHANG_COST = 0.15  # for each doubling by which a block outgrows its size
 _UNSCALED_COST = 0.1
@@ -85,20 +87,18 @@ def _ranked(asked: WinnersRequest, known: list[tuple[Neighbor[P], list[ConfigSlo
         weight *= 1 if neighbor.differences == nearest.differences else _OF_FARTHER_KIND
         # The best of a partial search may be far from the best there is.
         weight *= math.sqrt(len(table) / fullest)
-        least = min(each.slowdown for each in table)
-        costs = {e.config_hash: min(math.log(e.slowdown / least), _MOST_COST) for e in table}
+        least = min([each.slowdown for each in table])
+        most = least * _WORST_SLOWDOWN
+        costs = {digest: math.log((each if each < most else most) / least) for digest, _, each, _ in table}
         measured.append(_Scenario(weight, costs))
     usual = _usual_costs(measured, configs)
     order = sorted(configs, key=lambda digest: (usual[digest], digest))
     compared = {digest: configs[digest] for digest in order[:_MOST_COMPARED]}
-    own = shape_values(asked)
-    blocks = _blocks_of(own, compared.values())
+    blocks = _Blocks(shape_values(asked), compared)
     scenarios = []
     for (neighbor, _), (weight, costs) in zip(known, measured, strict=True):
         filled = {digest: costs.get(digest, usual[digest]) for digest in compared}
-        theirs = shape_values(neighbor.precedent)
-        sizes = {b: (theirs[n], own[n]) for b, n in blocks.items() if is_size(theirs.get(n))}
-        scenarios += _with_sizes(_Scenario(weight, filled), compared, sizes)
+        scenarios += blocks.scenarios(_Scenario(weight, filled), shape_values(neighbor.precedent))
     effects = _effects(max(measured, key=lambda each: each.weight).costs, compared)
     first = _hedged(scenarios, compared, effects, min(asked.predict, _MOST_HEDGED))
     return [configs[digest] for digest in list(dict.fromkeys(first + order))[: asked.predict]]
@@ -107,49 +107,53 @@ def _ranked(asked: WinnersRequest, known: list[tuple[Neighbor[P], list[ConfigSlo
 def _usual_costs(scenarios: list[_Scenario], digests: Iterable[str]) -> dict[str, float]:
     """Weighted means, which lean towards a poor cost where little is known."""
     doubt = _OF_IGNORANCE * max(each.weight for each in scenarios)
-    usual = {}
-    for digest in digests:
-        total, weights = doubt * _UNTRIED_COST, doubt
-        for weight, costs in scenarios:
-            if digest in costs:
-                total, weights = total + weight * costs[digest], weights + weight
-        usual[digest] = total / weights
-    return usual
+    totals: dict[str, float] = defaultdict(lambda: doubt * _UNTRIED_COST)
+    weights: dict[str, float] = defaultdict(lambda: doubt)
+    for weight, costs in scenarios:
+        for digest, cost in costs.items():
+            totals[digest] += weight * cost
+            weights[digest] += weight
+    return {digest: totals[digest] / weights[digest] for digest in digests}
 
 
-def _blocks_of(shape: dict[str, Any], configs: Iterable[JsonObject]) -> dict[str, str]:
-    """For each parameter that is named after a size, that size's name."""
-    parameters = sorted({name for config in configs for name, value in config.items() if is_size(value)})
-    sizes = [name for name, value in shape.items() if is_size(value) and "." not in name]
-    return {b: name for b in parameters for name in sizes if b != name and is_block_of(b, name)}
+class _Blocks:
+    """The parameters that are named after a size of the problem. Values are held as their log2."""
 
+    def __init__(self, shape: dict[str, Any], configs: dict[str, JsonObject]) -> None:
+        parameters = sorted({name for each in configs.values() for name in each if is_size(each[name])})
+        sizes = {
+            name: math.log2(value) for name, value in shape.items() if is_size(value) and "." not in name
+        }
+        self._sizes = {b: (n, sizes[n]) for b in parameters for n in sizes if b != n and is_block_of(b, n)}
+        # A config is known by its other values, and then each block's, or None where it has no such block.
+        self._points: dict[str, tuple[Any, ...]] = {}
+        for digest, config in configs.items():
+            own = {block: math.log2(config[block]) for block in self._sizes if is_size(config.get(block))}
+            others = repr(sorted(each for each in config.items() if each[0] not in own))
+            self._points[digest] = (others, *map(own.get, self._sizes))
+        self._digests = {point: digest for digest, point in self._points.items()}
+        self._columns = list(zip(*self._points.values(), strict=True))
 
-def _with_sizes(
-    scenario: _Scenario, configs: dict[str, JsonObject], sizes: dict[str, tuple[int, int]]
-) -> list[_Scenario]:
-    """Where a block's size has changed from one value to another, the best block may stay or follow it."""
-    steps = {block: math.log2(new) - math.log2(old) for block, (old, new) in sizes.items() if old != new}
-    if not steps:
-        return [scenario]
-    logs = {
-        digest: {block: math.log2(config[block]) for block in steps if is_size(config.get(block))}
-        for digest, config in configs.items()
-    }
-    tried = {block: sorted({each[block] for each in logs.values() if block in each}) for block in steps}
-    rest = {c: repr(sorted(i for i in configs[c].items() if i[0] not in logs[c])) for c in configs}
-    digest_of = {(rest[digest], *logs[digest].items()): digest for digest in configs}
-    stayed = dict(scenario.costs)
-    for digest, own in logs.items():
-        for block, value in own.items():
-            before, after = (max(value - math.log2(size), 0) for size in sizes[block])
-            stayed[digest] += _OVERHANG_COST * max(after - before, 0)
-    followed = {digest: cost + _UNSCALED_COST for digest, cost in stayed.items()}
-    for digest, own in logs.items():
-        moved = [(block, _closest(tried[block], value + steps[block])) for block, value in own.items()]
-        if scaled := digest_of.get((rest[digest], *moved)):
-            followed[scaled] = min(followed[scaled], scenario.costs[digest])
-    share = _OF_SCALED_BLOCKS / (1 + _OF_SCALED_BLOCKS)
-    return [_Scenario(scenario.weight * (1 - share), stayed), _Scenario(scenario.weight * share, followed)]
+    def scenarios(self, measured: _Scenario, shape: dict[str, Any]) -> list[_Scenario]:
+        """Where a size was another in `shape`, the best block may stay as it was, or follow that size."""
+        stayed, columns = list(measured.costs.values()), list(self._columns)
+        for place, (name, new) in enumerate(self._sizes.values(), 1):
+            if not is_size(shape.get(name)) or (old := math.log2(shape[name])) == new:
+                continue
+            tried = sorted(set(columns[place]) - {None})
+            growth = {v: _OVERHANG_COST * max(max(v - new, 0) - max(v - old, 0), 0) for v in tried}
+            stayed = [cost + growth.get(v, 0) for cost, v in zip(stayed, columns[place], strict=True)]
+            moved = {value: _closest(tried, value + new - old) for value in tried}
+            columns[place] = tuple(map(moved.get, columns[place]))
+        costs = dict(zip(self._points, stayed, strict=True))
+        if columns == self._columns:
+            return [_Scenario(measured.weight, costs)]
+        followed = {digest: cost + _UNSCALED_COST for digest, cost in costs.items()}
+        for point, cost in zip(zip(*columns, strict=True), measured.costs.values(), strict=True):
+            if scaled := self._digests.get(point):
+                followed[scaled] = min(followed[scaled], cost)
+        weight = measured.weight * _OF_SCALED_BLOCKS
+        return [_Scenario(measured.weight - weight, costs), _Scenario(weight, followed)]
 
 
 def _closest(values: list[float], wanted: float) -> float:
@@ -158,11 +162,12 @@ def _closest(values: list[float], wanted: float) -> float:
 
 def _effects(costs: dict[str, float], configs: dict[str, JsonObject]) -> dict[str, float]:
     """How much each parameter matters, among configs that differ in nothing else."""
-    texts = {c: {n: repr(v) for n, v in sorted(configs[c].items())} for c in configs if c in costs}
     groups: dict[tuple[str, ...], list[float]] = defaultdict(list)
-    for digest, values in texts.items():
-        for name in values:
-            groups[name, *(text for other, text in values.items() if other != name)].append(costs[digest])
+    for digest in filter(costs.__contains__, configs):
+        names = sorted(configs[digest])
+        texts = [f"{name}={configs[digest][name]}" for name in names]
+        for place, name in enumerate(names):
+            groups[name, *texts[:place], *texts[place + 1 :]].append(costs[digest])
     gaps = defaultdict(list)
     for (name, *_), group in groups.items():
         if len(group) > 1:
@@ -176,6 +181,9 @@ def _hedged(
     total = sum(each.weight for each in scenarios)
     left = {digest: [weight / total * costs[digest] for weight, costs in scenarios] for digest in configs}
     means = {digest: sum(costs) for digest, costs in left.items()}
+    names = sorted({name for config in configs.values() for name in config})
+    values = {digest: [config.get(name) for name in names] for digest, config in configs.items()}
+    weights = [effects.get(name, _USUAL_EFFECT) for name in names]
     likeness = dict.fromkeys(left, 0.0)
     reached = [math.inf] * len(scenarios)
     chosen: list[str] = []
@@ -189,7 +197,6 @@ def _hedged(
         chosen.append(best := min(scores, key=scores.__getitem__))
         reached = list(map(min, reached, left.pop(best)))
         for digest in left:
-            one, two = configs[best], configs[digest]
-            gap = sum([effects.get(n, _USUAL_EFFECT) for n in one | two if one.get(n) != two.get(n)])
+            gap = sum(compress(weights, map(ne, values[best], values[digest])))
             likeness[digest] = max(likeness[digest], math.exp(-gap / (2 * _USUAL_EFFECT)))
     return chosen
