@@ -53,7 +53,9 @@ def picks_of(training, keys):
     predicted = [predicted_columns(training, key) for key in keys]
     for count in 1, 4, 8:
         yield f"suggest, {count} timed", [each[:count] for each in ranked]
-        yield f"--budget {count}", [each[:count] for each in predicted]
+        yield f"--budget {count}, no model", [each[:count] for each in predicted]
+    leads = [min(few, key=order.index) for few, order in zip(predicted, ranked, strict=True)]
+    yield "--budget 1, with the model", [[each] for each in leads]
 
 
 def predicted_columns(training, key):

@@ -42,8 +42,9 @@ class Services:
         self.writer = Writer(database)
         self.receiver = BatchReceiver(self.authorizer, self.writer)
         self.refresher = Refresher(database)
+        self.rankers = Rankers(database)
         sources = database, self.refresher
-        look_up = partial(answer_lookups, *sources, Predictor(database))
+        look_up = partial(answer_lookups, *sources, Predictor(database, self.rankers.best_of))
         self.lookups = SharedAnswers(look_up, _LOOKUPS, "tunebase-lookup")
         self.standings = SharedAnswers(partial(answer_standings, *sources), _STANDINGS, "tunebase-standings")
         self.sql = SqliteReader(database) if database.is_sqlite else PostgresReader(database, settings.sql_db)
@@ -52,7 +53,6 @@ class Services:
         self.sql_runners = ThreadPoolExecutor(SQL_QUERIES_AT_ONCE, "tunebase-sql")
         self.suggesters = ThreadPoolExecutor(_SUGGESTERS, "tunebase-suggest")
         self.fitter = ThreadPoolExecutor(1, "tunebase-fit")
-        self.rankers = Rankers(database)
         self.sql_slots = asyncio.Semaphore(SQL_QUERIES_AT_ONCE)
         self.refresher.start()
 
@@ -80,6 +80,7 @@ class Services:
         self.writer.close()
         self.refresher.close()
         self.lookups.close()
+        self.rankers.close()
         self.standings.close()
         for pool in (self._readers, self.suggesters, self.fitter, self.sql_runners):
             pool.shutdown(wait=False, cancel_futures=True)

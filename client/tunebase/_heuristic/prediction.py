@@ -54,8 +54,13 @@ def predict(
     precedents: Iterable[P],
     read: Callable[[list[P]], Sequence[Sequence[ConfigSlowdown]]],
     excluded: Collection[str] = (),
+    choose: Callable[[P, list[str]], str | None] | None = None,
 ) -> Prediction:
-    """`read` is asked for the slowdowns of a few of the precedents, and may give none for some."""
+    """`read` is asked for the slowdowns of a few of the precedents, and may give none for some.
+
+    If the nearest differs only in its shape, `choose` gets it with the hashes of the first few configs, and
+    may name one of those to lead.
+    """
     near = neighbors(asked, precedents)[:_MOST_NEIGHBORS_TRIED]
     candidates = None if asked.candidates is None else set(asked.candidates)
     unusable = set(excluded)
@@ -74,11 +79,18 @@ def predict(
             if any(each.slowdown != FAILED for each in usable):
                 known.append((neighbor, usable))
         if known:
-            return Prediction(_ranked(asked, known), basis_of(asked, known[0][0]))
+            nearest, ranked = known[0][0], _ranked(asked, known)
+            order = list(ranked)
+            if choose and nearest.distance and not any(nearest.differences):
+                leader = choose(nearest.precedent, order[:_MOST_HEDGED])
+                order.sort(key=lambda digest: digest != leader)
+            return Prediction([ranked[each] for each in order[: asked.predict]], basis_of(asked, nearest))
     return Prediction([], None)
 
 
-def _ranked(asked: WinnersRequest, known: list[tuple[Neighbor[P], list[ConfigSlowdown]]]) -> list[JsonObject]:
+def _ranked(
+    asked: WinnersRequest, known: list[tuple[Neighbor[P], list[ConfigSlowdown]]]
+) -> dict[str, JsonObject]:
     configs = {e.config_hash: e.config for _, table in known for e in table if e.slowdown != FAILED}
     nearest, fullest = known[0][0], max(len(table) for _, table in known)
     measured = []
@@ -100,8 +112,7 @@ def _ranked(asked: WinnersRequest, known: list[tuple[Neighbor[P], list[ConfigSlo
         filled = {digest: costs.get(digest, usual[digest]) for digest in compared}
         scenarios += blocks.scenarios(_Scenario(weight, filled), shape_values(neighbor.precedent))
     effects = _effects(max(measured, key=lambda each: each.weight).costs, compared)
-    first = _hedged(scenarios, compared, effects, min(asked.predict, _MOST_HEDGED))
-    return [configs[digest] for digest in list(dict.fromkeys(first + order))[: asked.predict]]
+    return {digest: configs[digest] for digest in _hedged(scenarios, compared, effects) + order}
 
 
 def _usual_costs(scenarios: list[_Scenario], digests: Iterable[str]) -> dict[str, float]:
@@ -176,7 +187,7 @@ def _effects(costs: dict[str, float], configs: dict[str, JsonObject]) -> dict[st
 
 
 def _hedged(
-    scenarios: list[_Scenario], configs: dict[str, JsonObject], effects: dict[str, float], count: int
+    scenarios: list[_Scenario], configs: dict[str, JsonObject], effects: dict[str, float]
 ) -> list[str]:
     total = sum(each.weight for each in scenarios)
     left = {digest: [weight / total * costs[digest] for weight, costs in scenarios] for digest in configs}
@@ -187,7 +198,7 @@ def _hedged(
     likeness = dict.fromkeys(left, 0.0)
     reached = [math.inf] * len(scenarios)
     chosen: list[str] = []
-    while left and len(chosen) < count:
+    while left and len(chosen) < _MOST_HEDGED:
         scores = {
             digest: sum(map(min, reached, costs))
             + _SHARE_OF_MEAN * means[digest]

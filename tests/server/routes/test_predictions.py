@@ -1,10 +1,16 @@
 """`POST /v1/winners` with `predict`."""
 
+import time
+
 import pytest
 
 from support.records import H100, new_run, result
 from tunebase import Client
 from tunebase._model.identity import config_hash
+from tunebase._model.lookup import WinnersRequest
+from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.reports import rankers
+from tunebase_server.storage.winners.predicting import Predictor
 
 A100 = "NVIDIA A100-SXM4-80GB"
 
@@ -125,3 +131,32 @@ def test_the_first_few_hedge(history):
     history.api.post(new_run(), rows)
     assert {config["BK"] for config in history.ask({"K": 128}, predict=2)["predicted"]} == {32, 64}
     assert history.ask({"K": 32}, predict=1)["predicted"][0]["BK"] == 32
+
+
+def test_a_model_is_fitted_ahead_and_then_leads(api, kernel, monkeypatch):
+    """Only M matters, but the nearest shapes are those with the same N."""
+    shapes = [(m, 4**n) for m in (8, 9, 10) for n in range(1, 12)] + [
+        (m, 4**n) for m in (12, 13) for n in range(5, 12)
+    ]
+    cells = [(m, n, tile) for m, n in shapes for tile in (1, 2)]
+    rows = [
+        result(seq, kernel, tile, 1.0 if (tile == 2) == (m > 10) else 2.0, key={"M": m, "N": n})
+        for seq, (m, n, tile) in enumerate(cells)
+    ]
+    api.post(new_run(), rows)
+    monkeypatch.setattr(rankers, "_FIT_AHEAD_AFTER_S", 0)
+    database = Database(str(api.db))
+    predictor = Predictor(database, rankers.Rankers(database).best_of)
+
+    def blocks(*barred):
+        asked = WinnersRequest(kernel=kernel, key={"M": 13, "N": 4}, predict=4)
+        with database.snapshot() as connection:
+            return [each["BLOCK"] for each in predictor.predict(connection, asked, (), barred).configs]
+
+    assert blocks() == [1, 2]
+    deadline = time.monotonic() + 60
+    while blocks() != [2, 1]:
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    assert blocks(config_hash({"BLOCK": 2})) == [1]
+    database.close()

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tunebase._heuristic.picker import Picker
+from tunebase._heuristic.picker import Picker, descend, feature_values, leaves, term_values
 from tunebase._model.records import JsonObject
 from tunebase_server.analysis.comparable import comparable
 from tunebase_server.analysis.measured import MeasuredProblem
@@ -30,8 +30,23 @@ class Ranker:
             kept = set(sorted(table.working, key=nearest.__getitem__)[:_MOST_CANDIDATES])
             columns = [column for column in table.working if column in kept]
             self._candidates = [(table.configs[column], table.hashes[column]) for column in columns]
-            self._picker = Picker(learned_rule(table, columns))
+            self._rule = learned_rule(table, columns)
+            self._picker = Picker(self._rule)
             self.usual_members = {name for name in self.members if all(name in key for key in table.keys)}
+
+    def best_of(self, key: JsonObject, hashes: list[str]) -> str | None:
+        """Far cheaper than ranking all. None if the first is new to the model, which then cannot judge."""
+        known = {identity: config for config, identity in self._candidates} if self._picker else {}
+        if hashes[0] not in known or self._rule["kind"] != "learned":
+            return None
+        rule = self._rule
+        of_key = term_values(rule["key_terms"], leaves(key))
+
+        def cost(identity: str) -> float:
+            of_config = term_values(rule["config_terms"], leaves(known[identity]))
+            return descend(rule["trees"], feature_values(rule, of_key, of_config))
+
+        return min(filter(known.__contains__, hashes), key=cost)
 
     def rank(self, key: JsonObject, seen: MeasuredProblem | None) -> list[RankedConfig]:
         """The winner first, then by slowdown. A timing on this key replaces the prediction."""

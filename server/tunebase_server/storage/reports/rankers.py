@@ -1,17 +1,21 @@
-"""Fits the models behind suggestions when they are asked for, and keeps the latest few."""
+"""Fits the models behind suggestions and predictions, and keeps the latest few."""
 
+import logging
 import threading
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
+from tunebase._model.records import JsonObject
 from tunebase_server.analysis.measured import KernelHistory
 from tunebase_server.errors import Unavailable
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports.histories import newest_problems
+from tunebase_server.storage.reports.histories import histories_of, last_ruling_us, newest_problems
 
 if TYPE_CHECKING:
     from tunebase_server.analysis.picking.ranking import Ranker
+
+log = logging.getLogger(__name__)
 
 _MOST_KEPT = 8
 # With new results, a model is refitted once they have grown by this share, or it has reached both ages.
@@ -20,6 +24,8 @@ _LEAST_AGE_S = 30
 _TIMES_ITS_FIT = 10
 # This wait and the fit together stay under the client's timeout of a minute.
 _MOST_WAIT_S = 30
+# A fit for predictions starts this long after the first one, so that it does not slow that job's look-ups.
+_FIT_AHEAD_AFTER_S = 60
 
 
 class FittedRanker(NamedTuple):
@@ -44,6 +50,28 @@ class Rankers:
         self._kept: dict[tuple[int, int, int], FittedRanker] = {}  # The least lately used first.
         self._keeping = threading.Lock()
         self._fitting = threading.Lock()
+        self._wanted: set[tuple[int, int, int]] = set()
+        self._timer: threading.Timer | None = None
+
+    def best_of(
+        self, environment_id: int, kernel_id: int, shape: JsonObject, hashes: list[str]
+    ) -> str | None:
+        """A model's choice among these configs, if one is ready. Fits and refits run in the background."""
+        slot = (self._database.epoch, environment_id, kernel_id)
+        with self._keeping:
+            fitted = self._kept.get(slot)
+            # More would push each other out, and be fitted over and over.
+            if fitted or len(self._wanted | self._kept.keys()) < _MOST_KEPT:
+                self._wanted.add(slot)
+            if self._wanted and self._timer is None:
+                self._timer = threading.Timer(_FIT_AHEAD_AFTER_S, self._fit_wanted)
+                self._timer.daemon = True
+                self._timer.start()
+        return fitted.ranker.best_of(shape, hashes) if fitted else None
+
+    def close(self) -> None:
+        if timer := self._timer:
+            timer.cancel()
 
     def of(self, source: KernelHistory, ruled_us: int | None) -> FittedRanker:
         """The model of a history. One fit runs at a time, and meanwhile an older model serves."""
@@ -69,6 +97,26 @@ class Rankers:
             return fitted
         finally:
             self._fitting.release()
+
+    def _fit_wanted(self) -> None:
+        with self._keeping:
+            wanted = list(self._wanted)
+        for _, environment_id, kernel_id in wanted:
+            try:
+                with self._database.snapshot() as connection:
+                    found = histories_of(connection, [kernel_id], Filters())
+                    due = [
+                        (h, last_ruling_us(connection, h))
+                        for h in found
+                        if h.environment_id == environment_id
+                    ]
+                for source, ruled_us in due:
+                    self.of(source, ruled_us)
+            except Exception:
+                log.exception("A model could not be fitted, so predictions go on without it.")
+        with self._keeping:
+            self._wanted.difference_update(wanted)
+            self._timer = None
 
     def _recall(self, slot: tuple[int, int, int]) -> FittedRanker | None:
         with self._keeping:

@@ -2,17 +2,19 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cache, partial
 from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, Executable, Select, bindparam, select, union
 
+from tunebase._display.shapes import shape_of
 from tunebase._heuristic.nearness import kind_of
 from tunebase._heuristic.prediction import Prediction, predict
 from tunebase._model.lookup import WinnersRequest
 from tunebase._model.precedent import NOT_FAILURES, ConfigSlowdown, Precedent, slowdowns_of
+from tunebase._model.records import JsonObject
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key
@@ -38,6 +40,10 @@ _MOST_RESULTS = 10_000
 # Of a problem with more configs, only the fastest and the barred are read.
 _MOST_CONFIGS = 500
 _MOST_KEPT = 256
+_FEWEST_SHAPES_FOR_A_MODEL = 32
+
+# Given an environment's id, a kernel's, a shape and config hashes: a fitted model's choice, if one is ready.
+ModelChoice = Callable[[int, int, JsonObject, list[str]], str | None]
 
 _EVERY_CONFIG = WinnerTerms(of_every_config=True)
 _decode = msgspec.json.decode
@@ -45,13 +51,15 @@ _decode = msgspec.json.decode
 
 class StoredPrecedent(Precedent, kw_only=True):
     pair: Pair
+    kernel_id: int
 
 
 class Predictor:
     """Keeps the slowdowns that it has lately worked out, as the problems of one job share neighbours."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, best_of: ModelChoice | None = None) -> None:
         self._database = database
+        self._best_of = best_of
         self._kept: OrderedDict[Hashable, list[ConfigSlowdown]] = OrderedDict()
         self._keeping = threading.Lock()
 
@@ -62,7 +70,16 @@ class Predictor:
         excluded = set(barred)
         for _, each in decide(connection, own, _EVERY_CONFIG, refreshed=True) if own else ():
             excluded.update(each.hashes[c] for c, s in each.standings.items() if s.status not in NOT_FAILURES)
-        return predict(asked, precedents_of(connection, asked), partial(self.slowdowns, connection), excluded)
+        precedents = precedents_of(connection, asked)
+
+        def choose(nearest: StoredPrecedent, hashes: list[str]) -> str | None:
+            history = nearest.pair[0], nearest.kernel_id
+            shapes = sum((each.pair[0], each.kernel_id) == history for each in precedents)
+            if self._best_of is None or shapes < _FEWEST_SHAPES_FOR_A_MODEL:
+                return None
+            return self._best_of(*history, shape_of(asked.key, asked.specialization), hashes)
+
+        return predict(asked, precedents, partial(self.slowdowns, connection), excluded, choose)
 
     def slowdowns(
         self, connection: Connection, precedents: Sequence[StoredPrecedent]
@@ -110,8 +127,8 @@ def precedents_of(connection: Connection, asked: WinnersRequest) -> list[StoredP
     }
     rows = connection.execute(_newest_problems(of_kind=bool(kind)), values)
     described = {
-        number: (name, source_hash, _decode(key), _decode(specialization or "null"))
-        for number, key, specialization, name, source_hash in rows
+        number: (kernel_id, name, source_hash, _decode(key), _decode(specialization or "null"))
+        for number, key, specialization, kernel_id, name, source_hash in rows
     }
     if not described:
         return []
@@ -123,7 +140,7 @@ def precedents_of(connection: Connection, asked: WinnersRequest) -> list[StoredP
     query = select(*environments.c["id", "device", "versions"])
     query = query.where(bulk.among(environments.c.id, {pair[0] for pair in pairs[:_MOST_PAIRS]}))
     where = {row.id: (row.device, _decode(row.versions)) for row in connection.execute(query)}
-    names = "kernel", "kernel_hash", "key", "specialization", "device", "versions"
+    names = "kernel_id", "kernel", "kernel_hash", "key", "specialization", "device", "versions"
     return [
         StoredPrecedent(pair=pair, **dict(zip(names, described[pair[1]] + where[pair[0]], strict=True)))
         for pair in pairs[:_MOST_PAIRS]
@@ -140,7 +157,7 @@ def _newest_problems(*, of_kind: bool) -> Executable:
         *(problems.c.kernel_id.in_(_newest(select(kernels.c.id).where(each, ~is_own))) for each in named),
     ]
     parts = [select(_newest(select(problems.c.id).where(each)).subquery()) for each in conditions]
-    query = select(*problems.c["id", "key", "specialization"], *kernels.c["name", "hash"])
+    query = select(*problems.c["id", "key", "specialization", "kernel_id"], *kernels.c["name", "hash"])
     return query.where(kernels.c.id == problems.c.kernel_id, problems.c.id.in_(union(*parts)))
 
 
