@@ -89,7 +89,7 @@ class SearchClock:
         self._done += configs
         self._seconds = time.monotonic() - self._started
         total_s = self._summary.tuning_s + self._seconds if self._summary else 0
-        if total_s > _PROGRESS_AFTER_S and os.environ.get("LOCAL_RANK", "0") == "0" and os.isatty(2):
+        if total_s > _PROGRESS_AFTER_S and os.environ.get("LOCAL_RANK", "0") == "0" and _is_terminal():
             self._is_shown = True
             _write(f"\r{self._label}, {self._done}{self._of} ({total_s:.0f} s)\x1b[K")
 
@@ -103,6 +103,13 @@ class SearchClock:
 
 def say(message: str) -> None:
     _write(f"tunebase: {message}\n")
+
+
+def _is_terminal() -> bool:
+    """A notebook or a logger replaces the stream, although the process may still have its terminal."""
+    with suppress(OSError, ValueError, AttributeError):
+        return sys.stderr.isatty()
+    return False
 
 
 def _write(text: str) -> None:

@@ -81,9 +81,8 @@ def _prune_configs(
         if _is_launching(tuner) and isinstance(configs, list | tuple):
             keywords = args[0] if args else kwargs["kwargs"]
             search = _begin_search(capture, tuner, keywords, list(configs))
-            left = search.narrow(
-                tuner, partial(_time_config, unhooked_bench, tuple(tuner.nargs.values()), keywords)
-            )
+            bench = partial(_time_config, unhooked_bench, tuple(tuner.nargs.values()), keywords)
+            left = search.narrow(tuner, keywords, bench)
             return configs if len(left) == len(configs) else left
     return configs
 

@@ -44,7 +44,7 @@ def revision_of(tuner: Any) -> Revision:
     """A sweep that launches this kernel finds the same revision."""
     if tuner not in _revisions:
         revision = RevisionFinder(jit_function(tuner), None).revision()
-        if revision.hash is None or tuner.base_fn.__module__.partition(".")[0] in ("torch", "triton"):
+        if revision.hash is None or str(tuner.base_fn.__module__).partition(".")[0] in ("torch", "triton"):
             revision = _revision_of_text(tuner)
         _revisions[tuner] = revision
     return _revisions[tuner]

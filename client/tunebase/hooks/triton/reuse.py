@@ -22,7 +22,7 @@ def spellings_of(config: Any) -> list[JsonObject]:
     return spellings
 
 
-def launch_once(tuner: Any, bench: Callable[[Any, Any], Any], config: Any) -> None:
+def launch_once(tuner: Any, bench: Callable[[Any, Any], Any], config: Any, keywords: dict[str, Any]) -> None:
     """Goes through Triton's own `_bench`, which restores whatever a launch changes."""
     failures: list[Exception] = []
 
@@ -36,5 +36,7 @@ def launch_once(tuner: Any, bench: Callable[[Any, Any], Any], config: Any) -> No
     double = copy.copy(tuner)
     double.do_bench = once
     bench(double, config)
+    # Triton zeroes after a search. There is none if its disk cache answers or, in 3.9, one config is left.
+    tuner.pre_hook({**tuner.nargs, **keywords, **config.all_kwargs()}, reset_only=True)
     if failures:
         raise failures.pop()

@@ -37,7 +37,7 @@ class TritonSearch:
 
             self._fast = fast.FastSearch(compiler, self._recording) if fast.can_be_fast(tuner) else None
 
-    def narrow(self, tuner: Any, bench: Bench) -> list[Any]:
+    def narrow(self, tuner: Any, keywords: dict[str, Any], bench: Bench) -> list[Any]:
         """The candidates that are still worth a look, given what the fleet knows."""
 
         def prepare(configs: list[Any]) -> None:
@@ -47,7 +47,7 @@ class TritonSearch:
         def try_out(config: Any) -> None:
             if self._fast:
                 self._fast.wait_for(config)
-            launch_once(tuner, bench, config)
+            launch_once(tuner, bench, config, keywords)
 
         if reuse := current_reuse("triton"):
             left = reuse.shortlist(self._problem, self._candidates, spellings_of, try_out, prepare).take()
@@ -68,7 +68,7 @@ class TritonSearch:
                 # Triton only takes the minimum. Other tuners may keep what they get, so theirs is real.
                 return [self._winner_ms] * 3 if is_for_triton else bench(tuner, config)
             if self._timings is None:  # Only now is it certain that no cache has answered.
-                self._timings = self._search_fast(tuner, bench)
+                self._timings = self._search_fast(tuner, bench, is_for_triton=is_for_triton)
             if id(config) in self._timings:
                 return self._timings[id(config)]
             if self._fast:
@@ -86,14 +86,17 @@ class TritonSearch:
         with guard("triton"):
             self._recording.finish()
 
-    def _search_fast(self, tuner: Any, bench: Bench) -> dict[int, Any]:
-        """Starts every compilation. It also takes the timings, unless the kernel has its own benchmarker."""
+    def _search_fast(self, tuner: Any, bench: Bench, *, is_for_triton: bool) -> dict[int, Any]:
+        """Starts every compilation. It also takes the timings, unless the kernel has its own benchmarker.
+
+        A subclass that calls `_bench` itself may pass other arguments for each config, or keep the timings.
+        """
         if self._fast:
             from tunebase.hooks.triton import fast
 
             try:
                 self._fast.compile(tuner, bench, self._candidates)
-                if timer := fast.timer_for(tuner):
+                if is_for_triton and (timer := fast.timer_for(tuner)):
                     return self._fast.screen_and_final(tuner, bench, self._candidates, timer)
             except Exception as error:  # If it is the kernel's, the usual search raises it again.
                 self._fast = None

@@ -33,6 +33,36 @@ def make_kernel(latencies, tuner=None):
     ), timed
 
 
+def make_counter(tuner=None):
+    @triton.jit
+    def counter(count, n, BLOCK: tl.constexpr):
+        tl.store(count, tl.load(count) + 1)
+
+    def do_bench(launch, quantiles):
+        launch()
+        return [1.0] * 3
+
+    configs = [triton.Config({"BLOCK": block}) for block in (16, 32)]
+    return (tuner or Autotuner)(
+        counter, counter.arg_names, configs, ["n"], ["count"], None, do_bench=do_bench
+    )
+
+
+def answered_by_a_cache():
+    """Triton's disk cache, which the interpreter turns off, answers after pruning and zeroes nothing."""
+
+    class Cached(Autotuner):
+        def __init__(self, *args, **kwargs):
+            super().__init__(*args, **kwargs)
+            self.cache_results = True
+
+        def check_disk_cache(self, key, configs, bench):
+            self.cache[key] = configs[0]
+            return True
+
+    return Cached
+
+
 def descriptor(dtype):
     return TensorDescriptor.from_tensor(torch.ones(16, 16, dtype=dtype), [16, 16])
 

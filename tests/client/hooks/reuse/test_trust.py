@@ -1,8 +1,11 @@
 """What is handed back to `triton.autotune` must be right for the job that takes it."""
 
+import io
+import os
 import runpy
 import sys
 import uuid
+from contextlib import redirect_stderr
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -105,6 +108,34 @@ def test_a_tuner_that_keeps_timings_gets_only_real_ones(job, kernels):
     job(FAST_32)
     assert job({16: 3.0, 32: 1.25, 64: 2.0}, tuner=kernels.keeping_tuner()) == (32, [32])
     assert kernels.kept == {32: 1.25}
+
+
+def test_the_trial_launch_leaves_nothing_in_an_argument_that_is_reset(kernels, fleet, job):
+    for tuner in (None, None, kernels.answered_by_a_cache()):
+        kernel, count = kernels.make_counter(tuner), kernels.torch.zeros(1)
+        with tunebase.capture(fleet.url, reuse=True):
+            kernel[(1,)](count, job.n)
+        assert count.item() == 1
+
+
+def test_progress_is_shown_on_a_terminal_alone_and_is_erased(job, monkeypatch):
+    monkeypatch.setattr("tunebase.hooks.core.summary._PROGRESS_AFTER_S", -1)
+    screen, terminal = os.openpty()
+    with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(terminal, "w") as stream:
+        with redirect_stderr(stream):
+            job(FAST_32)
+        said = b""
+        while b"spent tuning" not in said:
+            said += shown.read(4096)
+    *progress, last_line = said.decode().removesuffix("\r\n").split("\r")[1:]
+    assert [line.partition(" (")[0] for line in progress] == [
+        f"tunebase: tuning scripted, {done} of 3" for done in (1, 2, 3)
+    ]
+    assert last_line.startswith("\x1b[Ktunebase: reused 0 winners")
+    monkeypatch.setattr(os, "isatty", lambda _: True)  # as in a notebook that was started from a terminal
+    with redirect_stderr(io.StringIO()) as notebook:
+        job(FAST_32, width=2)
+    assert notebook.getvalue().startswith("tunebase: reused 0 winners")
 
 
 def test_a_subclass_that_prunes_further_has_the_last_word(job, kernels):
