@@ -29,13 +29,13 @@ def asks(x, BLOCK: tl.constexpr):
     tl.store(x + tl.arange(0, BLOCK), 1.0 if has_gpu() else 0.0)
 """
 RANKS = """
-import json, os, sys, uuid
+import contextlib, json, os, sys, uuid
 import kernels, psutil, triton
 from triton.backends.compiler import GPUTarget
 from tunebase._tuning.live import client
 
-def compile_(kernel):
-    source = triton.compiler.ASTSource(kernel, {"x": "*fp32", "BLOCK": "constexpr"}, {"BLOCK": 64})
+def compile_(kernel, block=64):
+    source = triton.compiler.ASTSource(kernel, {"x": "*fp32", "BLOCK": "constexpr"}, {"BLOCK": block})
     return triton.compile(source, target=GPUTarget("cuda", 90, 32))
 
 def as_a_rank(cache):
@@ -46,11 +46,30 @@ def as_a_rank(cache):
 
 job = str(uuid.uuid4())
 first, second = as_a_rank("cache0"), as_a_rank("cache1")
+
+def after_half_a_message():
+    def send_half(buffer):
+        os.write(client._link.connection.fileno(), buffer[:10])
+        raise KeyboardInterrupt
+
+    os.environ["TRITON_CACHE_DIR"] = os.path.abspath("cache2")
+    compilation = client.compilation_in(lambda: compile_(kernels.fill, 128))
+    compiler = client.CompileClient(job, print)
+    client._link.connection._send = send_half
+    with contextlib.suppress(KeyboardInterrupt):
+        compiler.wait([compilation])
+    compiler.wait([compilation])
+    os.environ["TRITON_CACHE_DIR"] = os.path.abspath("cache1")
+    return compilation.result.job == compilation.job.name and not compilation.result.files
+
+another_rank, client._SILENCE_S = client.connect(job), 20
+is_left_to_the_program = after_half_a_message()
 triton.compiler.ASTSource.make_ir = None  # From here on, nothing can be compiled in this process.
 servers = [p for p in psutil.process_iter(["cmdline", "cwd"])
            if "tunebase._tuning.live.server" in (p.info["cmdline"] or ()) and p.info["cwd"] == os.getcwd()]
 print(json.dumps({
     "is_compiled_once": first == second and first.seconds > 0,
+    "is_left_to_the_program": is_left_to_the_program,
     "own_files": list(compile_(kernels.fill).metadata_group.values()),
     "asks_about_the_gpu": client.compilation_in(lambda: compile_(kernels.asks)),
     "pool": [p.pid for server in servers for p in (server, *server.children(recursive=True))],
@@ -78,6 +97,10 @@ def test_ranks_with_caches_of_their_own_share_one_compilation(report):
 
 def test_a_kernel_that_asks_about_the_gpu_is_left_to_the_program(report):
     assert report["asks_about_the_gpu"] is None
+
+
+def test_ctrl_c_amid_a_submission_stalls_neither_the_server_nor_the_next_search(report):
+    assert report["is_left_to_the_program"]
 
 
 def test_the_pool_ends_when_its_job_is_killed(report):

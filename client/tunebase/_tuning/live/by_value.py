@@ -62,7 +62,7 @@ class _KernelPickler(cloudpickle.Pickler):  # type: ignore[misc]
             return NotImplemented
         if isinstance(value, BoundConstexprFunction):
             raise pickle.PicklingError("a bound constexpr function has no name")
-        home = value.__name__ if isinstance(value, ModuleType) else value.__module__
+        home = value.__name__ if isinstance(value, ModuleType) else value.__module__ or "__main__"
         if _is_in_every_worker(home):
             if isinstance(value, JITCallable):
                 return pkgutil.resolve_name, (f"{home}:{value.__qualname__}",)

@@ -3,9 +3,10 @@
 import functools
 import hashlib
 import os
+import socket
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -117,9 +118,10 @@ class CompileClient:
         results = {}
         try:
             if connection := self._send("wait", [each.job.name for each in compilations]):
-                if not connection.poll(_SILENCE_S):
-                    raise TimeoutError(f"no answer in {_SILENCE_S} s")
-                results = {result.job: result for result in connection.recv()}
+                with _closed_if_interrupted(connection):
+                    if not connection.poll(_SILENCE_S):
+                        raise TimeoutError(f"no answer in {_SILENCE_S} s")
+                    results = {result.job: result for result in connection.recv()}
         except (EOFError, OSError) as error:
             self._fail(error)
         for each in compilations:
@@ -132,12 +134,13 @@ class CompileClient:
         if self._has_failed:
             return None
         try:
-            if _link.connection is None or _link.owner != (self._job, os.getpid()):
+            if _link.connection is None or _link.connection.closed or _link.owner != (self._job, os.getpid()):
                 _link.connection, _link.owner = (
                     Connection(connect(self._job).detach()),
                     (self._job, os.getpid()),
                 )
-            _link.connection.send(message)
+            with _closed_if_interrupted(_link.connection):
+                _link.connection.send(message)
         except OSError as error:
             self._fail(error)
             return None
@@ -152,6 +155,18 @@ def build_launcher(compilation: Compilation) -> None:
     """Triton 3.6 runs a C compiler for each kernel's launcher. That can be done while the pool compiles."""
     with suppress(Exception):  # The launcher is in Triton's cache before the missing metadata is noticed.
         triton.runtime.driver.active.launcher_cls(compilation.source, SimpleNamespace())
+
+
+@contextmanager
+def _closed_if_interrupted(connection: Connection) -> Iterator[None]:
+    """A notebook goes on after Ctrl-C, and half a message would stall the server for every rank."""
+    try:
+        yield
+    except BaseException:
+        # Closing alone would not tell the server, while a forked process has a copy.
+        with connection, socket.fromfd(connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as end:
+            end.shutdown(socket.SHUT_RDWR)
+        raise
 
 
 def _copy_to_own_cache(compilation: Compilation, files: dict[str, str]) -> None:

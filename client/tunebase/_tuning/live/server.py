@@ -11,6 +11,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
+from tunebase._tuning.compile.messages import CompileResult
 from tunebase._tuning.compile.pool import COMPILER_ROLE, CompilePool
 from tunebase._tuning.live.address import is_own_user
 from tunebase._tuning.process.deadlines import Deadlines
@@ -77,6 +78,8 @@ class CompileServer:
     def _answer(self) -> None:
         for client, (names, due) in list(self._waiting.items()):
             results = [self._pool.finished[name] for name in names if name in self._pool.finished]
+            # These went to an earlier server, or were lost with a connection. The client compiles them.
+            results += [CompileResult(name) for name in names if name not in self._needed]
             if results or time.monotonic() >= due:
                 del self._waiting[client]
                 with suppress(OSError):  # The next read finds that the client has gone.
