@@ -115,6 +115,8 @@ def take_among_launchers(reuse: Reuse, tuner: Any, args: Sequence[Any], kwargs: 
     tuner.compile_results = [
         each for each in tuner.compile_results if any(each.config is one.config for one in left.candidates)
     ]
+    if left.offer and left.offer.winner is None:
+        tuner.save_cache_hook = None  # as for a generated kernel
     if left.is_decided:
         tuner.reset_to_zero_args(*args, **kwargs)  # as after a search
         _mark(left.candidates[0].config, is_final=True)

@@ -22,7 +22,8 @@ def precompile(
 ) -> Wait:
     """`given` holds the arguments of `make_precompile_fn`, and `as_usual` calls it for some choices."""
     choices = given["choices"]
-    if len(given["self"].lookup(choices, given["name"], given["inputs_key"], benchmark=None)) == len(choices):
+    key = given.get("benchmark_inputs_key") or given["inputs_key"]
+    if len(given["self"].lookup(choices, given["name"], key, benchmark=None)) == len(choices):
         return dict  # Inductor has their timings in its cache.
     ours = {}
     for choice in choices:

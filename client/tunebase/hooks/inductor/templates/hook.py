@@ -72,7 +72,8 @@ def _search(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     def time_choices() -> Any:
         if len(remaining) < len(given["choices"]):
             with suppress(sys.modules[_SELECTION].NoValidChoicesError):  # None of them runs here.
-                return original(**given | {"choices": remaining})
+                timings = original(**given | {"choices": remaining})
+                return sys.modules[_REUSE].with_libraries(timings, given["choices"])
         return original(*args, **kwargs)
 
     return watching.time_and_record(time_choices, given)

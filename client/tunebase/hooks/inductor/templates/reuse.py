@@ -58,8 +58,12 @@ def narrow(reuse: Reuse, given: Mapping[str, Any]) -> bool:
     offer = reuse.find(problem, [each[0] for each in hashes_of(choices, configs.__getitem__)])
     left = offer.shortlist(
         choices, configs.__getitem__, None if is_checked_later and not offer.winner else _compile
-    ).take()
-    if left.is_decided:
+    )
+    if not left.is_decided and selection().use_pipelined_autotuning():  # It waits for every choice's timing.
+        if left.offer:
+            offer.refuse("has untried rivals, and the pipeline times all or none")
+        return False
+    if left.take().is_decided:
         _winners[left.candidates[0]] = left.latency_ms or _UNKNOWN_MS
     _dropped.update(configs.keys() - left.candidates)
     return len(left.candidates) < len(choices)
@@ -89,8 +93,13 @@ def stand_in_timings(choices: Iterable[Any]) -> dict[Any, float] | None:
     """The winner's stored latency, and the libraries to fall back on. None if no choice has won."""
     if (winner := winner_among(choices)) is None:
         return None
-    libraries = {choice: math.inf for choice in choices if isinstance(choice, selection().ExternKernelCaller)}
-    return libraries | {winner: _winners[winner]}
+    return with_libraries({winner: _winners[winner]}, choices)
+
+
+def with_libraries(timings: dict[Any, float], choices: Iterable[Any]) -> dict[Any, float]:
+    """Inductor needs a library among the timings, in case the best template's layout does not fit."""
+    libraries = [choice for choice in choices if isinstance(choice, selection().ExternKernelCaller)]
+    return timings | {choice: math.inf for choice in libraries if choice not in timings}
 
 
 @functools.cache
