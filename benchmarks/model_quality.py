@@ -26,7 +26,6 @@ from tunebase_server.analysis.picking.table import table_of
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
-from tunebase_server.storage.reports.specializations import specialized
 
 TARGETS = {"heuristic, no timing": (1.03, 1.25), "suggest, 8 timed": (1.005, np.inf)}
 TARGETS_OF_KERNEL = {"softmax": {"heuristic, no timing": (1.025, np.inf)}}
@@ -98,9 +97,7 @@ def main():
     options = parser.parse_args()
     with Database(options.db).snapshot() as connection:
         reader = ResultReader(connection, ReadBudget(results=10**9, problems=10**9))
-        table = table_of(
-            specialized(connection, reader.whole_problems(Filters({"kernel": [options.kernel]})))
-        )
+        table = table_of(reader.whole_problems(Filters({"kernel": [options.kernel]})))
     if len(table.keys) < 2:
         sys.exit(f"{options.kernel} has timings on fewer than two shapes.")
 

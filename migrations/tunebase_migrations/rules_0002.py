@@ -11,7 +11,10 @@ JsonObject = dict[str, Any]
 FP32 = "torch.float32"
 
 _USUAL_COMPILERS = ("triton", "torch", "cuda", "rocm", "helion")
-_NO_COMPILER = re.compile(r".*driver.*|python|tunebase|(triton.)?dejavu|kernel.?tuner")
+_NO_COMPILER = re.compile(
+    r".*driver.*|python|tunebase|(triton.)?dejavu|kernel.?tuner|optuna|ray"
+    r"|numpy|scipy|pandas|transformers|diffusers|accelerate|torchvision|torchaudio"
+)
 
 
 def json_text(value: Any) -> str:

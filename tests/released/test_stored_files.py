@@ -101,6 +101,8 @@ def test_a_database_of_each_release_opens_whole(any_db, revision):
     folder = Path(__file__).with_name(revision)
     restore(folder, any_db)
     expected = json.loads((folder / "expected.json").read_text())
+    # This winner has only a final and its baseline only a screen. Older servers divided one by the other.
+    expected["answers"]["best"][1] |= {"baseline_ms": None, "speedup": None}
 
     with Server(any_db) as server:
         server.http.headers["Authorization"] = f"Bearer {expected['token']}"

@@ -10,8 +10,11 @@ from collections.abc import Mapping
 from typing import Any
 
 _USUAL_COMPILERS = ("triton", "torch", "cuda", "rocm", "helion")
-# Drivers, Python and the tuning tools do not change the code that a config compiles to.
-_NO_COMPILER = re.compile(r".*driver.*|python|tunebase|(triton.)?dejavu|kernel.?tuner")
+# These do not change the code that a config compiles to. Any other name may be a compiler, so it counts.
+_NO_COMPILER = re.compile(
+    r".*driver.*|python|tunebase|(triton.)?dejavu|kernel.?tuner|optuna|ray"
+    r"|numpy|scipy|pandas|transformers|diffusers|accelerate|torchvision|torchaudio"
+)
 
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False).encode
 

@@ -29,6 +29,7 @@ def upgrade() -> None:
         sa.Column("config_hash", sa.Text(), nullable=False),
         sa.Column("role", sa.Text(), nullable=False),
         sa.Column("latency_ms", sa.Double()),
+        sa.Column("ranked_ms", sa.Double()),
         sa.Column("hosts", sa.BigInteger(), nullable=False),
         sa.Column("standing", sa.Text(), nullable=False),
         sa.Column("tallies", sa.Text(), nullable=False),
@@ -36,7 +37,7 @@ def upgrade() -> None:
     op.create_index(
         "ix_config_summaries_rank",
         "config_summaries",
-        ["problem_id", "environment_id", "role", "latency_ms", "config_hash"],
+        ["problem_id", "environment_id", "role", "ranked_ms", "config_hash"],
     )
     op.create_table(
         "kernel_bans",

@@ -233,3 +233,22 @@ def test_each_of_many_ranks_sees_what_it_has_just_posted(fleet):
     with ThreadPoolExecutor(16) as pool:
         assert all(pool.map(rank, range(1, 17)))
     assert fleet.blocks() == [17]
+
+
+def test_a_looser_specialization_does_not_offer_what_a_closer_one_bars(fleet):
+    fleet.post({1: 1.0})
+    fleet.post({1: "wrong_result"}, specialization={"T": 1})
+    answer = fleet.ask(specialization={"T": 1, "H": 8})
+    assert (answer["items"], answer["barred"]) == ([], hashes(1))
+    assert fleet.blocks(specialization={"T": 2}) == [1]
+
+
+def test_a_ban_still_holds_once_more_of_the_specialization_is_known(fleet):
+    fleet.post({1: 1.0, 2: 2.0}, specialization={"T": 1})
+    fleet.rule("ban", 1)
+    known, other = {"T": 1, "H": 8}, {"T": 2, "H": 8}
+    for each in known, other:
+        fleet.post({1: 1.0, 2: 2.0}, specialization=each)
+    assert (fleet.blocks(specialization=known), fleet.blocks(specialization=other)) == ([2], [1])
+    fleet.rule("clear", 1)
+    assert fleet.blocks(specialization=known) == [1]

@@ -29,6 +29,22 @@ CASES = {
     "final replaces screen": ([[(1, 0.5), (2, 0.6), (1, 1.0, FINAL), (2, 0.9, FINAL)]], 2, 0.9),
     "screened out": ([[(1, 0.5), (2, 0.4), (3, 0.6), (1, 1.0, FINAL), (2, 0.9, FINAL)]], 2, 0.9),
     "screened out here, a finalist there": ([[(1, 0.6), (2, 0.9, FINAL)], [(1, 0.8, FINAL)]], 1, 0.7),
+    "slow finals do not lose to another's screens": (
+        [*[[(1, 1.0), (2, 1.03), (1, 1.11, FINAL)]] * 2, [(1, 1.0), (2, 1.03)]],
+        1,
+        1.11,
+    ),
+    "fast finals do not beat another's screens": ([[(2, 1.03), (2, 0.78, FINAL)], [(1, 1.0)]], 1, 1.0),
+    "finals decide while half the runs hold them": (
+        [[(1, 1.0), (2, 1.1), (1, 1.2, FINAL), (2, 1.15, FINAL)], [(1, 1.0), (2, 1.1)]],
+        2,
+        1.125,
+    ),
+    "one lucky final among steady screens": (
+        [[(1, 1.0, FINAL), (2, 0.01, FINAL)], *[[(1, 1.0), (2, 1.2)]] * 2],
+        1,
+        1.0,
+    ),
     "a copied timing is no evidence": ([[(1, 0.1, {"stage": "copied"}), (2, 1.0)]], 2, 1.0),
     "wrong once is wrong": ([[(1, "wrong_result", EARLY)], [(1, 0.1, LATE), (2, 1.0)]], 2, 1.0),
     "crashed after its timing": ([[(1, 0.1, EARLY), (2, 1.0)], [(1, "crashed", LATE)]], 2, 1.0),
@@ -50,6 +66,26 @@ def test_the_winner_in_every_order_of_arrival(api, case):
         post_runs(api, kernel, order)
         (best,) = api.items("best", kernel=kernel)
         assert (best["config"]["BLOCK"], best["latency_ms"]) == (block, pytest.approx(latency_ms))
+
+
+@pytest.mark.parametrize("offset", [1.11, 0.75])
+@pytest.mark.parametrize("slower_configs", [20, 5000], ids=["from results", "from summaries"])
+def test_the_winner_its_ties_and_its_speed_up_are_within_one_stage(api, kernel, offset, slower_configs):
+    screens = [(1, 1.0), (2, 1.001), (3, 1.03), (4, 2.0, {"baseline": "config"})]
+    slower = [(10 + each, 1.04 + each / 1e5) for each in range(slower_configs)]
+    with_a_final = [*screens, (1, offset, FINAL)]
+    post_runs(api, kernel, [with_a_final] * 4 + [screens + slower])  # Enough to leave the winner no spread.
+    (best,) = api.items("best", kernel=kernel)
+    assert (best["config"], best["latency_ms"]) == ({"BLOCK": 1}, offset)
+    assert (best["baseline_ms"], best["speedup"]) == pytest.approx((2 * offset, 2))
+    (tie,) = best["ties"]
+    assert (tie["config"], tie["latency_ms"]) == ({"BLOCK": 2}, pytest.approx(1.001 * offset))
+
+
+def test_a_baseline_that_shares_no_stage_with_the_winner_gives_no_speed_up(api, kernel):
+    post_runs(api, kernel, [[(1, 1.0, FINAL), (2, 2.0, {"baseline": "config"})]])
+    (best,) = api.items("best", kernel=kernel)
+    assert (best["baseline_ms"], best["speedup"]) == (None, None)
 
 
 def test_a_tie_goes_to_the_lowest_hash(api):
@@ -175,7 +211,7 @@ def test_standings(api, kernel):
 @pytest.mark.parametrize(
     ("runs", "ties"),
     [
-        ([[(1, 1.0), (2, 1.005), (3, 1.02)]], [2]),
+        ([[(1, 1.0), (2, 1.001), (3, 1.02)]], [2]),
         (
             [[(b, ms, {"samples": 900, "spread_ms": 0.01}) for b, ms in ((1, 1.0), (2, 1.001), (3, 1.005))]],
             [2],

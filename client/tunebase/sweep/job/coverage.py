@@ -1,14 +1,11 @@
 """Which of the configs that a sweep would time have no result, and which shards they belong to."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
-from typing import Any
 
-from tunebase._api.client import Client
 from tunebase._model.identity import config_hash
 from tunebase.sweep.engine.protocols import MissingConfigs
-from tunebase.sweep.job.options import JobOptions, SearchBudget
+from tunebase.sweep.job.options import SearchBudget
 from tunebase.sweep.job.prior_results import PriorResults
 from tunebase.sweep.search.shards import Shard, ShardAssignment
 from tunebase.sweep.spec.plan import KeyPlan, SweepPlan
@@ -46,16 +43,3 @@ class ShardCoverage:
         counts = [count for count in lacking.values() if count is not None]
         shards = [str(shard) for shard in lacking if shard.count > 1]
         return MissingConfigs(sum(counts) if len(counts) == len(lacking) else None, shards)
-
-
-def last_split(options: JobOptions, **filters: Any) -> tuple[int, set[Shard]]:
-    """The number of shards in the newest search that matches, and which of them have finished."""
-    count, finished = 0, set()
-    with Client(options.url, token=options.token, db=options.db) as client:
-        for run in client.runs(tuner="tunebase", **filters):
-            match = re.fullmatch(r"(\d{1,5})/([1-9]\d{0,4})", run["shard"] or "0/1")
-            if match and run["algorithm"] != "confirm":
-                count = count or int(match[2])
-                if run["finished_at"]:
-                    finished.add(Shard(int(match[1]), int(match[2])))
-    return count or 1, finished

@@ -1,5 +1,6 @@
 """Asks the server for earlier results of this kernel and environment. A sweep goes on if that fails."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from tunebase._model.errors import TunebaseError
 from tunebase._spool.folder import segment_paths, spool_folder
 from tunebase.sweep.job.options import JobOptions
 from tunebase.sweep.search.domain import SearchDomain
+from tunebase.sweep.search.shards import Shard
 from tunebase.sweep.spec.spec import Key
 from tunebase.sweep.worker.messages import SweepDescription
 
@@ -110,6 +112,23 @@ class ServerHistory:
     def finished_shards(self, group: str) -> set[str]:
         runs = self._ask(lambda: list(self._client.runs(group=group, kernel=self._kernel))) or []
         return {run["shard"] for run in runs if run["shard"] and run["finished_at"]}
+
+    def last_split(self) -> tuple[int, set[Shard]] | None:
+        """The number of shards in the newest search on this device, and which of them have finished."""
+        return self._ask(self._last_split)
+
+    def _last_split(self) -> tuple[int, set[Shard]]:
+        count, finished = 0, set()
+        device = self._environment["device"]["name"]
+        for run in self._client.runs(
+            tuner="tunebase", kernel=self._kernel, kernel_hash=self.kernel_hash, device=device
+        ):
+            match = re.fullmatch(r"(\d{1,5})/([1-9]\d{0,4})", run["shard"] or "0/1")
+            if match and run["algorithm"] != "confirm":
+                count = count or int(match[2])
+                if run["finished_at"]:
+                    finished.add(Shard(int(match[1]), int(match[2])))
+        return count or 1, finished
 
     def _ranking(self, key: Key) -> ServerRanking:
         question = {"kernel": self._kernel, "kernel_hash": self.kernel_hash, "key": key, **self._environment}

@@ -14,7 +14,7 @@ from tunebase._model.identity import canonical_json, config_hash, text_hash
 from tunebase.sweep.engine.engine import SweepEngine
 from tunebase.sweep.engine.protocols import CandidateSource, KeyReport, MissingConfigs, SweepResult
 from tunebase.sweep.job.candidates import SearchCandidates, StoredFinalists
-from tunebase.sweep.job.coverage import ShardCoverage, last_split
+from tunebase.sweep.job.coverage import ShardCoverage
 from tunebase.sweep.job.history import ServerHistory, ServerRanking
 from tunebase.sweep.job.options import JobOptions, SearchBudget
 from tunebase.sweep.job.prior_results import PriorResults
@@ -143,14 +143,8 @@ class SweepJob:
 
     def _find_missing(self) -> None:
         priors = [(key, self._prior_of_all_shards(key)) for key in self._keys]
-        if self._history.failure is None:
-            description = self._report.description
-            count, finished = last_split(
-                self._options,
-                kernel=description.kernel,
-                kernel_hash=self._history.kernel_hash,
-                device=description.run_facts["device"]["name"],
-            )
+        if split := self._history.last_split():
+            count, finished = split
             coverage = ShardCoverage(self._plan, self._budget, count)
             self._missing = {key.index: coverage.missing(key, prior, finished) for key, prior in priors}
 

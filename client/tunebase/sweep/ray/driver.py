@@ -79,7 +79,7 @@ class _ActorGroup:
         reports = []
         with closing(self._as_they_end(jobs)) as ends:
             for options, ended in ends:
-                name = f"shard {options.shard}" if options.shard else "the finalists' meeting"
+                name = f"shard {options.shard}" if options.shard else "the final"
                 for warning in ended.warnings:
                     if warning not in self._warned:
                         self._warned.add(warning)
@@ -119,7 +119,7 @@ class _ActorGroup:
         except self._ray.exceptions.RayError as error:
             reason = str(error).strip().rpartition("\n")[2]
             raise TunebaseError(
-                f"Ray could not run a share ({reason}). Every node needs this version of tunebase: in its "
+                f"Ray could not run a shard ({reason}). Every node needs this version of tunebase: in its "
                 "clone, run pip install '.[ray,worker]'. The results so far are kept."
             ) from None
         return ended

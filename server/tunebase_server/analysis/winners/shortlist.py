@@ -44,15 +44,17 @@ class Shortlister:
         for config, latency_ms in latencies.items():
             of_all_runs[config].append(latency_ms)
         self._runs += 1
-        self._eligible.update(finals or screens)
         if finals:
             self.runs_with_finals.add(outline.run_id)
+            self._marked.update(finals)
+        else:
+            self._eligible.update(screens)
         outline.fastest = sorted(finals or screens, key=latencies.__getitem__)[:MOST_TIES]
         outline.final = [] if is_shard else list(finals)
         outline.baselines = sorted(baselines)
 
     def shortlist(self, ruled_on: Collection[int]) -> set[int]:
-        """The configs that the winner depends on: those that may be barred, and the best of the rest."""
+        """The configs that the winner depends on: finalists, any that may be barred, and the best others."""
         in_doubt = self._marked.union(ruled_on)
         if self._runs > WINDOW:  # Latencies alone do not tell which runs count.
             return in_doubt.union(self.latencies)

@@ -49,6 +49,13 @@ class ConfigSummary(NamedTuple):
     # How many runs named it their winner with no timing.
     votes: int = 0
     baseline: str | None = None
+    # At least half of its runs took it into their final.
+    ranks_by_finals: bool = False
+
+    @property
+    def ranked_ms(self) -> float | None:
+        """Its latency in the stage that it is ranked in."""
+        return self.final_ms if self.ranks_by_finals else self.screen_ms
 
 
 def standing_of(tallies: Sequence[RunTally], ruling: StoredRuling | None) -> ConfigSummary:
@@ -84,6 +91,7 @@ def standing_of(tallies: Sequence[RunTally], ruling: StoredRuling | None) -> Con
         eligible=any(each.is_eligible for each in timed),
         votes=sum([each.is_selected for each in newest(tallies)]),
         baseline=baseline,
+        ranks_by_finals=2 * len(finals) >= len(timed) > 0,
     )
 
 
@@ -113,6 +121,7 @@ def _of_one_tally(tally: RunTally) -> ConfigSummary:
         eligible=tally.is_eligible,
         votes=int(tally.is_selected),
         baseline=tally.baseline,
+        ranks_by_finals=tally.is_final,
     )
 
 

@@ -233,10 +233,11 @@ config_summaries = Table(
     Column("config_hash", Text, nullable=False),
     Column("role", Text, nullable=False),
     Column("latency_ms", Double),
+    Column("ranked_ms", Double),
     Column("hosts", BigInteger, nullable=False),
     Column("standing", Text, nullable=False),
     Column("tallies", Text, nullable=False),
-    Index("ix_config_summaries_rank", "problem_id", "environment_id", "role", "latency_ms", "config_hash"),
+    Index("ix_config_summaries_rank", "problem_id", "environment_id", "role", "ranked_ms", "config_hash"),
 )
 
 winners = Table(

@@ -22,7 +22,6 @@ from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import configs, environments, kernels, results, run_problems, runs
 from tunebase_server.storage.listings import misses
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart, Taken, by_pair
-from tunebase_server.storage.reports.specializations import specialized
 
 _BUDGET = ReadBudget(results=300_000, results_a_problem=40_000, problems=2_000, parts=100_000)
 MOST_ITEMS = 50
@@ -162,7 +161,7 @@ def _read(
     for run_id in spaces.keys() & subject.runs_without_results:
         explainer.add_report(spaces[run_id])
     parts, originals = by_pair(subject.parts), _originals(connection, subject)
-    for problem in specialized(connection, reader.problems(subject.parts)):
+    for problem in reader.problems(subject.parts):
         of_problem = parts[subject.environment_id, problem.problem_id]
         declared = (spaces[part.run_id] for part in of_problem if part.run_id in spaces)
         largest = max(declared, key=lambda space: space.size or 0, default=None)

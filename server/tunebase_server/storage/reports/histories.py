@@ -20,7 +20,6 @@ from tunebase_server.storage.db.schema import (
 )
 from tunebase_server.storage.reports.measurements import ENVIRONMENT_COLUMNS, environment_from
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
-from tunebase_server.storage.reports.specializations import specialized
 
 _BUDGET = ReadBudget(results=150_000, problems=500)
 _FEWEST_PROBLEMS = 3
@@ -76,7 +75,7 @@ def newest_problems(
         bulk.among(run_problems.c.kernel_id, [each.kernel_id for each in sources]),
         at_least=_FEWEST_PROBLEMS,
     )
-    return specialized(connection, found), reader.coverage.problems_read
+    return found, reader.coverage.problems_read
 
 
 def last_ruling_us(connection: Connection, source: KernelHistory) -> int | None:

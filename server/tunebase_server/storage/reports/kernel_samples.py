@@ -16,7 +16,7 @@ from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import problems, run_problems, runs
 from tunebase_server.storage.reports.histories import histories
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, by_pair
-from tunebase_server.storage.reports.specializations import decoded, specialized
+from tunebase_server.storage.reports.specializations import decoded
 
 # As a `kernel_hash`, this names the revision whose source is unknown.
 NO_HASH = "unknown"
@@ -79,7 +79,7 @@ def sample(connection: Connection, filters: Filters) -> ShapeSample | None:
         )
     if reader.coverage.truncated:
         notes.append(f"the newest {len(taken):,} of {len(wanted):,} runs")
-    shapes = sorted(specialized(connection, reader.problems(taken)), key=lambda each: shape_order(each.shape))
+    shapes = sorted(reader.problems(taken), key=lambda each: shape_order(each.shape))
     return ShapeSample(chosen, shapes, list(map(comparable, shapes)), notes)
 
 

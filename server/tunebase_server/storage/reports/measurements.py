@@ -18,7 +18,7 @@ from tunebase_server.storage.winners.lookup import problem_id_of
 
 _PROBLEMS_AT_ONCE = 200
 ENVIRONMENT_COLUMNS = environments.c["label", "device", "versions", "timing"]
-
+_PROBLEMS = select(*problems.c["id", "key", "specialization"], *kernels.c["name", "hash"]).join(kernels)
 
 # An environment's id and a problem's.
 Pair = tuple[int, int]
@@ -51,8 +51,8 @@ def measured(
         row = connection.execute(environments.select().filter_by(id=environment_id)).one()
         environment = environment_from(row)
         for problem_ids in bulk.chunks([problem_id for _, problem_id in group], _PROBLEMS_AT_ONCE):
-            described = select(problems.c.id, kernels.c.name, kernels.c.hash, problems.c.key).join(kernels)
-            found = {p.id: p for p in connection.execute(described.where(problems.c.id.in_(problem_ids)))}
+            described = _PROBLEMS.where(problems.c.id.in_(problem_ids))
+            found = {p.id: p for p in connection.execute(described)}
             decided = dict(
                 decide_problems(
                     connection, environment_id, problem_ids, of_every_config=True, run_ids=run_ids
@@ -75,6 +75,7 @@ def measured(
                     configs=sorted(tried.values(), key=_fastest_first),
                     winner=tried[winner.config_id] if winner else None,
                     confirmed=bool(winner and winner.confirmed),
+                    specialization=msgspec.json.decode(problem.specialization or "null"),
                 )
 
 

@@ -1,27 +1,16 @@
 """Reads the specialisations of problems, and finds a key's problems."""
 
-from collections.abc import Iterable, Iterator
-
 import msgspec
-from sqlalchemy import Connection, bindparam, exists, select
+from sqlalchemy import Connection, exists, select
 
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.measured import KernelHistory, MeasuredProblem
+from tunebase_server.analysis.measured import KernelHistory
 from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key
 from tunebase_server.storage.db.schema import problems, run_problems, runs
-
-_OF_PROBLEM = select(problems.c.specialization).where(problems.c.id == bindparam("problem"))
 
 
 def decoded(text: str | None) -> JsonObject | None:
     return msgspec.json.decode(text) if text else None
-
-
-def specialized(connection: Connection, found: Iterable[MeasuredProblem]) -> Iterator[MeasuredProblem]:
-    for each in found:
-        yield each._replace(
-            specialization=decoded(connection.scalar(_OF_PROBLEM, {"problem": each.problem_id}))
-        )
 
 
 def specializations_of(

@@ -8,7 +8,7 @@ import msgspec
 from sqlalchemy import Connection, select, union
 
 from tunebase._model.bundle import Winner
-from tunebase._model.identity import canonical_json, device_identity, environment_versions
+from tunebase._model.identity import canonical_json, config_hash, device_identity, environment_versions
 from tunebase._model.lookup import Winners, WinnersRequest
 from tunebase._model.records import JsonObject
 from tunebase._tuners.specialization import serves
@@ -136,7 +136,13 @@ def _choose(asked: WinnersRequest, made: list[tuple[WinnerSource, _SourceAnswer]
         # All of them serve, so one with as many members as the job's is the job's own.
         if made and len(made[0][0].specialization or ()) == len(asked.specialization):
             return [made[0][1]]
-        return [_SourceAnswer(won[0])] if won else [offer for _, offer in made]
+        barred: set[str] = set()
+        for _, offer in made:
+            # What a closer specialisation bars is not taken from a looser one.
+            if offer.winner and config_hash(offer.winner.config) not in barred:
+                return [offer]
+            barred.update(offer.barred)
+        return [offer for _, offer in made if not offer.winner]
     if not won:
         return [offer for _, offer in made]
     chosen = won[-1]  # That of the unknown specialisation, if it has one.

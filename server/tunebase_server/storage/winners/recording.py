@@ -67,12 +67,8 @@ def _winner_row(outcome: DecidedProblem, texts: Mapping[int, str]) -> TableRow |
         return None
     best = outcome.standings[winner.config_id]
     ties = [
-        {
-            "config": Raw(texts[c]),
-            "config_hash": outcome.hashes[c],
-            "latency_ms": outcome.standings[c].latency_ms,
-        }
-        for c in winner.ties
+        {"config": Raw(texts[c]), "config_hash": outcome.hashes[c], "latency_ms": latency_ms}
+        for c, latency_ms in winner.ties.items()
     ]
     speedup = winner.baseline_ms / best.latency_ms if winner.baseline_ms and best.latency_ms else math.inf
     return {

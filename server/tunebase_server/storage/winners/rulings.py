@@ -4,8 +4,10 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 from sqlalchemy import Connection, exists, or_, select, text, tuple_
 
+from tunebase._tuners.specialization import serves
 from tunebase_server.analysis.winners.standing import StoredRuling
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Condition, Filters, Id, device_matches
@@ -28,6 +30,17 @@ _REPLACE = (
     "(problem_id, environment_id, config_id) DO UPDATE SET "
     "ruling = excluded.ruling, reason = excluded.reason, made_us = excluded.made_us, overridden_by = NULL"
 )
+
+# A ban also covers each specialisation that its problem serves, since a newer client may know more members.
+_RULED = problems.alias("ruled")
+_OF_THE_KEY = (
+    select(*rulings.c["environment_id", "config_id", "made_us", "ruling"])
+    .add_columns(*problems.c["id", "specialization"], _RULED.c.specialization.label("ruled_on"))
+    .where(_RULED.c.key_digest == problems.c.key_digest, rulings.c.problem_id == _RULED.c.id)
+    .where((_RULED.c.id == problems.c.id) | (rulings.c.ruling == "ban"))
+)
+
+_decode = msgspec.json.decode
 
 Subject = tuple[int, int, int]
 
@@ -67,12 +80,16 @@ def rule(connection: Connection, ruled_on: list[Subject], ruling: str, reason: s
 
 
 def rulings_on(connection: Connection, pairs: Collection[Pair]) -> dict[Pair, dict[int, StoredRuling]]:
-    """By pair and config, the ruling in force: the later of the problem's own and a ban for all shapes."""
+    """By pair and config, the ruling in force: the later of the problem's own and any ban that covers it."""
     problem_ids, environment_ids = {pair[1] for pair in pairs}, {pair[0] for pair in pairs}
-    own = select(*rulings.c["environment_id", "problem_id", "config_id", "made_us", "ruling"]).where(
-        bulk.among(rulings.c.problem_id, problem_ids), bulk.among(rulings.c.environment_id, environment_ids)
+    of_key = _OF_THE_KEY.where(
+        bulk.among(problems.c.id, problem_ids), bulk.among(rulings.c.environment_id, environment_ids)
     )
-    found = [((row[0], row[1]), row[2], StoredRuling(row[4], row[3])) for row in connection.execute(own)]
+    found = [
+        ((row.environment_id, row.id), row.config_id, StoredRuling(row.ruling, row.made_us))
+        for row in connection.execute(of_key)
+        if serves(_decode(row.ruled_on or "null"), _decode(row.specialization or "null"))
+    ]
     named = (
         select(problems.c.id, *kernel_bans.c["device", "config_id", "made_us"])
         .where(bulk.among(problems.c.id, problem_ids), kernels.c.id == problems.c.kernel_id)

@@ -21,7 +21,8 @@ from tunebase_server.storage.winners.tallying import Pair, config_hashes
 _CONFIGS_AT_ONCE = 500
 _MOST_NAMED = 1000
 _REPLACE = "(problem_id, environment_id, config_id) DO UPDATE SET " + ", ".join(
-    f"{name} = excluded.{name}" for name in ("role", "latency_ms", "hosts", "standing", "tallies")
+    f"{name} = excluded.{name}"
+    for name in ("role", "latency_ms", "ranked_ms", "hosts", "standing", "tallies")
 )
 
 _table = config_summaries
@@ -62,7 +63,7 @@ def merge(
                 continue
             standing = standing_of(tallies, None)
             gained += standing.latency_ms is not None
-            figures = _role(standing), standing.latency_ms, standing.hosts
+            figures = _role(standing), standing.latency_ms, standing.ranked_ms, standing.hosts
             texts = json_text(standing), json_text(tallies)
             rows.append((pair[1], pair[0], config_id, hashes[config_id], *figures, *texts))
         bulk.insert(connection, _table, bulk.to_columns(_table.c.keys(), rows), _REPLACE)
@@ -84,8 +85,8 @@ def shortlist(connection: Connection, pair: Pair, ruled: Rulings, min_hosts: int
     of_role = select(_table.c.config_id).where(of_pair(_table, pair))
     if min_hosts > 1:
         of_role = of_role.where(_table.c.hosts >= min(min_hosts, WINDOW + 1))
-    fastest = of_role.filter_by(role="eligible").order_by(*_table.c["latency_ms", "config_hash"])
-    found = set(connection.scalars(fastest.limit(MOST_TIES + 1 + len(ruled))))
+    fastest = of_role.order_by(*_table.c["ranked_ms", "config_hash"]).limit(MOST_TIES + 1 + len(ruled))
+    found = {c for stage in ("screen", "final") for c in connection.scalars(fastest.filter_by(role=stage))}
     if found <= ruled.keys():
         found.update(connection.scalars(of_role.filter_by(role="named").limit(_MOST_NAMED)))
     return found
@@ -94,7 +95,7 @@ def shortlist(connection: Connection, pair: Pair, ruled: Rulings, min_hosts: int
 def barred(connection: Connection, pair: Pair, *, timed: bool) -> set[int]:
     """The configs that their results bar, rulings aside: all, or those that have a timing."""
     query = select(_table.c.config_id).where(of_pair(_table, pair)).filter_by(role="barred")
-    return set(connection.scalars(query.where(_table.c.latency_ms >= 0) if timed else query))
+    return set(connection.scalars(query.where(_table.c.ranked_ms >= 0) if timed else query))
 
 
 def standings(
@@ -126,6 +127,9 @@ def _standing(row: Sequence[Any], ruled: Rulings) -> ConfigSummary:
 
 
 def _role(standing: ConfigSummary) -> str:
+    """That of a config which may win by its timings is the stage that it is ranked in."""
     if standing.barred:
         return "barred"
-    return "eligible" if standing.eligible else "named" if standing.votes else "other"
+    if standing.eligible:
+        return "final" if standing.ranks_by_finals else "screen"
+    return "named" if standing.votes else "other"

@@ -19,7 +19,6 @@ from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, kernels, problems, runs
 from tunebase_server.storage.reports.measurements import Pair, environment_from
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart, by_pair
-from tunebase_server.storage.reports.specializations import specialized
 
 _MOST_NAMED = 8
 
@@ -102,7 +101,7 @@ def compare_environments(
 
 
 def _read(connection: Connection, reader: ResultReader, parts: list[RunPart]) -> MeasuredProblem | None:
-    return next(iter(list(specialized(connection, reader.problems(reader.take(parts))))), None)
+    return next(iter(list(reader.problems(reader.take(parts)))), None)
 
 
 def _side(connection: Connection, side: str, known: dict[int, EnvironmentFacts]) -> tuple[set[int], bool]:

@@ -15,7 +15,6 @@ from tunebase_server.analysis.compare.common import Comparison
 from tunebase_server.analysis.compare.gains import TuningGain, gains
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart
-from tunebase_server.storage.reports.specializations import specialized
 
 _AGAINST = {
     "baseline": "baseline: the one that the sweep names.",
@@ -35,7 +34,7 @@ class ModelComparison(Comparison, kw_only=True):
 
 def compare_backends(connection: Connection, filters: Filters) -> BackendComparison:
     reader = ResultReader(connection, ReadBudget())
-    problems = specialized(connection, reader.problems(reader.take(reader.find(filters))))
+    problems = reader.problems(reader.take(reader.find(filters)))
     compared = [backend_speedups(problem) for problem in problems]
     items = [each for of_problem in compared for each in of_problem]
     notes = []
