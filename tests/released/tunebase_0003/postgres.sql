@@ -28,6 +28,7 @@ CREATE TABLE public.config_summaries (
     config_hash text NOT NULL,
     role text NOT NULL,
     latency_ms double precision,
+    ranked_ms double precision,
     hosts bigint NOT NULL,
     standing text NOT NULL,
     tallies text NOT NULL
@@ -413,23 +414,23 @@ INSERT INTO public.problem_summaries VALUES (2, 1, 2, false, '["exhaustive"]', N
 INSERT INTO public.problem_summaries VALUES (2, 2, 1, false, '[]', NULL, NULL);
 INSERT INTO public.problems VALUES (1, '5cae97470e79ca4c5c69d52378c2d1d7', 2, '{"M":512}', '5cae97470e79ca4c5c69d52378c2d1d7', NULL);
 INSERT INTO public.problems VALUES (2, '62aaf7f4e4d35adc866bc0b7400c2a8e', 1, '{"M":512}', '62aaf7f4e4d35adc866bc0b7400c2a8e', NULL);
-INSERT INTO public.results VALUES (1, 0, 2, 2, 1798537424921845, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 1, 2, 1, 1798537424921845, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unfinished', 'screen', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 2, 2, 1, 1798537424921845, NULL, 0.30000000000000004, 0.01, 9, NULL, 64, NULL, NULL, NULL, NULL, true, 'ok', 'final', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 3, 2, 3, 1798537424921845, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'crashed', 'screen', NULL, NULL, 'é
+INSERT INTO public.results VALUES (1, 0, 2, 2, 1798539135235914, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 1, 2, 1, 1798539135235914, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unfinished', 'screen', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 2, 2, 1, 1798539135235914, NULL, 0.30000000000000004, 0.01, 9, NULL, 64, NULL, NULL, NULL, NULL, true, 'ok', 'final', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 3, 2, 3, 1798539135235914, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'crashed', 'screen', NULL, NULL, 'é
 ', '{"signal":11}');
-INSERT INTO public.results VALUES (1, 4, 1, 1, 1798537424921845, 1767225601500000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (2, 0, 2, 2, 1798537425025705, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
-INSERT INTO public.run_problems VALUES (1, 1, 2, 1, 1, 0, 1798537424921845);
-INSERT INTO public.run_problems VALUES (1, 2, 1, 3, 2, 1, 1798537424921845);
-INSERT INTO public.run_problems VALUES (2, 2, 1, 1, 1, 0, 1798537425025705);
-INSERT INTO public.runs VALUES (1, '00000000-0000-0000-0000-000000000001', 1, 1798537424921845, 'b54ef12f686b04647f7b431692b4a385', 'gpu-01', 'tunebase', 'exhaustive', 'llama', 'job', NULL, NULL, 1767225600000000, NULL, '
+INSERT INTO public.results VALUES (1, 4, 1, 1, 1798539135235914, 1767225601500000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (2, 0, 2, 2, 1798539135339101, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
+INSERT INTO public.run_problems VALUES (1, 1, 2, 1, 1, 0, 1798539135235914);
+INSERT INTO public.run_problems VALUES (1, 2, 1, 3, 2, 1, 1798539135235914);
+INSERT INTO public.run_problems VALUES (2, 2, 1, 1, 1, 0, 1798539135339101);
+INSERT INTO public.runs VALUES (1, '00000000-0000-0000-0000-000000000001', 1, 1798539135235914, 'b54ef12f686b04647f7b431692b4a385', 'gpu-01', 'tunebase', 'exhaustive', 'llama', 'job', NULL, NULL, 1767225600000000, NULL, '
 "team":"serving"
 ', '{"name":"NVIDIA H100 80GB HBM3"}', '{"triton":"3.6.0"}', '{"statistic":"median","cache":"flushed","launch":"eager"}', '{"team":"serving"}', NULL, '{"size":1180591620717411303424}');
-INSERT INTO public.runs VALUES (2, '00000000-0000-0000-0000-000000000002', 2, 1798537425025705, '0fc1afd1001f2d48be353479043c7008', 'gpu-01', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"triton":"3.6.0"}', NULL, NULL, NULL, NULL);
-INSERT INTO public.tokens VALUES (1, '48f1874646efbd3f987f43dd92dfa15a2ec7d5f046b2956631d56f85f9f92812', 'write+read', 'write,read', 1798537425664305, NULL);
+INSERT INTO public.runs VALUES (2, '00000000-0000-0000-0000-000000000002', 2, 1798539135339101, '0fc1afd1001f2d48be353479043c7008', 'gpu-01', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"triton":"3.6.0"}', NULL, NULL, NULL, NULL);
+INSERT INTO public.tokens VALUES (1, '1690b1816a4970142218c7dd51123c88e342dad2932b79e01386b93017b7d6c6', 'write+read', 'write,read', 1798539135889446, NULL);
 INSERT INTO public.winners VALUES (1, 1, 1, 1, NULL, NULL, NULL, 1, 1, 1, NULL, false, false, NULL, '[]');
-INSERT INTO public.winners VALUES (2, 1, 1, 0.30000000000000004, 0.01, 2, 9, 1, 1, 2, true, true, false, 6.666666666666666, '[]');
+INSERT INTO public.winners VALUES (2, 1, 1, 0.30000000000000004, 0.01, NULL, 9, 1, 1, 2, true, true, false, NULL, '[]');
 INSERT INTO public.winners VALUES (2, 2, 2, 2, NULL, 2, NULL, 1, 1, 1, NULL, false, false, 1, '[]');
 SELECT pg_catalog.setval('public.changes_id_seq', 1, false);
 SELECT pg_catalog.setval('public.configs_id_seq', 3, true);
@@ -488,7 +489,7 @@ ALTER TABLE ONLY public.tokens
 ALTER TABLE ONLY public.winners
     ADD CONSTRAINT winners_pkey PRIMARY KEY (problem_id, environment_id);
 CREATE INDEX ix_changes_problem ON public.changes USING btree (problem_id, environment_id);
-CREATE INDEX ix_config_summaries_rank ON public.config_summaries USING btree (problem_id, environment_id, role, latency_ms, config_hash);
+CREATE INDEX ix_config_summaries_rank ON public.config_summaries USING btree (problem_id, environment_id, role, ranked_ms, config_hash);
 CREATE INDEX ix_kernel_bans_kernel ON public.kernel_bans USING btree (kernel);
 CREATE INDEX ix_kernels_hash ON public.kernels USING btree (hash);
 CREATE INDEX ix_kernels_name ON public.kernels USING btree (name);
