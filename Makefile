@@ -8,8 +8,9 @@ SETTINGS := pyproject.toml constraints.txt
 demo: .venv/.installed-demo
 	$(BIN)/tunebase demo
 
+# The tests run Schemathesis as a command. Its pytest plugin would only slow each worker's start.
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses auto --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
+	$(BIN)/pytest -p no:schemathesis --numprocesses auto --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,17 @@ from support.server import Server
 BACKENDS = ("sqlite", "postgres")
 # Under pytest-xdist, short files at the end keep every worker busy until the last moment.
 _LONGEST_FIRST = ("web", "test_docs.py", "sweep", "hooks", "server", "cli", "client")
+_STARTUP_FOLDER = str(Path(__file__).parent / "support" / "startup")
+
+
+def pytest_configure():
+    """The tests start hundreds of processes, so each must be cheap."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    search_path = dict.fromkeys([*os.environ.get("PYTHONPATH", "").split(os.pathsep), _STARTUP_FOLDER])
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, search_path))
+    # Idle threads of OpenMP and OpenBLAS would spin, on a core that another test needs.
+    os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_THREAD_TIMEOUT="4")
+    gc.set_threshold(50_000)  # This process lives long, and its garbage holds files open.
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -38,8 +50,6 @@ def pytest_runtest_setup(item):
 def _no_settings_from_outside():
     for name in [name for name in os.environ if name.startswith("TUNEBASE_")]:
         del os.environ[name]
-    # The tests start hundreds of processes, each of which would compile the project again.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(autouse=True)

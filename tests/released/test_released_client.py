@@ -60,7 +60,8 @@ def old_python(release, tmp_path_factory):
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
 
     def run(url, *arguments):
-        env = os.environ | {"PYTHONPATH": str(folder / "client"), "TUNEBASE_URL": url}
+        search_path = os.pathsep.join([str(folder / "client"), os.environ["PYTHONPATH"]])
+        env = os.environ | {"PYTHONPATH": search_path, "TUNEBASE_URL": url}
         command = [sys.executable, *map(str, arguments)]
         done = subprocess.run(command, env=env, cwd=folder, capture_output=True, text=True, timeout=120)
         assert done.returncode == 0, done.stderr

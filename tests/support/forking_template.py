@@ -1,5 +1,6 @@
 """The process that `forking` forks from. Its standard input is a socket, on which requests arrive."""
 
+import atexit
 import gc
 import importlib
 import json
@@ -7,16 +8,20 @@ import os
 import signal
 import socket
 import sys
+import threading
 
 from tunebase.cli import main
 
 SLOW_TO_IMPORT = (
     "alembic.command",
+    "alembic.config",
     "httpcore",
     "jinja2",
     "numpy",
+    "pyarrow.parquet",
     "rich.progress",
     "rich.table",
+    "sklearn.ensemble",
     "sqlalchemy.dialects.postgresql.psycopg",
     "sqlalchemy.dialects.sqlite",
     "tunebase._api.client",
@@ -58,9 +63,23 @@ def become_the_command(*files):
     sys.argv[1:] = arguments
 
 
+def run_the_command():
+    """Ends as Python does, but does not take the modules apart, which costs more than most commands."""
+    try:
+        main()
+    except SystemExit as leaving:
+        if not isinstance(leaving.code, int):
+            raise
+        threading._shutdown()
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(leaving.code)
+
+
 if __name__ == "__main__":
     for name in SLOW_TO_IMPORT:
         importlib.import_module(name)
     gc.freeze()
     become_the_command(*fork_for_each_request())
-    main()
+    run_the_command()

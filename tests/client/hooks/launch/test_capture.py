@@ -38,7 +38,10 @@ def stored(place, columns):
         ).rows
 
 
-def test_only_what_is_tuned_inside_the_block_is_recorded(tiny, place):
+@pytest.mark.parametrize("has_search_path", [False, True])
+def test_only_what_is_tuned_inside_the_block_is_recorded(tiny, place, monkeypatch, has_search_path):
+    if not has_search_path:
+        monkeypatch.delenv("PYTHONPATH")
     variables = dict(os.environ)
     tiny.tune(1)
     with tunebase.capture(**place, model="outer"):

@@ -77,7 +77,8 @@ def test_results_arrive_while_the_job_runs(fleet):
         assert job.communicate()[0] == "32\n"
 
 
-def test_a_traceback_reads_as_it_does_without_us(fleet):
+def test_a_traceback_reads_as_it_does_without_us(fleet, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")  # As for most users, there is no other sitecustomize.
     alone = subprocess.run([*TINY, "raising"], capture_output=True, text=True)
     done = tunebase("run", "--url", fleet.url, "--model", "raising", *TINY, "raising")
     assert "ZeroDivisionError" in alone.stderr
