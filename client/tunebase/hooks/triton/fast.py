@@ -96,9 +96,12 @@ class FastSearch:
 
         timings = {}
         double = copy.copy(tuner)
-        for config in self._as_compiled(configs):
-            double.do_bench = partial(screen, config)
-            timings[id(config)] = self.time(double, bench, config)
+        try:
+            for config in self._as_compiled(configs):
+                double.do_bench = partial(screen, config)
+                timings[id(config)] = self.time(double, bench, config)
+        finally:  # The calls refer back to the copy, a cycle that would keep the tensors and the timer.
+            double.do_bench = None
         if len(screened) > 1:
             finals = sampling.final(sample, sampling.contenders(screened), None, effort=_FINAL_EFFORT)
             self._record_finals(configs, finals)

@@ -1,9 +1,12 @@
 """Searches under `--fast` with Triton's real compiler: on a GPU, or with a driver that launches nothing."""
 
+import gc
 import json
+import linecache
 import os
 import sys
 import threading
+import weakref
 from pathlib import Path
 
 import fast_helpers
@@ -14,6 +17,7 @@ import triton.language as tl
 import triton.testing
 from triton.compiler import ASTSource
 from triton.runtime.autotuner import Autotuner
+from triton.tools.tensor_descriptor import TensorDescriptor
 from triton_search import StubDriver
 
 from tunebase.hooks.core import guard
@@ -75,6 +79,60 @@ def search(name, amount, **options):
         "compiled_here": list(compiled_here),
         "is_right": bool((total == 1 + amount).all() and count == 64),
     }
+    remains = weakref.ref(total)
+    del total
+    report[name]["is_freed"] = remains() is None
+
+
+class OwnBench(Autotuner):
+    """Each call must time the config that it names, and no other."""
+
+    def _bench(self, *args, config, **kwargs):
+        launched.clear()
+        timings = super()._bench(*args, config=config, **kwargs)
+        report.setdefault("launched for each call", []).append(launched[-1:])
+        return timings
+
+
+CELL = """
+import enum, typing, triton, triton.language as tl
+
+class Mode(enum.Enum):
+    PLAIN = 1
+    DOUBLE = 2
+
+DOUBLE = tl.constexpr(Mode.DOUBLE)
+
+class Scale(typing.NamedTuple):
+    factor: int
+
+def set_block(arguments):
+    arguments["tiles"].block_shape = [arguments["BLOCK"]]
+
+@triton.jit
+def negate(x):
+    return -x
+
+@triton.autotune([triton.Config({"BLOCK": block}, pre_hook=set_block) for block in (32, 64)], ["MODE"])
+@triton.jit
+def odd(tiles, pair, MODE: tl.constexpr, BLOCK: tl.constexpr, SCALE: tl.constexpr, ACT: tl.constexpr):
+    x = ACT(tiles.load([0])) * SCALE.factor + pair[1]
+    if MODE == DOUBLE:
+        x *= 2
+    tl.store(pair[0] + tl.arange(0, BLOCK), x)
+"""
+
+
+def search_with_odd_arguments():
+    """The kernel is defined as in a notebook. Returns what the pool left to this process."""
+    linecache.cache["<cell>"] = (len(CELL), None, CELL.splitlines(keepends=True), "<cell>")
+    cell = {"__name__": "__main__"}
+    exec(compile(CELL, "<cell>", "exec"), cell)
+    x = torch.ones(64, device=DEVICE)
+    compiled_here.clear()
+    constants = {"MODE": cell["Mode"].DOUBLE, "SCALE": cell["Scale"](3), "ACT": cell["negate"]}
+    cell["odd"][(1,)](TensorDescriptor.from_tensor(x, [16]), (torch.zeros_like(x), 5), **constants)
+    return list(compiled_here)
 
 
 def compile_server():
@@ -112,9 +170,13 @@ def main():
         return [{256: 5.0, 512: 7.0}[launched[-1]]] * 3
 
     search("own do_bench", 2, do_bench=judge, blocks=(256, 512))
+    search("own _bench", 2, tuner=OwnBench, blocks=(256, 512))
+    report["odd arguments"] = search_with_odd_arguments()
     launched.append(256)
+    gc.disable()
     for name in ("cached", "cached again"):
         search(name, 2, cache_results=True, blocks=(256, 512))
+    gc.enable()
     if DEVICE == "cuda":
         slow = {"do_bench": triton.testing.do_bench.__call__}
         report["memory"] = [peak_memory(lambda: search("m", 1)), peak_memory(lambda: search("m", 1, **slow))]

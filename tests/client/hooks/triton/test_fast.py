@@ -54,9 +54,21 @@ def test_a_kernels_own_benchmarker_is_the_judge(job):
     assert (search["timings"], search["compiled_here"]) == ({"256": 5.0, "512": 7.0}, [])
 
 
+def test_a_subclass_that_calls_bench_itself_has_each_config_timed_when_it_asks(job):
+    assert job.report["launched for each call"] == [[256], [512]]
+
+
+def test_the_pool_compiles_a_notebooks_kernel_with_descriptors_tuples_enums_and_functions(job):
+    assert job.report["odd arguments"] == []
+
+
 def test_tritons_own_cache_gets_the_choice(job):
     assert job.report["cached again"]["timings"] == job.report["cached"]["timings"]
-    assert len(job.runs) == 4 + 2 * job.is_on_a_gpu
+    assert len(job.runs) == 6 + 2 * job.is_on_a_gpu
+
+
+def test_the_arguments_are_freed_without_the_garbage_collector(job):
+    assert job.report["cached"]["is_freed"]
 
 
 def test_a_search_goes_on_without_the_pool(job):
