@@ -48,6 +48,19 @@ def test_a_config_that_was_added_is_timed_against_the_winner_alone(report):
     assert report["given one more"]["timings"] == 2
 
 
+def test_a_prediction_is_where_a_search_starts_or_with_no_budget_its_answer(report, fleet):
+    assert report["seed"] in [each["config"] for each in fleet.items("results", model="helion: seeded")]
+    assert report["seeded"]["timings"] > 1
+    assert (report["budget 0"]["timings"], report["budget 0"]["is_right"]) == (0, True)
+    assert report["budget 0"]["config"]["num_warps"] == 16
+
+
+def test_a_barred_config_is_left_out_of_a_search(report, fleet):
+    results = fleet.items("results", model="helion: barred")
+    assert {each["status"] for each in results if each["config"] in report["bars"]} == {"skipped"}
+    assert report["barred"]["is_right"]
+
+
 def test_strides_and_settings_set_searches_apart_but_a_seed_does_not(report):
     found = report["specializations"]
     assert found["seed"] == found["plain"]

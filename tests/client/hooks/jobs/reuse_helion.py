@@ -5,6 +5,7 @@ import json
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import helion_search  # First, since it makes Helion importable on torch 2.11.
 import msgspec
@@ -69,7 +70,10 @@ def use_wall_clock():
 
 def on_cpu(url):
     from tunebase._model.bundle import Winner, encode_bundle
+    from tunebase._model.identity import config_hash
+    from tunebase._model.lookup import Winners
     from tunebase.hooks.core.guard import swallowed
+    from tunebase.hooks.reuse.sources import ServerSource
 
     use_wall_clock()
     x = torch.arange(64, dtype=torch.float32)
@@ -92,6 +96,18 @@ def on_cpu(url):
     step("given one more again", x[:32], **more)
     with tunebase.Client(url) as client:
         stored = list(client.best(kernel="accumulate", key={"input_shapes": [[64], [64]]}))
+    seed = stored[0]["config"] | {"block_sizes": [8], "num_warps": 16}
+    for name, answer, budget in [
+        ("seeded", Winners([], predicted=[seed]), 1),
+        ("budget 0", Winners([], predicted=[seed]), 0),
+        ("barred", Winners([], barred=[config_hash(each["config"]) for each in stored]), None),
+    ]:
+        with (
+            mock.patch.object(ServerSource, "ask", return_value=answer),
+            tunebase.capture(url, reuse=True, budget=budget, model=f"helion: {name}"),
+        ):
+            report[name] = launch(x)
+    report["seed"], report["bars"] = seed, [each["config"] for each in stored]
     report["accepted"] = accepted_changes(x, report["first"]["config"])
     report["specializations"] = specializations(x)
     bundle = Path("bundle.json")
