@@ -29,7 +29,7 @@ def asks(x, BLOCK: tl.constexpr):
     tl.store(x + tl.arange(0, BLOCK), 1.0 if has_gpu() else 0.0)
 """
 RANKS = """
-import contextlib, json, os, sys, uuid
+import contextlib, json, os, socket, sys, uuid
 import kernels, psutil, triton
 from triton.backends.compiler import GPUTarget
 from tunebase._tuning.live import client
@@ -44,6 +44,7 @@ def as_a_rank(cache):
     client.CompileClient(job, print).wait([compilation])
     return compilation.result
 
+socket.setdefaulttimeout(30)
 job = str(uuid.uuid4())
 first, second = as_a_rank("cache0"), as_a_rank("cache1")
 
@@ -70,6 +71,7 @@ servers = [p for p in psutil.process_iter(["cmdline", "cwd"])
 print(json.dumps({
     "is_compiled_once": first == second and first.seconds > 0,
     "is_left_to_the_program": is_left_to_the_program,
+    "is_blocking": os.get_blocking(client._link.connection.fileno()),
     "own_files": list(compile_(kernels.fill).metadata_group.values()),
     "asks_about_the_gpu": client.compilation_in(lambda: compile_(kernels.asks)),
     "pool": [p.pid for server in servers for p in (server, *server.children(recursive=True))],
@@ -101,6 +103,10 @@ def test_a_kernel_that_asks_about_the_gpu_is_left_to_the_program(report):
 
 def test_ctrl_c_amid_a_submission_stalls_neither_the_server_nor_the_next_search(report):
     assert report["is_left_to_the_program"]
+
+
+def test_a_default_timeout_of_the_programs_sockets_does_not_make_a_long_message_fail(report):
+    assert report["is_blocking"]
 
 
 def test_the_pool_ends_when_its_job_is_killed(report):

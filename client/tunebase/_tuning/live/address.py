@@ -23,6 +23,7 @@ def connect(job: str) -> socket.socket:
         with socket.socket(socket.AF_UNIX) as listener:
             is_ours = _listens(listener, address)
             connection = socket.socket(socket.AF_UNIX)
+            connection.settimeout(None)  # The program may have set a default, which makes it non-blocking.
             if connection.connect_ex(address) == 0 and is_own_user(connection):
                 if is_ours:
                     _start_server(listener)
