@@ -150,6 +150,10 @@ def test_pipelined_timings_count_once_for_ops_that_are_alike(job):
     assert {result["latency_ms"] for result in results} == {0.25}
 
 
+def test_the_pipeline_times_every_choice_when_some_could_be_left_out(job):
+    assert len(job.results("pipelined with a bar")) == len(job.results("pipelined"))
+
+
 def test_compile_workers_are_hooked(job):
     assert job.said["worker is hooked"] is True
 

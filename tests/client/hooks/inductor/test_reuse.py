@@ -113,12 +113,39 @@ def test_a_job_that_descends_goes_on_from_a_winner_that_did_not(said):
     assert (said["descent again"]["timings"], said["descent again"]["tally"]) == (0, REUSED)
 
 
+def test_a_config_for_another_gpu_is_compiled_as_asked(said):
+    assert said["override"] == [["tuner", "config"], {"cc_override": 80}]
+
+
+def test_a_budget_compiles_and_times_the_first_predictions_that_the_kernel_accepts(said, fleet):
+    assert sorted(each["config"]["XBLOCK"] for each in fleet.items("results", model="reuse: budget")) == [
+        64,
+        512,
+    ]
+    assert len(said["budget"]["compiled"]) == 2
+    assert "predicted 1, tuned 0" in said["budget"]["last_line"]
+    assert said["budget 0"]["timings"] == 0
+    assert [config["XBLOCK"] for config in launched(said["budget 0"], "triton_poi")] == [64]
+
+
+def test_a_library_that_the_budget_left_out_can_still_stand_in_for_a_template(said, fleet):
+    (result,) = fleet.items("results", model="reuse: budget for a template")
+    assert result["config"]["backend"] == "triton"
+    assert said["is timed"] == {"TritonTemplateCaller": True, "ExternKernelCaller": False}
+
+
+def test_all_choices_are_timed_if_no_predicted_one_fits_the_gpu(said, fleet):
+    results = fleet.items("results", model="reuse: templates too large")
+    assert [each["config"]["backend"] for each in results if each["status"] == "ok"] == ["extern"]
+
+
 def test_under_fast_the_pool_compiles_the_configs_and_their_neighbours(said, fleet):
     step = said["fast descent"]
     algorithms = {run["algorithm"] for run in fleet.items("runs", model="reuse: fast descent")}
-    assert algorithms == {"exhaustive", "coordinate_descent"}
+    assert algorithms == {"coordinate_descent"}
     assert step["tally"] == "tuned 1"
     assert step["compiled_here"] <= 1 < step["timings"]  # the one to start from
+    assert said["fast pointwise"]["compiled_here"] == 0 < said["fast pointwise"]["timings"]
 
 
 def test_under_fast_the_pool_compiles_the_templates(said, fleet):

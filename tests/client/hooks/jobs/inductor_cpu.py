@@ -1,11 +1,12 @@
 """Tunes in every way that Inductor can without a GPU. Each step is captured under its name as the model."""
 
+import io
 import json
 import pickle
 import sys
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, redirect_stderr
 from pathlib import Path
 from unittest import mock
 
@@ -19,8 +20,11 @@ from torch._inductor.compile_worker.subproc_pool import SubprocPool
 from torch._inductor.runtime import hints, triton_heuristics
 
 import tunebase
+from tunebase._model.identity import config_hash
+from tunebase._model.lookup import Winners
 from tunebase.hooks.core import guard, runs
 from tunebase.hooks.inductor.kernels import recording
+from tunebase.hooks.reuse.sources import ServerSource
 
 url, report_path = sys.argv[1:]
 report = {}
@@ -152,7 +156,7 @@ def in_subprocess():
             compiled(lambda x: x @ x, 96, 96, **MM, autotune_in_subproc=True)
 
 
-def pipelined():
+def pipelined(size=112):
     def submit(*_):
         future = Future()
         future.set_result(0.25)
@@ -171,7 +175,17 @@ def pipelined():
         mock.patch.object(select_algorithm, "use_pipelined_autotuning", return_value=True),
     ):
         pool.return_value.submit = submit
-        compiled(lambda x: x @ x @ x, 112, 112, **MM, benchmark_epilogue_fusion=False)
+        compiled(lambda x: x @ x @ x, size, size, **MM, benchmark_epilogue_fusion=False)
+
+
+def pipelined_with_a_bar():
+    answer = Winners([], barred=[config_hash({"backend": "extern", "call": "mm"})])
+    with (
+        mock.patch.object(ServerSource, "ask", return_value=answer),
+        redirect_stderr(io.StringIO()),  # for the capture's last line
+        tunebase.capture(reuse=True),
+    ):
+        pipelined(120)
 
 
 with tunebase.capture(url):
@@ -190,6 +204,7 @@ step("mm", lambda: compiled(lambda x: x @ x, 64, 64, **MM))
 step("failing templates", failing_templates)
 step("subprocess", in_subprocess)
 step("pipelined", pipelined)
+step("pipelined with a bar", pipelined_with_a_bar)
 gpu.shared_limit(4096)
 step("user", user_kernel)
 step("uncaptured", user_kernel, is_captured=False)

@@ -71,7 +71,7 @@ def install():
     benchmarking.benchmarker.__class__ = benchmarking.InductorBenchmarker
     environment._accelerator = lambda kind, index: {"name": NAME}
     torch.cuda.max_memory_allocated = torch.cuda.memory_allocated = lambda: 0
-    torch.utils._triton.has_triton = lambda: True
+    torch.utils._triton.has_triton = lambda **_: True
     config.cpu_backend = "triton"
     config.use_static_triton_launcher = False
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 import sys
 import tempfile
@@ -15,7 +16,7 @@ import msgspec
 import torch
 import triton
 import triton.language as tl
-from torch._inductor import config, select_algorithm, utils
+from torch._inductor import config, ir, select_algorithm, utils
 from torch._inductor.async_compile import AsyncCompile
 from torch._inductor.codegen.cpu_device_op_overrides import CpuDeviceOpOverrides
 from torch._inductor.compile_worker.subproc_pool import SubprocPool
@@ -24,7 +25,10 @@ from torch.nn.attention.flex_attention import flex_attention
 
 import tunebase
 from tunebase._model.bundle import Winner, encode_bundle
+from tunebase._model.lookup import Winners
+from tunebase.hooks.inductor.kernels import hook
 from tunebase.hooks.inductor.templates.problem import revision_of
+from tunebase.hooks.reuse.sources import ServerSource
 
 url, folder = sys.argv[1], Path(sys.argv[2])
 report, compiled_here = {}, []
@@ -65,6 +69,11 @@ def step_with(name, work, kernel, changes, is_whole=False, **options):
     step(name, work, bundle=bundle, **options)
 
 
+def step_predicting(name, work, configs, **options):
+    with mock.patch.object(ServerSource, "ask", return_value=Winners([], predicted=configs)):
+        step(name, work, reuse=True, **options)
+
+
 def compiled(function, *shape, **options):
     torch.compile(function, options=options, dynamic=False)(torch.ones(shape))
 
@@ -79,6 +88,18 @@ def reduction():
 
 def mm():
     compiled(lambda x: x @ x, 72, 72, **MM)
+
+
+def mm_noting_timings():
+    choice_timings = ir.MultiTemplateBuffer.choice_timings
+
+    def note(*args, **kwargs):
+        timings = choice_timings(*args, **kwargs)
+        report["is timed"] = {type(choice).__name__: ms < math.inf for choice, ms in timings.items()}
+        return timings
+
+    with mock.patch.object(ir.MultiTemplateBuffer, "choice_timings", note):
+        mm()
 
 
 def mm_with_epilogues():
@@ -144,6 +165,12 @@ def failing(owner, name, is_doomed):
         yield
 
 
+def override_passes_through():
+    """From torch 2.14 on, Inductor can compile a config for another GPU."""
+    with tunebase.capture(url):
+        return hook._compile(lambda *args, **kwargs: [args, kwargs], "tuner", "config", cc_override=80)
+
+
 def flex_revisions():
     """Each compilation is stopped at the choice, before the C++ compiler would run."""
     revisions = []
@@ -168,6 +195,7 @@ with tunebase.capture(url):
     workers = SubprocPool(1)
 worker_is_ready = workers.submit(gpu.install)
 report["flex revisions"] = flex_revisions()
+report["override"] = override_passes_through()
 gpu.install()
 effort.listen()
 step("first", everything)
@@ -209,6 +237,14 @@ step_with("library", mm, "mm", {"backend": "extern", "call": "mm"}, is_whole=Tru
 step_with("not a choice", mm, "mm", template | {"BLOCK_M": 512}, is_whole=True)
 with failing(select_algorithm.TritonTemplateCaller, "precompile", lambda _: True):
     step_with("uncompilable choice", mm, "mm", template, is_whole=True)
+
+guesses = [report["winners"][name] | ODD for name in report["winners"] if name.startswith("triton_poi")]
+guesses = [guesses[0] | {"XBLOCK": block} for block in (48, 64, 512, 128)]  # No kernel accepts the first.
+step_predicting("budget", pointwise, guesses, budget=2)
+step_predicting("budget 0", pointwise, guesses, budget=0)
+step_predicting("budget for a template", mm_noting_timings, [template], budget=1)
+with failing(triton_heuristics.TritonCompileResult, "make_launcher", lambda _: True):
+    step_predicting("templates too large", mm, [template], budget=1, fast=True)
 with tunebase.capture(url, fast=True):  # These kernels are new, so Triton's cache does not have them.
     step(
         "fast descent",
@@ -217,5 +253,6 @@ with tunebase.capture(url, fast=True):  # These kernels are new, so Triton's cac
         ),
         verbose=True,
     )
+    step("fast pointwise", lambda: compiled(lambda x: x.abs() + 2, 60_000), verbose=True)
     step("fast mm", lambda: compiled(lambda x: x @ x, 80, 80, **MM), verbose=True)
 (folder / "report.json").write_text(json.dumps(report))
