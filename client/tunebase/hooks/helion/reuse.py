@@ -15,6 +15,7 @@ from tunebase.hooks.core.problem import TunerProblem
 from tunebase.hooks.helion.accepted import accepted_config
 from tunebase.hooks.helion.problem import problem_before_search
 from tunebase.hooks.reuse.lookup import Reuse
+from tunebase.hooks.reuse.offer import Offer
 
 
 def winner_for(reuse: Reuse, search: Any, during_search: ExitStack) -> Any:
@@ -30,7 +31,7 @@ def winner_for(reuse: Reuse, search: Any, during_search: ExitStack) -> Any:
     offer = reuse.find(problem)
     known = [config for values in offer.configs if (config := accepted_config(search, values)) is not None]
     left = offer.shortlist(
-        known, lambda config: [helion.config(config.config)], partial(_launch_on_copies, search)
+        known, lambda config: [helion.config(config.config)], partial(_try_out, search, offer)
     )
     if left.take().is_decided:
         return left.candidates[0]
@@ -52,9 +53,9 @@ def _among_given_configs(reuse: Reuse, problem: TunerProblem, search: Any) -> An
     if any(keep(config) not in (config, None) for config in search.configs):
         return None  # The filter rewrites configs, so the candidates are not those that were given.
     candidates = [config for config in search.configs if keep(config)]
-    left = reuse.shortlist(
-        problem, candidates, partial(_spellings, search), partial(_launch_on_copies, search)
-    )
+    spellings = partial(_spellings, search)
+    offer = reuse.find_among(problem, candidates, spellings)
+    left = offer.shortlist(candidates, spellings, partial(_try_out, search, offer))
     if left.take().is_decided:
         return left.candidates[0]
     search.configs = left.candidates or search.configs
@@ -73,8 +74,18 @@ def _unless_barred(barred: frozenset[str], own_filter: Any, config: Any) -> Any:
     return None if config is None or config_hash(helion.config(config.config)) in barred else config
 
 
-def _launch_on_copies(search: Any, config: Any) -> None:
+def _try_out(search: Any, offer: Offer, config: Any) -> None:
     """Triton compiles only at the first launch, and the kernel may write to its arguments."""
     clone = import_module("helion.autotuner.benchmark_provider")._clone_args
     launch = search.kernel.compile_config(config, allow_print=False)
-    launch(*clone(search.args, search.kernel.env.process_group_name))
+    copies = clone(search.args, search.kernel.env.process_group_name)
+    output = launch(*copies)
+    # No search will check this prediction, and it was right only for another problem.
+    if (
+        offer.winner is None
+        and offer.settings.options.budget == 0
+        and search.settings.autotune_accuracy_check
+    ):
+        search._prepare()
+        if not search.benchmark_provider._validate_against_baseline(config, output, copies):
+            raise ValueError("The output differs from the baseline's.")

@@ -82,6 +82,15 @@ class Reuse:
         )
         return Offer(self.settings, problem, best, barred, answer)
 
+    def find_among(
+        self,
+        problem: TunerProblem,
+        candidates: Sequence[Candidate],
+        spellings: Callable[[Candidate], list[JsonObject]],
+    ) -> Offer:
+        hashes = hashes_of(candidates, spellings)
+        return self.find(problem, list(dict.fromkeys(filter(None, chain(*zip_longest(*hashes))))))
+
     def shortlist(
         self,
         problem: TunerProblem,
@@ -91,8 +100,7 @@ class Reuse:
         prepare: Callable[[list[Candidate]], object] = id,
     ) -> Shortlist[Candidate]:
         """Asks about these candidates, and narrows them as `Offer.shortlist` does."""
-        hashes = hashes_of(candidates, spellings)
-        offer = self.find(problem, list(dict.fromkeys(filter(None, chain(*zip_longest(*hashes))))))
+        offer = self.find_among(problem, candidates, spellings)
         return offer.shortlist(candidates, spellings, try_out, prepare)
 
 

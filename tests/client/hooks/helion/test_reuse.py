@@ -55,6 +55,11 @@ def test_a_prediction_is_where_a_search_starts_or_with_no_budget_its_answer(repo
     assert report["budget 0"]["config"]["num_warps"] == 16
 
 
+def test_a_prediction_that_fails_the_accuracy_check_is_not_taken_untimed(report):
+    assert report["wrong prediction"]["timings"] > 1
+    assert report["wrong prediction"]["is_right"]
+
+
 def test_a_barred_config_is_left_out_of_a_search(report, fleet):
     results = fleet.items("results", model="helion: barred")
     assert {each["status"] for each in results if each["config"] in report["bars"]} == {"skipped"}

@@ -107,6 +107,17 @@ def on_cpu(url):
             tunebase.capture(url, reuse=True, budget=budget, model=f"helion: {name}"),
         ):
             report[name] = launch(x)
+    with (
+        mock.patch.object(ServerSource, "ask", return_value=Winners([], predicted=[seed])),
+        tunebase.capture(url, reuse=True, budget=0, model="helion: wrong"),
+    ):
+        verdicts = [AssertionError("planted")]  # The prediction is checked first.
+
+        def check(*_):
+            if verdicts:
+                raise verdicts.pop()
+
+        report["wrong prediction"] = launch(x, autotune_baseline_accuracy_check_fn=check)
     report["seed"], report["bars"] = seed, [each["config"] for each in stored]
     report["accepted"] = accepted_changes(x, report["first"]["config"])
     report["specializations"] = specializations(x)
