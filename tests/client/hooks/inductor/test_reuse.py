@@ -128,6 +128,15 @@ def test_a_budget_compiles_and_times_the_first_predictions_that_the_kernel_accep
     assert [config["XBLOCK"] for config in launched(said["budget 0"], "triton_poi")] == [64]
 
 
+def test_a_budget_holds_when_the_pool_compiles(fleet, said):
+    results = fleet.items("results", model="reuse: fast budget")
+    assert sorted(each["config"]["XBLOCK"] for each in results) == [64, 512]
+
+
+def test_a_budget_leaves_a_split_size_as_inductor_estimated_it(said):
+    assert said["split sizes"] == [64, 16, 16]
+
+
 def test_a_library_that_the_budget_left_out_can_still_stand_in_for_a_template(said, fleet):
     (result,) = fleet.items("results", model="reuse: budget for a template")
     assert result["config"]["backend"] == "triton"

@@ -241,6 +241,12 @@ with failing(select_algorithm.TritonTemplateCaller, "precompile", lambda _: True
 guesses = [report["winners"][name] | ODD for name in report["winners"] if name.startswith("triton_poi")]
 guesses = [guesses[0] | {"XBLOCK": block} for block in (48, 64, 512, 128)]  # No kernel accepts the first.
 step_predicting("budget", pointwise, guesses, budget=2)
+step_predicting("fast budget", lambda: compiled(lambda x: x.abs() + 3, 60_000), guesses, budget=2, fast=True)
+report["split sizes"] = []
+for budget in (None, 0, 4):
+    with tunebase.capture(url, reuse=True, budget=budget):
+        size = triton_heuristics.CoordescTuner.autotune_single_field(lambda size: abs(size - 64), 16, 8)
+    report["split sizes"].append(size)
 step_predicting("budget 0", pointwise, guesses, budget=0)
 step_predicting("budget for a template", mm_noting_timings, [template], budget=1)
 with failing(triton_heuristics.TritonCompileResult, "make_launcher", lambda _: True):

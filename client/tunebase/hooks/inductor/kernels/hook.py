@@ -12,7 +12,7 @@ from typing import Any
 from tunebase.hooks.core import session
 from tunebase.hooks.core.compiler import current_compiler
 from tunebase.hooks.core.guard import guard
-from tunebase.hooks.core.registry import Original, named_arguments, require, wrap
+from tunebase.hooks.core.registry import Original, named_arguments, require, wrap, wrap_unbound
 from tunebase.hooks.inductor.kernels import watching
 from tunebase.hooks.reuse import current_reuse
 
@@ -28,6 +28,8 @@ def install(heuristics: ModuleType) -> None:
     wrap(tuner, "bench", _bench)
     wrap(tuner, "autotune_to_one_config", _choose)
     wrap(tuner, "_dynamic_scale_rblock", _add_smaller_blocks)
+    if hasattr(heuristics.CoordescTuner, "autotune_single_field"):
+        wrap_unbound(heuristics.CoordescTuner, "autotune_single_field", _choose_split_size)
 
 
 def _precompile(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -119,6 +121,14 @@ def _bench(original: Original, tuner: Any, launcher: Any, /, *args: Any, **kwarg
             if is_barred(tuner, launcher.config):
                 return math.inf
     return watching.time_and_record(original, tuner, launcher, *args, **kwargs)
+
+
+def _choose_split_size(original: Original, /, *args: Any, **kwargs: Any) -> Any:
+    """Inductor tunes a whole kernel for each split size of a mix-order reduction, which no budget allows."""
+    if (reuse := current_reuse("inductor")) and reuse.settings.options.budget is not None:
+        with guard("inductor"):
+            return named_arguments(original, args, kwargs)["init_val"]
+    return original(*args, **kwargs)
 
 
 def _add_smaller_blocks(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -16,6 +16,7 @@ from tunebase._model.identity import canonical_json, config_hash
 from tunebase._model.records import JsonObject
 from tunebase._tuners.inductor import kernel_in_module
 from tunebase._tuners.triton_text import parse_config
+from tunebase.hooks.core.compiler import current_compiler
 from tunebase.hooks.core.guard import guard
 from tunebase.hooks.inductor.kernels.accepted import DESCENDING, accepted, is_same
 from tunebase.hooks.inductor.kernels.problem import load_function, problem_of, problem_on
@@ -69,6 +70,7 @@ def load_in_worker(load: Callable[[], Any], configs: list[JsonObject], count: in
         offered = _offered(tuner)
         if _would_search(tuner, offered):
             wanted = _accepted_among(tuner, offered, configs)[:count]
+            _start_in_pool(tuner, None, wanted)
             if results := _all_compiled(tuner, wanted, None):
                 tuner.compile_results, tuner.configs = results, None
                 setattr(tuner, _OFFERED, offered)
@@ -88,7 +90,12 @@ def take_before_loading(reuse: Reuse, tuner: Any, reload: Reload) -> CompiledSho
     candidates += [each for each in offered if not any(is_same(each, config) for config in offer.configs)]
     results: list[Any] = []
     shortlist = partial(reuse.shortlist, problem) if offer.may_be_extended else offer.shortlist
-    left = shortlist(candidates, _spellings, lambda config: results.append(_compiled(tuner, config, reload)))
+    left = shortlist(
+        candidates,
+        _spellings,
+        lambda config: results.append(_compiled(tuner, config, reload)),
+        partial(_start_in_pool, tuner, reload),
+    )
     if left.offer is None:
         if set_aside:
             _restore(tuner, offered, reload)
@@ -141,6 +148,17 @@ def _lacks_descent(tuner: Any, offer: Offer) -> bool:
 
 def _accepted_among(tuner: Any, offered: list[Any], configs: list[JsonObject]) -> list[Any]:
     return [found for config in configs if (found := accepted(tuner, offered, config))]
+
+
+def _start_in_pool(tuner: Any, reload: Reload, configs: list[Any]) -> None:
+    """Under `--fast`, the configs compile side by side."""
+    done = {str(result.config) for result in tuner.compile_results}
+    missing = [config for config in configs if str(config) not in done]
+    if len(missing) > 1 and (compiler := current_compiler("inductor")):
+        from tunebase.hooks.inductor.kernels.fast import compilations_of
+
+        load_function(tuner, reload)
+        compilations_of(compiler, tuner).start(tuner, copy.deepcopy(missing))
 
 
 def _all_compiled(tuner: Any, configs: list[Any], reload: Reload) -> list[Any]:
