@@ -55,7 +55,8 @@ def compare(name, ours, stock, target):
     is_met = speedup >= target and kernel_time <= KERNEL_TIME[name] and is_same
     print(
         f"{name}: first step {speedup:.1f}x faster (target {target}x), kernel time {kernel_time:.3f}x "
-        f"(target {KERNEL_TIME[name]}x), {'the same' if is_same else 'ANOTHER'} output: {'met' if is_met else 'MISSED'}"
+        f"(target {KERNEL_TIME[name]}x), {'the same' if is_same else 'ANOTHER'} output: "
+        f"{'met' if is_met else 'MISSED'}"
     )
     return is_met
 

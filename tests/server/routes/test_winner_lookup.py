@@ -252,3 +252,14 @@ def test_a_ban_still_holds_once_more_of_the_specialization_is_known(fleet):
     assert (fleet.blocks(specialization=known), fleet.blocks(specialization=other)) == ([2], [1])
     fleet.rule("clear", 1)
     assert fleet.blocks(specialization=known) == [1]
+
+
+def test_a_sweeps_wrong_result_bars_a_config_for_the_jobs_that_know_their_specialization(fleet):
+    fleet.post({1: 1.0, 2: 2.0}, specialization={"T": 1})
+    fleet.post({1: "wrong_result", 2: 2.0, 3: "wrong_result", 4: "crashed"})
+    (winner,) = fleet.ask(specialization={"T": 1}, candidates=hashes(1, 2, 3, 4))["items"]
+    assert (winner["config"], winner["untried"]) == ({"BLOCK": 2}, hashes(4))
+    assert sorted(winner["barred"]) == sorted(hashes(1, 3))
+    assert fleet.ask(specialization={"T": 1})["why"] == "its winner gave a wrong result"
+    fleet.rule("clear", 1)
+    assert fleet.blocks(specialization={"T": 1}, candidates=hashes(1, 2)) == [1]

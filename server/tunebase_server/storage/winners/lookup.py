@@ -47,6 +47,7 @@ class _SourceAnswer(NamedTuple):
     barred: Collection[str] = ()
     # The configs that are known not to be barred, whatever is banned on all shapes.
     cleared: Collection[str] = ()
+    wrong: Collection[str] = ()  # barred for a wrong result
 
 
 def problem_id_of(
@@ -117,8 +118,7 @@ def _look_up(connection: Connection, asked: WinnersRequest, sources: Sequence[Wi
     )
     offers = []
     for group in by_environment.values():
-        made = [(source, _offer(connection, asked, source, candidates)) for source in group]
-        offers += _choose(asked, [(source, offer) for source, offer in made if offer])
+        offers += _choose(asked, _offers(connection, asked, group, candidates))
     if items := [offer.winner for offer in offers if offer.winner]:
         return Winners(items)
     banned = banned_on_all_shapes(connection, asked.kernel, asked.kernel_hash or None, asked.device)
@@ -127,6 +127,34 @@ def _look_up(connection: Connection, asked: WinnersRequest, sources: Sequence[Wi
     if asked.candidates is not None:
         barred.intersection_update(asked.candidates)
     return Winners([], offers[0].why if offers else misses.why_unknown(connection, asked), sorted(barred))
+
+
+def _offers(
+    connection: Connection,
+    asked: WinnersRequest,
+    sources: list[WinnerSource],
+    candidates: dict[str, int] | None,
+) -> list[tuple[WinnerSource, _SourceAnswer]]:
+    """What one environment's problems have for the job.
+
+    A config that was wrong under a looser specialisation, as in a sweep, is barred under the closer ones too.
+    Their results come from tuners that check no output, and so cannot clear it.
+    """
+    made, wrong = [], set[str]()
+    is_nested = asked.specialization is not None and len(sources) > 1
+    for source in reversed(sources):
+        allowed = candidates and {digest: each for digest, each in candidates.items() if digest not in wrong}
+        if (offer := _offer(connection, asked, source, allowed, needs_bars=is_nested)) is None:
+            continue
+        if offer.winner is None or config_hash(offer.winner.config) in wrong:
+            why = offer.why or "its winner gave a wrong result"
+            offer = offer._replace(winner=None, why=why, barred=wrong.union(offer.barred))
+        elif wrong:
+            offer.winner.untried = [each for each in offer.winner.untried if each not in wrong]
+            offer.winner.barred += wrong.intersection(asked.candidates or ()).difference(offer.winner.barred)
+        made.append((source, offer))
+        wrong.update(offer.wrong if is_nested else ())
+    return made[::-1]
 
 
 def _choose(asked: WinnersRequest, made: list[tuple[WinnerSource, _SourceAnswer]]) -> list[_SourceAnswer]:
@@ -157,7 +185,12 @@ def _choose(asked: WinnersRequest, made: list[tuple[WinnerSource, _SourceAnswer]
 
 
 def _offer(
-    connection: Connection, asked: WinnersRequest, source: WinnerSource, candidates: dict[str, int] | None
+    connection: Connection,
+    asked: WinnersRequest,
+    source: WinnerSource,
+    candidates: dict[str, int] | None,
+    *,
+    needs_bars: bool,
 ) -> _SourceAnswer | None:
     """What one problem has for the job, or None if its runs were deleted."""
     summary = problem_summaries
@@ -188,7 +221,7 @@ def _offer(
         )
 
     is_proven = stored.config and (stored.pinned or (is_whole and max(stored.hosts, 1) >= asked.min_hosts))
-    if is_proven and asked.candidates is None:
+    if is_proven and asked.candidates is None and not needs_bars:
         figures = {name: getattr(stored, name) for name in ("latency_ms", "confirmed", "pinned")}
         return _SourceAnswer(winner(stored.config, **figures))
 
@@ -201,12 +234,15 @@ def _offer(
     barred_ids = {config for config, standing in standings.items() if standing.barred}
     barred_ids.update(config for config, ruling in decided.ruled.items() if ruling.kind == "ban")
     barred = set(config_hashes(connection, barred_ids).values()) if barred_ids else set()
+    wrong = {
+        decided.hashes[c] for c, each in standings.items() if each.barred and each.status == "wrong_result"
+    }
     choice = decided.winner
     best = standings[choice.config_id] if choice else None
     if not (choice and best and (is_whole or best.ruling == "pin")):
         cleared = {decided.hashes[c] for c in decided.ruled.keys() & standings.keys()} - barred
         why = misses.why_no_winner(asked, is_whole, has_winner=bool(stored.config), has_bars=bool(barred))
-        return _SourceAnswer(None, why, barred, cleared)
+        return _SourceAnswer(None, why, barred, cleared, wrong)
     known = barred.union(decided.hashes[c] for c, each in standings.items() if each.status != "unfinished")
     offered = list(dict.fromkeys(asked.candidates or ()))
     return _SourceAnswer(
@@ -217,7 +253,8 @@ def _offer(
             pinned=best.ruling == "pin",
             untried=[each for each in offered if each not in known],
             barred=[each for each in offered if each in barred],
-        )
+        ),
+        wrong=wrong,
     )
 
 

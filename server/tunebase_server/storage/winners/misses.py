@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, select, union
+from sqlalchemy import Connection, func, select, union
 
 from tunebase._model.identity import canonical_json, device_identity, environment_versions
 from tunebase._model.lookup import WinnersRequest
@@ -23,8 +23,9 @@ from tunebase_server.storage.db.schema import (
 SAME_PAIR = (winners.c.problem_id == problem_summaries.c.problem_id) & (
     winners.c.environment_id == problem_summaries.c.environment_id
 )
-# Only this many of the newest are compared, so that a miss costs the same at any size.
+# Only this many of the newest are compared, and no longer ones, so that a miss costs the same at any size.
 _MOST_COMPARED = 200
+_LONGEST_COMPARED = 8192
 _MOST_NAMED = 3
 _LONGEST_VALUE = 60
 
@@ -48,6 +49,8 @@ def why_unknown(connection: Connection, asked: WinnersRequest) -> str:
     """For a problem that has no results in the job's environment."""
     of_kernel = kernel_digest(asked.kernel, asked.kernel_hash or None)
     key_digest = problem_digest(of_kernel, read_key(msgspec.json.encode(asked.key)))
+    if len(msgspec.json.encode([asked.key, asked.specialization])) > 2 * _LONGEST_COMPARED:
+        return "this problem has no results here, and is too large to compare with others"
     if why := _other_setting(connection, asked, key_digest):
         return why
     kernel_id = connection.scalar(select(kernels.c.id).filter_by(digest=of_kernel))
@@ -55,6 +58,7 @@ def why_unknown(connection: Connection, asked: WinnersRequest) -> str:
         is_known = connection.scalar(select(kernels.c.id).filter_by(name=asked.kernel).limit(1))
         return "the kernel has been edited" if is_known else "the kernel has no results"
     newest = select(problems.c.key).filter_by(kernel_id=kernel_id).order_by(problems.c.id.desc())
+    newest = newest.where(func.length(problems.c.key) <= _LONGEST_COMPARED)
     keys = [_decode(text) for text in connection.scalars(newest.limit(_MOST_COMPARED))]
     if not (others := [key for key in keys if _differing(key, asked.key)]):
         return "this key has no results on a known GPU"
@@ -70,6 +74,7 @@ def why_unknown(connection: Connection, asked: WinnersRequest) -> str:
 def _other_setting(connection: Connection, asked: WinnersRequest, key_digest: str) -> str | None:
     """Where the key has results, the GPU, versions or specialisation that differ."""
     of_key = select(*problems.c["id", "specialization"]).filter_by(key_digest=key_digest)
+    of_key = of_key.where(func.coalesce(func.length(problems.c.specialization), 0) <= _LONGEST_COMPARED)
     found = connection.execute(of_key.order_by(problems.c.id.desc()).limit(_MOST_COMPARED))
     specializations = {row.id: _decode(row.specialization or "{}") for row in found}
     if not specializations:

@@ -3,10 +3,12 @@
 import json
 import runpy
 import uuid
+from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from packaging.version import Version
 
 import tunebase
 from support.commands import error_of, output_of
@@ -54,7 +56,8 @@ def test_a_budget_times_that_many_and_a_later_job_completes_the_search(job, caps
 
 def test_a_budget_of_one_is_still_a_timing(job):
     job(KNOWN, 100)
-    assert job(NEW, 200, budget=1) == (32, [32])
+    times_a_lone_config = Version(version("triton")) < Version("3.9")
+    assert job(NEW, 200, budget=1) == (32, [32] * times_a_lone_config)
 
 
 def test_a_budget_of_zero_times_and_stores_nothing(job):

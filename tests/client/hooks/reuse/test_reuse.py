@@ -70,7 +70,10 @@ def test_a_winner_is_taken_with_no_timing_and_adds_no_samples(tiny, tuned, fleet
 def test_the_same_timing_method_comes_first_and_a_sweep_may_leave_out_defaults(with_bundle, capsys):
     other = {"timing": {"statistic": "min"}, "config": {"BLOCK": 16}, "confirmed": True}
     assert with_bundle(other, {}) == 32
-    assert capsys.readouterr().err == "tunebase: reused 1 winner, missed 0; predicted 0, tuned 0; 0.0 s spent tuning.\n"
+    assert (
+        capsys.readouterr().err
+        == "tunebase: reused 1 winner, missed 0; predicted 0, tuned 0; 0.0 s spent tuning.\n"
+    )
     assert with_bundle(other) == 16
 
 
