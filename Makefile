@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SETTINGS := pyproject.toml constraints.txt
+# One more than the cores, since tests often wait for a server or a timer.
+WORKERS ?= $(shell echo $$(($$(nproc) + 1)))
 
 .PHONY: demo test lint install constraints
 
@@ -10,7 +12,7 @@ demo: .venv/.installed-demo
 
 # The tests run Schemathesis as a command. Its pytest plugin would only slow each worker's start.
 test: .venv/.installed-dev
-	$(BIN)/pytest -p no:schemathesis --numprocesses auto --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
+	$(BIN)/pytest -p no:schemathesis --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -35,7 +35,7 @@ def local_server(db: str) -> Iterator[tuple[str, str]]:
             if not token:
                 log.seek(0)
                 last_line = log.read().strip().rpartition("\n")[2]
-                raise TunebaseError(last_line or "The server did not start.")
+                raise TunebaseError(f"The server did not start. {last_line}".strip())
             yield url, token
         finally:
             with suppress(subprocess.TimeoutExpired):

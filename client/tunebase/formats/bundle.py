@@ -13,7 +13,7 @@ from tunebase.formats.exporting.selection import Selection
 _MOST_CONFIGS_OF_A_RULE = 48
 
 
-class _ConfigStanding(msgspec.Struct):
+class _ConfigOutcome(msgspec.Struct):
     config: JsonObject
     config_hash: str
     status: str
@@ -35,7 +35,7 @@ def write_with_rules(selection: Selection, file: BinaryIO) -> None:
 def _rule(selection: Selection, winner: Winner) -> BundleRule:
     where = {name: getattr(winner, name) for name in Precedent.__struct_fields__}
     answer = selection.client.standings(**where, timing=winner.timing)
-    standings = msgspec.convert(answer["configs"], list[_ConfigStanding])
+    standings = msgspec.convert(answer["configs"], list[_ConfigOutcome])
     table = slowdowns_of(((each.config_hash, each.config, each) for each in standings), answer["winner"])
     # Rounded, so that most of the noise in new timings leaves the bytes alone.
     worked = sorted(
