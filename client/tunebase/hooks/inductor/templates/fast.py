@@ -1,7 +1,7 @@
 """Compiles an op's Triton templates in the job's pool, in place of Inductor's.
 
 Inductor's workers use the `ptxas` that comes with torch, while its own process may have begun with Triton's.
-The two then differ in their cache keys, and the process compiles every template again, one after another.
+The two then differ in their cache keys, so that the process has to compile every template again.
 Until those workers are ready, it compiles on threads, which mostly take turns. Our pool starts with the job,
 and compiles under the very key that the process will look for.
 """
