@@ -117,7 +117,7 @@ def capture(
     if not isinstance(reuse, bool | None):
         raise TunebaseError("`reuse` is True or False. Name a file of winners with `bundle`.")
     current = session.current()
-    outer = None if current is None else JobSettings.decode(current.settings)
+    outer = None if current is None else current.job
     if outer is not None:
         model = outer.model if model is None else model
         tags = {**(outer.tags or {}), **(tags or {})}
