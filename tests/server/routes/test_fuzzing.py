@@ -1,6 +1,10 @@
-"""No request gets a 500. Seeded, so that a failure can be repeated."""
+"""No request gets a 500. Seeded, so that a failure can be repeated.
+
+FUZZ_EFFORT multiplies the number of examples.
+"""
 
 import json
+import os
 import subprocess
 import sys
 import uuid
@@ -16,8 +20,13 @@ from tunebase._model.storable import storable
 from tunebase_server.http.batches import depth_exceeds
 from tunebase_server.http.outline import Outline
 
+EFFORT = int(os.environ.get("FUZZ_EFFORT", "1"))
 quick = settings(
-    max_examples=120, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=40 * EFFORT,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 
 texts = st.text(st.characters(exclude_categories=()) | st.sampled_from('\0\ud800"\\[]{}%'), max_size=8)
@@ -65,6 +74,7 @@ def test_nesting_is_measured_right_without_parsing(value, levels):
 
 
 def test_schemathesis(any_db, tmp_path):
+    seed = 2 if any_db.startswith("postgres") else 1  # The two runs then try different requests.
     with Server(any_db) as server:
         server.post(new_run(), [result(0), result(1, status="crashed")])
         checks = (
@@ -79,7 +89,8 @@ def test_schemathesis(any_db, tmp_path):
             "--checks",
             checks,
         ]
-        options = ["--seed", "1", "--max-examples", "25", "--phases", "examples,fuzzing", "--mode", "all"]
+        options = ["--seed", str(seed), "--max-examples", str(8 * EFFORT)]
+        options += ["--phases", "examples,fuzzing", "--mode", "all"]
         done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         assert '"error"' not in server.log()

@@ -16,6 +16,8 @@ _MOE_OPTIONS = (
     "--kernel fused_moe --device 'NVIDIA H100 80GB HBM3' --latency-column kernel_time --latency-unit us "
     "--key-column num_tokens --config-column config"
 )
+# The headless shell draws the same pages, and builds no browser window around each.
+_BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -40,7 +42,7 @@ def real_site(real_data, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def _chromium():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    program = next(filter(None, map(shutil.which, _BROWSERS)), None)
     if program is None:
         reason = "Chromium is not installed"
         pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
