@@ -38,6 +38,20 @@ def run(
     fast: Annotated[
         bool, typer.Option("--fast", help="Compile configs side by side, and time them briefly.")
     ] = False,
+    wider: Annotated[
+        bool, typer.Option("--wider", help="Also reuse checked winners from outside a kernel's own configs.")
+    ] = False,
+    save_launches: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save one launch of each problem, for `sweep DIR`.")
+    ] = None,
+    save_plain: Annotated[
+        list[str] | None,
+        option("--save-plain", "PATTERN", "Also save these kernels, which have no tuner; repeatable."),
+    ] = None,
+    save_limit_mb: Annotated[
+        float | None,
+        typer.Option(metavar="MB", help="Skip a launch whose tensors are larger. The default is 1000."),
+    ] = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", help="Say what became of each search, and why a winner was missed.")
     ] = False,
@@ -54,7 +68,16 @@ def run(
     destination = resolve(url, db=db)
     settings = JobSettings.of_new_job(destination, model, parse_pairs("--tag", tag), is_supervised=True)
     options = TuningOptions().updated(
-        reuse=reuse or None, bundle=bundle, min_hosts=min_hosts, budget=budget, fast=fast, verbose=verbose
+        reuse=reuse or None,
+        bundle=bundle,
+        min_hosts=min_hosts,
+        budget=budget,
+        fast=fast,
+        wider=wider,
+        verbose=verbose,
+        save_launches=save_launches,
+        save_plain=save_plain or None,
+        save_limit_mb=save_limit_mb,
     )
     job = TuningJob(settings, options)
     try:

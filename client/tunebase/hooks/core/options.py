@@ -8,6 +8,8 @@ import msgspec
 
 from tunebase._model.errors import TunebaseError
 
+SAVE_LIMIT_MB = 1000.0
+
 
 class TuningOptions(msgspec.Struct, frozen=True, kw_only=True):
     reuse: bool = False
@@ -15,15 +17,22 @@ class TuningOptions(msgspec.Struct, frozen=True, kw_only=True):
     min_hosts: Annotated[int, msgspec.Meta(ge=1)] = 1
     budget: Annotated[int, msgspec.Meta(ge=0, le=250)] | None = None
     fast: bool = False
+    wider: bool = False
     verbose: bool = False
+    save_launches: str | None = None
+    save_plain: tuple[str, ...] = ()  # patterns for the names of kernels that have no tuner
+    save_limit_mb: Annotated[float, msgspec.Meta(gt=0, le=1e9)] = SAVE_LIMIT_MB
 
     def updated(self, **given: Any) -> Self:
         """These options, with each given one that is not None."""
         given = {name: value for name, value in given.items() if value is not None}
-        if isinstance(given.get("bundle"), str | os.PathLike):
-            given["bundle"] = str(Path(given["bundle"]).expanduser().absolute())
+        for name in "bundle", "save_launches":
+            if isinstance(given.get(name), str | os.PathLike):
+                given[name] = str(Path(given[name]).expanduser().absolute())
+        if isinstance(given.get("save_plain"), str):
+            given["save_plain"] = [given["save_plain"]]
         if given.get("reuse") is False:
-            given |= {"bundle": None, "min_hosts": 1, "budget": None}
+            given |= {"bundle": None, "min_hosts": 1, "budget": None, "wider": False}
         elif "bundle" in given:
             given = {"reuse": True, "min_hosts": 1} | given
         try:
@@ -38,4 +47,8 @@ class TuningOptions(msgspec.Struct, frozen=True, kw_only=True):
             raise TunebaseError(
                 "--budget picks configs from the fleet's history, so it needs --reuse or --bundle."
             )
+        if options.wider and not options.reuse:
+            raise TunebaseError("--wider says which winners to reuse, so it needs --reuse or --bundle.")
+        if given.keys() & {"save_plain", "save_limit_mb"} and not options.save_launches:
+            raise TunebaseError("--save-plain and --save-limit-mb need --save-launches DIR.")
         return options

@@ -3,15 +3,18 @@
 import functools
 import os
 from _thread import RLock
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tunebase.hooks.core import VARIABLE
+from tunebase.hooks.core.guard import guard
 
 if TYPE_CHECKING:
     from tunebase.hooks.core.runs import Runs
     from tunebase.hooks.core.settings import JobSettings
 
 _sessions: list["Session"] = []
+_optional_hooks: list[tuple[str, Callable[[], None]]] = []
 
 
 class Session:
@@ -57,8 +60,26 @@ def begin(settings: str) -> Session:
 
     session = Session(settings)
     _sessions.append(session)
+    _install_optional_hooks()
     install_hooks()
     return session
+
+
+def install_if_asked(option: str, install: Callable[[], None]) -> None:
+    """For a hook in the path of every launch: it is installed only once a capture has this option."""
+    _optional_hooks.append((option, install))
+    _install_optional_hooks()
+
+
+def _install_optional_hooks() -> None:
+    if _optional_hooks and (session := current()):
+        import json  # Decoding the settings in full would import much more.
+
+        options = json.loads(session.settings).get("options", {})
+        for hook in [hook for hook in _optional_hooks if options.get(hook[0])]:
+            with guard("captured"):
+                _optional_hooks.remove(hook)
+                hook[1]()
 
 
 def end(session: Session) -> None:

@@ -4,7 +4,7 @@ import atexit
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -100,7 +100,11 @@ def capture(
     min_hosts: int | None = None,
     budget: int | None = None,
     fast: bool | None = None,
+    wider: bool | None = None,
     verbose: bool | None = None,
+    save_launches: str | os.PathLike[str] | None = None,
+    save_plain: str | Sequence[str] | None = None,
+    save_limit_mb: float | None = None,
 ) -> Capture:
     """Record every config that Triton, Inductor and Helion time, here and in processes started from now on.
 
@@ -109,10 +113,14 @@ def capture(
 
     With `reuse`, tuners take the fleet's winners and time only what has none. A `bundle` implies that, and
     is then the only source of winners. With `min_hosts`, a winner must have been timed on that many hosts.
-    Where there is no winner, a `budget` times only that many configs, which history picks.
+    Where there is no winner, a `budget` times only that many configs, which history picks. With `wider`,
+    a winner may come from outside a kernel's own configs, if a sweep has checked it.
 
     `fast` compiles a search's configs side by side, and times them briefly. `verbose` prints what became
     of each search, and why.
+
+    `save_launches` is a folder that gets one launch of each problem, for `tunebase sweep`. `save_plain` names
+    kernels without a tuner to save too. A launch whose tensors exceed `save_limit_mb` is skipped.
     """
     if not isinstance(reuse, bool | None):
         raise TunebaseError("`reuse` is True or False. Name a file of winners with `bundle`.")
@@ -127,7 +135,16 @@ def capture(
     if outer and outer.destination == destination:  # as in a spawned worker, which repeats the script's call
         settings = msgspec.structs.replace(outer, model=settings.model, tags=settings.tags)
     options = (outer.options if outer else TuningOptions()).updated(
-        reuse=reuse, bundle=bundle, min_hosts=min_hosts, budget=budget, fast=fast, verbose=verbose
+        reuse=reuse,
+        bundle=bundle,
+        min_hosts=min_hosts,
+        budget=budget,
+        fast=fast,
+        wider=wider,
+        verbose=verbose,
+        save_launches=save_launches,
+        save_plain=save_plain,
+        save_limit_mb=save_limit_mb,
     )
     if options == settings.options:
         return Capture(settings)

@@ -1,9 +1,10 @@
-"""What a `triton.autotune` search is about. All of it is known before any timing."""
+"""What a `triton.autotune` search, or a launch of a kernel with no tuner, is about."""
 
 import inspect
 import os
+import sys
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,19 @@ from tunebase._model.records import JsonObject
 from tunebase._model.storable import storable
 from tunebase._tuners.specialization import of_arguments
 from tunebase._tuners.triton_text import without_defaults
+from tunebase._tuning.launches.signature import parameters_of, python_function
 from tunebase.hooks.core.environment import FLUSHED_MEDIAN, TunerEnvironment, environment
 from tunebase.hooks.core.problem import TunerProblem
+
+LAUNCH_OPTIONS = (
+    "num_warps",
+    "num_stages",
+    "num_ctas",
+    "maxnreg",
+    "waves_per_eu",
+    "matrix_instr_nonkdim",
+    "kpack",
+)
 
 _revisions: "weakref.WeakKeyDictionary[Any, Revision]" = weakref.WeakKeyDictionary()
 
@@ -27,12 +39,42 @@ class TritonProblem(TunerProblem):
 
 def problem_of(tuner: Any, keywords: Mapping[str, Any]) -> TritonProblem:
     arguments = arguments_of(tuner, keywords)
-    revision, key = revision_of(tuner), key_of(tuner, arguments)
+    return _problem(tuner, arguments, key_of(tuner, arguments), {})
+
+
+def plain_problem(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> TritonProblem:
+    """For a `triton.jit` function with no tuner, from what its `run` is given. Its key is only the dtypes."""
+    given = dict(zip(kernel.arg_names, args, strict=False)) | dict(kwargs)
+    arguments = {name: given[name] for name in kernel.arg_names if name in given}
+    passed = {f"passed {name}": value for name, value in plain_choice(kernel, args, kwargs).items()}
+    return _problem(kernel, arguments, _with_dtypes({}, arguments), passed)
+
+
+def plain_choice(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> JsonObject:
+    """The config of such a launch: the options that the caller passed, and Triton's defaults."""
+    is_rocm = getattr(getattr(sys.modules.get("torch"), "version", None), "hip", None)
+    passed = without_defaults({name: described(kwargs.get(name)) for name in LAUNCH_OPTIONS})
+    defaults = {"num_warps": 4, "num_stages": 2 if is_rocm else 3}
+    # Triton takes a parameter of such a name as an argument, and as the option only if it is a keyword.
+    return {name: value for name, value in defaults.items() if name not in kernel.arg_names} | passed
+
+
+def plain_constants(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> JsonObject:
+    """Its `tl.constexpr` arguments, which a wider config may override."""
+    given = dict(zip(kernel.arg_names, args, strict=False)) | dict(kwargs)
+    parameters = parameters_of(python_function(kernel))
+    return {
+        name: described(given.get(name, default)) for name, default, is_constant in parameters if is_constant
+    }
+
+
+def _problem(tuner: Any, arguments: Mapping[str, Any], key: JsonObject, more: JsonObject) -> TritonProblem:
+    revision = revision_of(tuner)
     plain = {name: described(value) for name, value in arguments.items()}
-    specialization = of_arguments(key, storable(plain)) | _compiled_in(tuner, arguments, key)
+    specialization = of_arguments(key, storable(plain)) | _compiled_in(tuner, arguments, key) | more
     where = _environment_of(tuner, arguments)
     return TritonProblem(
-        tuner.base_fn.__name__, revision.hash, key, specialization or None, where, revision, plain
+        python_function(tuner).__name__, revision.hash, key, specialization or None, where, revision, plain
     )
 
 
@@ -42,12 +84,13 @@ def values_of(config: Any) -> JsonObject:
 
 def revision_of(tuner: Any) -> Revision:
     """A sweep that launches this kernel finds the same revision."""
-    if tuner not in _revisions:
+    function = python_function(tuner)
+    if function not in _revisions:
         revision = RevisionFinder(jit_function(tuner), None).revision()
-        if revision.hash is None or str(tuner.base_fn.__module__).partition(".")[0] in ("torch", "triton"):
+        if revision.hash is None or str(function.__module__).partition(".")[0] in ("torch", "triton"):
             revision = _revision_of_text(tuner)
-        _revisions[tuner] = revision
-    return _revisions[tuner]
+        _revisions[function] = revision
+    return _revisions[function]
 
 
 def arguments_of(tuner: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -57,7 +100,12 @@ def arguments_of(tuner: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 def key_of(tuner: Any, arguments: Mapping[str, Any]) -> JsonObject:
     """Triton's own key, with names: the arguments that `key=` lists, and the dtype of each tensor."""
-    key = {name: described(arguments[name]) for name in tuner.keys if name in arguments}
+    return _with_dtypes(
+        {name: described(arguments[name]) for name in tuner.keys if name in arguments}, arguments
+    )
+
+
+def _with_dtypes(key: JsonObject, arguments: Mapping[str, Any]) -> JsonObject:
     dtypes = [str(value.dtype) for value in arguments.values() if hasattr(value, "dtype")]
     return key | {"tensor dtypes" if "dtypes" in key else "dtypes": dtypes} if dtypes else key
 
@@ -67,7 +115,7 @@ def _compiled_in(tuner: Any, arguments: Mapping[str, Any], key: JsonObject) -> J
 
     A space keeps these names apart from those of arguments.
     """
-    parameters = inspect.signature(tuner.base_fn).parameters
+    parameters = inspect.signature(python_function(tuner)).parameters
     members: JsonObject = {}
     for name, value in arguments.items():
         is_constant = "constexpr" in f"{parameters[name].annotation} {type(value).__name__}"
@@ -120,8 +168,8 @@ def described(value: Any) -> Any:
 
 
 def jit_function(tuner: Any) -> Any:
-    function = tuner.fn
-    while function.fn is not tuner.base_fn:
+    function = tuner
+    while not inspect.isfunction(function.fn):
         function = function.fn
     return function
 
@@ -129,4 +177,4 @@ def jit_function(tuner: Any) -> Any:
 def _revision_of_text(tuner: Any) -> Revision:
     """For a kernel of the toolchain, which the finder passes over, or one whose file is gone."""
     source = getattr(jit_function(tuner), "src", None)
-    return Revision(source and text_hash(source), source, tuner.base_fn.__code__.co_filename)
+    return Revision(source and text_hash(source), source, python_function(tuner).__code__.co_filename)
