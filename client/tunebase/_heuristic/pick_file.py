@@ -9,6 +9,8 @@ from tunebase._model.errors import TunebaseError
 
 FORMAT = "tunebase-rule"
 VERSION = 1
+# A rule for generated kernels, whose keys must be described and whose configs clamped.
+GENERATED_VERSION = 2
 
 _LINE = 100
 _HEAD = '"""Picks a kernel config with no timing: `pick(**key)`. Written by `tunebase heuristic`."""\n\n'

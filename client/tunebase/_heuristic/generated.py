@@ -1,0 +1,36 @@
+"""What a rule sees of a kernel that Inductor generated, and how a config is cut down to its sizes.
+
+All below the imports is copied into the files that are written for such kernels.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+SIZE_HINTS = ("x", "y", "z", "r0_", "r1_")
+TRAITS = ("reduction_hint", "num_load", "num_reduction")
+
+
+def described(kernel: Mapping[str, Any]) -> dict[str, Any]:
+    """From size hints, `dtypes` and traits. The order of pointers means nothing in another kernel."""
+    shape = {name: kernel[name] for name in (*SIZE_HINTS, *TRAITS) if kernel.get(name) is not None}
+    dtypes = [str(each) for each in kernel.get("dtypes") or ()]
+    if floats := [int(found[1]) for each in dtypes if (found := re.match(r"(?:fp|bf)(\d\d?)", each))]:
+        shape["float_bits"] = min(floats)
+    if dtypes:
+        shape["tensors"] = len(dtypes)
+    if kernel.get("persistent"):
+        shape["persistent"] = True
+    return shape
+
+
+def clamped(config: Mapping[str, Any], hints: Mapping[str, Any]) -> dict[str, Any]:
+    """The config with no block larger than its size hint, as Inductor makes its own."""
+    result = dict(config)
+    for axis in SIZE_HINTS:
+        block, hint = f"{axis.upper()}BLOCK", hints.get(axis)
+        if type(hint) is int and type(result.get(block)) is int:
+            result[block] = min(result[block], max(hint, 1))
+    return result
