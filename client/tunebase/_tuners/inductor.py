@@ -7,17 +7,17 @@ Stored identities depend on these rules. Nothing here imports torch or runs what
   for each choice, then `settle_search` for all the choices of one search.
 """
 
-import ast
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from tunebase._model.identity import canonical_config, text_hash
 from tunebase._model.records import MAX_SOURCE_BYTES, JsonObject
+from tunebase._tuners.inductor_module import read_module
+from tunebase._tuners.inductor_traits import traits
 from tunebase._tuners.triton_text import parse_value
 
 TUNER = "inductor"
@@ -32,6 +32,7 @@ class GeneratedKernel:
     hash: str | None
     key: JsonObject
     source: str | None = None
+    traits: JsonObject = field(default_factory=dict)
 
 
 def kernel_name(name: str) -> str:
@@ -40,9 +41,13 @@ def kernel_name(name: str) -> str:
 
 
 def generated_kernel(
-    name: str, function_source: str, size_hints: Any, signature: Mapping[Any, Any]
+    name: str,
+    function_source: str,
+    size_hints: Any,
+    signature: Mapping[Any, Any],
+    meta: Mapping[str, Any] | None = None,
 ) -> GeneratedKernel:
-    """From the function's text (`def` onwards), its size hints and `triton_meta["signature"]`."""
+    """From the text (`def` onwards), size hints, `triton_meta["signature"]` and `inductor_meta`."""
     key: JsonObject = {}
     if isinstance(size_hints, Mapping):
         key.update((str(axis), dimension(hint)) for axis, hint in size_hints.items())
@@ -51,7 +56,14 @@ def generated_kernel(
     if dtypes := [kind[1:] for kind in map(str, signature.values()) if kind.startswith("*")]:
         key["dtypes"] = dtypes
     nameless = _DEFINITION.sub("def kernel(", function_source.strip())
-    return GeneratedKernel(kernel_name(name), text_hash(nameless), key, function_source)
+    found = traits(key, function_source, meta or {})
+    return GeneratedKernel(kernel_name(name), text_hash(nameless), key, function_source, found)
+
+
+def kernel_of_tuner(tuner: Any) -> GeneratedKernel:
+    """From a `CachingAutotuner`."""
+    function, signature = tuner.fn, tuner.triton_meta["signature"]
+    return generated_kernel(function.__name__, function.src, tuner.size_hints, signature, tuner.inductor_meta)
 
 
 def read_generated_kernel(name: str, module_path: str) -> GeneratedKernel:
@@ -70,23 +82,9 @@ def read_generated_kernel(name: str, module_path: str) -> GeneratedKernel:
 
 
 def kernel_in_module(name: str, module: str) -> GeneratedKernel:
-    with warnings.catch_warnings(action="ignore"):
-        body = ast.parse(module).body
-    function = {node.name: node for node in body if isinstance(node, ast.FunctionDef)}[name]
-    options = {
-        keyword.arg: keyword.value
-        for decorator in function.decorator_list
-        if isinstance(decorator, ast.Call)
-        for keyword in decorator.keywords
-    }
-    size_hints = ast.literal_eval(options["size_hints"]) if "size_hints" in options else None
-    signature = {}
-    if isinstance(meta := options.get("triton_meta"), ast.Dict):
-        for member, value in zip(meta.keys, meta.values, strict=True):
-            if isinstance(member, ast.Constant) and member.value == "signature":
-                signature = dict(ast.literal_eval(value))
-    text = "\n".join(module.split("\n")[function.lineno - 1 : function.end_lineno])
-    return replace(generated_kernel(name, text, size_hints, signature), source=module)
+    found = read_module(module, name)
+    kernel = generated_kernel(name, found.function, found.size_hints, found.signature, found.meta)
+    return replace(kernel, source=module)
 
 
 # Where the two matrices stand among an op's inputs.

@@ -9,6 +9,7 @@ from typing import BinaryIO
 from tunebase._display.spreadsheets import guarded, unguarded
 from tunebase._model.records import JsonObject, Result, Timing
 from tunebase._tuners import inductor, triton_text
+from tunebase._tuners.inductor_traits import TRAITS_FACT
 from tunebase.formats.exporting.selection import Selection
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.inductor.searches import UNTIMED, logged_time, milliseconds, outcome
@@ -50,7 +51,8 @@ def read(source: InputFile) -> Iterator[LogEntry]:
                 key=kernel.key,
                 config=config,
                 # Several modules can share a revision, which keeps one path, so export needs these.
-                facts={"kernel_name": name, "kernel_path": path, "triton_config": text},
+                facts={"kernel_name": name, "kernel_path": path, "triton_config": text}
+                | ({TRAITS_FACT: kernel.traits} if kernel.traits else {}),
                 **outcome(time_ms),
             )
             previous = kernel

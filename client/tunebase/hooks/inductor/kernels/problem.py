@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from tunebase._model.records import JsonObject
-from tunebase._tuners.inductor import GeneratedKernel, generated_kernel
+from tunebase._tuners.inductor import GeneratedKernel, kernel_of_tuner
 from tunebase.hooks.core.environment import environment
 from tunebase.hooks.core.problem import TunerProblem
 from tunebase.hooks.inductor.outcome import plain, timing_on
@@ -15,10 +15,9 @@ from tunebase.hooks.inductor.outcome import plain, timing_on
 
 def problem_of(tuner: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> TunerProblem:
     """A generated kernel is tuned once for its size hints. A user's has none, so its arguments count."""
-    meta = tuner.triton_meta
-    kernel = generated_kernel(tuner.fn.__name__, tuner.fn.src, tuner.size_hints, meta["signature"])
+    kernel = kernel_of_tuner(tuner)
     if tuner.heuristic_type.name == "USER_AUTOTUNE":
-        constants = plain(meta.get("constants", {}).items())
+        constants = plain(tuner.triton_meta.get("constants", {}).items())
         kernel = replace(kernel, key=constants | described_arguments(tuner, arguments, keywords) | kernel.key)
     return problem_on(tuner.device_props.type, kernel)
 

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 
 from tunebase._model.records import JsonObject
-from tunebase._tuners.inductor import TUNER
+from tunebase._tuners.inductor import TUNER, kernel_of_tuner
+from tunebase._tuners.inductor_traits import TRAITS_FACT
 from tunebase._tuners.triton_text import parse_config
 from tunebase.hooks.core.session import Session
 from tunebase.hooks.core.summary import SearchClock
@@ -30,11 +31,13 @@ class KernelRecording:
         self._tuner = tuner
         self._algorithm = algorithm
         self._problem = problem_of(tuner, arguments, keywords)
-        self._facts = {
+        self._facts: JsonObject = {
             "heuristic": tuner.heuristic_type.name.lower(),
             "arguments": described_arguments(tuner, arguments, keywords),
             "lookup_hash": _lookup_hash(tuner),
         }
+        if traits := kernel_of_tuner(tuner).traits:
+            self._facts[TRAITS_FACT] = traits
         self._results: list[tuple[str, JsonObject]] = []
         self._started = datetime.now(UTC)
         self._clock = SearchClock(session.job.summary, self._problem.kernel)
