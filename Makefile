@@ -10,9 +10,8 @@ WORKERS ?= $(shell echo $$(($$(nproc) + 1)))
 demo: .venv/.installed-demo
 	$(BIN)/tunebase demo
 
-# The tests run Schemathesis as a command. Its pytest plugin would only slow each worker's start.
 test: .venv/.installed-dev
-	$(BIN)/pytest -p no:schemathesis --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

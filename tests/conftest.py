@@ -34,6 +34,10 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: (*_LONGEST_FIRST, "").index(part[item]))
 
 
+def pytest_collection_finish():
+    gc.freeze()  # The imported modules stay, and pytest collects garbage many times over.
+
+
 def _parts(item):
     return item.path.relative_to(Path(__file__).parent).parts
 

@@ -1,17 +1,20 @@
 from types import SimpleNamespace
 
 import pytest
-from torch._inductor.runtime.coordinate_descent_tuner import CoordescTuner
-from torch._inductor.runtime.hints import HeuristicType
-from triton import Config
 
 from tunebase._tuners.triton_text import parse_config
-from tunebase.hooks.inductor.kernels.accepted import accepted
 
 BLOCKS = {"XBLOCK": 8, "R0_BLOCK": 512}
 
 
 def taken(changes, kind="REDUCTION", blocks=BLOCKS, **meta):
+    # Imported here, since every worker collects this file and only one runs it.
+    from torch._inductor.runtime.coordinate_descent_tuner import CoordescTuner
+    from torch._inductor.runtime.hints import HeuristicType
+    from triton import Config
+
+    from tunebase.hooks.inductor.kernels.accepted import accepted
+
     meta |= {"warp_size": 32, "max_threads_per_block": 1024}
     descent = CoordescTuner(size_hints={"x": 64, "r0_": 2048}, inductor_meta=meta)
     tuner = SimpleNamespace(heuristic_type=HeuristicType[kind], inductor_meta=meta, coordesc_tuner=descent)
