@@ -12,11 +12,10 @@ TRAITS_FACT = "traits"
 _COUNTS = ("num_load", "num_store", "num_reduction")
 _FIXED_SIZE = re.compile(r"^    ([xyz]numel|r\d_numel) = (\d{1,18})$", re.MULTILINE)
 _LOOP_BLOCK = re.compile(r"\s*def [^(]+\([^)]*\bR(\d_)?BLOCK\b")
-_BITS = re.compile(r"\d+")
 
 
 def traits(key: JsonObject, function_source: str, meta: Mapping[str, Any]) -> JsonObject:
-    """Flat numbers and texts, from the kernel's key, its function's text and its `inductor_meta`.
+    """From the kernel's key, its function's text and its `inductor_meta`.
 
     A user's kernel has no size hints, and so no traits. What Inductor does not state is left out.
     """
@@ -27,12 +26,10 @@ def traits(key: JsonObject, function_source: str, meta: Mapping[str, Any]) -> Js
     # A hint is rounded up to a power of two. The true size is in the source, unless it is dynamic.
     found |= {name: int(size) for name, size in _FIXED_SIZE.findall(function_source)}
     if any(axis.startswith("r") for axis in hints):
-        found["reduction"] = "looped" if _LOOP_BLOCK.match(function_source) else "persistent"
+        found["persistent"] = not _LOOP_BLOCK.match(function_source)
     if hint := getattr(meta.get("reduction_hint"), "name", meta.get("reduction_hint")):
         found["reduction_hint"] = str(hint)
     found |= {name: meta[name] for name in _COUNTS if type(meta.get(name)) is int}
-    if dtypes := key.get("dtypes"):
-        found["dtype"] = min(dtypes, key=lambda dtype: (-dtypes.count(dtype), dtype))
-        found["num_tensors"] = len(dtypes)
-        found["element_bits"] = sum(int(bits[0]) for bits in map(_BITS.search, dtypes) if bits)
+    if "dtypes" in key:
+        found["dtypes"] = key["dtypes"]
     return found
