@@ -4,8 +4,10 @@ They are found by following names, not by watching launches, so the answer is th
 key and device. Triton's own hash would not do: it covers line numbers, which editing `space` moves.
 """
 
+import contextlib
 import functools
 import inspect
+import os
 import re
 import sys
 import sysconfig
@@ -15,6 +17,7 @@ from dataclasses import dataclass
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from tunebase._host.sources import SourceFiles
 from tunebase._model.identity import text_hash
 from tunebase._model.records import MAX_SOURCE_BYTES
 
@@ -31,13 +34,26 @@ class Revision:
 
 
 class RevisionFinder:
-    def __init__(self, run: Callable[..., Any], given_name: str | None) -> None:
+    """With `files` or a `build`, it also covers the files and the Python that builds and launches them."""
+
+    def __init__(
+        self,
+        run: Callable[..., Any],
+        given_name: str | None,
+        files: SourceFiles | None = None,
+        build: Callable[..., Any] | None = None,
+    ) -> None:
         self._run = run
         self._given_name = given_name
         self._seen: dict[tuple[int, frozenset[str]], object] = {}
         self._kernels: list[FunctionType] = []
         self._constants: set[str] = set()
         self._follow(run, frozenset({"__call__"}))
+        self._files = files if files and (files.paths or build) else None
+        self._host_code: list[str] = []
+        if self._files:
+            steps = [step for step in (run, build) if step]
+            self._host_code = [self._files.text(), *_host_code(steps, str(self._files.folder))]
 
     def add_launched(self, kernel: Any) -> bool:
         """Cover a launched kernel that no name led to, and say whether it is new."""
@@ -47,11 +63,14 @@ class RevisionFinder:
         return len(self._kernels) > known
 
     def revision(self) -> Revision:
-        functions = self._kernels or [_plain_function(self._run)]
+        functions = self._kernels or ([] if self._files else [_plain_function(self._run)])
         try:
             sources = sorted({_source(function) for function in functions})
-            source = "\n\n".join([*sorted(self._constants), *sources])
-            path = inspect.getsourcefile(functions[0])
+            source = "\n\n".join([*filter(None, self._host_code), *sorted(self._constants), *sources])
+            if self._files and self._files.paths:
+                path: str | None = str(self._files.paths[0])
+            else:
+                path = inspect.getsourcefile(functions[0] if functions else _plain_function(self._run))
         except (OSError, TypeError):  # built in, or defined in no file
             return Revision(self._given_name, None, None)
         fits = len(source.encode()) <= MAX_SOURCE_BYTES
@@ -89,6 +108,30 @@ class RevisionFinder:
             self._follow(value, names)
         for default in (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()):
             self._follow(default, names)
+
+
+def _host_code(steps: list[Callable[..., Any]], folder: str) -> list[str]:
+    """The source of each step, and of the functions and constants of its file that it names."""
+    functions = [inspect.unwrap(_plain_function(step)) for step in steps]
+    constants, sources = set(), set()
+    for function in functions:  # it grows
+        with contextlib.suppress(OSError, TypeError):  # built in, or defined in no file
+            sources.add(_source(function))
+        scope = getattr(function, "__globals__", {})
+        for name in scope.keys() & _names(function.__code__) if scope else ():
+            value = inspect.unwrap(scope[name]) if callable(scope[name]) else scope[name]
+            if isinstance(value, FunctionType) and value.__globals__ is scope and value not in functions:
+                functions.append(value)
+            elif _is_constant(value) and not name.startswith("__"):
+                constants.add(f"{name} = {value!r}\n".replace(folder + os.sep, "").replace(folder, "."))
+    return [*sorted(constants), *sorted(sources)]
+
+
+def _is_constant(value: object) -> bool:
+    """A number, text or a list of them. An absolute path is none, since it differs between hosts."""
+    if isinstance(value, list | tuple):
+        return all(isinstance(item, str | int | float) for item in value)
+    return isinstance(value, int | float) or (isinstance(value, str) and not re.fullmatch(r"/\S*", value))
 
 
 def _is_triton_function(value: object) -> bool:

@@ -73,7 +73,7 @@ def test_the_printed_winners_are_the_servers(server):
     assert (run["device"], run["model"], run["tags"]) == ("CPU (Triton interpreter)", "m", {"team": "a"})
 
 
-@pytest.mark.parametrize("name", sorted(examples().keys() - {"matmul"}))
+@pytest.mark.parametrize("name", sorted(examples().keys() - {"matmul", "cuda_transpose"}))
 def test_an_example_is_right_under_the_interpreter(run_sweep, interpreted, name):
     with interpreted():
         swept = run_sweep(f"example:{name}")

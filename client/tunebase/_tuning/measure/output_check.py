@@ -1,10 +1,11 @@
-"""Compares one output tensor with the reference's."""
+"""Compares one output with the reference's."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 
+from tunebase._tuning.measure.arrays import as_tensor
 from tunebase._tuning.measure.tolerance import Tolerance
 
 # float32 allows for TF32, which is what `tl.dot` uses by default.
@@ -14,8 +15,16 @@ _EIGHT_BIT_TOLERANCE = 0.25
 _MASK_FILL = 1e12
 
 
-def _real(tensor: Any) -> Any:
+def _real(value: Any) -> Any:
+    tensor = as_tensor(value).detach()
+    if tensor.dtype in (torch.uint16, torch.uint32, torch.uint64):  # torch has no arithmetic for these
+        return tensor.long()
     return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+
+
+def _dtype_name(dtype: Any) -> str:
+    """The same for torch's dtype, NumPy's dtype or scalar type, and their names."""
+    return str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
 
 
 def _typical(size: Any) -> Any:
@@ -31,7 +40,7 @@ class ExpectedOutput:
     """
 
     def __init__(self, value: Any, tolerance: Tolerance) -> None:
-        self.value = _real(torch.as_tensor(value).detach()).clone()
+        self.value = _real(value).clone()
         self._tolerance = tolerance
         self._bounds: dict[tuple[Any, Any], tuple[Any, Any]] = {}
 
@@ -39,10 +48,11 @@ class ExpectedOutput:
         return bool((self.value != self.value).any())
 
     def mismatch(self, output: Any) -> str | None:
-        output = _real(output.detach())
+        given = as_tensor(output)
+        output = _real(given)
         if output.shape != self.value.shape:
             return f"the output has shape {tuple(output.shape)}, the reference {tuple(self.value.shape)}"
-        tolerance = self._tolerance_for(output.dtype)
+        tolerance = self._tolerance_for(output.dtype if given.is_complex() else given.dtype)
         kind = (output.dtype, output.device)
         if output.element_size() == 1:  # torch has little arithmetic for 8-bit floats and booleans
             output = output.float()
@@ -70,9 +80,9 @@ class ExpectedOutput:
 
     def _tolerance_for(self, dtype: Any) -> float:
         if isinstance(self._tolerance, Mapping):
-            for name in (dtype, str(dtype), str(dtype).removeprefix("torch.")):
-                if name in self._tolerance:
-                    return float(self._tolerance[name])
+            for name, tolerance in self._tolerance.items():
+                if _dtype_name(name) == _dtype_name(dtype):
+                    return float(tolerance)
         elif self._tolerance is not None:
             return self._tolerance
         if not dtype.is_floating_point:

@@ -1,10 +1,14 @@
-"""Finds the tensors in arguments and outputs, and keeps old values out of new memory."""
+"""Finds the tensors and arrays in arguments and outputs, and keeps old values out of new memory."""
 
+import functools
 import math
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
+
+from tunebase._tuning.measure.arrays import as_tensor, is_array, is_numpy, owner_of, storage_of
 
 _ALLOCATORS = frozenset(
     {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
@@ -24,24 +28,40 @@ def leaves(value: Any) -> Iterator[Any]:
 
 
 def memory_of(value: Any) -> dict[int, Any]:
-    """The storage behind each dense tensor or tensor descriptor, as flat integers, by its address."""
-    found = {}
+    """The storage behind each dense tensor, array or tensor descriptor, as flat integers, by its address."""
+    found: dict[int, Any] = {}
     for leaf in leaves(value):
-        tensor = leaf if isinstance(leaf, torch.Tensor) else getattr(leaf, "base", None)
-        if isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided:
-            storage = tensor.untyped_storage()
-            dtype = torch.uint8 if storage.nbytes() % 8 else torch.int64
-            if storage.nbytes():
-                found[storage.data_ptr()] = torch.empty(0, dtype=dtype, device=tensor.device).set_(storage)
+        array = leaf if is_array(leaf) else getattr(leaf, "base", None)
+        if is_array(array) and (storage := storage_of(array)) is not None:
+            where, size = storage.data_ptr(), storage.nbytes()
+            dtype = torch.uint8 if size % 8 or where % 8 else torch.int64
+            if size > (found[where].nbytes if where in found else 0):  # two libraries may share memory
+                found[where] = torch.empty(0, dtype=dtype, device=storage.device).set_(storage)
     return found
 
 
-def address(tensor: Any) -> int:
-    return int(tensor.untyped_storage().data_ptr())
+def address(array: Any) -> int | None:
+    """Where its storage starts. A scalar of NumPy has none."""
+    storage = storage_of(array)
+    return None if storage is None else int(storage.data_ptr())
 
 
-def poison(tensor: Any) -> None:
+def poison(array: Any) -> None:
     """Fill with what no kernel should produce."""
+    if isinstance(array, torch.Tensor):
+        _poison_tensor(array)
+    elif is_numpy(array) and not array.flags.writeable:
+        if (owner := owner_of(array)).flags.writeable:  # else writing to it may be a segmentation fault
+            poison(owner)
+    elif hasattr(array, "fill"):  # NumPy, or CuPy on its own stream
+        array.fill(_INTEGER_POISON if array.dtype.kind in "biu" else math.nan)
+    else:
+        _poison_tensor(tensor := as_tensor(array))
+        if tensor.is_cuda:  # its library may use another stream
+            torch.cuda.synchronize()
+
+
+def _poison_tensor(tensor: Any) -> None:
     inexact = tensor.is_floating_point() or tensor.is_complex()
     try:
         tensor.detach().fill_(math.nan if inexact else _INTEGER_POISON)
@@ -51,11 +71,42 @@ def poison(tensor: Any) -> None:
 
 
 class PoisonedAllocations(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """Poisons what `torch.empty` and its kin return, which is often the last config's right answer."""
+    """Poisons what `empty` and its kin return, which is often the last config's right answer.
+
+    That covers torch, NumPy and CuPy.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.addresses: set[int] = set()
+        self.addresses: set[int | None] = set()
+        self._replaced: list[tuple[Any, str, Callable[..., Any]]] = []
+
+    def __enter__(self) -> "PoisonedAllocations":
+        super().__enter__()
+        # Numba knows NumPy's functions by their identity, and could not compile a call of a wrapper.
+        libraries = ["cupy"] if "numba" in sys.modules else ["cupy", "numpy"]
+        for library in filter(None, map(sys.modules.get, libraries)):
+            for name in ("empty", "empty_like"):
+                self._replaced.append((library, name, allocate := getattr(library, name)))
+                setattr(library, name, self._poisoning(allocate))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        while self._replaced:
+            setattr(*self._replaced.pop())
+        super().__exit__(*exception)
+
+    def _poisoning(self, allocate: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(allocate)
+        def allocate_and_poison(*args: Any, **kwargs: Any) -> Any:
+            array = allocate(*args, **kwargs)
+            # A module that is imported meanwhile may keep this wrapper, which must not slow a timed call.
+            if self._replaced and is_array(array) and (is_numpy(array) or array.dtype.kind in "biufc"):
+                poison(array)
+                self.addresses.add(array.ctypes.data if is_numpy(array) else array.data.ptr)
+            return array
+
+        return allocate_and_poison
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None

@@ -19,6 +19,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 from tunebase._tuning.process.exiting import exit_now
+from tunebase._tuning.process.scratch import sharing_scratch_folder
 
 _PR_SET_PDEATHSIG = 1
 
@@ -33,6 +34,14 @@ def main() -> NoReturn:
         roles = _import_roles(role_names)
     except ImportError as error:
         sys.exit(f"{error}. Tuning needs torch and Triton. In tunebase's clone, run: pip install '.[worker]'")
+    with sharing_scratch_folder():
+        _serve(control, requests, roles, gpus)
+    os._exit(0)
+
+
+def _serve(
+    control: socket.socket, requests: Connection, roles: dict[str, Callable[..., None]], gpus: int
+) -> None:
     children: set[int] = set()
     with contextlib.suppress(EOFError, OSError):
         while True:
@@ -58,7 +67,6 @@ def main() -> NoReturn:
         _kill(pid)
     for pid in children:
         os.waitpid(pid, 0)
-    os._exit(0)
 
 
 def _count_gpus() -> int:

@@ -1,5 +1,6 @@
 """The inputs and expected output of one key, and the first, checked call of each config on them."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ import torch
 
 from tunebase._host.error_status import reporting_user_errors
 from tunebase._model.errors import TunebaseError
+from tunebase._tuning.measure.arrays import is_array
 from tunebase._tuning.measure.output_check import ExpectedOutput
 from tunebase._tuning.measure.tensors import PoisonedAllocations, address, leaves, memory_of, poison
 from tunebase.sweep.spec.spec import Key, Sweep
@@ -17,10 +19,13 @@ class KeyInputs:
 
     def __init__(self, sweep: Sweep, key: Key, device: Any) -> None:
         torch.manual_seed(0)  # a process that takes over gets the same inputs
+        if numpy := sys.modules.get("numpy"):
+            numpy.random.seed(0)
         with reporting_user_errors("inputs"), PoisonedAllocations():
             inputs = sweep.inputs(dict(key), device)
         self.arguments = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
-        self._memory = memory_of(self.arguments)
+        with reporting_user_errors("reading the inputs"):
+            self._memory = memory_of(self.arguments)
         self._originals = {where: memory.clone() for where, memory in self._memory.items()}
         self._expected: list[ExpectedOutput] | None = None
         if sweep.reference is not None:
@@ -39,7 +44,10 @@ class KeyInputs:
 
     def restore(self, addresses: list[int] | None = None) -> None:
         for where in self._memory if addresses is None else addresses:
-            self._memory[where].copy_(self._originals[where])
+            memory, original = self._memory[where], self._originals[where]
+            # An array on the host may be mapped read-only, and then it has not changed.
+            if addresses is not None or not memory.is_cpu or not torch.equal(memory, original):
+                memory.copy_(original)
 
     def changed_inputs(self) -> list[int]:
         return [
@@ -60,7 +68,7 @@ class KeyInputs:
             outputs = list(leaves(call()))
         if mismatch := self._mismatch(outputs, self._expected):
             return mismatch
-        clean = allocations.addresses | self._memory.keys()
+        clean = {None, *allocations.addresses, *self._memory}
         if not _poison_others(outputs, clean):
             return None
         # The output was in a buffer that `run` keeps, or one allocated out of sight. Freed now, poisoned,
@@ -77,9 +85,9 @@ class KeyInputs:
             hint = "" if outputs else "; an in-place kernel's run must return the tensor that it wrote"
             return f"run returned {len(outputs)} outputs and the reference {len(expected)}{hint}"
         for number, (output, wanted) in enumerate(zip(outputs, expected, strict=True)):
-            if not isinstance(output, torch.Tensor | int | float):
-                return f"run returned a {type(output).__name__}, not a tensor"
-            if mismatch := wanted.mismatch(torch.as_tensor(output)):
+            if not is_array(output) and not isinstance(output, int | float | complex):
+                return f"run returned a {type(output).__name__}, not a tensor or an array of numbers"
+            if mismatch := wanted.mismatch(output):
                 return f"output {number}: {mismatch}" if len(outputs) > 1 else mismatch
         return None
 
@@ -88,8 +96,8 @@ class KeyInputs:
         return [int(memory.sum()) for memory in (*self._originals.values(), *expected.values())]
 
 
-def _poison_others(outputs: list[Any], clean: set[int]) -> bool:
-    others = [output for output in outputs if torch.is_tensor(output) and address(output) not in clean]
+def _poison_others(outputs: list[Any], clean: set[int | None]) -> bool:
+    others = [output for output in outputs if is_array(output) and address(output) not in clean]
     for output in others:
         poison(output)
     return bool(others)

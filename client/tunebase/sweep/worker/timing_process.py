@@ -25,7 +25,8 @@ from tunebase._tuning.process.exiting import exit_now
 from tunebase._tuning.process.fork_server import gpu_variable
 from tunebase.sweep.spec.loading import SpecFile, load_sweep
 from tunebase.sweep.spec.plan import EXTRA_BASELINE, config_of, make_plan
-from tunebase.sweep.spec.spec import Sweep
+from tunebase.sweep.spec.spec import Sweep, checked_versions
+from tunebase.sweep.worker.builds import Build, SourceGuard
 from tunebase.sweep.worker.device import open_device, run_facts
 from tunebase.sweep.worker.inputs import KeyInputs
 from tunebase.sweep.worker.messages import (
@@ -58,7 +59,7 @@ def main(connection: Connection, spec: SpecFile, gpu: str | None, timing: str | 
         if isinstance(request, StopScreening):  # too late: the screening has ended by itself
             continue
         try:
-            worker = worker or _TimingWorker(sweep or load_sweep(spec), interceptor, timing, connection)
+            worker = worker or _TimingWorker(spec, sweep or load_sweep(spec), interceptor, timing, connection)
             worker.serve(request)
         except TunebaseError as error:
             connection.send(SpecFault(str(error)))
@@ -91,7 +92,12 @@ class _TimingWorker:
     """Serves the requests in `messages` on one device."""
 
     def __init__(
-        self, sweep: Sweep, interceptor: LaunchInterceptor, timing: str | None, connection: Connection
+        self,
+        spec: SpecFile,
+        sweep: Sweep,
+        interceptor: LaunchInterceptor,
+        timing: str | None,
+        connection: Connection,
     ) -> None:
         self._send = connection.send
         self._inbox = select.poll()
@@ -99,7 +105,8 @@ class _TimingWorker:
         self._interceptor = interceptor
         self._sweep = sweep
         self._device = open_device(timing)
-        self._revision = RevisionFinder(self._sweep.run, self._sweep.revision)
+        self._sources = SourceGuard(sweep, spec)
+        self._revision = RevisionFinder(sweep.run, sweep.revision, self._sources.files, sweep.build)
         self._key: int | None = None
         self._inputs: KeyInputs | None = None
         self._calls: dict[int, TimedCall] = {}
@@ -111,9 +118,10 @@ class _TimingWorker:
             target = self._device.target
             plan = make_plan(self._sweep, target)
             revision = self._revision.revision()
-            self._send(SweepDescription(self._sweep.name, target, plan, revision, run_facts(self._device)))
+            self._sources.begin()
+            self._send(SweepDescription(self._sweep.name, target, plan, revision, self._run_facts()))
         elif isinstance(request, DescribeDevice):
-            self._send(DeviceDescription(run_facts(self._device)))
+            self._send(DeviceDescription(self._run_facts()))
         elif isinstance(request, ScreenRequest):
             self._screen_all(request)
         else:
@@ -125,6 +133,12 @@ class _TimingWorker:
         except Exception:
             return False
         return True
+
+    def _run_facts(self) -> dict[str, Any]:
+        facts, given = run_facts(self._device), self._sweep.versions or {}
+        with reporting_user_errors("versions"):
+            compilers = checked_versions(given() if callable(given) else given)
+        return facts | {"versions": facts["versions"] | compilers}
 
     def _load(self, key: int) -> KeyInputs:
         if self._inputs is None or self._key != key:
@@ -147,7 +161,11 @@ class _TimingWorker:
             if candidate == request.retry:  # a deferral would let others run here first
                 self._load(request.key)
                 self._deferrals[candidate] = _MAX_DEFERRALS
-            answer = self._screen(request, candidate, best_ms)
+            answer = self._ensure_built(candidate) or self._screen(request, candidate, best_ms)
+            self._sources.check()
+            if isinstance(answer, CandidateOutcome) and (build := self._build_of(candidate)):
+                jobs = answer.resources.jobs | {build.name}  # which gives the result its compile time
+                answer = replace(answer, resources=replace(answer.resources, jobs=jobs))
             self._send(answer)
             if (
                 isinstance(answer, CandidateOutcome)
@@ -155,6 +173,24 @@ class _TimingWorker:
                 and not self._is_callable(candidate)
             ):
                 best_ms = min(best_ms, answer.latency_ms)
+
+    def _build_of(self, candidate: int) -> Build | None:
+        if self._sweep.build is None or self._is_callable(candidate):
+            return None
+        return Build.of(self._sweep, candidate, self._device.target, self._sources)
+
+    def _ensure_built(self, candidate: int) -> CandidateOutcome | NeedsCompiling | None:
+        """The answer for a candidate that is not ready to run: it waits for the pool, or its build failed."""
+        if (build := self._build_of(candidate)) is None:
+            return None
+        self._sources.check()
+        if build.name not in self._interceptor.compiled:
+            return NeedsCompiling(candidate, build.job())
+        if build.is_done():
+            return None
+        self._send(PhaseStarted("compile", candidate))  # the pool could not build it
+        built = build.perform(self._sweep)
+        return CandidateOutcome(candidate, built.failure, error=built.error) if built.failure else None
 
     def _screen(
         self, request: ScreenRequest, candidate: int, best_ms: float
@@ -227,6 +263,8 @@ class _TimingWorker:
         if self._is_callable(candidate):
             return functools.partial(self._sweep.baseline, *inputs.arguments)
         run, arguments = self._sweep.run, inputs.arguments
+        if build := self._build_of(candidate):
+            arguments = (build.product(), *arguments)
         config = config_of(self._sweep, candidate, self._device.target)
         return lambda: run(dict(config), *arguments)  # a copy, which `run` may take apart
 
@@ -249,6 +287,7 @@ class _TimingWorker:
         inputs = self._load(request.key)
         for candidate in request.candidates():
             if candidate not in self._calls:  # the process that screened it has died
+                self._sources.check()
                 self._deferrals[candidate] = _MAX_DEFERRALS
                 if mismatch := self._check(inputs, candidate)[0]:
                     self._send(CandidateOutcome(candidate, "wrong_result", checked=True, error=mismatch))

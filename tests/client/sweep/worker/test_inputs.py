@@ -1,7 +1,9 @@
 """A fast wrong answer never passes."""
 
 import math
+from functools import partial
 
+import numpy as np
 import pytest
 import torch
 
@@ -68,3 +70,67 @@ def test_a_stray_write_to_the_expected_output_is_noticed():
 def test_a_useless_reference_is_refused(reference, words):
     with pytest.raises(TunebaseError, match=words):
         inputs_for(reference)
+
+
+class Foreign:
+    """An array that offers only DLPack."""
+
+    def __init__(self, tensor):
+        self._tensor = tensor
+
+    def __dlpack__(self, **options):
+        return self._tensor.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self._tensor.__dlpack_device__()
+
+
+def read_only(array):
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *(lambda x, kind=kind: x.astype(kind) for kind in ("f2", ">f4", "g", "c8", "u2", "u8", "q")),
+        lambda x: x[::-1],
+        lambda x: np.broadcast_to(x, (2, 8)),
+        lambda x: x > 3,
+        lambda x: x.astype("float32").sum(),
+        lambda x: Foreign(torch.tensor(x).bfloat16()),
+    ],
+)
+def test_other_libraries_arrays_are_compared(form):
+    given = inputs_for(form, lambda key, device: (np.arange(8.0),))
+    assert given.check(lambda: form(np.arange(8.0))) is None
+    assert "differ" in given.check(lambda: form(np.arange(8.0) + 2))
+
+
+def test_no_array_hides_a_half_written_output():
+    given = inputs_for(lambda x: 2 * x, lambda key, device: (np.random.rand(64),))
+    (x,), kept, empty = given.arguments, np.zeros(64), np.empty
+    for run in (
+        lambda count: fill(np.empty(64), x, count),
+        lambda count: fill(kept, x, count),
+        lambda count: read_only(fill(kept, x, count)),
+        lambda count: Foreign(torch.from_numpy(fill(kept, x, count))),
+    ):
+        assert given.check(partial(run, 64)) is None
+        assert "32 are NaN or were never written" in given.check(partial(run, 32))
+    assert np.empty is empty
+
+
+def test_arrays_among_the_inputs_are_restored(tmp_path):
+    np.save(tmp_path / "mapped.npy", np.ones(4))
+    tensor = torch.ones(4)
+    arrays = np.ones(8)[::-2], np.load(tmp_path / "mapped.npy", mmap_mode="r"), Foreign(tensor), np.int8(1)
+
+    def run(x, mapped, *_):
+        x += mapped + tensor.add_(1).numpy()
+        return x
+
+    given = inputs_for(run, lambda key, device: arrays)
+    assert [given.check(partial(run, *arrays)) for _ in range(2)] == [None] * 2
+    assert (list(arrays[0]), len(given.changed_inputs())) == ([4] * 4, 2)
