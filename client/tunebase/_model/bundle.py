@@ -34,7 +34,7 @@ _WINNER_START, _RULE_START = b'{"kernel":', b'{"rule_for":'
 _NEAR_BLOCKS, _NEAR_LINES = 16, 200
 _BLOCK_BYTES = 32 * 1024
 # What a line has after its problem. Latencies and the like move with every new result, so they stay out.
-_CHOICE = ("specialization", "device", "versions", "timing", "config", "confirmed", "pinned")
+_CHOICE = ("specialization", "device", "versions", "timing", "config", "confirmed", "pinned", "wider")
 _REQUIRED = ("device", "config")
 _OF_A_RULE = ("specialization", "device", "versions", "slowdowns", "barred")
 
@@ -53,6 +53,8 @@ class Winner(msgspec.Struct, kw_only=True, omit_defaults=True):
     confirmed: bool = False
     pinned: bool = False
     specialization: JsonObject | None = None
+    # By the signature of a launch, a faster config from outside the kernel's list, checked on it.
+    wider: dict[str, JsonObject] = {}
     # In a look-up's answer: the job's candidates that have no outcome here yet, and those that are barred.
     untried: list[str] = []
     barred: list[str] = []
@@ -99,6 +101,7 @@ class Bundle:
                 self.version, self._body = _decode_whole(path, self._file.read())
                 for winner in self._body.winners:
                     self._decoded[_line_start(winner.kernel, winner.kernel_hash, winner.key)].append(winner)
+        self._with_wider = [each for each in self._body.winners if each.wider]
 
     def winners(self, kernel: str, kernel_hash: str | None, key: JsonObject) -> list[Winner]:
         """This key's winners, of every specialisation and environment."""
@@ -107,6 +110,19 @@ class Bundle:
             return list(self._decoded.get(start, []))
         with _reading(self._path):
             return [msgspec.json.decode(line, type=Winner) for line in self._lines(start)]
+
+    def wider(self, kernel: str, kernel_hash: str) -> list[Winner]:
+        """This revision's winners that have wider configs, of every key."""
+        if self._blocks is None:
+            return [
+                each for each in self._with_wider if (each.kernel, each.kernel_hash) == (kernel, kernel_hash)
+            ]
+        start = ("{" + _members({"kernel": kernel, "kernel_hash": kernel_hash}) + ",").encode()
+        with _reading(self._path):
+            found = [
+                msgspec.json.decode(line, type=Winner) for line in self._lines(start) if b'"wider":' in line
+            ]
+        return [each for each in found if each.wider]
 
     def rules(
         self, kernel: str, kernel_hash: str | None, key: JsonObject, kind: str | None

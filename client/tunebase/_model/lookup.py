@@ -1,4 +1,4 @@
-"""The question that a tuner asks before it times anything, `POST /v1/winners`, and its answer."""
+"""The questions that a tuner asks before it times anything, and their answer."""
 
 from typing import Annotated
 
@@ -34,6 +34,16 @@ class WinnersRequest(Struct, kw_only=True, omit_defaults=True):
             ge=0, le=1000, description="On a miss, give up to this many configs that history ranks highest."
         ),
     ] = 0
+
+
+class WiderRequest(Struct, kw_only=True, omit_defaults=True):
+    """A kernel revision, and where it runs."""
+
+    kernel: Name
+    kernel_hash: Name
+    device: Name
+    versions: dict[Name, Name]
+    min_hosts: Annotated[int, Meta(ge=1, description="A config won on this many hosts, or is pinned.")] = 1
 
 
 class Winners(Struct, omit_defaults=True):

@@ -63,7 +63,9 @@ class Selection:
     def _why_left_out(self, winner: JsonObject) -> str:
         if max(winner["hosts"], 1) < self._min_hosts:
             return f"no config that may win was timed on {self._min_hosts} hosts"
-        return "no Helion search of the problem has finished"
+        if "helion" in winner["versions"]:
+            return "no Helion search of the problem has finished"
+        return "each config gave a wrong result in a sweep, or is not one of the kernel's own"
 
     def _results(self) -> Iterator[JsonObject]:
         for fetched, result in enumerate(self.client.results(**self.filters), 1):

@@ -17,6 +17,7 @@ from tunebase._model.storable import storable
 SearchOutcome = Literal[
     "reused",
     "borrowed",  # The winner is of another timing method, or less is known of its specialisation.
+    "wider",  # The winner is from outside the kernel's list.
     "extended",  # The winner was timed against candidates that the fleet had not tried.
     "predicted",  # There was no winner, and history chose what to time.
     "missed",
@@ -123,8 +124,10 @@ def _reuse_in_words(counts: Counter[str]) -> str:
         parts = [f"{counts[outcome]:,} {words}" for outcome, words in details.items() if counts[outcome]]
         return f" ({', '.join(parts)})" if parts else ""
 
-    reused = counts["reused"] + counts["borrowed"]
+    reused = counts["reused"] + counts["borrowed"] + counts["wider"]
     missed = sum(counts[outcome] for outcome in ("missed", "refused", "extended", "predicted"))
-    borrowed = of_which(borrowed="of another timing method or an unknown specialisation")
+    borrowed = of_which(
+        wider="from a wider sweep", borrowed="of another timing method or an unknown specialisation"
+    )
     misses = of_which(refused="with a winner that did not fit", extended="with only new configs to time")
     return f"reused {reused:,} winner{'s' * (reused != 1)}{borrowed}, missed {missed:,}{misses}"

@@ -10,11 +10,15 @@ from collections.abc import Callable, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
 
+import msgspec
+
 from tunebase._http.destination import Destination
+from tunebase._model.bundle import Winner
 from tunebase._model.identity import canonical_json, config_hash, environment_device, environment_versions
-from tunebase._model.lookup import Winners, WinnersRequest
+from tunebase._model.lookup import WiderRequest, Winners, WinnersRequest
 from tunebase._model.records import MAX_RESULTS, JsonObject
 from tunebase._model.storable import storable
+from tunebase.hooks.core.environment import TunerEnvironment
 from tunebase.hooks.core.problem import TunerProblem
 from tunebase.hooks.core.session import Session
 from tunebase.hooks.core.settings import JobSettings
@@ -28,6 +32,9 @@ _PREDICTED_FOR_EACH = 4
 class Reuse:
     def __init__(self, settings: JobSettings) -> None:
         self.settings = settings
+        # A saved launch must hold the kernel's own choice, which is its sweep's baseline.
+        self.takes_wider = settings.options.wider and not settings.options.save_launches
+        self._wider: dict[bytes, list[Winner]] = {}
         self._source: BundleSource | ServerSource | NoSource = NoSource()
         if settings.options.bundle:
             self._source = BundleSource(Path(settings.options.bundle))
@@ -40,8 +47,38 @@ class Reuse:
     def find(self, problem: TunerProblem, candidates: list[str] | None = None) -> Offer:
         """The winner on this GPU model with these versions, by this timing method if there is one.
 
-        Given the hashes of `candidates`, a server offers the best of those.
+        Given the hashes of `candidates`, a server offers the best of those. Under `--wider`, a kernel that
+        takes any config within its limits is offered a wider one, whichever launch that was checked on.
         """
+        offer = self._find_own(problem, candidates)
+        if problem.specialization is None and self.takes_wider:  # Inductor's generated kernels have none.
+            stored = self.wider_winners(problem.kernel, problem.kernel_hash, problem.environment)
+            for winner in of_problem(stored or [], problem):
+                config = winner.wider[min(winner.wider)]
+                digest = config_hash(config)
+                if digest not in offer.barred and (candidates is None or digest in candidates):
+                    return offer.widened(winner, config)
+        return offer
+
+    def wider_winners(
+        self, kernel: str, revision: str | None, where: TunerEnvironment
+    ) -> list[Winner] | None:
+        """All of a revision's winners that have wider configs. None if the server may answer later."""
+        if not (revision and where.device and where.device.get("name")):
+            return []
+        request = WiderRequest(
+            kernel=kernel,
+            kernel_hash=revision,
+            device=environment_device(where.device["name"], where.device.get("arch")),
+            versions=environment_versions(where.versions),
+            min_hosts=self.settings.options.min_hosts,
+        )
+        asked = msgspec.json.encode(request)
+        if asked not in self._wider and (found := self._source.wider(request)) is not None:
+            self._wider[asked] = found
+        return self._wider.get(asked)
+
+    def _find_own(self, problem: TunerProblem, candidates: list[str] | None) -> Offer:
         device, versions, timing = problem.environment
         budget = self.settings.options.budget
         answer = Winners([], why="the device is unknown")
@@ -102,6 +139,16 @@ class Reuse:
         """Asks about these candidates, and narrows them as `Offer.shortlist` does."""
         offer = self.find_among(problem, candidates, spellings)
         return offer.shortlist(candidates, spellings, try_out, prepare)
+
+
+def of_problem(winners: list[Winner], problem: TunerProblem) -> list[Winner]:
+    """Those of exactly this problem, by its own timing method first."""
+
+    def identity(each: Winner | TunerProblem) -> str:
+        return canonical_json(storable([each.key, each.specialization or {}]))
+
+    found = [each for each in winners if identity(each) == identity(problem)]
+    return sorted(found, key=lambda w: (w.timing != problem.environment.timing, canonical_json(w.timing)))
 
 
 def reuse_of(session: Session) -> Reuse | None:

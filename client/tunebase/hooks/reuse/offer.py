@@ -1,8 +1,10 @@
 """What the fleet knows of one search, and the candidates that the search is then left with."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, Self, TypeVar
+
+import msgspec
 
 from tunebase._model.bundle import Winner
 from tunebase._model.identity import canonical_json, config_hash
@@ -44,6 +46,12 @@ class Offer:
     winner: Winner | None
     barred: frozenset[str]  # config hashes
     answer: Winners
+    is_wider: bool = False  # The winner is from outside the kernel's list.
+
+    def widened(self, stored: Winner, config: JsonObject) -> "Offer":
+        """The offer of one of a winner's wider configs. A sweep has timed it, so nothing more is tried."""
+        winner = msgspec.structs.replace(stored, config=config, latency_ms=None, pinned=False)
+        return replace(self, winner=winner, is_wider=True)
 
     @property
     def configs(self) -> list[JsonObject]:
@@ -103,6 +111,8 @@ class Offer:
             return self._end("predicted", f"has no winner, and {verb} from {self.answer.basis or 'history'}.")
         if is_timed:
             return self._end("extended", "times its winner against what the fleet has not tried.")
+        if self.is_wider:
+            return self._end("wider", f"takes the wider config {canonical_json(self.winner.config)}.")
         unknown = (self.problem.specialization or {}).keys() - (self.winner.specialization or {}).keys()
         if self.winner.timing != (self.problem.environment.timing or {}):
             method = "/".join(self.winner.timing.values()) or "unknown"
@@ -117,6 +127,10 @@ class Offer:
         """`why` completes "its winner ...", as in "is not among its configs"."""
         if self.winner is None:
             return self.miss()
+        if self.is_wider:
+            return self._end(
+                "refused", f"keeps to its own configs, since its wider one {why}.", is_warning=True
+            )
         return self._end("refused", f"is tuned as usual, since its winner {why}.", is_warning=True)
 
     def miss(self) -> None:

@@ -10,7 +10,7 @@ from tunebase._http.destination import Destination
 from tunebase._model.bundle import Bundle, Winner
 from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_json, device_identity
-from tunebase._model.lookup import Winners, WinnersRequest
+from tunebase._model.lookup import WiderRequest, Winners, WinnersRequest
 from tunebase._model.records import JsonObject
 from tunebase._tuners.specialization import serves
 from tunebase.hooks.core.guard import warn_once
@@ -39,6 +39,16 @@ class BundleSource:
             warn_once("reuse", f"{error} This process tunes as usual.")
             return Winners([], why="the bundle cannot be read")
 
+    def wider(self, request: WiderRequest) -> list[Winner] | None:
+        try:
+            self._bundle = self._bundle or Bundle(self._path)
+            found = self._bundle.wider(request.kernel, request.kernel_hash)
+        except TunebaseError as error:
+            warn_once("reuse", f"{error} This process tunes as usual.")
+            return []
+        here = device_identity(request.device), request.versions
+        return [each for each in found if (device_identity(each.device), each.versions) == here]
+
 
 class ServerSource:
     def __init__(self, destination: Destination) -> None:
@@ -49,6 +59,14 @@ class ServerSource:
         self._paused_until = 0.0
 
     def ask(self, request: WinnersRequest) -> Winners:
+        return self._post("/v1/winners", request)
+
+    def wider(self, request: WiderRequest) -> list[Winner] | None:
+        """None while the server is left alone after a failure."""
+        answer = self._post("/v1/wider", request)
+        return None if answer.why and time.monotonic() < self._paused_until else answer.items
+
+    def _post(self, route: str, request: WinnersRequest | WiderRequest) -> Winners:
         from tunebase._http.connection import RequestError
 
         if time.monotonic() < self._paused_until:
@@ -56,12 +74,15 @@ class ServerSource:
         body = msgspec.json.encode(request)
         try:
             self._connection.open()  # It imports, which is no part of the server's time.
-            answer = call_within(TIMEOUT_S, lambda: self._connection.post("/v1/winners", body, Winners))
+            answer = call_within(TIMEOUT_S, lambda: self._connection.post(route, body, Winners))
         except TimeoutError:
             return self._pause(f"{self._connection.destination.label} did not answer in {TIMEOUT_S:g} s.")
         except TunebaseError as error:
             if isinstance(error, RequestError) and error.blames_content:
                 return Winners([], why=f"the server refused the question: {error}")
+            if isinstance(error, RequestError) and error.status == 404 and isinstance(request, WiderRequest):
+                warn_once("wider", f"{self._connection.destination.label} is too old for --wider.")
+                return Winners([])
             return self._pause(str(error))
         self._pause_s = 0.0
         return answer
@@ -76,6 +97,9 @@ class ServerSource:
 class NoSource:
     def ask(self, request: WinnersRequest) -> Winners:
         return Winners([], why="the job's database is new, or is not served on this host")
+
+    def wider(self, request: WiderRequest) -> list[Winner] | None:
+        return []
 
 
 def _winners_in(bundle: Bundle, request: WinnersRequest) -> Winners:

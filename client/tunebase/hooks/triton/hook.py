@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from tunebase.hooks.core import session
 from tunebase.hooks.core.guard import guard
 from tunebase.hooks.core.registry import Original, require, wrap
+from tunebase.hooks.triton.wider import install_wider
 
 if TYPE_CHECKING:
     from tunebase.hooks.triton.search import TritonSearch
@@ -52,6 +53,7 @@ def install(autotuner: ModuleType) -> None:
 
     hook_pruning(base)
     base.__init_subclass__ = classmethod(on_subclass)
+    session.install_if_asked("wider", install_wider)
 
 
 def _begin_search(

@@ -1,9 +1,13 @@
 """Pages of winners that have enough evidence, and of rulings with the bans on all shapes."""
 
+import msgspec
 from msgspec import Raw
 from sqlalchemy import Connection, exists, false, literal, null, or_, select, true
 
-from tunebase_server.storage.db.filters import Filters, device_matches
+from tunebase._model.bundle import Winner
+from tunebase._model.identity import device_identity, environment_versions
+from tunebase._model.lookup import WiderRequest, Winners
+from tunebase_server.storage.db.filters import Condition, Filters, device_matches
 from tunebase_server.storage.db.schema import configs, environments, kernel_bans, problem_summaries, winners
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import After, page_by_problem, rulings_page
@@ -11,9 +15,15 @@ from tunebase_server.storage.listings.paging import ItemPage, read_page
 from tunebase_server.storage.winners.deciding import WinnerTerms, decide, stored_configs
 from tunebase_server.storage.winners.misses import SAME_PAIR
 from tunebase_server.storage.winners.recording import records_of
+from tunebase_server.storage.winners.serving import MAY_BE_SWEPT, served
 
 RULING = items.RULING | {"all_shapes": false()}
-_PAIR: items.Members = {"environment_id": winners.c.environment_id, "problem_id": winners.c.problem_id}
+_PRIVATE: items.Members = {
+    "environment_id": winners.c.environment_id,
+    "problem_id": winners.c.problem_id,
+    "may_be_swept": MAY_BE_SWEPT,
+}
+_PAGE = 500
 _IS_SERVABLE = or_(
     winners.c.pinned,
     ~environments.c.versions.contains('"helion":'),
@@ -31,23 +41,54 @@ _KERNEL_BAN: items.Members = {
 
 
 def best_page(
-    connection: Connection, filters: Filters, after: After, limit: int, min_hosts: int, servable: bool
+    connection: Connection,
+    filters: Filters,
+    after: After,
+    limit: int,
+    min_hosts: int,
+    servable: bool,
+    *more: Condition,
 ) -> ItemPage:
-    """A winner from too few hosts gives way to the best config that has enough. So a page may be short."""
-    conditions = [_IS_SERVABLE] if servable else []
-    page = page_by_problem(winners, items.BEST | _PAIR, connection, filters, after, limit, *conditions)
+    """A winner from too few hosts gives way to the best config that has enough. So a page may be short.
+
+    If `servable`, each is what a job would be given, with the `wider` configs of its launches if it has any.
+    """
+    conditions = [_IS_SERVABLE, *more] if servable else more
+    page = page_by_problem(winners, items.BEST | _PRIVATE, connection, filters, after, limit, *conditions)
     found = {(item.pop("environment_id"), item.pop("problem_id")): item for item in page.items}
-    weak = [pair for pair, item in found.items() if max(item["hosts"], 1) < min_hosts and not item["pinned"]]
+    swept = [pair for pair, item in found.items() if item.pop("may_be_swept")]
+    special = dict(served(connection, found, swept, min_hosts)) if servable and found else {}
+    changed = {pair: each.decided for pair, each in special.items()}
+    weak = [pair for pair, item in found.items() if not (_is_proven(item, min_hosts) or pair in special)]
     if weak:
-        for pair, decided in decide(connection, weak, WinnerTerms(min_hosts=min_hosts), refreshed=True):
-            if decided.winner and (row := records_of(connection, {pair: decided})[pair].winner):
-                config_id = decided.winner.config_id
-                found[pair] |= {name: value for name, value in row.items() if name in items.BEST} | {
-                    "config": Raw(stored_configs(connection, [config_id])[config_id]),
-                    "config_hash": decided.hashes[config_id],
-                    "ties": Raw(row["ties"]),
-                }
-    return ItemPage([i for i in found.values() if i["pinned"] or max(i["hosts"], 1) >= min_hosts], page.next)
+        changed.update(decide(connection, weak, WinnerTerms(min_hosts=min_hosts), refreshed=True))
+    for pair, decided in changed.items():
+        if not (decided.winner and (row := records_of(connection, {pair: decided})[pair].winner)):
+            del found[pair]
+            continue
+        config_id, wider = decided.winner.config_id, special[pair].wider if pair in special else {}
+        texts = stored_configs(connection, [config_id, *wider.values()])
+        found[pair] |= {name: value for name, value in row.items() if name in items.BEST} | {
+            "config": Raw(texts[config_id]),
+            "config_hash": decided.hashes[config_id],
+            "ties": Raw(row["ties"]),
+        }
+        if wider:
+            found[pair]["wider"] = {launch: Raw(texts[each]) for launch, each in wider.items()}
+    return ItemPage([item for item in found.values() if _is_proven(item, min_hosts)], page.next)
+
+
+def wider_winners(connection: Connection, filters: Filters, asked: WiderRequest) -> Winners:
+    """The winners of one revision that have `wider` configs."""
+    found: list[items.Item] = []
+    of_device = environments.c.device_identity == device_identity(asked.device)
+    after: After = ()
+    while after is not None:
+        page = best_page(connection, filters, after, _PAGE, asked.min_hosts, True, MAY_BE_SWEPT, of_device)
+        found += [item for item in page.items if "wider" in item]
+        after = page.next
+    decoded = msgspec.json.decode(msgspec.json.encode(found), type=list[Winner])
+    return Winners([each for each in decoded if each.versions == environment_versions(asked.versions)])
 
 
 def all_rulings_page(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
@@ -65,6 +106,10 @@ def all_rulings_page(connection: Connection, filters: Filters, after: After, lim
         return ItemPage(listed, bans.next or (1, 0, 0))
     own = rulings_page(connection, filters, after, limit - len(listed))
     return ItemPage(listed + [item | {"all_shapes": False} for item in own.items], own.next)
+
+
+def _is_proven(item: items.Item, min_hosts: int) -> bool:
+    return bool(item["pinned"] or max(item["hosts"], 1) >= min_hosts)
 
 
 def _bears_on(ban: items.Item, filters: Filters) -> bool:

@@ -41,6 +41,13 @@ class DecidedProblem(NamedTuple):
     outlines: Sequence[RunOutline]
     timed_configs: int
 
+    def among(self, config_ids: Collection[int], min_hosts: int) -> "DecidedProblem":
+        """With the best of some configs as its winner. It must have the standing of every config."""
+        latest = recent(self.outlines)
+        return self._replace(
+            winner=winner_of(self.standings, self.hashes, latest, self.led_a_run, config_ids, min_hosts)
+        )
+
 
 def decide(
     connection: Connection, pairs: Collection[Pair], terms: WinnerTerms, *, refreshed: bool

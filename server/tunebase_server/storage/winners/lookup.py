@@ -12,6 +12,7 @@ from tunebase._model.identity import canonical_json, config_hash, device_identit
 from tunebase._model.lookup import Winners, WinnersRequest
 from tunebase._model.records import JsonObject
 from tunebase._tuners.specialization import serves
+from tunebase_server.analysis.winners.wider import outside_configs
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key, read_specialization
@@ -28,6 +29,7 @@ from tunebase_server.storage.winners.deciding import WinnerTerms, decide, stored
 from tunebase_server.storage.winners.predicting import Predictor
 from tunebase_server.storage.winners.refresh import Refresher
 from tunebase_server.storage.winners.rulings import banned_on_all_shapes
+from tunebase_server.storage.winners.serving import MAY_BE_SWEPT, launch_timings
 from tunebase_server.storage.winners.tallying import Pair, config_hashes
 
 _decode = msgspec.json.decode
@@ -196,7 +198,9 @@ def _offer(
     summary = problem_summaries
     query = (
         select(*summary.c["has_selected", "algorithms"], configs.c.config)
-        .add_columns(*winners.c["latency_ms", "hosts", "confirmed", "pinned"])
+        .add_columns(
+            *winners.c["latency_ms", "hosts", "confirmed", "pinned"], MAY_BE_SWEPT.label("may_be_swept")
+        )
         .select_from(summary.outerjoin(winners, misses.SAME_PAIR).outerjoin(configs))
         .where(summary.c.environment_id == source.pair[0], summary.c.problem_id == source.pair[1])
     )
@@ -221,12 +225,14 @@ def _offer(
         )
 
     is_proven = stored.config and (stored.pinned or (is_whole and max(stored.hosts, 1) >= asked.min_hosts))
-    if is_proven and asked.candidates is None and not needs_bars:
+    # A job that names no candidates is not given a config that only a sweep has added to them.
+    swept = launch_timings(connection, [source.pair] if stored.may_be_swept and candidates is None else [])
+    if is_proven and asked.candidates is None and not (needs_bars or swept):
         figures = {name: getattr(stored, name) for name in ("latency_ms", "confirmed", "pinned")}
         return _SourceAnswer(winner(stored.config, **figures))
 
     among = None if candidates is None else set(candidates.values())
-    terms = WinnerTerms(among, asked.min_hosts, of_barred_configs=among is None)
+    terms = WinnerTerms(among, asked.min_hosts, of_every_config=bool(swept), of_barred_configs=among is None)
     decided = dict(decide(connection, [source.pair], terms, refreshed=True)).get(source.pair)
     if decided is None:
         return None
@@ -238,6 +244,9 @@ def _offer(
         decided.hashes[c] for c, each in standings.items() if each.barred and each.status == "wrong_result"
     }
     choice = decided.winner
+    if swept:
+        own = standings.keys() - outside_configs(swept[source.pair], standings)
+        choice = decided.among(own, asked.min_hosts).winner
     best = standings[choice.config_id] if choice else None
     if not (choice and best and (is_whole or best.ruling == "pin")):
         cleared = {decided.hashes[c] for c in decided.ruled.keys() & standings.keys()} - barred
