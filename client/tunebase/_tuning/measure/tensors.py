@@ -54,7 +54,7 @@ def poison(array: Any) -> None:
         if (owner := owner_of(array)).flags.writeable:  # else writing to it may be a segmentation fault
             poison(owner)
     elif hasattr(array, "fill"):  # NumPy, or CuPy on its own stream
-        array.fill(_INTEGER_POISON if array.dtype.kind in "biu" else math.nan)
+        array.fill(_INTEGER_POISON if array.dtype.kind == "b" or "int" in array.dtype.name else math.nan)
     else:
         _poison_tensor(tensor := as_tensor(array))
         if tensor.is_cuda:  # its library may use another stream

@@ -80,6 +80,7 @@ def test_each_failure_has_its_status_and_each_config_is_built_once(run_sweep, in
         assert rows[2].outcome.error == "RuntimeError: scale returned 7"
         assert "never written" in rows[3].outcome.error
         assert swept.reports[key].winner.checked
+    assert all(text in rows[0].revision.source for text in (KERNEL, "#define FACTOR 2", "def build"))
     built = [line.split() for line in (tmp_path / "builds").read_text().splitlines()]
     assert [mode for mode, _ in built if mode != "1"].count("0") == 1
     assert len({Path(folder) for _, folder in built}) == len(built)
