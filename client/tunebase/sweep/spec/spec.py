@@ -108,8 +108,9 @@ def _checked_keys(keys: object) -> list[Key]:
 
 
 def _checked_sources(sources: object) -> list[str]:
-    listed = list(sources) if isinstance(sources, Iterable) and not isinstance(sources, str) else [None]
-    if not all(isinstance(source, str | os.PathLike) for source in listed):
+    is_list = isinstance(sources, Iterable) and not isinstance(sources, str)
+    listed: list[Any] = list(sources) if isinstance(sources, Iterable) else []
+    if not is_list or not all(isinstance(source, str | os.PathLike) for source in listed):
         raise TunebaseError(f'sources must be a list of paths, such as ["kernel.cu"], not {sources!r:.60}')
     return [os.fspath(source) for source in listed]
 
