@@ -1,17 +1,16 @@
-"""No request gets a 500. Seeded, so that a failure can be repeated.
-
-FUZZ_EFFORT multiplies the number of examples.
-"""
+"""No request gets a 500. Seeded, so that a failure can be repeated."""
 
 import json
 import os
 import subprocess
 import sys
 import uuid
+from pathlib import Path
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from support.effort import FUZZ_EFFORT
 from support.records import new_run, result
 from support.server import Server
 from tunebase._model.identity import canonical_config
@@ -20,9 +19,8 @@ from tunebase._model.storable import storable
 from tunebase_server.http.batches import depth_exceeds
 from tunebase_server.http.outline import Outline
 
-EFFORT = int(os.environ.get("FUZZ_EFFORT", "1"))
 quick = settings(
-    max_examples=40 * EFFORT,
+    max_examples=40 * FUZZ_EFFORT,
     derandomize=True,
     deadline=None,
     database=None,
@@ -89,8 +87,11 @@ def test_schemathesis(any_db, tmp_path):
             "--checks",
             checks,
         ]
-        options = ["--seed", str(seed), "--max-examples", str(8 * EFFORT)]
+        options = ["--seed", str(seed), "--max-examples", str(8 * FUZZ_EFFORT)]
         options += ["--phases", "examples,fuzzing", "--mode", "all"]
-        done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
+        options += ["--generation-database", "none"]
+        # Hypothesis keeps its tables of Unicode here, which take seconds to make.
+        env = os.environ | {"HYPOTHESIS_STORAGE_DIRECTORY": str(Path(".hypothesis").absolute())}
+        done = subprocess.run([*command, *options], cwd=tmp_path, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         assert '"error"' not in server.log()

@@ -3,6 +3,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
+from support.effort import FUZZ_EFFORT
 from support.postgres import Postgres
 from support.records import new_run, result
 from support.server import Server, query_database
@@ -79,15 +80,15 @@ def open_together(folder, barrier, rounds):
 def test_sixteen_processes_open_one_new_sqlite_file(tmp_path):
     migrate.open_database(str(tmp_path / "loads-alembic.db")).close()
     context = multiprocessing.get_context("fork")
-    barrier = context.Barrier(16)
-    processes = [context.Process(target=open_together, args=(tmp_path, barrier, 30)) for _ in range(16)]
+    barrier, rounds = context.Barrier(16), 10 * FUZZ_EFFORT
+    processes = [context.Process(target=open_together, args=(tmp_path, barrier, rounds)) for _ in range(16)]
     for process in processes:
         process.start()
     for process in processes:
         process.join()
     assert [process.exitcode for process in processes] == [0] * 16
-    counts = [query_database(f"{tmp_path}/{n}.db", "select count(*) from secrets") for n in range(30)]
-    assert counts == [[(16,)]] * 30
+    counts = [query_database(f"{tmp_path}/{n}.db", "select count(*) from secrets") for n in range(rounds)]
+    assert counts == [[(16,)]] * rounds
 
 
 def test_the_server_outlives_postgres(postgres):

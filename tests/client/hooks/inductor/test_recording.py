@@ -154,10 +154,6 @@ def test_the_pipeline_times_every_choice_when_some_could_be_left_out(job):
     assert len(job.results("pipelined with a bar")) == len(job.results("pipelined"))
 
 
-def test_compile_workers_are_hooked(job):
-    assert job.said["worker is hooked"] is True
-
-
 def test_a_user_kernel_keeps_what_failed_in_a_compile_worker(job):
     results = job.results("user")
     assert sorted((r["config"]["SIZE"], r["config"]["num_warps"], r["status"]) for r in results) == [

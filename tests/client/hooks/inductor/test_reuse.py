@@ -56,6 +56,10 @@ def test_the_losers_are_not_compiled(said, step, kernel):
     assert sum(name.startswith(kernel) for name in said[step]["compiled"]) == 1
 
 
+def test_compile_workers_are_hooked(said):
+    assert said["workers"]["are hooked"] is True
+
+
 def test_a_compile_worker_is_given_the_winner(said):
     assert (said["worker"]["timings"], said["worker"]["tally"]) == (0, REUSED)
     assert launched(said["worker"], "triton_red") == [winner(said, "triton_red")]

@@ -16,7 +16,6 @@ import torch
 import triton
 import triton.language as tl
 from torch._inductor import autotune_process, config, select_algorithm
-from torch._inductor.compile_worker.subproc_pool import SubprocPool
 from torch._inductor.runtime import hints, triton_heuristics
 
 import tunebase
@@ -188,9 +187,6 @@ def pipelined_with_a_bar():
         pipelined(120)
 
 
-with tunebase.capture(url):
-    workers = SubprocPool(1)
-worker_is_hooked = workers.submit(hasattr, triton_heuristics.CachingAutotuner.bench, "__wrapped__")
 witness.listen()
 step("bmm", bmm)
 step("bmm again", bmm)
@@ -210,6 +206,4 @@ step("user", user_kernel)
 step("uncaptured", user_kernel, is_captured=False)
 step("broken recorder", lambda: broken(runs.HookRecorder, "log", 32))
 step("broken start", lambda: broken(recording, "problem_of", 48))
-report["worker is hooked"] = worker_is_hooked.result()
-workers.shutdown()
 Path(report_path).write_text(json.dumps(report))

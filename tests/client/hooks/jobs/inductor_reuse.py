@@ -193,6 +193,7 @@ def flex_revisions():
 
 with tunebase.capture(url):
     workers = SubprocPool(1)
+worker_is_hooked = workers.submit(hasattr, triton_heuristics.CachingAutotuner.bench, "__wrapped__")
 worker_is_ready = workers.submit(gpu.install)
 report["flex revisions"] = flex_revisions()
 report["override"] = override_passes_through()
@@ -225,6 +226,7 @@ step_with("over a warm cache", pointwise, "triton_poi", ODD, is_warm=True)
 with failing(triton, "compile", lambda source, options, **_: options["num_warps"] == 2):
     step_with("uncompilable", pointwise, "triton_poi", ODD)
 worker_is_ready.result()
+report["workers"] = {"are hooked": worker_is_hooked.result()}
 with in_worker():
     step("worker", reduction, reuse=True)
     with failing(triton_heuristics.TritonCompileResult, "make_launcher", lambda it: it.config.num_warps == 2):
