@@ -1,27 +1,23 @@
 """Finds the wider config that was checked on a launch of a Triton kernel, and launches with it."""
 
 import copy
-import math
-import re
 from collections.abc import Callable, Hashable
 from typing import Any
 
 from tunebase._model.bundle import Winner
 from tunebase._model.lookup import Winners
-from tunebase._model.records import JsonObject
 from tunebase._tuning.launches.signature import launch_form, launch_signature
 from tunebase.hooks.core.guard import guard
 from tunebase.hooks.core.registry import Original
 from tunebase.hooks.reuse.lookup import Reuse, of_problem
 from tunebase.hooks.reuse.offer import Offer
+from tunebase.hooks.triton.accepted import UnfitConfigError, config_like, plain_values
 from tunebase.hooks.triton.problem import (
     LAUNCH_OPTIONS,
     TritonProblem,
-    described,
     plain_constants,
     plain_problem,
     problem_of,
-    values_of,
 )
 
 Arguments = tuple[Any, ...]
@@ -29,7 +25,6 @@ Keywords = dict[str, Any]
 
 # A program whose sizes never repeat must not fill the memory.
 _MOST_FORMS = 4096
-_WORD = re.compile(r"\w{1,32}", re.ASCII)
 
 
 class CheckedLaunches:
@@ -158,11 +153,16 @@ class _CacheWithOneAnswer:
 
 
 def _problem(kernel: Any, args: Arguments, kwargs: Keywords) -> TritonProblem:
-    if not hasattr(kernel, "configs"):
-        return plain_problem(kernel, args, kwargs)
-    launching = copy.copy(kernel)
-    launching.nargs = dict(zip(kernel.arg_names, args, strict=False))
-    return problem_of(launching, kwargs)
+    if hasattr(kernel, "configs"):
+        return problem_of(_launching(kernel, args), kwargs)
+    return plain_problem(kernel, args, kwargs)
+
+
+def _launching(tuner: Any, args: Arguments) -> Any:
+    """A copy, as the tuner is during a launch. Pruning it begins no search."""
+    double = copy.copy(tuner)
+    double.nargs = dict(zip(tuner.arg_names, args, strict=False))
+    return double
 
 
 def _launcher(
@@ -170,57 +170,11 @@ def _launcher(
 ) -> _PlainLauncher | _TunedLauncher | None:
     (stored,) = offer.configs
     try:
-        if hasattr(kernel, "configs"):
-            return _TunedLauncher(kernel, _config_like(kernel.configs, stored))
-        own = {name: [value] for name, value in plain_constants(kernel, args, kwargs).items()}
-        options = [name for name in LAUNCH_OPTIONS if name not in kernel.arg_names]
-        # A constant that stays as it is may be any object, of which only a description was stored.
-        changed = {name: value for name, value in stored.items() if [value] != own.get(name)}
-        return _PlainLauncher(kernel, _accepted(changed, own, options))
-    except ValueError as error:
+        if not hasattr(kernel, "configs"):
+            return _PlainLauncher(kernel, plain_values(kernel, plain_constants(kernel, args, kwargs), stored))
+        is_pruned = len(kernel.configs) > 1
+        configs = _launching(kernel, args).prune_configs(dict(kwargs)) if is_pruned else kernel.configs
+        return _TunedLauncher(kernel, config_like(list(configs), stored))
+    except UnfitConfigError as error:
         offer.refuse(str(error))
         return None
-
-
-def _config_like(configs: list[Any], stored: JsonObject) -> Any:
-    """A copy of the kernel's most similar config, with its pre-hook, and the stored values."""
-    own: dict[str, list[Any]] = {}
-    for config in configs:
-        for name, value in config.kwargs.items():
-            own.setdefault(name, []).append(value)
-    config = copy.copy(
-        max(configs, key=lambda each: sum(stored.get(n) == v for n, v in values_of(each).items()))
-    )
-    config.kwargs = dict(config.kwargs)
-    config.num_ctas, config.maxnreg = 1, None  # A stored config leaves out these defaults.
-    for name, value in _accepted(stored, own, list(LAUNCH_OPTIONS)).items():
-        if name in own or not hasattr(config, name):
-            config.kwargs[name] = value
-        if name in LAUNCH_OPTIONS and hasattr(config, name):
-            setattr(config, name, value)
-    return config
-
-
-def _accepted(stored: JsonObject, own: dict[str, list[Any]], options: list[str]) -> Keywords:
-    """A stored config is data: each value is one of the kernel's own, a number, a truth value or a word."""
-    values = {}
-    for name, value in stored.items():
-        if name not in own and name not in options:
-            raise ValueError(f"names the unknown parameter {name[:40]!r}")
-        known = own.get(name, [0])
-        kinds = {type(described(each)) for each in known}
-        if same := [each for each in known if described(each) == value and type(value) in kinds]:
-            values[name] = same[0]
-        elif type(value) is int and float in kinds:  # JSON does not tell 1.0 from 1.
-            values[name] = float(value)
-        elif type(value) in kinds and _is_plain(value, known):
-            values[name] = value
-        else:
-            raise ValueError(f"has a value of another kind for {name}")
-    return values
-
-
-def _is_plain(value: Any, known: list[Any]) -> bool:
-    if isinstance(value, str):  # A function is described by its name, which cannot stand in for it.
-        return all(isinstance(each, str) for each in known) and _WORD.fullmatch(value) is not None
-    return isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))

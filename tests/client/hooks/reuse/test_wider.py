@@ -46,7 +46,7 @@ def exported(fleet, folder, kernel):
     return path
 
 
-def test_a_tuned_kernel_takes_it_on_the_checked_launch_alone(kernels, fleet, tmp_path, capsys):
+def test_a_tuned_kernel_takes_it_on_the_checked_launch_alone(kernels, fleet, tmp_path, capsys, caplog):
     zeros, block_of, tuner = kernels.torch.zeros, kernels.block_of, kernels.make_tuned()
     launching = copy.copy(tuner)
     launching.nargs = {"out": zeros(128), "n": 128}
@@ -72,6 +72,11 @@ def test_a_tuned_kernel_takes_it_on_the_checked_launch_alone(kernels, fleet, tmp
     with tunebase.capture(fleet.url, reuse=True, wider=True):
         # As without tunebase, only the key's first launch zeroes.
         assert [block_of(tuner, each) for each in (out, out, zeros(112) + 5)] == [64, 128, 21]
+
+        tuner = kernels.make_tuned()
+        tuner.configs[0].pre_hook = None
+        assert block_of(tuner, zeros(128)) == 16
+        assert "could have either of two pre-hooks" in caplog.text
 
 
 def test_a_plain_kernel_takes_it_if_it_is_plain_data_that_launches(kernels, fleet, tmp_path, caplog):
