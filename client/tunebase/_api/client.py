@@ -41,6 +41,7 @@ class Client:
 
         client.results(kernel="matmul", status="ok", key={"M": 512}, config={"num_warps": 4})
 
+    `kernel` may be a pattern with * and ?, except in `winners` and `standings`.
     Every failure is a `TunebaseError`.
     """
 
@@ -142,7 +143,7 @@ class Client:
         return self._connection.get("/v1/explain", _query({"value": value, **filters}), JsonObject)
 
     def compare(
-        self, what: Literal["runs", "backends", "models", "environments", "hosts"], **query: Any
+        self, what: Literal["runs", "backends", "models", "environments", "revisions", "hosts"], **query: Any
     ) -> JsonObject:
         """A comparison. It takes the filters of `runs`, and its route's `old`, `new` and `threshold`."""
         return self._connection.get(f"/v1/compare/{quote(what, safe='')}", _query(query), JsonObject)

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
+from tunebase._model.patterns import is_pattern
+
 _MOST_NAMED = 5
 _LONGEST = 200
 _NAME_FILTERS = ("kernel_hash", "group", "device", "environment", "host", "tuner", "algorithm", "model")
@@ -49,6 +51,8 @@ def no_such(what: str, name: str, stored: Iterable[str | None], kernels: Sequenc
     names = sorted({each for each in stored if each})
     scope = f" for {' or '.join(kernels)[:_LONGEST]}" if kernels else ""
     missing = f"There is no {what} {name[:_LONGEST]!r}{scope}."
+    if what == "kernel" and is_pattern(name):
+        missing, name = f"No kernel matches {name[:_LONGEST]!r}.", re.sub(r"[*?]", "", name)
     if close := _close_to(name, names):
         return f"{missing} Close to it: {listed(close)}."
     return f"{missing} There are: {listed(names)}." if names else f"{missing} None is stored."

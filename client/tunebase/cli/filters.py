@@ -15,7 +15,7 @@ CommandFunction = Callable[..., None]
 Filters = dict[str, Any]
 
 _NAMED = {
-    "kernel": ("NAME", "this kernel"),
+    "kernel": ("NAME", "this kernel, or those that match a pattern with * and ?"),
     "kernel_hash": ("HASH", "this revision of a kernel"),
     "device": ("NAME", "this GPU model"),
     "environment": ("LABEL", "this environment"),

@@ -21,7 +21,7 @@ _MOST_MEMBERS = 32
 _MOST_BRACKETS = 200
 
 PROBLEM_FILTERS = {
-    "kernel": "The kernel's name.",
+    "kernel": "The kernel's name, or a pattern with * and ?.",
     "kernel_hash": "One revision of a kernel.",
     "key.": "A member of the key, as in `key.M=512`.",
     "specialization.": "A member of the specialisation, as in `specialization.T=4096`.",

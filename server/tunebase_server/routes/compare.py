@@ -1,4 +1,4 @@
-"""The routes that compare runs, backends, models, environments and hosts."""
+"""The routes that compare runs, backends, models, environments, revisions and hosts."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -15,8 +15,9 @@ from tunebase_server.http.parameters import (
 )
 from tunebase_server.services import authorized
 from tunebase_server.storage.reports.compare.hosts import HostComparison, compare_hosts
+from tunebase_server.storage.reports.compare.revisions import compare_revisions
 from tunebase_server.storage.reports.compare.searches import RunComparison, compare_runs
-from tunebase_server.storage.reports.compare.sides import EnvironmentComparison, compare_environments
+from tunebase_server.storage.reports.compare.sides import SideComparison, compare_environments
 from tunebase_server.storage.reports.compare.tuning import (
     BackendComparison,
     ModelComparison,
@@ -27,14 +28,12 @@ from tunebase_server.storage.reports.compare.tuning import (
 router = APIRouter(prefix="/v1/compare", tags=["Comparisons"])
 
 _MOST_THRESHOLD = 100
-_SIDE = {
-    "description": "Versions, as in `triton=3.6,torch=2.11`; a GPU model; or an environment's label.",
-    "required": True,
-    "schema": {"type": "string", "minLength": 1},
-}
+_SIDE = {"required": True, "schema": {"type": "string", "minLength": 1}}
+_ENVIRONMENT = "Versions, as in `triton=3.6,torch=2.11`; a GPU model; or an environment's label."
+_REVISION = "A kernel's hash or its start; a tag, as in `commit=1f3a`; or a value that only one tag has."
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "old": _SIDE | {"example": "triton=3.5"},
-    "new": _SIDE | {"example": "triton=3.6"},
+    "old": _SIDE,
+    "new": _SIDE,
     "threshold": {
         "description": "The least slowdown that counts, as a fraction.",
         "schema": {"type": "number", "minimum": 0, "maximum": _MOST_THRESHOLD, "default": DEFAULT_THRESHOLD},
@@ -42,10 +41,17 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def _described(answer: type[Comparison], *options: str, **example: Any) -> dict[str, Any]:
-    parameters = [{"name": name, "in": "query", **_OPTIONS[name]} for name in options]
+def _described(
+    answer: type[Comparison], *options: str, sides: Mapping[str, Any] = {}, **example: Any
+) -> dict[str, Any]:
+    parameters = [{"name": name, "in": "query", **_OPTIONS[name], **sides.get(name, {})} for name in options]
     example |= {"items": [], "truncated": False, "notes": []}
     return operation("read", answer, example, parameters=parameters, filters=SEARCH_FILTERS)
+
+
+def _of_two_sides(meaning: str, **examples: str) -> dict[str, Any]:
+    sides = {name: {"description": meaning, "example": each} for name, each in examples.items()}
+    return _described(SideComparison, *sides, "threshold", sides=sides, outcome="inconclusive", counts={})
 
 
 @router.get("/runs", **_described(RunComparison, algorithms=[]))
@@ -66,13 +72,16 @@ async def models(request: Request) -> Response:
     return await _answer(request, compare_models)
 
 
-@router.get(
-    "/environments",
-    **_described(EnvironmentComparison, "old", "new", "threshold", outcome="inconclusive", counts={}),
-)
+@router.get("/environments", **_of_two_sides(_ENVIRONMENT, old="triton=3.5", new="triton=3.6"))
 async def environments(request: Request) -> Response:
     """Between two versions or GPUs: what got slower, what the old winner costs, and what to tune again."""
     return await _answer(request, compare_environments, "old", "new", "threshold")
+
+
+@router.get("/revisions", **_of_two_sides(_REVISION, old="branch=main", new="pr=128"))
+async def revisions(request: Request) -> Response:
+    """Between two revisions of kernels, within each environment: what got slower, and what broke."""
+    return await _answer(request, compare_revisions, "old", "new", "threshold")
 
 
 @router.get("/hosts", **_described(HostComparison, "threshold"))
@@ -91,7 +100,9 @@ async def _answer(request: Request, compare: Callable[..., Comparison], *options
 
 def _side(given: Mapping[str, str], name: str) -> str:
     if not (side := storable_text(given.get(name, "")).strip()):
-        raise HttpError(422, f"Give {name}: a version such as triton=3.6, a GPU model or an environment.")
+        raise HttpError(
+            422, f"Give {name}: a version such as triton=3.6, a GPU model, an environment, a hash or a tag."
+        )
     return side
 
 

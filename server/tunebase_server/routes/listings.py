@@ -22,6 +22,7 @@ from tunebase_server.services import authorized
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import After, kernels_page, runs_page
+from tunebase_server.storage.listings.misses import with_patterns_expanded
 from tunebase_server.storage.listings.paging import ItemPage
 from tunebase_server.storage.listings.result_pages import results_page
 from tunebase_server.storage.reports.winner_pages import RULING, all_rulings_page, best_page
@@ -72,7 +73,11 @@ async def list_kernels(request: Request) -> Response:
 @router.get("/rulings", **listing(RULING, WINNER_FILTERS, ITEM | {"ruling": "ban"}))
 async def list_rulings(request: Request) -> Response:
     """The configs that people have banned, pinned or cleared."""
-    return await _page(request, all_rulings_page, WINNER_FILTERS, cursor_parts=3, reads_winners=True)
+
+    def read(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
+        return all_rulings_page(connection, with_patterns_expanded(connection, filters), after, limit)
+
+    return await _page(request, read, WINNER_FILTERS, cursor_parts=3, reads_winners=True)
 
 
 async def _page(

@@ -1,10 +1,12 @@
 """The routes that change what is stored: new results, deleted runs, and rulings on configs."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request, Response
 from msgspec import Meta, Struct
 
+from tunebase._model.patterns import is_pattern
 from tunebase._model.records import Batch, JsonObject, Receipt
 from tunebase_server.errors import HttpError
 from tunebase_server.http import examples, metrics, parameters
@@ -16,6 +18,7 @@ from tunebase_server.services import Services, authorized
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.ingest import runs
+from tunebase_server.storage.listings.misses import misses, with_patterns_expanded
 from tunebase_server.storage.winners import rulings
 
 router = APIRouter(prefix="/v1", tags=["Results"])
@@ -79,9 +82,10 @@ class RulingRequest(Struct):
     all_shapes: Annotated[bool, Meta(description="The ban also holds on shapes that come later.")] = False
 
 
-class RulingReceipt(Struct):
+class RulingReceipt(Struct, omit_defaults=True):
     problems: Annotated[int, Meta(description="Problems, counted once for each environment.")]
     configs: int
+    kernels: Annotated[list[str], Meta(description="Those that a ruling by pattern touched.")] = []
 
 
 @router.post(
@@ -116,25 +120,38 @@ async def post_ruling(request: Request) -> Response:
 
 def _rule(database: Database, filters: Filters, given: RulingRequest) -> RulingReceipt:
     with database.reading() as connection:
-        ruled_on = rulings.subjects(connection, filters, given.config_hash, working=given.ruling == "pin")
-        config_ids = {config_id for *_, config_id in ruled_on}
-        if given.all_shapes:
-            config_ids = rulings.configs_tried(connection, filters, given.config_hash)
+        # One kernel at a time, so that none gets a ban of a config that only another has.
+        of_each = {
+            name: replace(filters, named={**filters.named, "kernel": [name]})
+            for name in with_patterns_expanded(connection, filters).named["kernel"]
+        }
+        if not of_each:
+            raise HttpError(404, " ".join(misses(connection, filters)))
+        ruled_on: list[rulings.Subject] = []
+        config_ids: dict[str, set[int]] = {}
+        for name, own in of_each.items():
+            found = rulings.subjects(connection, own, given.config_hash, working=given.ruling == "pin")
+            ruled_on += found
+            config_ids[name] = {config_id for *_, config_id in found}
+            if given.all_shapes:
+                config_ids[name] = rulings.configs_tried(connection, own, given.config_hash)
     pairs = {subject[:2] for subject in ruled_on}
     if given.ruling == "pin" and len(pairs) < len(ruled_on):
         raise HttpError(422, "Several configs match, and a problem has one pin. Give the config's hash.")
     with database.writing() as connection:
-        if given.all_shapes:
-            rulings.ban_on_all_shapes(connection, filters, config_ids, given.reason)
-        else:
-            rulings.rule(connection, ruled_on, given.ruling, given.reason)
-        if given.ruling == "clear" and rulings.spans_all_shapes(filters):
-            config_ids |= rulings.lift_bans_on_all_shapes(connection, filters, given.config_hash)
-        if not config_ids:
+        if not given.all_shapes:
+            rulings.rule(connection, sorted(ruled_on), given.ruling, given.reason)
+        for name, own in of_each.items():
+            if given.all_shapes and config_ids[name]:
+                rulings.ban_on_all_shapes(connection, own, config_ids[name], given.reason)
+            if given.ruling == "clear" and rulings.spans_all_shapes(filters):
+                config_ids[name] |= rulings.lift_bans_on_all_shapes(connection, own, given.config_hash)
+        if not (touched := [name for name in of_each if config_ids[name]]):
             needed = "worked" if given.ruling == "pin" else "results"
             raise HttpError(404, f"No such config has {needed} on a problem that the filters match.")
     if given.all_shapes:
         # Again, for a problem that arrived and was decided while the ban was not yet committed.
         with database.writing() as connection:
             rulings.mark_kernel_changed(connection, filters)
-    return RulingReceipt(len(pairs), len(config_ids))
+    by_pattern = any(map(is_pattern, filters.named["kernel"]))
+    return RulingReceipt(len(pairs), len(set().union(*config_ids.values())), touched if by_pattern else [])

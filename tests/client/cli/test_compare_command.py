@@ -1,13 +1,17 @@
 """`tunebase compare`, on constructed results and on real files."""
 
+import gzip
 import json
 
+import msgspec
 import pytest
 from typer.testing import CliRunner
 
+from support.commands import error_of, run_command
 from support.importing import import_into
-from support.records import new_run, result
+from support.records import H100, new_run, result
 from support.server import Server
+from tunebase._model.bundle import Winner, encode_bundle
 from tunebase.cli import app
 
 
@@ -89,3 +93,50 @@ def test_a_convolution_moves_to_another_gpu(api, compare, real_data):
     (item,) = compare("devices", "A100-PCIE-40GB", "RTX A4000", "--format", "json", status=3)
     assert (item["old_ms"], item["new_ms"]) == pytest.approx((0.5536, 1.021172))
     assert (item["verdict"], item["advice"]) == ("slower", "switch")
+
+
+def test_bundles_show_what_changed_and_what_that_gains(api, compare, tmp_path):
+    def winner(size, block, revision="r1", **more):
+        where = {"key": {"M": size}, "device": H100, "versions": {"triton": "3.6"}}
+        return Winner(kernel="shipped", kernel_hash=revision, config={"BLOCK": block}, **where, **more)
+
+    def post(*rows, **facts):
+        made = [
+            result(seq, "shipped", block, ms, key={"M": size}, **{"kernel_hash": "r1"} | dict(*more))
+            for seq, (size, block, ms, *more) in enumerate(rows)
+        ]
+        api.post(new_run(**facts), made)
+
+    post((1, 1, 4.0), (1, 2, 2.0), (2, 1, 1.0), (6, 1, 8.0), (6, 1, 1.0, {"kernel_hash": "r2"}))
+    post((7, 1, 1.0), (7, 1, None, {"status": "wrong_result"}), (7, 2, 2.0), (8, 1, 4.0), (8, 9, 1.0))
+    post((2, 2, 0.1), versions={"triton": "3.7"})
+    olds = [winner(size, 1) for size in (1, 2, 3, 4, 6, 7, 8)]
+    news = [winner(1, 2), winner(2, 2), winner(3, 1), winner(5, 1), winner(6, 1, "r2"), winner(7, 2)]
+    old, new = tmp_path / "old.json", tmp_path / "new.json.gz"
+    old.write_bytes(encode_bundle(olds))
+    new.write_bytes(gzip.compress(encode_bundle([*news, winner(8, 1, wider={"5eed": {"BLOCK": 9}})])))
+    sides = ("bundles", str(old), str(new))
+    rows = compare(*sides, "--kernel", "ship*", "--format", "json")
+    assert [(row["key"]["M"], row["change"], row["speedup"] or row["why_unknown"]) for row in rows] == [
+        (1, "changed", 2),
+        (2, "changed", "new config: not timed"),
+        (4, "removed", "on one side only"),
+        (5, "added", "on one side only"),
+        (6, "revised", 8),
+        (7, "changed", "old config: wrong_result"),
+        (8, "added", 4),
+    ]
+    shown = compare(*sides)
+    assert "M=1 changed BLOCK=1->2 4.000 2.000 2.00x screen" in shown
+    assert "M=8 5eed added BLOCK=1->9" in shown
+    assert "4.00x, from 2.00x to 8.00x. This geometric mean covers 3 of the 7 differences (42.9%)" in shown
+    assert "No choice differs. 7 unchanged." in compare("bundles", str(old), str(old))
+    assert "No kernel matches 'x*'" in error_of("compare", *sides, "--kernel", "x*")
+    assert "Cannot read the bundle" in error_of("compare", "bundles", old, tmp_path / "absent")
+
+    assert "The gain is unknown" in run_command("compare", *sides).stderr
+    for path, block, ms in ((old, 1, 3.0), (new, 2, 2.0)):
+        first = {"format": "tunebase-bundle", "version": 1, "winners": [winner(1, block, latency_ms=ms)]}
+        path.write_bytes(msgspec.json.encode(first))
+    assert "1.50x bundles" in " ".join(run_command("compare", *sides).stdout.split())
+    assert not list(tmp_path.rglob("*.db"))

@@ -3,21 +3,28 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from tunebase._display.close_names import unmatched_sides
+from tunebase._display.close_names import no_such, unmatched_sides
 from tunebase._display.values import text
+from tunebase._http.destination import resolve
+from tunebase._model.errors import TunebaseError
+from tunebase._model.patterns import matching_kernels
 from tunebase.cli.filters import OF_RUNS, Filters, whole_run_ids, with_filters
 from tunebase.cli.misses import ClientNameLookup, note_misses
-from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, open_for_reading
+from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, check_exists, open_for_reading
 from tunebase.cli.render.output import note
 
 REGRESSED = 3
 INCONCLUSIVE = 4
 
-app = typer.Typer(no_args_is_help=True, help="Compare runs, algorithms, backends, models, versions or GPUs.")
+app = typer.Typer(
+    no_args_is_help=True,
+    help="Compare runs, algorithms, backends, models, versions, GPUs, revisions or bundles.",
+)
 
 
 def _fraction(text: str) -> float:
@@ -41,15 +48,16 @@ def _show(route: Any, table: str, output: Format, url: str | None, db: str | Non
 
     with open_for_reading(url, db) as client:
         answer = client.compare(route, **query)
-        if unmatched := unmatched_sides(
-            ClientNameLookup(client), answer.get("unmatched", ()), answer["notes"]
-        ):
-            answer["notes"] = unmatched
-        elif not answer["items"]:
+        unmatched = answer.get("unmatched", ())
+        if unmatched and route == "environments":
+            answer["notes"] = unmatched_sides(ClientNameLookup(client), unmatched, answer["notes"])
+        elif not unmatched and not answer["items"]:
             note_misses(client, query)
+        elif not unmatched and len(query.get("kernel", ())) > 1:
+            note_misses(client, {"kernel": query["kernel"]})
     if not unmatched or output is not Format.table:
         print_comparison(table, answer, output)
-    for line in answer["notes"]:
+    for line in dict.fromkeys(answer["notes"]):
         note(text(line))
     if answer["truncated"]:
         note("Only the newest results were read. Narrow the filters to see the others.")
@@ -102,9 +110,7 @@ def models(
     _show("models", "models", output, url, db, **filters)
 
 
-def _two_sides(what: str, example: str) -> Callable[..., None]:
-    side = f"Such as {example}, or an environment's label."
-
+def _two_sides(what: str, side: str, route: str = "environments") -> Callable[..., None]:
     def command(
         old: Annotated[str, typer.Argument(metavar="OLD", help=side)],
         new: Annotated[str, typer.Argument(metavar="NEW", help=side)],
@@ -117,10 +123,11 @@ def _two_sides(what: str, example: str) -> Callable[..., None]:
         url: UrlOption = None,
         db: DbOption = None,
     ) -> None:
-        for bare in (each for each in (old, new) if re.fullmatch(r"v?\d+(\.\d+)+", each)):
-            raise typer.BadParameter(f"say what {bare} is a version of, as in triton={bare}.")
+        for each in (old, new):
+            if route == "environments" and re.fullmatch(r"v?\d+(\.\d+)+", each):
+                raise typer.BadParameter(f"say what {each} is a version of, as in triton={each}.")
         query = {"old": old, "new": new, "threshold": threshold, **filters}
-        answer = _show("environments", "changes", output, url, db, **query)
+        answer = _show(route, route, output, url, db, **query)
         stale = sum(item["advice"] != "keep" for item in answer["items"])
         if answer["items"]:
             counts = ", ".join(f"{count:,} {verdict}" for verdict, count in answer["counts"].items() if count)
@@ -128,7 +135,7 @@ def _two_sides(what: str, example: str) -> Callable[..., None]:
         if answer["outcome"] == "fail" or (strict and stale):
             raise typer.Exit(REGRESSED)
         if answer["outcome"] == "inconclusive":
-            note("Inconclusive: " + ("not all was read." if answer["truncated"] else "nothing was compared."))
+            note(f"Inconclusive: {_why_inconclusive(answer)}.")
             raise typer.Exit(INCONCLUSIVE)
 
     command.__doc__ = f"""What got slower between two {what}, and what to tune again.
@@ -138,8 +145,57 @@ def _two_sides(what: str, example: str) -> Callable[..., None]:
     return with_filters(*OF_RUNS)(command)
 
 
-app.command("versions")(_two_sides("versions", "triton=3.6 or torch=2.11,cuda=12.8"))
-app.command("devices")(_two_sides("GPU models", '"H100 80GB HBM3"'))
+def _why_inconclusive(answer: dict[str, Any]) -> str:
+    if answer["truncated"]:
+        return "not all was read"
+    compared = answer["counts"]["same"] + answer["counts"]["faster"]
+    return "only a part was compared" if compared else "nothing was compared"
+
+
+_OR_LABEL = "or an environment's label."
+app.command("versions")(_two_sides("versions", f"Such as triton=3.6 or torch=2.11,cuda=12.8, {_OR_LABEL}"))
+app.command("devices")(_two_sides("GPU models", f'Such as "H100 80GB HBM3", {_OR_LABEL}'))
+app.command("revisions")(
+    _two_sides("revisions", "A kernel's hash or its start, or a run's tag: NAME=VALUE or VALUE.", "revisions")
+)
+
+
+@app.command()
+@with_filters("kernel")
+def bundles(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="The bundle as it was.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The bundle as it is to be.")],
+    filters: Filters,
+    output: FormatOption = Format.table,
+    url: UrlOption = None,
+    db: DbOption = None,
+) -> None:
+    """Which choices differ between two bundles, and what that gains by the timings of a database, if any."""
+    from tunebase.cli.render.bundle_changes import print_bundle_changes
+    from tunebase.formats.exporting.bundle_changes import add_gain, changed_choices, changed_rules, read_whole
+
+    (olds, old_rules), (news, new_rules) = read_whole(old), read_whole(new)
+    if wanted := filters.get("kernel"):
+        names = {each.kernel for each in (*olds, *news)}
+        for missing in (each for each in wanted if not matching_kernels([each], names)):
+            raise TunebaseError(text(no_such("kernel", missing, names)))
+        chosen = matching_kernels(wanted, names)
+        olds, news = ([each for each in side if each.kernel in chosen] for side in (olds, news))
+    changes = changed_choices(olds, news)
+    destination = resolve(url, db=db)
+    check_exists(destination)
+    if destination.is_default and not Path(destination.label).exists():
+        note("There is no database to take timings from. Name one with --url or --db.")
+    elif changes.items:
+        try:
+            with open_for_reading(url, db) as client:
+                for item in changes.items:
+                    add_gain(client, item)
+        except TunebaseError as error:
+            note(f"The timings could not be read. {error}")
+    print_bundle_changes(changes, output)
+    if any(rules := changed_rules(old_rules, new_rules)):
+        note("Rules for untimed problems: {:,} only in the old bundle, {:,} only in the new.".format(*rules))
 
 
 @app.command()

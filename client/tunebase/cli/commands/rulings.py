@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from tunebase._display.values import counted, text
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.filters import OF_WINNERS, Filters, with_filters
 from tunebase.cli.misses import noting_misses, open_filtered
@@ -37,6 +38,10 @@ def _ruling_command(ruling: Literal["ban", "pin", "clear"], done: str, summary: 
             )
         later = ", and on every shape to come" * all_shapes
         note(f"{done} {ruled['configs']:,} config(s) on {ruled['problems']:,} problem(s){later}.")
+        if touched := ruled.get("kernels"):
+            note(f"The pattern touched {counted(len(touched), 'kernel')}, and covers none that come later:")
+            for name in touched:
+                note(f"  {text(name)}")
 
     command.__name__, command.__doc__ = ruling, summary
     return with_filters(*OF_WINNERS)(command)

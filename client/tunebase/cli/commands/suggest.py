@@ -28,7 +28,7 @@ _COLUMNS = [
 
 
 def suggest(
-    kernel: Annotated[str, option("--kernel", "NAME", "The kernel.")],
+    kernel: Annotated[str, option("--kernel", "NAME", "The kernel, or a pattern that matches one.")],
     key: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A member of the key; repeatable.")
     ] = None,

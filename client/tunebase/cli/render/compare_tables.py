@@ -1,5 +1,6 @@
 """The columns of `tunebase compare`. JSON and CSV have every member."""
 
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -85,6 +86,12 @@ def _changed_kernel(row: Row) -> str:
     return text(row["kernel"]) + (" (other source)" if is_edited else "")
 
 
+def revisions(row: Row) -> str:
+    """The old and the new revision, or just one if they are equal. Digests are shortened."""
+    hashes = dict.fromkeys(filter(None, (row["old_kernel_hash"], row["new_kernel_hash"])))
+    return " -> ".join(text(each[:8] if re.fullmatch("[0-9a-f]{16,}", each) else each) for each in hashes)
+
+
 def _old_winner(row: Row) -> str:
     if row["old_winner_status"] != "ok":
         return text(row["old_winner_status"])
@@ -112,6 +119,12 @@ _EFFORT = (
 _KEY = TerminalColumn("key", _short_key, wraps=True)
 _SPEEDUP = _number("speedup", "speed-up", "{:.2f}x")
 _NO_RIVALS = "No problem has timings of two backends."
+_NO_OLD_WINNER = "The old side has no timed winner."
+_CHANGE = (
+    *(_KEY, _ms("old_ms", "old ms"), _ms("new_ms", "new ms")),
+    TerminalColumn("change", lambda row: _excess(row["slowdown"]), is_numeric=True),
+    *(member_column("verdict"), TerminalColumn("old winner there", _old_winner), member_column("advice")),
+)
 
 _TABLES = {
     "runs": _ComparisonLayout(
@@ -156,24 +169,14 @@ _TABLES = {
             *(_SPEEDUP, _number("most_speedup", "at most", "{:.2f}x")),
         ),
     ),
-    "changes": _ComparisonLayout(
+    "environments": _ComparisonLayout(
+        "items", _sides_title, (TerminalColumn("kernel", _changed_kernel), *_CHANGE), _NO_OLD_WINNER
+    ),
+    "revisions": _ComparisonLayout(
         "items",
-        _sides_title,
-        (
-            *(
-                TerminalColumn("kernel", _changed_kernel),
-                _KEY,
-                _ms("old_ms", "old ms"),
-                _ms("new_ms", "new ms"),
-            ),
-            TerminalColumn("change", lambda row: _excess(row["slowdown"]), is_numeric=True),
-            *(
-                member_column("verdict"),
-                TerminalColumn("old winner there", _old_winner),
-                member_column("advice"),
-            ),
-        ),
-        "The old side has no timed winner.",
+        lambda row: text(row["old_environment"]),
+        (member_column("kernel"), TerminalColumn("revision", revisions), *_CHANGE),
+        _NO_OLD_WINNER,
     ),
     "hosts": _ComparisonLayout(
         "items",

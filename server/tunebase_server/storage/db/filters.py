@@ -14,6 +14,7 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from tunebase._model.identity import counts_as_absent, device_identity, names_a_model
 from tunebase_server.storage.db.identities import key_term, member_line, specialization_term
+from tunebase_server.storage.db.patterns import is_kernel
 from tunebase_server.storage.db.schema import (
     configs,
     environments,
@@ -72,7 +73,8 @@ class Filters:
         return _among(kernel_id, select(kernels.c.id), self.of_kernels())
 
     def of_kernels(self) -> list[Condition]:
-        return self._equalities(KERNEL_COLUMNS)
+        by_name = [is_kernel(self.named["kernel"])] if "kernel" in self.named else []
+        return by_name + self._equalities({"kernel_hash": kernels.c.hash})
 
     def on_key(self, problem_id: Id) -> list[Condition]:
         """The filters on members of the key and of the specialisation."""

@@ -1,11 +1,14 @@
-"""Looks up the stored names, to tell a request that found nothing which of its filters is at fault."""
+"""Looks up the stored names: the kernels that a pattern means, and the filter that matches nothing."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, exists, select
 
 from tunebase._display import close_names
+from tunebase._model.patterns import is_pattern
+from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.filters import KERNEL_COLUMNS, Filters
 from tunebase_server.storage.db.schema import environments, kernels, run_problems, runs
 from tunebase_server.storage.listings.items import OF_KERNEL
@@ -50,6 +53,28 @@ def kernel_names(connection: Connection, filters: Filters) -> list[str]:
     has_results = exists().where(OF_KERNEL, *filters.of_run_problems())
     names = select(kernels.c.name).where(has_results).distinct()
     return sorted(connection.scalars(names.limit(_MOST_NAMES_READ)))
+
+
+def with_patterns_expanded(connection: Connection, filters: Filters) -> Filters:
+    """The filters, with each kernel pattern replaced by the names that it matches now."""
+    wanted = filters.named.get("kernel", ())
+    if not (patterns := list(filter(is_pattern, wanted))):
+        return filters
+    matched = connection.scalars(select(kernels.c.name).where(*Filters({"kernel": patterns}).of_kernels()))
+    names = {*matched, *(name for name in wanted if not is_pattern(name))}
+    return replace(filters, named={**filters.named, "kernel": sorted(names)})
+
+
+def one_kernel(connection: Connection, wanted: str) -> str:
+    """The name of the only kernel that a pattern matches. If none does, the pattern comes back."""
+    names = kernel_names(connection, Filters({"kernel": [wanted]})) if is_pattern(wanted) else []
+    if len(names) > 1:
+        raise several_kernels(names)
+    return names[0] if names else wanted
+
+
+def several_kernels(names: Iterable[str]) -> HttpError:
+    return HttpError(422, f"This takes one kernel, and several match. Name one of: {listed(sorted(names))}.")
 
 
 def nothing_matches(connection: Connection, filters: Filters) -> str:

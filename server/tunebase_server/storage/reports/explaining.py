@@ -10,6 +10,7 @@ from sqlalchemy import literal_column as sql
 
 from tunebase._display.close_names import no_such
 from tunebase._model.identity import config_hash
+from tunebase._model.patterns import matching_kernels
 from tunebase_server.analysis.comparable import left_out_note
 from tunebase_server.analysis.config_values import ParameterValue
 from tunebase_server.analysis.explain.declared_space import DeclaredSpace, read_space
@@ -144,7 +145,7 @@ def _without_results(connection: Connection, filters: Filters) -> list[_Explaine
     for run_id, environment_id, facts in bulk.stream(connection, query):
         named = msgspec.json.decode(facts or "{}").get("kernel_name")
         kernel = named if isinstance(named, str) else None
-        if kernel in filters.named.get("kernel", [kernel]):
+        if "kernel" not in filters.named or matching_kernels(filters.named["kernel"], [kernel or ""]):
             blank = _ExplainedKernel(environment_id, kernel, None)
             subjects.setdefault((environment_id, kernel), blank).runs_without_results.append(run_id)
     return list(subjects.values())[:MOST_ITEMS]

@@ -1,14 +1,13 @@
 """Totals of a kernel's results by revision and environment, and the problems that a fit reads."""
 
-import re
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 
 from sqlalchemy import BigInteger, Connection, cast, func, select
 
 from tunebase_server.analysis.measured import KernelHistory, MeasuredProblem
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Condition, Filters
+from tunebase_server.storage.db.patterns import is_kernel
 from tunebase_server.storage.db.schema import (
     environments,
     kernel_bans,
@@ -26,12 +25,9 @@ _FEWEST_PROBLEMS = 3
 
 
 def kernel_ids(connection: Connection, name: str, *, or_pattern: bool = False) -> list[int]:
-    """The revisions of a kernel. Where none has that very name, it may be a pattern with * and ?."""
-    found = list(connection.scalars(select(kernels.c.id).filter_by(name=name)))
-    if found or not or_pattern or not re.search(r"[*?]", name):
-        return found
-    named = connection.execute(select(kernels.c.id, kernels.c.name))
-    return [each.id for each in named if fnmatchcase(each.name, name.replace("[", "[[]"))]
+    """The revisions of a kernel, or of all that a pattern matches."""
+    named = is_kernel([name]) if or_pattern else kernels.c.name == name
+    return list(connection.scalars(select(kernels.c.id).where(named)))
 
 
 def histories(connection: Connection, *conditions: Condition) -> list[KernelHistory]:

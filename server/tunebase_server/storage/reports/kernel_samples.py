@@ -14,6 +14,7 @@ from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import problems, run_problems, runs
+from tunebase_server.storage.listings.misses import several_kernels
 from tunebase_server.storage.reports.histories import histories
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, by_pair
 from tunebase_server.storage.reports.specializations import decoded
@@ -60,8 +61,8 @@ def sample(connection: Connection, filters: Filters) -> ShapeSample | None:
     found = matching_histories(connection, filters)
     if not found:
         return None
-    if len({each.kernel for each in found}) > 1:
-        raise HttpError(422, "This figure shows one kernel, and several match. Name one.")
+    if len(names := {each.kernel for each in found}) > 1:
+        raise several_kernels(names)
     chosen = found[0]
     notes = [f"one of {len(found)} matching revisions and environments"] if len(found) > 1 else []
     reader = ResultReader(connection, _BUDGET)

@@ -19,7 +19,7 @@ from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.items import Item
-from tunebase_server.storage.listings.misses import misses
+from tunebase_server.storage.listings.misses import misses, one_kernel
 from tunebase_server.storage.reports import kernel_overview
 from tunebase_server.storage.reports.kernel_failures import failures
 from tunebase_server.storage.reports.kernel_overview import MOST_WINNERS
@@ -101,7 +101,7 @@ def _with_key_filters(request: Request) -> str:
 
 
 def _context(request: Request, connection: Connection, filters: Filters) -> dict[str, Any]:
-    name = _kernel_name(filters)
+    name = one_kernel(connection, _kernel_name(filters))
     every = matching_histories(connection, Filters(named={"kernel": [name]}))
     if not every:
         lines = misses(connection, filters)

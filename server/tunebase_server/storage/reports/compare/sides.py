@@ -1,7 +1,7 @@
-"""Compares two versions or GPUs, problem by problem."""
+"""Compares an old side with a new one, problem by problem, and finds the sides of versions and GPUs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Annotated, Any, Literal, get_args
 
@@ -22,16 +22,20 @@ from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, Run
 
 _MOST_NAMED = 8
 
+# A problem of the old side, with the one of the new side that it is held against.
+Match = tuple[Pair, Pair | None]
 
-class EnvironmentComparison(Comparison, kw_only=True):
+
+class SideComparison(Comparison, kw_only=True):
     outcome: Annotated[
         Literal["pass", "fail", "inconclusive"],
         Meta(description="Inconclusive: nothing failed, but nothing or only a part was compared."),
     ]
     counts: dict[str, int]
     items: list[WinnerChange]
+    only_new: Annotated[int, Meta(description="The problems that only the new side has.")] = 0
     unmatched: Annotated[
-        list[str], Meta(description="The sides that match no environment. The notes are then one for each.")
+        list[str], Meta(description="The sides that match nothing. The notes are then one for each.")
     ]
 
 
@@ -42,7 +46,7 @@ def compare_environments(
     new: str,
     threshold: float = DEFAULT_THRESHOLD,
     budget: ReadBudget | None = None,
-) -> EnvironmentComparison:
+) -> SideComparison:
     """A side is versions, as in `triton=3.6,torch=2.11`, a GPU model, or an environment's label."""
     # Devices are matched by identity, and an unknown one only with itself.
     known = {
@@ -53,54 +57,70 @@ def compare_environments(
     if old_ids & new_ids:
         label = known[min(old_ids & new_ids)].label
         raise HttpError(422, f"Both sides match {label!r}. Versions are told apart by major.minor.")
-    counts: dict[str, int] = dict.fromkeys(get_args(ChangeKind), 0)
     if unmatched := [side for side, ids in ((old, old_ids), (new, new_ids)) if not ids]:
         labels = "; ".join(known[each].label for each in sorted(known, reverse=True)[:_MOST_NAMED])
-        return EnvironmentComparison(
-            outcome="inconclusive",
-            counts=counts,
-            items=[],
-            unmatched=unmatched,
-            notes=[
-                f"No environment matches {side!r}. The newest are: {labels or 'none'}." for side in unmatched
-            ],
-        )
+        notes = [
+            f"No environment matches {side!r}. The newest are: {labels or 'none'}." for side in unmatched
+        ]
+        return unmatched_comparison(unmatched, notes)
     reader = ResultReader(connection, budget or ReadBudget())
     olds, news = (
         by_pair(reader.find(filters, bulk.among(runs.c.environment_id, ids))) for ids in (old_ids, new_ids)
     )
     matches = _matches(connection, olds, news, known, on_one_device=by_version and also_by_version)
-    items = []
+    return compare_matches(reader, matches, olds, news, threshold)
+
+
+def unmatched_comparison(sides: list[str], notes: list[str]) -> SideComparison:
+    counts = dict.fromkeys(get_args(ChangeKind), 0)
+    return SideComparison(outcome="inconclusive", counts=counts, items=[], unmatched=sides, notes=notes)
+
+
+def compare_matches(
+    reader: ResultReader,
+    matches: list[Match],
+    olds: dict[Pair, list[RunPart]],
+    news: dict[Pair, list[RunPart]],
+    threshold: float,
+) -> SideComparison:
+    """Hold the winners of each match against each other, and decide whether the new side passes."""
+    items, untimed = [], 0
     for old_pair, new_pair in matches:
-        before = _read(connection, reader, olds[old_pair])
-        after = _read(connection, reader, news[new_pair]) if before and new_pair else None
-        if before and (after or not new_pair) and (found := change(before, after, threshold)):
-            items.append(found)
+        before = _read(reader, olds[old_pair])
+        after = _read(reader, news[new_pair]) if before and new_pair else None
+        if before and (after or not new_pair):
+            if found := change(before, after, threshold):
+                items.append(found)
+            else:
+                untimed += 1
     items.sort(key=lambda item: (get_args(ChangeKind).index(item.verdict), -(item.slowdown or 0)))
 
-    counts |= Counter(item.verdict for item in items)
+    counts = dict.fromkeys(get_args(ChangeKind), 0) | Counter(item.verdict for item in items)
     notes = []
     if any(item.timing_differs for item in items):
         notes.append("The sides were timed by different methods, which may be the whole difference.")
     if only_new := len(news.keys() - {new_pair for _, new_pair in matches}):
         notes.append(f"Left out: {only_new:,} problem(s) that only the new side has.")
+    if untimed:
+        notes.append(f"Left out: {untimed:,} problem(s) with no timed winner on the old side.")
     if apart := sum(item.new_config is not None and item.stage is None for item in items):
         notes.append(
             f"Not compared: {apart:,} problem(s) with only screens on one side and only finals on the other."
         )
     is_whole = not (reader.coverage.truncated or apart)
     outcome: Any = "pass" if counts["same"] + counts["faster"] and is_whole else "inconclusive"
-    return EnvironmentComparison(
+    return SideComparison(
         outcome="fail" if counts["slower"] + counts["broken"] else outcome,
         counts=counts,
         items=items,
+        only_new=only_new,
         unmatched=[],
         truncated=reader.coverage.truncated,
         notes=notes,
     )
 
 
-def _read(connection: Connection, reader: ResultReader, parts: list[RunPart]) -> MeasuredProblem | None:
+def _read(reader: ResultReader, parts: list[RunPart]) -> MeasuredProblem | None:
     return next(iter(list(reader.problems(reader.take(parts)))), None)
 
 
@@ -120,21 +140,26 @@ def _side(connection: Connection, side: str, known: dict[int, EnvironmentFacts])
     return next(filter(None, matching), set()), False
 
 
+def problem_names(connection: Connection, pairs: Iterable[Pair]) -> dict[int, tuple[str, str, str]]:
+    """By id, all that names a problem but its revision: the kernel's name, the key and the specialisation."""
+    query = select(problems.c.id, kernels.c.name, *problems.c["key", "specialization"]).join(kernels)
+    rows = connection.execute(query.where(bulk.among(problems.c.id, {pair[1] for pair in pairs})))
+    canonical = cache(lambda key: canonical_json(msgspec.json.decode(key)))  # Kernels often share their keys.
+    return {row.id: (row.name, canonical(row.key), canonical(row.specialization or "{}")) for row in rows}
+
+
 def _matches(
     connection: Connection,
     olds: dict[Pair, list[RunPart]],
     news: dict[Pair, list[RunPart]],
     known: dict[int, EnvironmentFacts],
     on_one_device: bool,
-) -> list[tuple[Pair, Pair | None]]:
+) -> list[Match]:
     """The newest revision of a kernel on each new environment, with the most alike on the old side.
 
     Keys and specialisations are equal. Revisions need not be: a new compiler may generate other source.
     """
-    query = select(problems.c.id, kernels.c.name, *problems.c["key", "specialization"]).join(kernels)
-    rows = connection.execute(query.where(bulk.among(problems.c.id, {pair[1] for pair in (*olds, *news)})))
-    canonical = cache(lambda key: canonical_json(msgspec.json.decode(key)))  # Kernels often share their keys.
-    names = {row.id: (row.name, canonical(row.key), canonical(row.specialization or "{}")) for row in rows}
+    names = problem_names(connection, (*olds, *news))
     # Both sides are in the order of their newest run.
     groups: dict[object, tuple[list[Pair], dict[int, Pair]]] = defaultdict(lambda: ([], {}))
 
@@ -145,7 +170,7 @@ def _matches(
         group_of(pair)[0].append(pair)
     for pair in news:
         group_of(pair)[1].setdefault(pair[0], pair)
-    matches: list[tuple[Pair, Pair | None]] = []
+    matches: list[Match] = []
     for candidates, newest in groups.values():
         if candidates and not newest:
             matches.append((candidates[0], None))
