@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Annotated, NamedTuple, Protocol
+from typing import Annotated, NamedTuple, Protocol, Self
 
 import msgspec
 
@@ -12,6 +12,8 @@ from tunebase._model.stages import StageLatencies, on_scale_of, with_screens
 
 FAILED = math.inf
 NOT_FAILURES = ("ok", "skipped", "unfinished", "selected")
+# The kernel that a fitted rule is for. No kernel has this name, so older releases pass it over.
+FITTED_FOR = "triton_*"
 
 
 class Precedent(msgspec.Struct, kw_only=True):
@@ -34,11 +36,21 @@ class ConfigSlowdown(NamedTuple):
 
 
 class BundleRule(Precedent, kw_only=True):
-    """A precedent as a bundle carries it."""
+    """A precedent as a bundle carries it. One that stands for many has their fitted rule as its key."""
 
     kernel: str = msgspec.field(name="rule_for")
     slowdowns: list[tuple[JsonObject, Annotated[float, msgspec.Meta(ge=1)]]]
     barred: list[str] = []  # config hashes
+
+    @classmethod
+    def of_fitted(cls, rule: JsonObject) -> Self:
+        """From the JSON of `heuristic --dump`."""
+        return cls(kernel=FITTED_FOR, key={"fitted": rule}, slowdowns=[])
+
+    @property
+    def fitted(self) -> JsonObject | None:
+        rule = self.key.get("fitted")
+        return rule if self.kernel == FITTED_FOR and isinstance(rule, dict) else None
 
     def table(self) -> list[ConfigSlowdown]:
         worked = [ConfigSlowdown(config_hash(config), config, each) for config, each in self.slowdowns]

@@ -41,6 +41,7 @@ WRITABLE = {
     "helion-csv": "helion.csv",
     "t4": "kernel_tuner.t4",
     "bundle": "bundle",
+    "inductor-table": "inductor.lookup_table",
     "vllm-moe": "serving.moe_export",
 }
 

@@ -1,9 +1,11 @@
 """`tunebase export`."""
 
+import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO, cast
 
@@ -20,6 +22,8 @@ from tunebase.formats.registry import WRITABLE, writer_for
 
 if TYPE_CHECKING:
     from tunebase.formats.exporting.selection import Selection
+
+_Writer = Callable[["Selection", BinaryIO], None]
 
 
 @with_filters(*OF_RESULTS)
@@ -41,18 +45,34 @@ def export(
     rules: Annotated[
         bool, typer.Option("--rules", help="For a bundle: add how other configs fared, for `run --budget`.")
     ] = False,
+    heuristic: Annotated[
+        list[Path] | None,
+        option("--heuristic", "FILE", "For a bundle or inductor-table: a rule from `heuristic --dump`."),
+    ] = None,
+    kernels: Annotated[
+        Path | None,
+        option("--kernels", "DIR", "For inductor-table: the saved launches or Inductor cache to pick for."),
+    ] = None,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Write results for DuckDB, pandas or another tool, or winners for reuse or vLLM."""
+    """Write results for DuckDB, pandas or another tool, or winners for reuse, Inductor or vLLM."""
     from tunebase.formats.bundle import write_with_rules
     from tunebase.formats.exporting.selection import Selection
 
-    write = write_with_rules if rules else writer_for(to)
+    write: _Writer = write_with_rules if rules else writer_for(to)
     if rules and to != "bundle":
         raise TunebaseError("--rules needs --to bundle.")
-    if min_hosts > 1 and to not in ("bundle", "vllm-moe"):
+    if min_hosts > 1 and to not in ("bundle", "vllm-moe", "inductor-table"):
         raise TunebaseError(f"--min-hosts chooses winners, and {to} holds results.")
+    if kernels and not (heuristic and to == "inductor-table"):
+        raise TunebaseError("--kernels needs --to inductor-table and --heuristic FILE.")
+    if kernels and filters:
+        raise TunebaseError("--kernels takes every kernel in its folder, so filters do not apply.")
+    if heuristic:
+        if min_hosts > 1 and to == "inductor-table":
+            raise TunebaseError("--min-hosts chooses winners, and this table holds the picks of a rule.")
+        write = _with_heuristic(write, to, heuristic, kernels)
     if to == "parquet" and out is None and sys.stdout.isatty():
         raise TunebaseError("Parquet is not text. Name a file with --out.")
     with open_for_reading(url, db) as client, counting("Exporting", "results") as advance:
@@ -66,7 +86,23 @@ def export(
             note_misses(client, filters)
     for reason, count in selection.skipped.most_common():
         note(f"Skipped {counted(count, selection.noun)}: {reason}.")
-    note(f"Exported {counted(selection.count, selection.noun)}{f' to {out}' if out else ''}.")
+    also = f" and {counted(len(heuristic), 'fitted rule')}" if heuristic and to == "bundle" else ""
+    note(f"Exported {counted(selection.count, selection.noun)}{also}{f' to {out}' if out else ''}.")
+
+
+def _with_heuristic(write: _Writer, to: str, paths: list[Path], kernels: Path | None) -> _Writer:
+    from tunebase.formats.inductor.fitted_rules import read_fitted, with_fitted
+    from tunebase.formats.inductor.lookup_table import write_picks
+
+    if to not in ("bundle", "inductor-table"):
+        raise TunebaseError("--heuristic needs --to bundle or --to inductor-table.")
+    fitted = list(map(read_fitted, paths))
+
+    def write_bundle(selection: "Selection", file: BinaryIO) -> None:
+        write(selection, plain := io.BytesIO())
+        file.write(with_fitted(plain.getvalue(), fitted))
+
+    return write_bundle if to == "bundle" else partial(write_picks, rules=fitted, folder=kernels)
 
 
 def _names_a_folder(path: Path) -> bool:
@@ -102,10 +138,10 @@ def _opened(path: Path | None) -> Iterator[BinaryIO]:
         with path.open("wb") as stream:
             yield stream
         return
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    unfinished = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
-        with gzip.open(partial, "wb", 4) if path.suffix == ".gz" else partial.open("wb") as file:
+        with gzip.open(unfinished, "wb", 4) if path.suffix == ".gz" else unfinished.open("wb") as file:
             yield cast(BinaryIO, file)
-        partial.replace(path)
+        unfinished.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)

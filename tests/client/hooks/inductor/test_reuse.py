@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from support.commands import output_of
+from support.inductor_rules import PICK, write_rule
+
 JOB = Path(__file__).parents[1] / "jobs" / "inductor_reuse.py"
 REUSED = "reused 1 winner, missed 0"
 EXTENDED = "reused 0 winners, missed 1 (1 with only new configs to time)"
@@ -19,6 +22,7 @@ def said(tmp_path_factory, fleet):
     folder = tmp_path_factory.mktemp("reuse")
     own = {"TORCHINDUCTOR_CACHE_DIR": str(folder / "cache"), "TUNEBASE_HOME": str(folder / "home")}
     own["TRITON_CACHE_DIR"] = str(folder / "triton")
+    write_rule(folder / "rule.json")
     command = [sys.executable, JOB, fleet.url, folder]
     done = subprocess.run(command, env=os.environ | own, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-4000:]
@@ -166,3 +170,37 @@ def test_under_fast_the_pool_compiles_the_templates(said, fleet):
     assert len(templates) == 2
     assert all(each["compile_s"] > 0 for each in templates)
     assert said["fast mm"]["compiled_here"] <= 1  # The winner, which Inductor writes anew for the graph.
+
+
+@pytest.mark.parametrize("step", ["rule", "rule in a worker", "wider", "table", "table in a worker"])
+def test_a_reduction_with_one_config_takes_another_untimed(said, step):
+    assert launched(said[step], "triton_red") == [PICK | {"XBLOCK": 4}]  # cut down to its four rows
+    assert (said[step]["timings"], len(said[step]["compiled"])) == (0, 1)
+
+
+@pytest.mark.parametrize("step", ["rule with no budget", "not wider", "empty table"])
+def test_unasked_it_keeps_its_own(said, step):
+    assert [config["R0_BLOCK"] for config in launched(said[step], "triton_red")] == [2048]
+
+
+def test_a_pick_is_a_prediction_and_a_larger_budget_times_it_against_the_default(said, fleet):
+    assert "predicted 1" in said["rule"]["last_line"]
+    assert fleet.items("results", model="reuse: rule") == []
+    results = fleet.items("results", model="reuse: rule and default")
+    assert sorted(each["config"]["R0_BLOCK"] for each in results) == [PICK["R0_BLOCK"], 2048]
+    sizes = {"x": 4, "r0_": 4096, "xnumel": 4, "r0_numel": 4096, "dtypes": ["fp32", "fp32"]}
+    counts = {"num_load": 1, "num_store": 1, "num_reduction": 1}
+    assert results[0]["facts"]["traits"] == sizes | counts | {"persistent": False, "reduction_hint": "INNER"}
+
+
+def test_a_table_names_stored_kernels_as_inductor_does(said, fleet, tmp_path):
+    def table(*flags):
+        return json.loads(output_of("export", "--url", fleet.url, "--to", "inductor-table", *flags))
+
+    results = fleet.items("results", model="reuse: first")
+    pointwise, reduction = (next(r for r in results if r["kernel"].startswith(f"triton_{k}")) for k in "pr")
+    for each in pointwise, reduction:
+        (best,) = fleet.items("best", kernel_hash=each["kernel_hash"])
+        assert table("--kernel-hash", each["kernel_hash"]) == {each["facts"]["lookup_hash"]: best["config"]}
+    picks = table("--heuristic", write_rule(tmp_path / "rule.json"), "--model", "reuse: first")
+    assert picks == {reduction["facts"]["lookup_hash"]: PICK | {"XBLOCK": 2}}

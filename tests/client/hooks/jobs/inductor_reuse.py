@@ -26,6 +26,7 @@ from torch.nn.attention.flex_attention import flex_attention
 import tunebase
 from tunebase._model.bundle import Winner, encode_bundle
 from tunebase._model.lookup import Winners
+from tunebase.cli import app
 from tunebase.hooks.inductor.kernels import hook
 from tunebase.hooks.inductor.templates.problem import revision_of
 from tunebase.hooks.reuse.sources import ServerSource
@@ -34,6 +35,7 @@ url, folder = sys.argv[1], Path(sys.argv[2])
 report, compiled_here = {}, []
 make_ir = triton.compiler.ASTSource.make_ir
 triton.compiler.ASTSource.make_ir = lambda *args: compiled_here.append(1) or make_ir(*args)
+PROBLEM = ("kernel", "kernel_hash", "key")
 MM = {
     "max_autotune_gemm": True,
     "max_autotune_gemm_backends": "ATEN,TRITON",
@@ -84,6 +86,25 @@ def pointwise():
 
 def reduction():
     compiled(lambda x: x.amax(1), 2, 2048, coordinate_descent_tuning=True, split_reductions=False)
+
+
+def with_one_config():
+    compiled(lambda x: x.sum(1), 4, 4096, split_reductions=False)
+
+
+def export(to, *flags):
+    out = folder / f"{len(report)}.{to}"
+    app(["export", "--url", url, "--to", to, "--out", str(out), *flags], standalone_mode=False)
+    return out
+
+
+def step_with_table(name, table):
+    """No capture is open, so Inductor is on its own. The graph cache is on, and stays warm."""
+    torch._dynamo.reset()
+    utils.clear_caches()
+    with config.patch(autotune_lookup_table=table, fx_graph_cache=True):
+        with_one_config()
+    report[name] = effort.since_last_asked()
 
 
 def mm():
@@ -202,7 +223,7 @@ effort.listen()
 step("first", everything)
 with tunebase.Client(url) as client:
     results = list(client.results(model="reuse: first"))
-    problems = {r["kernel"]: {name: r[name] for name in ("kernel", "kernel_hash", "key")} for r in results}
+    problems = {r["kernel"]: {name: r[name] for name in PROBLEM} for r in results}
     winners = [msgspec.convert(client.winners(**problem)[0], Winner) for problem in problems.values()]
 report["winners"] = {each.kernel: each.config for each in winners}
 step("second", everything, reuse=True)
@@ -225,9 +246,29 @@ step_with("code", pointwise, "triton_poi", {"XBLOCK": "print('run')"})
 step_with("over a warm cache", pointwise, "triton_poi", ODD, is_warm=True)
 with failing(triton, "compile", lambda source, options, **_: options["num_warps"] == 2):
     step_with("uncompilable", pointwise, "triton_poi", ODD)
+rule = ("--heuristic", str(folder / "rule.json"))
+with_rule = export("bundle", *rule, "--kernel", "fill_kernel")
+step("rule with no budget", with_one_config, bundle=with_rule)
+table = export("inductor-table", *rule, "--kernels", os.environ["TORCHINDUCTOR_CACHE_DIR"])
+table = json.loads(table.read_text())
+step("rule", with_one_config, bundle=with_rule, budget=0)
+step("rule and default", with_one_config, bundle=with_rule, budget=2)
+with tunebase.Client(url) as client:
+    swept = next(client.results(model="reuse: rule and default"))
+    own = msgspec.convert(client.winners(**{name: swept[name] for name in PROBLEM})[0], Winner)
+own = msgspec.structs.replace(own, config=report["rule with no budget"]["launched"][0][1])
+(with_wider := folder / "wider.json").write_bytes(
+    encode_bundle([msgspec.structs.replace(own, wider={"a launch": next(iter(table.values()))})])
+)
+step("not wider", with_one_config, bundle=with_wider)
+step("wider", with_one_config, bundle=with_wider, wider=True)
+step_with_table("empty table", {})
+step_with_table("table", table)
 worker_is_ready.result()
 report["workers"] = {"are hooked": worker_is_hooked.result()}
 with in_worker():
+    step("rule in a worker", with_one_config, bundle=with_rule, budget=0)
+    step_with_table("table in a worker", table)
     step("worker", reduction, reuse=True)
     with failing(triton_heuristics.TritonCompileResult, "make_launcher", lambda it: it.config.num_warps == 2):
         step_with("unloadable", pointwise, "triton_poi", ODD)

@@ -12,13 +12,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import msgspec
+
 from tunebase._model.identity import canonical_json, config_hash
 from tunebase._model.records import JsonObject
-from tunebase._tuners.inductor import kernel_in_module
+from tunebase._tuners.inductor import kernel_in_module, kernel_of_tuner
 from tunebase._tuners.triton_text import parse_config
 from tunebase.hooks.core.compiler import current_compiler
 from tunebase.hooks.core.guard import guard
 from tunebase.hooks.inductor.kernels.accepted import DESCENDING, accepted, is_same
+from tunebase.hooks.inductor.kernels.fitted import BASIS, fitted_rules, with_pick
 from tunebase.hooks.inductor.kernels.problem import load_function, problem_of, problem_on
 from tunebase.hooks.reuse.lookup import Reuse
 from tunebase.hooks.reuse.offer import Offer, Shortlist
@@ -58,17 +61,23 @@ def offer_for_source(reuse: Reuse, name: str, module: str) -> Offer | None:
     device_type = _DEVICE_TYPE.search(module)
     if not (device_type and _GENERATED.search(module)):
         return None
-    problem = problem_on(device_type[1], kernel_in_module(name, module))
-    offer = _sent[canonical_json(problem.identity())] = reuse.find(problem)
+    kernel = kernel_in_module(name, module)
+    problem = problem_on(device_type[1], kernel)
+    offer = _sent[canonical_json(problem.identity())] = with_pick(reuse, reuse.find(problem), kernel.traits)
     return offer
 
 
-def load_in_worker(load: Callable[[], Any], configs: list[JsonObject], count: int) -> Any:
+def replaces_default(offer: Offer) -> bool:
+    """Whether the offer is also for a kernel that has one config, as most reductions do."""
+    return offer.is_wider or offer.answer.basis == BASIS
+
+
+def load_in_worker(load: Callable[[], Any], configs: list[JsonObject], count: int, is_for_any: bool) -> Any:
     """Compiles the first `count` of the fleet's configs that the kernel accepts, in place of its own."""
     tuner = load()
     with guard("inductor"):
         offered = _offered(tuner)
-        if _would_search(tuner, offered):
+        if _is_tunable(tuner, offered) and (is_for_any or _would_search(tuner, offered)):
             wanted = _accepted_among(tuner, offered, configs)[:count]
             _start_in_pool(tuner, None, wanted)
             if results := _all_compiled(tuner, wanted, None):
@@ -80,10 +89,22 @@ def load_in_worker(load: Callable[[], Any], configs: list[JsonObject], count: in
 def take_before_loading(reuse: Reuse, tuner: Any, reload: Reload) -> CompiledShortlist | None:
     set_aside = vars(tuner).pop(_OFFERED, None)
     offered = set_aside or _offered(tuner)
-    if not _would_search(tuner, offered):
+    if not _is_tunable(tuner, offered):
+        return None
+    would_search = _would_search(tuner, offered)
+    if not (would_search or reuse.takes_wider or fitted_rules(reuse)):
         return None
     problem = problem_of(tuner, (), {})
-    offer = _sent.pop(canonical_json(problem.identity()), None) or reuse.find(problem)
+    offer = _sent.pop(canonical_json(problem.identity()), None)
+    offer = offer or with_pick(reuse, reuse.find(problem), kernel_of_tuner(tuner).traits)
+    if not (would_search or replaces_default(offer)):
+        if set_aside:
+            _restore(tuner, offered, reload)
+        return None
+    if offer.answer.basis == BASIS and len(offer.configs) < offer.count:
+        # What is left of the budget goes to Inductor's own configs.
+        own = [parse_config(str(each)) for each in offered]
+        offer = replace(offer, answer=msgspec.structs.replace(offer.answer, predicted=offer.configs + own))
     setattr(tuner, _BARRED, offer.barred)
     # The fleet may name configs that only coordinate descent reaches, which then compete too.
     candidates = _accepted_among(tuner, offered, offer.configs)
@@ -186,11 +207,14 @@ def _offered(tuner: Any) -> list[Any]:
     return list(tuner.configs or [result.config for result in tuner.compile_results])
 
 
+def _is_tunable(tuner: Any, offered: Sequence[Any]) -> bool:
+    kind = tuner.heuristic_type.name
+    return kind in DESCENDING and bool(offered) and (kind == "POINTWISE" or not tuner.deterministic_mode)
+
+
 def _would_search(tuner: Any, offered: Sequence[Any]) -> bool:
-    """Whether Inductor would search, or did so in an earlier process. A kernel with one config keeps it."""
-    meta, kind = tuner.inductor_meta, tuner.heuristic_type.name
-    if kind not in DESCENDING or not offered or (tuner.deterministic_mode and kind != "POINTWISE"):
-        return False
+    """Whether Inductor would search, or did so in an earlier process."""
+    meta = tuner.inductor_meta
     return bool(
         len(offered) > 1
         or meta.get("coordinate_descent_tuning")

@@ -33,9 +33,16 @@ def _submit(original: Original, pool: Any, job: Any, /, *args: Any, **kwargs: An
     """A worker has no GPU and so does not know the environment. Its job brings the fleet's configs along."""
     if getattr(job, "__name__", None) == "_worker_compile_triton" and (reuse := current_reuse("inductor")):
         with guard("inductor"):
-            from tunebase.hooks.inductor.kernels.reuse import load_in_worker, offer_for_source
+            from tunebase.hooks.inductor.kernels.reuse import (
+                load_in_worker,
+                offer_for_source,
+                replaces_default,
+            )
 
             load, *rest = args
             if (offer := offer_for_source(reuse, *load.args)) and offer.configs:
-                args = (partial(load_in_worker, load, offer.configs, offer.count), *rest)
+                args = (
+                    partial(load_in_worker, load, offer.configs, offer.count, replaces_default(offer)),
+                    *rest,
+                )
     return original(pool, job, *args, **kwargs)
