@@ -1,10 +1,8 @@
 """The compile pool on its own, with no sweep: real Triton compiles for a GPU that is not there."""
 
 import importlib
-import site
 import sys
 from contextlib import closing
-from functools import partial
 from multiprocessing.connection import wait
 
 from triton.backends.compiler import GPUTarget
@@ -25,20 +23,20 @@ def fill_kernel(x, SIZE: tl.constexpr):
 """
 
 
-def test_the_pool_compiles_the_kernels_that_its_loader_defines(tmp_path, monkeypatch):
+def test_the_pool_compiles_kernels_whose_file_is_gone(tmp_path, monkeypatch):
     (tmp_path / "pooled_kernels.py").write_text(KERNELS)
     monkeypatch.setenv("TRITON_INTERPRET", "0")
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.syspath_prepend(tmp_path)
     kernel = importlib.import_module("pooled_kernels").fill_kernel
     del sys.modules["pooled_kernels"]
+    (tmp_path / "pooled_kernels.py").unlink()
     signature, target = {"x": "*fp32", "SIZE": "constexpr"}, GPUTarget("cuda", 90, 32)
     good, bad = (pack(ASTSource(kernel, signature, {"SIZE": size}), target, {}) for size in (16, 3))
 
-    load_kernels = partial(site.addsitedir, str(tmp_path))
     with (
         closing(ForkServer([COMPILER_ROLE])) as fork_server,
-        closing(CompilePool(fork_server, load_kernels, None, 1, Deadlines())) as pool,
+        closing(CompilePool(fork_server, dict, None, 1, Deadlines())) as pool,
     ):
         pool.submit(good)
         pool.submit(bad)

@@ -14,7 +14,7 @@ class CompileJob:
     weight: float  # grows with the expected compile time
     payload: bytes
     max_shared_bytes: int | None = None  # in place of the pool's own limit
-    # For a job of another process: its variables, and the toolchain's part of its cache key.
+    # The variables of the job's process, and the toolchain's part of its cache key.
     variables: dict[str, str] | None = None
     backend_hash: str | None = None
 

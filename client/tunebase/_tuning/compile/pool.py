@@ -25,19 +25,19 @@ class _Assignment:
 class CompilePool:
     """Starts processes as jobs need them. It never blocks: the caller waits on `connections`.
 
-    Each new process first calls `load_kernels`, which must pickle, to define the kernels that jobs name.
+    Each new process first calls `set_up`, which must pickle: a spec may set Triton's knobs as it loads.
     """
 
     def __init__(
         self,
         fork_server: ForkServer,
-        load_kernels: Callable[[], object],
+        set_up: Callable[[], object],
         max_shared_bytes: int | None,
         size: int,
         deadlines: Deadlines,
     ) -> None:
         self.finished: dict[str, CompileResult] = {}
-        self._start = partial(fork_server.start, COMPILER_ROLE, load_kernels, max_shared_bytes)
+        self._start = partial(fork_server.start, COMPILER_ROLE, set_up, max_shared_bytes)
         self._size = size
         self._deadlines = deadlines
         self._submitted: set[str] = set()

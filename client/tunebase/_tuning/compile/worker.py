@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pickle
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -17,7 +18,6 @@ from triton.runtime.errors import OutOfResources
 from tunebase._host.error_status import error_text, status_of
 from tunebase._model.errors import TunebaseError
 from tunebase._tuning.compile.messages import CompileJob, CompileResult
-from tunebase._tuning.compile.serialize import unpack
 from tunebase._tuning.process.deadlines import PhaseStarted
 
 # Kept beside a kernel in Triton's cache, for what a cache hit would not tell.
@@ -25,11 +25,11 @@ _NOTE = "tunebase.note"
 _NICENESS = 10
 
 
-def main(connection: Connection, load_kernels: Callable[[], object], max_shared_bytes: int | None) -> None:
+def main(connection: Connection, set_up: Callable[[], object], max_shared_bytes: int | None) -> None:
     os.nice(_NICENESS)  # the timing process must never wait for a core
-    # If loading fails midway, say for lack of memory, the kernels defined so far can still be compiled.
+    # If this fails midway, say for lack of memory, jobs can still be compiled: they bring their kernels.
     with contextlib.suppress(TunebaseError):
-        load_kernels()
+        set_up()
     compiler = _JobCompiler(max_shared_bytes)
     while True:
         job = connection.recv()
@@ -60,7 +60,7 @@ class _JobCompiler:
             os.environ.update(job.variables)
         self._max_shared_bytes = job.max_shared_bytes or self._usual_shared_bytes
         try:
-            source, target, options = unpack(job)
+            source, target, options = pickle.loads(job.payload)
         except Exception:
             return CompileResult(job.name)
         triton.runtime.driver.set_active(_TargetOnlyDriver(target))

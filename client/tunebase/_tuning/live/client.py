@@ -16,9 +16,9 @@ from typing import Any
 import triton
 from triton.runtime.cache import get_cache_manager
 
+from tunebase._tuning.compile import by_value
 from tunebase._tuning.compile.messages import CompileJob, CompileResult
 from tunebase._tuning.compile.serialize import weight_of
-from tunebase._tuning.live import by_value
 from tunebase._tuning.live.address import connect, worker_variables
 
 # The server answers twice a second, but not while its fork server is importing torch.

@@ -24,6 +24,7 @@ class Hook(NamedTuple):
 
 HOOKS = {
     "triton.runtime.autotuner": Hook("triton", "tunebase.hooks.triton.hook", (3, 6)),
+    "triton.runtime.interpreter": Hook("triton", "tunebase.hooks.triton.hook", (3, 6)),
     "torch._inductor.runtime.triton_heuristics": Hook(
         "inductor", "tunebase.hooks.inductor.kernels.hook", (2, 11)
     ),

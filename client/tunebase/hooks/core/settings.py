@@ -81,7 +81,7 @@ class JobSettings(msgspec.Struct, kw_only=True):
 
     @property
     def summary(self) -> JobSummary | None:
-        return summary_in(self.folder, self.options.reuse) if self.folder else None
+        return summary_in(self.folder, self.options) if self.folder else None
 
     def variables(self) -> dict[str, str]:
         """What makes a child Python join the job."""

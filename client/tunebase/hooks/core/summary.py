@@ -13,6 +13,7 @@ from typing import Literal
 from tunebase._model.identity import canonical_json, text_hash
 from tunebase._model.records import JsonObject
 from tunebase._model.storable import storable
+from tunebase.hooks.core.options import TuningOptions
 
 SearchOutcome = Literal[
     "reused",
@@ -23,6 +24,9 @@ SearchOutcome = Literal[
     "missed",
     "refused",  # The winner did not fit, so the kernel was tuned.
     "timed",  # Configs were timed, after any of the above or without reuse.
+    "saved",  # Its launch was saved.
+    "present",  # Its launch was in the folder, or another process was saving it.
+    "unsaved",  # Its launch was skipped.
 ]
 
 _FILE = "searches"
@@ -32,17 +36,19 @@ _PROGRESS_AFTER_S = 3
 class JobSummary:
     """Each process appends to a file in the job's folder. One that cannot reach it prints its own line."""
 
-    def __init__(self, folder: str, reuses: bool) -> None:
+    def __init__(self, folder: str, options: TuningOptions) -> None:
         self.tuning_s = 0.0
         self._path = Path(folder, _FILE)
-        self._reuses = reuses
+        self._options = options
         self._own: list[str] = []
         atexit.register(self._print_own)
         os.register_at_fork(after_in_child=self._own.clear)
 
-    def count(self, outcome: SearchOutcome, problem: JsonObject | None = None, seconds: float = 0) -> None:
+    def count(
+        self, outcome: SearchOutcome, problem: JsonObject | None = None, seconds: float = 0, size: int = 0
+    ) -> None:
         self.tuning_s += seconds
-        line = f"{outcome} {os.getpid()} {text_hash(canonical_json(storable(problem)))} {seconds}"
+        line = f"{outcome} {os.getpid()} {text_hash(canonical_json(storable(problem)))} {seconds} {size}"
         try:
             with self._path.open("a") as file:
                 file.write(f"{line}\n")
@@ -64,11 +70,11 @@ class JobSummary:
         # Ranks tune at the same time, so the job has waited for the slowest.
         by_process = [sum(float(e[3]) for e in events if e[1] == pid) for pid in {e[1] for e in events}]
         tuned = f"tuned {len(timed - predicted):,}; {max(by_process, default=0):,.1f} s spent tuning."
-        say(
-            f"{_reuse_in_words(counts)}; predicted {counts['predicted']:,}, {tuned}"
-            if self._reuses
-            else tuned
-        )
+        if self._options.reuse:
+            tuned = f"{_reuse_in_words(counts)}; predicted {counts['predicted']:,}, {tuned}"
+        if folder := self._options.save_launches:
+            tuned = f"{_saving_in_words(events, folder)}; {tuned}"
+        say(tuned)
 
 
 summary_in = functools.cache(JobSummary)
@@ -117,6 +123,18 @@ def _write(text: str) -> None:
     with suppress(OSError, ValueError, AttributeError):  # The program may have closed or dropped the stream.
         sys.stderr.write(text)
         sys.stderr.flush()
+
+
+def _saving_in_words(events: list[list[str]], folder: str) -> str:
+    """Each problem counts once, however many ranks met it."""
+    saved, present, unsaved = (
+        {e[2] for e in events if e[0] == kind} for kind in ("saved", "present", "unsaved")
+    )
+    size_mb = sum(int(e[4]) for e in events) / 1e6
+    words = f"saved {len(saved):,} launch{'es' * (len(saved) != 1)} ({size_mb:,.1f} MB) in {folder}"
+    if found := len(present - saved - unsaved):
+        words += f", found {found:,} there already"
+    return f"{words}, skipped {len(unsaved - saved):,}" if unsaved - saved else words
 
 
 def _reuse_in_words(counts: Counter[str]) -> str:

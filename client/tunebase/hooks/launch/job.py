@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import ExitStack, suppress
+from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,6 +14,8 @@ import msgspec
 from tunebase._http.local_server import local_server
 from tunebase._model.bundle import Bundle
 from tunebase._model.errors import TunebaseError
+from tunebase._tuning.launches.folder import read_folder
+from tunebase._tuning.launches.writing import prepare_folder, remove_unfinished
 from tunebase._tuning.live.address import connect
 from tunebase.hooks.core.options import TuningOptions
 from tunebase.hooks.core.settings import JobSettings
@@ -28,7 +31,9 @@ class TuningJob:
         self.settings = msgspec.structs.replace(settings, options=options, folder="", local_server=None)
         if options.bundle:
             Bundle(Path(options.bundle))  # A wrong name stops the job now, rather than let it tune for hours.
-        if options.reuse or options.fast:
+        if options.save_launches:
+            prepare_folder(Path(options.save_launches))
+        if options.reuse or options.fast or options.save_launches:
             self._make_folder()
         if options.fast and find_spec("triton"):
             # The pool imports while the program does. If this fails, the first search tries again.
@@ -40,6 +45,8 @@ class TuningJob:
     def end(self) -> None:
         if self._pid == os.getpid():
             self._parts.callback(self._print_summary)
+            if folder := self.settings.options.save_launches:
+                self._parts.callback(self._end_saving, Path(folder))
             self.discard()
 
     def discard(self) -> None:
@@ -48,6 +55,15 @@ class TuningJob:
     def _print_summary(self) -> None:
         if summary := self.settings.summary:
             summary.print()
+
+    def _end_saving(self, folder: Path) -> None:
+        remove_unfinished(folder)
+        names = []
+        with suppress(TunebaseError):
+            names = [each.kernel for each in read_folder(folder)]
+        for pattern in self.settings.options.save_plain:
+            if not any(fnmatchcase(name, pattern) for name in names):
+                say(f"no saved kernel matches --save-plain {pattern!r}.")
 
     def _make_folder(self) -> None:
         try:

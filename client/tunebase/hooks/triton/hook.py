@@ -1,7 +1,7 @@
 """Hooks `triton.autotune`, and hands each search to a `TritonSearch`, which decides what it does.
 
 A search begins when the tuner prunes its configs, and `_bench` then times each. `Autotuner.run` is left
-alone, so that launching a tuned kernel costs what it did.
+alone unless the job saves launches, so that launching a tuned kernel costs what it did.
 """
 
 import sys
@@ -30,7 +30,27 @@ class _Searches(threading.local):
 _searches = _Searches()
 
 
-def install(autotuner: ModuleType) -> None:
+def install(module: ModuleType) -> None:
+    if module.__name__ == "triton.runtime.interpreter":
+        _hook_launches(module.InterpretedFunction)
+    else:
+        _hook_tuners(module)
+        _hook_launches(module.JITFunction)
+
+
+def _hook_launches(kernel_class: type) -> None:
+    """For kernels with no tuner."""
+    session.install_if_asked("save_plain", partial(_save_launches, "run_plain", kernel_class))
+
+
+def _save_launches(wrapper: str, owner: type) -> None:
+    from tunebase.hooks.triton import saving
+
+    if "run" in vars(owner):
+        wrap(owner, "run", getattr(saving, wrapper))
+
+
+def _hook_tuners(autotuner: ModuleType) -> None:
     require(autotuner, "Autotuner")
     base = autotuner.Autotuner
     require(base, "_bench", "prune_configs")
@@ -39,19 +59,20 @@ def install(autotuner: ModuleType) -> None:
     if hasattr(base, "check_disk_cache"):
         wrap(base, "check_disk_cache", _check_disk_cache)
 
-    def hook_pruning(tuner_class: Any) -> None:
-        """A subclass may prune further, and only its last word tells the candidates."""
+    def hook_class(tuner_class: Any) -> None:
+        """A subclass may have its own `run`, or prune further: only its last word tells the candidates."""
+        session.install_if_asked("save_launches", partial(_save_launches, "run_autotuned", tuner_class))
         if "prune_configs" in vars(tuner_class):
             wrap(tuner_class, "prune_configs", partial(_prune_configs, unhooked_bench))
         for subclass in tuner_class.__subclasses__():
-            hook_pruning(subclass)
+            hook_class(subclass)
 
     def on_subclass(subclass: Any, /, **options: Any) -> None:
         super(base, subclass).__init_subclass__(**options)
         with guard("triton"):
-            hook_pruning(subclass)
+            hook_class(subclass)
 
-    hook_pruning(base)
+    hook_class(base)
     base.__init_subclass__ = classmethod(on_subclass)
     session.install_if_asked("wider", install_wider)
 

@@ -30,6 +30,13 @@ def install(heuristics: ModuleType) -> None:
     wrap(tuner, "_dynamic_scale_rblock", _add_smaller_blocks)
     if hasattr(heuristics.CoordescTuner, "autotune_single_field"):
         wrap_unbound(heuristics.CoordescTuner, "autotune_single_field", _choose_split_size)
+    session.install_if_asked("save_launches", partial(_save_launches, heuristics))
+
+
+def _save_launches(heuristics: ModuleType) -> None:
+    from tunebase.hooks.inductor.kernels import saving
+
+    saving.install(heuristics)
 
 
 def _precompile(original: Original, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
