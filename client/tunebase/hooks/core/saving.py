@@ -105,7 +105,7 @@ class _Saving:
     def begin(self) -> None:
         from tunebase._tuning.launches.writing import LaunchWriter
 
-        if (self._job.group, self._path) in _seen:  # It was settled on a launch of other sizes.
+        if (self._job.folder, self._path) in _seen:  # It was settled on a launch of other sizes.
             return
         with self._reporting():
             if not self._path.exists():
@@ -183,6 +183,6 @@ class _Saving:
             self._settle("unsaved")
 
     def _settle(self, outcome: "SearchOutcome", size: int = 0) -> None:
-        _seen.add((self._job.group, self._path))
+        _seen.add((self._job.folder, self._path))
         if summary := self._job.summary:
             summary.count(outcome, {"launch": self._path.name}, size=size)

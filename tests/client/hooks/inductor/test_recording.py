@@ -173,3 +173,19 @@ def test_a_fault_in_the_hook_changes_no_choice(job, step):
     assert len(job.said[step]["choices"]) == 2
     assert job.done.stderr.count("tunebase: ") == 1
     assert job.done.stdout == ""
+
+
+def test_launches_are_saved_with_all_their_configs_although_caches_answered(job):
+    assert job.results("saved") == []
+    answer = job.said["saved"]["answer"]
+    assert "saved 2 launches" in answer["said"] and answer["compiled again"] == []
+    pointwise, reduction = answer["launches"]
+    for saved, step, size in (pointwise, "pointwise", 60_000), (reduction, "reduction", 64):
+        results = job.results(step)
+        assert all(saved[name] == results[0][name] for name in ("kernel", "kernel_hash", "key"))
+        assert saved["inductor"]["traits"] == results[0]["facts"]["traits"]
+        assert saved["outputs"] == [[size]]
+        configs = saved["choice"], saved["configs"][0]
+        assert saved["launched"] == [[-(-size // each["XBLOCK"]), each["num_warps"]] for each in configs]
+    assert pointwise["configs"] == [result["config"] for result in job.results("pointwise")]
+    assert reduction["inductor"]["limits"]["R0_BLOCK"] == [1, 2048]

@@ -12,6 +12,7 @@ from unittest import mock
 
 import inductor_fake_gpu as gpu
 import inductor_witness as witness
+import saving_inductor
 import torch
 import triton
 import triton.language as tl
@@ -196,6 +197,7 @@ step("reduction", lambda: compiled(lambda x: x.sum(1), 64, 2048, coordinate_desc
 torch._inductor.codecache.PyCodeCache.cache_clear()
 torch._inductor.async_compile.CompiledTritonKernels.cache_clear()
 step("pointwise again", lambda: compiled(lambda x: x.sin() + 1, 60_000))
+step("saved", lambda: saving_inductor.save_from_warm_caches(Path(report_path).with_name("launches")))
 step("mm", lambda: compiled(lambda x: x @ x, 64, 64, **MM))
 step("failing templates", failing_templates)
 step("subprocess", in_subprocess)
