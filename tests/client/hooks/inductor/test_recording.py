@@ -178,7 +178,8 @@ def test_a_fault_in_the_hook_changes_no_choice(job, step):
 def test_launches_are_saved_with_all_their_configs_although_caches_answered(job):
     assert job.results("saved") == []
     answer = job.said["saved"]["answer"]
-    assert "saved 2 launches" in answer["said"] and answer["compiled again"] == []
+    assert "saved 2 launches" in answer["said"]
+    assert answer["compiled again"] == []
     pointwise, reduction = answer["launches"]
     for saved, step, size in (pointwise, "pointwise", 60_000), (reduction, "reduction", 64):
         results = job.results(step)

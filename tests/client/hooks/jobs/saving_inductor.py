@@ -1,4 +1,4 @@
-"""Saves and replays Inductor's kernels: on a GPU as a script, and on the simulated one from inductor_cpu.py."""
+"""Saves and replays Inductor's kernels: on a GPU as a script, and on the simulated one in inductor_cpu.py."""
 
 import io
 import json
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 from torch._dynamo.utils import counters
+from torch._inductor import async_compile, codecache
 
 import tunebase
 from tunebase._tuning.launches.folder import read_folder
@@ -18,8 +19,8 @@ from tunebase.hooks.core import guard
 
 def forget_kernels():
     torch._dynamo.reset()
-    torch._inductor.codecache.PyCodeCache.cache_clear()
-    torch._inductor.async_compile.CompiledTritonKernels.cache_clear()
+    codecache.PyCodeCache.cache_clear()
+    async_compile.CompiledTritonKernels.cache_clear()
 
 
 def binaries():

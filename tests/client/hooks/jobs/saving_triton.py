@@ -163,7 +163,7 @@ if device == "cuda":
         unnamed.warmup(total, grid=(1,))._init_handles()
         with torch.cuda.graph(torch.cuda.CUDAGraph()):
             unnamed[(1,)](total)
-        assert not os.listdir(f"{folder}-graph")
+        assert not any(Path(f"{folder}-graph").iterdir())
 launch_all()
 with tunebase.capture(verbose=True):  # a second job
     launch_all()

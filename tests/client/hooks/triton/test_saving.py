@@ -33,7 +33,7 @@ def saving(request, capture_job, tmp_path_factory):
 
 def test_each_problem_is_saved_once_and_counted(saving):
     assert saving.job.report == {"is_killed": saving.device == "cpu", "swallowed": []}
-    assert len(os.listdir(saving.folder)) == 4
+    assert len(list(saving.folder.iterdir())) == 4
     kinds = {name: each.kind for name, each in saving.launches.items()}
     assert kinds == dict.fromkeys(["in_place", "gather", "described"], "autotuned") | {
         "plain_double": "plain"
@@ -54,7 +54,8 @@ def test_a_launch_has_the_problem_and_the_configs_that_the_hook_records(saving):
     saved = saving.launches["in_place"]
     results = [each for each in saving.job.results if each["kernel"] == "in_place"]
     assert [each["BLOCK"] for each in saved.configs] == [16, 32]
-    assert saved.choice == saved.configs[0] and saved.model == "tiny"
+    assert saved.choice == saved.configs[0]
+    assert saved.model == "tiny"
     assert {json.dumps(each["config"], sort_keys=True) for each in results} == {
         json.dumps(each, sort_keys=True) for each in saved.configs
     }
@@ -100,7 +101,8 @@ def test_a_damaged_or_newer_folder_is_refused(saving, tmp_path, name, change, wo
 
 def test_one_rank_writes_a_launch_and_the_others_leave_it_alone(saving, tmp_path):
     first, second = (LaunchWriter(tmp_path / "shared.launch") for _ in range(2))
-    assert first.lock() and not second.lock()
+    assert first.lock()
+    assert not second.lock()
     first.write("memory", [b"first"])
     second.close()
     LaunchWriter(tmp_path / "abandoned.launch").close()
@@ -112,7 +114,8 @@ def test_one_rank_writes_a_launch_and_the_others_leave_it_alone(saving, tmp_path
     late = LaunchWriter(first.path)
     assert not late.lock()
     late.close()
-    assert read_folder(tmp_path) == [saved] and os.listdir(tmp_path) == ["shared.launch"]
+    assert read_folder(tmp_path) == [saved]
+    assert list(tmp_path.iterdir()) == [first.path]
 
 
 def test_options_that_cannot_work_stop_the_job_at_its_start(fleet):

@@ -62,7 +62,7 @@ def _generated(tuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> New
 def _parts(tuner: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> LaunchParts:
     from tunebase._tuning.launches.call import KernelCall
     from tunebase._tuning.launches.signature import launch_signature
-    from tunebase.hooks.inductor.kernels.problem import traits_of
+    from tunebase.hooks.inductor.kernels.problem import kernel_of_tuner
 
     if tuner.heuristic_type.name == "USER_AUTOTUNE":
         raise CannotSaveError("torch.compile has fixed its grids. To save it, run it without torch.compile")
@@ -74,7 +74,7 @@ def _parts(tuner: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Launc
         "heuristic": tuner.heuristic_type.name.lower(),
         "size_hints": tuner.size_hints,
         "limits": _limits(fresh),
-        "traits": traits_of(fresh),
+        "traits": kernel_of_tuner(tuner).traits,
     }
     members = {
         "kind": "inductor",
