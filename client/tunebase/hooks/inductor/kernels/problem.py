@@ -22,6 +22,10 @@ def problem_of(tuner: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
     return problem_on(tuner.device_props.type, kernel)
 
 
+def traits_of(tuner: Any) -> JsonObject:
+    return kernel_of_tuner(tuner).traits
+
+
 def problem_on(device_type: str, kernel: GeneratedKernel) -> TunerProblem:
     """It needs no specialisation: the source holds the constants, and the key the sizes and dtypes."""
     # With no index, as Inductor times on the current device.

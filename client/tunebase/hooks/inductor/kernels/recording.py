@@ -8,12 +8,12 @@ from typing import Any
 import torch
 
 from tunebase._model.records import JsonObject
-from tunebase._tuners.inductor import TUNER, kernel_of_tuner
+from tunebase._tuners.inductor import TUNER
 from tunebase._tuners.inductor_traits import TRAITS_FACT
 from tunebase._tuners.triton_text import parse_config
 from tunebase.hooks.core.session import Session
 from tunebase.hooks.core.summary import SearchClock
-from tunebase.hooks.inductor.kernels.problem import described_arguments, problem_of
+from tunebase.hooks.inductor.kernels.problem import described_arguments, problem_of, traits_of
 from tunebase.hooks.inductor.outcome import failure, module_text, outcome, stamped
 from tunebase.hooks.inductor.resources import resources_of
 
@@ -36,7 +36,7 @@ class KernelRecording:
             "arguments": described_arguments(tuner, arguments, keywords),
             "lookup_hash": _lookup_hash(tuner),
         }
-        if traits := kernel_of_tuner(tuner).traits:
+        if traits := traits_of(tuner):
             self._facts[TRAITS_FACT] = traits
         self._results: list[tuple[str, JsonObject]] = []
         self._started = datetime.now(UTC)

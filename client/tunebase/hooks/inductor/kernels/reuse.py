@@ -16,13 +16,13 @@ import msgspec
 
 from tunebase._model.identity import canonical_json, config_hash
 from tunebase._model.records import JsonObject
-from tunebase._tuners.inductor import kernel_in_module, kernel_of_tuner
+from tunebase._tuners.inductor import kernel_in_module
 from tunebase._tuners.triton_text import parse_config
 from tunebase.hooks.core.compiler import current_compiler
 from tunebase.hooks.core.guard import guard
 from tunebase.hooks.inductor.kernels.accepted import DESCENDING, accepted, is_same
 from tunebase.hooks.inductor.kernels.fitted import BASIS, fitted_rules, with_pick
-from tunebase.hooks.inductor.kernels.problem import load_function, problem_of, problem_on
+from tunebase.hooks.inductor.kernels.problem import load_function, problem_of, problem_on, traits_of
 from tunebase.hooks.reuse.lookup import Reuse
 from tunebase.hooks.reuse.offer import Offer, Shortlist
 
@@ -96,7 +96,7 @@ def take_before_loading(reuse: Reuse, tuner: Any, reload: Reload) -> CompiledSho
         return None
     problem = problem_of(tuner, (), {})
     offer = _sent.pop(canonical_json(problem.identity()), None)
-    offer = offer or with_pick(reuse, reuse.find(problem), kernel_of_tuner(tuner).traits)
+    offer = offer or with_pick(reuse, reuse.find(problem), traits_of(tuner))
     if not (would_search or replaces_default(offer)):
         if set_aside:
             _restore(tuner, offered, reload)
