@@ -20,7 +20,7 @@ from tunebase._tuning.launches.folder import read_folder
 
 PROGRAMS = Path(__file__).with_name("programs.py")
 SIZES = {"gla": 128, "liger": 2048}
-PLAIN_KERNELS = {"gla": [], "liger": ["*_norm_*", "*swiglu*", "*rope*", "*cross_entropy*"]}
+PLAIN_KERNELS = {"gla": [], "liger": ["*_norm_*", "*swiglu*", "*rope*", "*cross_entropy*", "*element_mul*"]}
 STAGES = ("save", "sweep", "own", "wider")
 SAME_OUTPUT = 0.01
 

@@ -48,3 +48,22 @@ def test_a_second_process_times_nothing(tuner, server, tmp_path):
     assert first["is_right"]
     assert second["is_right"]
     assert second["output"] == first["output"]
+
+
+def test_a_saved_launch_is_swept_and_its_wider_config_serves_it_alone(tmp_path):
+    db, launches, bundle = ("--db", tmp_path / "results.db"), tmp_path / "launches", tmp_path / "bundle.json"
+    variables = {"TRITON_CACHE_DIR": str(tmp_path / "cache"), "TRITON_INTERPRET": "0"}
+    job = "--", sys.executable, Path(__file__).parents[1] / "jobs" / "small_blocks.py"
+
+    def output(*arguments):
+        done = tunebase(*arguments, env=variables)
+        print(*arguments, done.stdout, done.stderr, sep="\n")
+        assert done.returncode == 0
+        return done.stdout
+
+    output("run", *db, "--save-launches", launches, "--save-plain", "plain_*", *job, "one")
+    output("sweep", launches, *db, "--space", "BLOCK=512")
+    output("export", *db, "--to", "bundle", "--out", bundle)
+    for source in ["--reuse"], ["--bundle", bundle]:
+        blocks = json.loads(output("run", *db, *source, "--wider", "--verbose", *job, "two"))
+        assert blocks == {"tuned": [512, 32, 512], "plain": [512, 32, 512]}
