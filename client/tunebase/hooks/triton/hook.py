@@ -1,7 +1,7 @@
 """Hooks `triton.autotune`, and hands each search to a `TritonSearch`, which decides what it does.
 
 A search begins when the tuner prunes its configs, and `_bench` then times each. `Autotuner.run` is left
-alone unless the job saves launches, so that launching a tuned kernel costs what it did.
+alone unless the job saves launches or takes wider configs, so that a launch costs what it did.
 """
 
 import sys
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from tunebase.hooks.core import session
 from tunebase.hooks.core.guard import guard
 from tunebase.hooks.core.registry import Original, require, wrap
-from tunebase.hooks.triton.wider import install_wider
+from tunebase.hooks.triton.wider import hook_run
 
 if TYPE_CHECKING:
     from tunebase.hooks.triton.search import TritonSearch
@@ -41,6 +41,7 @@ def install(module: ModuleType) -> None:
 def _hook_launches(kernel_class: type) -> None:
     """For kernels with no tuner."""
     session.install_if_asked("save_plain", partial(_save_launches, "run_plain", kernel_class))
+    session.install_if_asked("wider", partial(hook_run, kernel_class))
 
 
 def _save_launches(wrapper: str, owner: type) -> None:
@@ -74,7 +75,7 @@ def _hook_tuners(autotuner: ModuleType) -> None:
 
     hook_class(base)
     base.__init_subclass__ = classmethod(on_subclass)
-    session.install_if_asked("wider", install_wider)
+    session.install_if_asked("wider", partial(hook_run, base))
 
 
 def _begin_search(

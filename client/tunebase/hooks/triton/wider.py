@@ -5,14 +5,11 @@ caches: each launch is matched by its signature, and any other goes to Triton un
 """
 
 import functools
-import inspect
 import weakref
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tunebase.hooks.core import session
 from tunebase.hooks.core.guard import guard, hide_our_frames
-from tunebase.hooks.core.registry import Original
 from tunebase.hooks.reuse import current_reuse
 
 if TYPE_CHECKING:
@@ -25,27 +22,9 @@ _inner: set[int] = set()
 _UNKNOWN = object(), None
 
 
-def install_wider() -> None:
-    from triton.runtime.autotuner import Autotuner
-    from triton.runtime.jit import JITFunction, KernelInterface
-
-    def hook(kind: Any) -> None:
-        if kind in (Autotuner, JITFunction) or kind.__module__ == "triton.runtime.interpreter":
-            kind.run = _widening(kind.run)
-
-    def on_subclass(kind: Any, /, **options: Any) -> None:
-        """Triton imports its interpreter only if that is asked for."""
-        earlier.__get__(None, kind)(**options)
-        hook(kind)
-
-    for kind in KernelInterface.__subclasses__():
-        hook(kind)
-    earlier = inspect.getattr_static(KernelInterface, "__init_subclass__")
-    KernelInterface.__init_subclass__ = classmethod(on_subclass)
-
-
-def _widening(original: Original) -> Callable[..., Any]:
-    """Not made by `wrap`, whose second call would double the cost to every kernel's launch."""
+def hook_run(kernel_class: Any) -> None:
+    """It does without `wrap`, whose second call would double the cost to every kernel's launch."""
+    original = kernel_class.run
 
     @functools.wraps(original)
     def run(kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -61,7 +40,7 @@ def _widening(original: Original) -> Callable[..., Any]:
             hide_our_frames(error)
             raise
 
-    return run
+    kernel_class.run = run
 
 
 def _ask(capture: session.Session | None, kernel: Any) -> "CheckedLaunches | None":
