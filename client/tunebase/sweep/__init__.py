@@ -5,7 +5,7 @@
     search   chooses which configs to try, and splits them between shards
     engine   screens a key's configs and holds its final, with deadlines and recovery from faults
     worker   the processes that run the spec's code
-    spec     loads a spec file, and works out the configs of each key
+    spec     loads a spec file or a folder of saved launches, and works out the configs of each key
 
 The command's own process never imports torch. It starts a fork server, which imports torch and Triton once
 and forks the workers: a timing process for each GPU, a pool of compilers, and for a dry run or a huge space

@@ -84,7 +84,7 @@ def run_sweep(url, tmp_path_factory):
         with pytest.MonkeyPatch.context() as patch:
             for name, value in (environment | {"TUNEBASE_HOME": tmp_path_factory.mktemp("home")}).items():
                 patch.setenv(name, str(value))
-            report = run_job(options, swept)
+            [report] = run_job(options, swept)
         swept.description, swept.reports = report.description, report.keys
         return swept
 

@@ -27,7 +27,12 @@ def _dtype_name(dtype: Any) -> str:
     return str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
 
 
-def _typical(size: Any) -> Any:
+def default_tolerance(dtype: Any) -> float:
+    """Of a floating-point dtype."""
+    return _DEFAULT_TOLERANCES.get(dtype, _EIGHT_BIT_TOLERANCE)
+
+
+def typical_size(size: Any) -> Any:
     """The root mean square of each row, or of the whole if that is larger."""
     squares = size.masked_fill(size > _MASK_FILL, 0.0).square_()
     return torch.maximum(squares.mean(-1, keepdim=True), squares.mean()).sqrt_()
@@ -88,7 +93,7 @@ class ExpectedOutput:
         if not dtype.is_floating_point:
             return 0.0
         inexact = [kind for kind in (dtype, self.value.dtype) if kind.is_floating_point]
-        return max(_DEFAULT_TOLERANCES.get(kind, _EIGHT_BIT_TOLERANCE) for kind in inexact)
+        return max(map(default_tolerance, inexact))
 
     def _make_bounds(self, output: Any, tolerance: float) -> tuple[Any, Any]:
         value = self.value.to(output.device)
@@ -98,7 +103,7 @@ class ExpectedOutput:
             torch.float32 if output.is_floating_point() and output.itemsize <= 4 else torch.float64
         )
         size = value.abs().nan_to_num_(posinf=0.0)
-        slack = (size + _typical(size)).mul_(tolerance)
+        slack = (size + typical_size(size)).mul_(tolerance)
         low, high = value - slack, value + slack
         if not output.is_floating_point():
             limits = torch.iinfo(output.dtype)

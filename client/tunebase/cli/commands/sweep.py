@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -31,13 +32,20 @@ def sweep(
     spec: Annotated[
         str,
         typer.Argument(
-            metavar="FILE.py[:NAME]",
+            metavar="FILE.py[:NAME]|DIR",
             help="A file that defines a tunebase.Sweep, or example:matmul, example:softmax or "
-            "example:attention.",
+            "example:attention. Or a folder that `tunebase run --save-launches` wrote.",
         ),
     ],
     url: UrlOption = None,
     db: DbOption = None,
+    kernel: Annotated[
+        list[str] | None, option("--kernel", "NAME", "Of a folder, only this kernel or pattern; repeatable.")
+    ] = None,
+    space: Annotated[
+        list[str] | None,
+        option("--space", "NAME=V1,V2", "For a folder, the values to try of one parameter; repeatable."),
+    ] = None,
     search: Annotated[str, option("--search", "NAME", "exhaustive, random, tpe or history.")] = "exhaustive",
     budget: Annotated[
         str | None,
@@ -100,6 +108,7 @@ def sweep(
     from tunebase.sweep.job.options import JobOptions, SearchBudget, parse_budget
     from tunebase.sweep.search.shards import parse_shard, scheduler_group
     from tunebase.sweep.search.strategies import check_search
+    from tunebase.sweep.spec.launches import find_launches
     from tunebase.sweep.spec.loading import find_spec_file
 
     if timeout is not None and not 0 < timeout < math.inf:
@@ -113,8 +122,14 @@ def sweep(
     if target is not None and not dry_run:
         raise TunebaseError("--target goes with --dry-run. A sweep runs on this host's GPUs.")
     check_search(search)
+    folder = find_launches(Path(spec), kernel or (), space or ()) if os.path.isdir(spec) else None  # noqa: PTH112
+    if folder is None and (kernel or space):
+        raise TunebaseError(f"--kernel and --space go with a folder of saved launches, which {spec} is not.")
+    damaged = folder.damaged if folder else ()
+    for fault in damaged:
+        note(f"Warning: {fault}")
     options = JobOptions(
-        spec=find_spec_file(spec),
+        spec=folder or find_spec_file(spec),
         url=url,
         db=db,
         model=model,
@@ -140,6 +155,8 @@ def sweep(
         run = _run_here if ray is None else partial(_run_on_ray, ray)
         reports = run(options, verbose, output)
     _check(reports, is_shard=options.shard is not None)
+    if damaged:
+        raise TunebaseError(damaged[0])
 
 
 def _run_here(options: "JobOptions", verbose: bool, output: Format) -> list["JobReport"]:
@@ -162,19 +179,26 @@ def _run_on_ray(address: str, options: "JobOptions", verbose: bool, output: Form
     from tunebase.sweep.ray.driver import run_on_ray
 
     *shards, joint_final = reports = run_on_ray(address, options, note)
-    for line in restrictions(joint_final.description.plan.search_space) if verbose else ():
-        note(line)
-    if shards and not joint_final.keys:
+    for job in joint_final if verbose else ():
+        for line in restrictions(job.description.plan.search_space):
+            note(line)
+    have_met = any(job.keys for job in joint_final)
+    if shards and not have_met:
         note("The finalists did not meet, so these are each shard's own winners.")
-    print_winners([joint_final] if joint_final.keys else shards, output)
-    return reports
+    print_winners(joint_final if have_met else [job for shard in shards for job in shard], output)
+    return [job for shard in reports for job in shard]
 
 
 def _check(reports: list["JobReport"], *, is_shard: bool) -> None:
     """Fail if a key could not be swept or nothing worked. A shard may rightly have no winner."""
     keys = [key for report in reports for key in report.keys]
-    if errors := [key.error for key in keys if key.error]:
-        raise TunebaseError(errors[0])
+    if errors := [(job.description.launch, key.error) for job in reports for key in job.keys if key.error]:
+        launch, error = errors[0]
+        others = len({each.path for each, _ in errors if each}) - 1
+        more = f" Nor could {others:,} more." if others > 0 else ""
+        raise TunebaseError(
+            f"{launch.path} could not be swept: {error.rstrip('.')}.{more}" if launch else error
+        )
     if is_shard or any(key.winner for key in keys):
         return
     if run_ids := [report.run_id for report in reports if report.run_id]:

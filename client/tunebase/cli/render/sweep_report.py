@@ -10,12 +10,15 @@ from rich.console import Console
 from tunebase._display.values import counted, milliseconds, pairs, text
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import TerminalColumn, member_column, note, print_rows
+from tunebase.cli.render.sweep_launches import print_gains
 from tunebase.cli.render.sweep_space import restrictions
 from tunebase.cli.render.tables import CONFIG, KEY
 from tunebase.sweep.engine.protocols import KeyReport, SweepResult
 from tunebase.sweep.job.options import JobOptions
 from tunebase.sweep.job.progress import JobListener, JobReport
+from tunebase.sweep.spec.launches import LaunchFolder
 from tunebase.sweep.spec.plan import KeyPlan
+from tunebase.sweep.spec.widening import is_own
 
 if TYPE_CHECKING:
     from tunebase.sweep.job.history import PriorResult
@@ -61,14 +64,23 @@ class SweepProgress(JobListener):
         keys = [key for key in plan.keys if key.candidates]
         configs = {each for key in keys for each in key.candidates if plan.can_win(each)}
         size, ruled_out = plan.grid.size if plan.grid else len(configs), len(plan.keys) - len(keys)
+        spec = self._options.spec
+        place = (
+            f"launch {keys[0].index + 1} of {len(spec.launches)}" if isinstance(spec, LaunchFolder) else ""
+        )
         note(
-            f"{_title(_names(report))}: {counted(size, 'config')}, {counted(len(keys), 'key')}"
+            f"{_title(_names(report))}: {counted(size, 'config')}, {place or counted(len(keys), 'key')}"
             + (f" (the rules leave no config for {ruled_out} more)" if ruled_out else "")
             + (f", shard {shard}" if shard else "")
         )
         if self._verbose:
             for line in restrictions(plan.search_space):
                 note(f"  {line}")
+
+    def compiling(self, launches: int, configs: int) -> None:
+        note(f"Compiling {counted(configs, 'config')} for the next {launches:,} of the launches")
+        self._bar.remove_task(self._task)
+        self._task = self._bar.add_task("compiling", total=None)
 
     def key_began(self, key: KeyPlan, expected: int | None) -> None:
         self._key_started, self._skipped = time.monotonic(), ()
@@ -93,6 +105,8 @@ class SweepProgress(JobListener):
         parts = [f"{count} {status}" for status, count in report.statuses().most_common()]
         parts += [f"{len(self._skipped)} known already"] if self._skipped else []
         outcome = "could not be swept" if report.error else ", ".join(parts) or "nothing to time"
+        if report.error and self.reports[-1].description.launch:
+            outcome += f": {_gist(report.error)}"
         note(f"  {pairs(report.plan.key)}: {outcome} ({time.monotonic() - self._key_started:.1f} s)")
 
     def tell(self, message: str) -> None:
@@ -116,25 +130,43 @@ def print_winners(reports: Sequence[JobReport], output: Format) -> None:
         TerminalColumn("checked", lambda row: "yes" if row["checked"] else "no"),
         TerminalColumn("caveat", lambda row: text(row["caveat"]), wraps=True),
     ]
-    if rows or output is not Format.table:
+    if rows and output is Format.table and reports[0].description.launch:
+        print_gains(rows, reports)
+    elif rows or output is not Format.table:
         print_rows(rows, output, columns, title=_title)
 
 
 def _winner(job: JobReport, report: KeyReport) -> dict[str, Any]:
     winner, baseline_ms, missing = report.winner, report.baseline_ms, report.missing
     assert winner is not None
-    return _names(job) | {
-        "key": report.plan.key,
-        "config": report.configs[winner.candidate],
-        "latency_ms": winner.latency_ms,
-        "spread_ms": winner.spread_ms,
-        "samples": winner.samples,
-        "checked": winner.checked,
-        "baseline_ms": baseline_ms,
-        "speedup": baseline_ms / winner.latency_ms if baseline_ms and winner.latency_ms else None,
-        "missing_configs": None if missing is None else missing.count,
-        "missing_shards": None if missing is None else missing.shards,
-        "caveat": f"unconfirmed: nobody timed {missing}" if missing else None,
+    return (
+        _names(job)
+        | {
+            "key": report.plan.key,
+            "config": report.configs[winner.candidate],
+            "latency_ms": winner.latency_ms,
+            "spread_ms": winner.spread_ms,
+            "samples": winner.samples,
+            "checked": winner.checked,
+            "baseline_ms": baseline_ms,
+            "speedup": baseline_ms / winner.latency_ms if baseline_ms and winner.latency_ms else None,
+            "missing_configs": None if missing is None else missing.count,
+            "missing_shards": None if missing is None else missing.shards,
+            "caveat": f"unconfirmed: nobody timed {missing}" if missing else None,
+        }
+        | _of_launch(job, report.configs[winner.candidate])
+    )
+
+
+def _of_launch(job: JobReport, config: dict[str, Any]) -> dict[str, Any]:
+    if (launch := job.description.launch) is None:
+        return {}
+    return {
+        "kernel_hash": launch.kernel_hash,
+        "specialization": launch.specialization,
+        "baseline": launch.choice,
+        "own": is_own(launch, config),
+        "folder": launch.path.name,
     }
 
 

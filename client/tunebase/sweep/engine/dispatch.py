@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from multiprocessing.connection import wait
 
@@ -11,7 +11,13 @@ from tunebase._model.errors import TunebaseError
 from tunebase._tuning.compile.messages import CompileResult, KernelResources
 from tunebase._tuning.compile.pool import CompilePool
 from tunebase.sweep.engine.supervisor import ProcessLost, TimingProcess
-from tunebase.sweep.worker.messages import CandidateOutcome, NeedsCompiling, ScreenRequest, SpecFault
+from tunebase.sweep.worker.messages import (
+    CandidateOutcome,
+    CompileRequest,
+    NeedsCompiling,
+    ScreenRequest,
+    SpecFault,
+)
 
 _LONGEST_WAIT_S = 3600.0
 
@@ -41,6 +47,19 @@ def answers(processes: Sequence[TimingProcess]) -> Iterator[tuple[int, object]]:
         for gpu, process in enumerate(processes):
             for message in messages_of(process):
                 yield gpu, message
+
+
+def compile_ahead(process: TimingProcess, pool: CompilePool, requests: Iterable[CompileRequest]) -> None:
+    """Return once the pool is idle. A fault is passed over, since screening meets it again."""
+    waiting = list(requests)
+    while waiting or process.busy or pool.connections():
+        if waiting and not process.busy:
+            process.ask(waiting.pop(0))
+        readable = wait_for([process, pool])
+        while (message := process.advance()) is not None:
+            if isinstance(message, NeedsCompiling):
+                pool.submit(message.job)
+        pool.advance(readable)
 
 
 def outcome_of_loss(loss: ProcessLost) -> CandidateOutcome:

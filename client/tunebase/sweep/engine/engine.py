@@ -1,6 +1,6 @@
 """Runs a sweep on GPUs of one model: a timing process on each, and one pool of compilers for them all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -10,19 +10,28 @@ from tunebase._model.errors import TunebaseError
 from tunebase._tuning.compile.pool import CompilePool
 from tunebase._tuning.process.deadlines import Deadlines
 from tunebase._tuning.process.fork_server import ForkServer
-from tunebase.sweep.engine.dispatch import KeyFailedError, answers
+from tunebase.sweep.engine.dispatch import KeyFailedError, answers, compile_ahead
 from tunebase.sweep.engine.key_sweep import KeySweep, RevisionKeeper
 from tunebase.sweep.engine.protocols import CandidateSource, KeyReport, ResultListener
 from tunebase.sweep.engine.supervisor import ProcessLost, TimingProcess
 from tunebase.sweep.engine.warnings import TimingWarnings
+from tunebase.sweep.spec.launches import SweepSource
 from tunebase.sweep.spec.loading import SpecFile, load_sweep
 from tunebase.sweep.spec.plan import KeyPlan
-from tunebase.sweep.worker.messages import DescribeDevice, DescribeSweep, DeviceDescription, SweepDescription
+from tunebase.sweep.worker.messages import (
+    CompileRequest,
+    DescribeDevice,
+    DescribeSweep,
+    DeviceDescription,
+    SweepDescription,
+)
 from tunebase.sweep.worker.roles import SWEEP_ROLES
 
 
 class SweepEngine:
     """`start` loads the spec, and `sweep` then takes any of the plan's keys.
+
+    For a folder of launches, `start` describes the first, and `turn_to` goes on to any in the same processes.
 
     `gpus` are entries as in CUDA_VISIBLE_DEVICES, by default all that are visible. Those of another model
     than the first are named in `SweepDescription.other_models`, for another engine to take.
@@ -30,7 +39,7 @@ class SweepEngine:
 
     def __init__(
         self,
-        spec: SpecFile,
+        spec: SweepSource,
         deadlines: Deadlines,
         compilers: int,
         gpus: Sequence[str] | None = None,
@@ -73,11 +82,10 @@ class SweepEngine:
         for place in others:
             self._processes[place].stop()
         self._processes = [self._processes[place] for place in alike]
-        self._plan, self._revision = description.plan, RevisionKeeper(description.revision)
+        self.turn_to(description)
         shared_bytes = description.target.max_shared_bytes
-        self._pool = CompilePool(
-            self.fork_server, partial(load_sweep, self._spec), shared_bytes, self._compilers, self._deadlines
-        )
+        set_up = partial(load_sweep, self._spec) if isinstance(self._spec, SpecFile) else dict
+        self._pool = CompilePool(self.fork_server, set_up, shared_bytes, self._compilers, self._deadlines)
         self._closing.callback(self._pool.close)
         description = replace(
             description,
@@ -86,6 +94,16 @@ class SweepEngine:
         )
         self._warnings.check_devices(description)
         return description
+
+    def turn_to(self, description: SweepDescription) -> None:
+        self._plan, self._revision = description.plan, RevisionKeeper(description.revision)
+        self._last_latencies = {}
+
+    def compile_ahead(self, requests: Iterable[CompileRequest]) -> None:
+        """Compile for several keys at once, so that no core waits for one key's slowest config."""
+        self._pool.finished.clear()  # each request to screen lists these
+        self._pool.cancel()
+        compile_ahead(self._processes[0], self._pool, requests)
 
     def sweep(self, key: KeyPlan, listener: ResultListener, source: CandidateSource) -> KeyReport:
         """Screen what `source` proposes for one key, and hold the final."""

@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from tunebase._model.records import Status
 from tunebase._tuning.process.deadlines import Deadlines, PhaseStarted
 from tunebase._tuning.process.fork_server import KILLED, ForkServer, WorkerProcess
-from tunebase.sweep.spec.loading import SpecFile
+from tunebase.sweep.spec.launches import SweepSource
 from tunebase.sweep.worker.messages import FatalFault, RequestDone, ScreenRequest, SpecFault, StopScreening
 from tunebase.sweep.worker.roles import TIMING_ROLE
 
@@ -32,7 +32,7 @@ class TimingProcess:
     def __init__(
         self,
         fork_server: ForkServer,
-        spec: SpecFile,
+        spec: SweepSource,
         deadlines: Deadlines,
         gpu: str | None,
         timing: str | None,

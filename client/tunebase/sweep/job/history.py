@@ -11,6 +11,7 @@ from tunebase._api.client import Client
 from tunebase._http.deadline import call_within
 from tunebase._http.destination import resolve
 from tunebase._model.errors import TunebaseError
+from tunebase._model.identity import config_hash
 from tunebase._spool.folder import segment_paths, spool_folder
 from tunebase.sweep.job.options import JobOptions
 from tunebase.sweep.search.domain import SearchDomain
@@ -67,37 +68,61 @@ class _SuggestAnswer(msgspec.Struct):
     notes: list[str] = []
 
 
-class ServerHistory:
-    """Reads earlier results. After an error, kept in `failure`, it asks no more and gives empty answers."""
+class ServerLink:
+    """The connection that a command's sweeps share. After an error, kept in `failure`, it asks no more."""
 
-    def __init__(
-        self, options: JobOptions, description: SweepDescription, warn: Callable[[str], None]
-    ) -> None:
-        self.kernel_hash = description.revision.hash
+    def __init__(self, options: JobOptions, warn: Callable[[str], None]) -> None:
         self.failure: str | None = None
-        self._kernel = description.kernel
-        self._environment = {name: description.run_facts[name] for name in ("device", "versions", "timing")}
-        self._destination = resolve(options.url, options.token, options.db)
-        self._client = Client(options.url, token=options.token, db=options.db)
-        self._warn = warn
+        self.destination = resolve(options.url, options.token, options.db)
+        self.client = Client(options.url, token=options.token, db=options.db)
+        self.warn_once = cache(warn)
         self._has_answered = False
-        self._warn_once = cache(warn)
 
     def close(self) -> None:
-        self._client.close()
+        self.client.close()
+
+    def ask(self, request: Callable[[], AnswerT], probe: Callable[[], object]) -> AnswerT | None:
+        """`probe` is a request that is answered at once, which tells a dead server from a long answer."""
+        if self.failure is not None:
+            return None
+        try:
+            if self.destination.url and not self._has_answered:
+                call_within(_FIRST_ANSWER_S, probe)
+                self._has_answered = True
+            return request()
+        except TimeoutError:
+            self.failure = f"{self.destination.label} did not answer within {_FIRST_ANSWER_S:g} s."
+        except (TunebaseError, msgspec.ValidationError) as error:
+            self.failure = str(error)
+        self.warn_once(f"{self.failure} Going on without what was measured before.")
+        return None
+
+
+class ServerHistory:
+    """Reads the earlier results of one kernel. Once the server has failed, its answers are empty."""
+
+    def __init__(self, server: ServerLink, description: SweepDescription) -> None:
+        self.kernel_hash = description.revision.hash
+        self._kernel, self._launch = description.kernel, description.launch
+        self._environment = {name: description.run_facts[name] for name in ("device", "versions", "timing")}
+        self._server, self._client, self._warn_once = server, server.client, server.warn_once
+
+    @property
+    def failure(self) -> str | None:
+        return self._server.failure
 
     def deliver_spool(self, flush: Callable[[], bool]) -> None:
         """Deliver what earlier sweeps left in the spool, so that it counts as known."""
-        if not segment_paths(spool_folder(self._destination)):
+        if not segment_paths(spool_folder(self._server.destination)):
             return
         self._ask(lambda: self._ranking({}))  # a flush would wait long for a server that is down
         if self.failure is None and not flush():
-            self._warn("results that are still in the spool may be timed again")
+            self._warn_once("results that are still in the spool may be timed again")
 
     def ranking(self, key: Key) -> ServerRanking:
         if self.kernel_hash is None:  # nothing says that earlier results are of this code
             return ServerRanking()
-        return self._ask(lambda: self._ranking(key)) or ServerRanking()
+        return self._ask(lambda: self._of_this_launch(self._ranking(key), key)) or ServerRanking()
 
     def suggested(self, key: Key, domain: SearchDomain) -> list[dict[str, Any]]:
         """The server's suggestions. It asks for many, since the space and its rules may leave few."""
@@ -132,7 +157,35 @@ class ServerHistory:
 
     def _ranking(self, key: Key) -> ServerRanking:
         question = {"kernel": self._kernel, "kernel_hash": self.kernel_hash, "key": key, **self._environment}
-        return msgspec.convert(self._client.standings(**question), ServerRanking)
+        specialization = self._launch.specialization if self._launch else None
+        return msgspec.convert(
+            self._client.standings(**question, specialization=specialization), ServerRanking
+        )
+
+    def _of_this_launch(self, ranking: ServerRanking, key: Key) -> ServerRanking:
+        """Leave out what a hook or the sweep of another launch timed, since neither checked this launch."""
+        if self._launch is None or not ranking.configs:
+            return ranking
+        results = self._client.results(
+            tuner="tunebase",
+            kernel=self._kernel,
+            kernel_hash=self.kernel_hash,
+            key=key,
+            device=self._environment["device"]["name"],
+        )
+        signature = self._launch.signature
+        swept = {
+            config_hash(each["config"])
+            for each in results
+            if (each["facts"] or {}).get("launch") == signature
+        }
+        configs = [
+            each
+            for each in ranking.configs
+            if each.barred
+            or (each.config_hash in swept and (each.status != "ok" or each.checked is not None))
+        ]
+        return ServerRanking(ranking.winner, ranking.confirmed, configs)
 
     def _suggestions(self, key: Key) -> _SuggestAnswer:
         facts = msgspec.to_builtins(self._environment)
@@ -143,17 +196,4 @@ class ServerHistory:
         return msgspec.convert(answer, _SuggestAnswer)
 
     def _ask(self, request: Callable[[], AnswerT]) -> AnswerT | None:
-        if self.failure is not None:
-            return None
-        try:
-            if self._destination.url and not self._has_answered:
-                # A key that nobody has is answered at once, so this tells a dead server from a long answer.
-                call_within(_FIRST_ANSWER_S, lambda: self._ranking({"": None}))
-                self._has_answered = True
-            return request()
-        except TimeoutError:
-            self.failure = f"{self._destination.label} did not answer within {_FIRST_ANSWER_S:g} s."
-        except (TunebaseError, msgspec.ValidationError) as error:
-            self.failure = str(error)
-        self._warn(f"{self.failure} Going on without what was measured before.")
-        return None
+        return self._server.ask(request, lambda: self._ranking({"": None}))  # a key that nobody has

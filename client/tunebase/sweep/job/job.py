@@ -15,7 +15,7 @@ from tunebase.sweep.engine.engine import SweepEngine
 from tunebase.sweep.engine.protocols import CandidateSource, KeyReport, MissingConfigs, SweepResult
 from tunebase.sweep.job.candidates import SearchCandidates, StoredFinalists
 from tunebase.sweep.job.coverage import ShardCoverage
-from tunebase.sweep.job.history import ServerHistory, ServerRanking
+from tunebase.sweep.job.history import ServerHistory, ServerLink, ServerRanking
 from tunebase.sweep.job.options import JobOptions, SearchBudget
 from tunebase.sweep.job.prior_results import PriorResults
 from tunebase.sweep.job.progress import JobListener, JobReport
@@ -25,6 +25,7 @@ from tunebase.sweep.search.domain import EnumeratedDomain, SampledDomain, Search
 from tunebase.sweep.search.shards import Shard
 from tunebase.sweep.search.strategies import SEARCHES, SearchSetup
 from tunebase.sweep.spec.plan import KeyPlan
+from tunebase.sweep.worker.messages import CompileRequest
 from tunebase.sweep.worker.planner import Planner
 
 _DEFAULT_BUDGET = SearchBudget(configs=100)
@@ -38,16 +39,19 @@ class SweepJob:
     """One sweep on one engine. It listens to the engine, and records each result."""
 
     def __init__(
-        self, options: JobOptions, engine: SweepEngine, report: JobReport, listener: JobListener
+        self,
+        options: JobOptions,
+        engine: SweepEngine,
+        report: JobReport,
+        listener: JobListener,
+        server: ServerLink,
     ) -> None:
         description = report.description
         self._options, self._engine, self._report, self._listener = options, engine, report, listener
         self._plan = description.plan
         self._keys = [key for key in self._plan.keys if key.candidates]
         self._planner = Planner(engine.fork_server, options.spec, description.target, options.deadlines)
-        self._history = ServerHistory(
-            options, description, (lambda _: None) if options.confirm else listener.warn
-        )
+        self._history = ServerHistory(server, description)
         self._group = options.group or self._default_group()
         needs_a_budget = options.search != "exhaustive" and options.budget == SearchBudget()
         self._budget = _DEFAULT_BUDGET if needs_a_budget else options.budget
@@ -61,10 +65,10 @@ class SweepJob:
 
     def close(self) -> None:
         self._planner.close()
-        self._history.close()
 
     def run(self) -> None:
         options = self._options
+        self._engine.turn_to(self._report.description)
         self._listener.began(self._report)
         if options.confirm:
             self._confirm()
@@ -81,6 +85,18 @@ class SweepJob:
                 self._hold_joint_finals(changed if self._report.was_delivered else [])
         self._ask_server_for_winners()
 
+    def first_candidates(self) -> list[CompileRequest]:
+        """What the search will begin with. A time budget includes compiling, so then only the baseline."""
+        options, baseline = self._options, self._plan.baseline
+        if options.confirm or options.joint_final == "only" or baseline is None:
+            return []
+        requests = []
+        for key in self._keys:
+            if proposed := self._candidates(key, self._ranking(key))[0].propose({}):
+                others = [each for each in proposed if each != baseline and self._budget.seconds is None]
+                requests.append(CompileRequest(key.index, [baseline, *others]))
+        return requests
+
     def result(self, result: SweepResult) -> None:
         self._recording.record(result)
         self._report.run_id = self._report.run_id or self._recording.recorder.run_id
@@ -95,30 +111,37 @@ class SweepJob:
 
     def _search(self) -> None:
         options, shard = self._options, self._options.shard
-        budget = self._budget
-        if shard and budget.configs is not None:
-            budget = SearchBudget(shard.share_of(budget.configs), budget.seconds)
         with self._recording_run(options.search, shard):
             if not options.remeasure:
                 self._history.deliver_spool(self._recording.recorder.flush)
             for key in self._keys:
-                ranking = ServerRanking() if options.remeasure else self._history.ranking(key.key)
-                domain = self._domain(key, shard)
-                prior = PriorResults(ranking, self._plan, domain, self._baseline(shard))
-                tried = [each for each in prior.by_candidate if each != prior.baseline]
-                suggested = partial(self._history.suggested, key.key, domain)
-                search = SEARCHES[options.search](
-                    SearchSetup(domain, options.seed, budget.configs, tried, suggested)
-                )
-                source = SearchCandidates(search, prior, budget, is_shard=shard is not None)
-                untried = None if self._plan.grid else len(domain.configs) - len(tried)
-                limit = min((each for each in (untried, budget.configs) if each is not None), default=None)
+                ranking = self._ranking(key)
+                source, prior, limit = self._candidates(key, ranking)
                 self._sweep(key, source, prior, limit)
                 if shard is None and ranking.configs:
                     self._shared_keys.add(key.index)
                 is_unconfirmed = not prior.is_confirmed and prior.can_be_confirmed()
                 if is_unconfirmed and shard is None and key.index not in self._changed_keys:
                     self._listener.tell("  Its winner has not met every run's fastest. --confirm does that.")
+
+    def _ranking(self, key: KeyPlan) -> ServerRanking:
+        return ServerRanking() if self._options.remeasure else self._history.ranking(key.key)
+
+    def _candidates(
+        self, key: KeyPlan, ranking: ServerRanking
+    ) -> tuple[SearchCandidates, PriorResults, int | None]:
+        """A key's search, what it knows already, and how many configs it will screen at most."""
+        options, shard, budget = self._options, self._options.shard, self._budget
+        if shard and budget.configs is not None:
+            budget = SearchBudget(shard.share_of(budget.configs), budget.seconds)
+        domain = self._domain(key, shard)
+        prior = PriorResults(ranking, self._plan, domain, self._baseline(shard))
+        tried = [each for each in prior.by_candidate if each != prior.baseline]
+        suggested = partial(self._history.suggested, key.key, domain)
+        search = SEARCHES[options.search](SearchSetup(domain, options.seed, budget.configs, tried, suggested))
+        untried = None if self._plan.grid else len(domain.configs) - len(tried)
+        limit = min((each for each in (untried, budget.configs) if each is not None), default=None)
+        return SearchCandidates(search, prior, budget, is_shard=shard is not None), prior, limit
 
     def _confirm(self) -> None:
         with self._recording_run("confirm"):
@@ -131,10 +154,6 @@ class SweepJob:
                 self._time_finalists(partial_keys)
         if self._history.failure:
             raise TunebaseError(f"--confirm needs the earlier results. {self._history.failure}")
-        if not self._report.keys:
-            raise TunebaseError(
-                "There is nothing to confirm: this revision has no finalist in this environment."
-            )
         for key in partial_keys:
             self._listener.warn(
                 f"{pairs(key.key)}: nobody timed {self._missing[key.index]}, so no winner is confirmed. "
@@ -238,7 +257,7 @@ class SweepJob:
     @contextmanager
     def _recording_run(self, algorithm: str, shard: Shard | str | None = None) -> Iterator[None]:
         """Record the results of the block as a new run."""
-        options = self._options
+        options, launch = self._options, self._report.description.launch
         facts = {"budget_configs": self._budget.configs, "budget_seconds": self._budget.seconds}
         facts["seed"] = None if algorithm == "exhaustive" else options.seed
         facts = {name: value for name, value in facts.items() if value is not None and algorithm in SEARCHES}
@@ -247,7 +266,7 @@ class SweepJob:
             url=options.url,
             token=options.token,
             db=options.db,
-            model=options.model,
+            model=options.model or (launch.model if launch else None),
             tags=options.tags,
             group=self._group,
             shard=str(shard) if shard else None,

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from tunebase._model.errors import TunebaseError
 from tunebase._tuning.process.deadlines import Deadlines
 from tunebase.sweep.search.shards import Shard
-from tunebase.sweep.spec.loading import SpecFile
+from tunebase.sweep.spec.launches import SweepSource
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 
@@ -33,7 +33,7 @@ def parse_budget(text: str) -> SearchBudget:
 
 @dataclass(frozen=True, kw_only=True)
 class JobOptions:
-    spec: SpecFile
+    spec: SweepSource
     url: str | None = None
     token: str | None = field(default=None, repr=False)
     db: str | None = field(default=None, repr=False)

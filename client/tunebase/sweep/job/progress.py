@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class JobReport:
-    """The winners on one model of GPU. It pickles, so that a Ray actor can return it."""
+    """The winners of one sweep on one model of GPU. It pickles, so that a Ray actor can return it."""
 
     description: SweepDescription
     run_id: str | None = None  # None if the job added no result
@@ -26,7 +26,10 @@ class JobListener:
     """Is told of a job's progress. This base class ignores everything."""
 
     def began(self, report: JobReport) -> None:
-        """Called once for each model of GPU, with the report that the job goes on to fill."""
+        """Called for each sweep and model of GPU, with the report that the job goes on to fill."""
+
+    def compiling(self, launches: int, configs: int) -> None:
+        """The configs of the next few saved launches are being compiled together."""
 
     def key_began(self, key: KeyPlan, expected: int | None) -> None:
         """`expected` is how many configs will be screened at most, if that is known."""

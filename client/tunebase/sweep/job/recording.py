@@ -5,7 +5,9 @@ import uuid
 from typing import Any
 
 from tunebase._api.recorder import Recorder
+from tunebase._tuners.inductor_traits import TRAITS_FACT
 from tunebase.sweep.engine.protocols import SweepResult
+from tunebase.sweep.spec.widening import is_own
 from tunebase.sweep.worker.messages import SweepDescription
 
 
@@ -15,6 +17,7 @@ class SweepRecorder:
     def __init__(self, description: SweepDescription, **options: Any) -> None:
         self._kernel = description.kernel
         self._plan = description.plan
+        self._launch = description.launch
         self._started = time.monotonic()
         gpus = description.gpus
         if len(gpus) > 1 and not options.get("group"):
@@ -33,12 +36,17 @@ class SweepRecorder:
         facts: dict[str, Any] = {"launches": resources.launches} if resources.launches else {}
         if outcome.conditions:
             facts["gpu"] = outcome.conditions
+        if launch := self._launch:
+            if traits := (launch.inductor or {}).get("traits"):
+                facts[TRAITS_FACT] = traits
+            facts |= {"launch": launch.signature, "own": is_own(launch, result.config)}
         self.recorders[result.gpu].log(
             kernel=self._kernel,
             kernel_hash=result.revision.hash,
             kernel_source=result.revision.source,
             kernel_path=result.revision.path,
             key=result.key.key,
+            specialization=launch.specialization if launch else None,
             config=result.config,
             baseline=self._plan.baseline_kind if outcome.candidate == self._plan.baseline else None,
             stage=result.stage,

@@ -17,10 +17,10 @@ from tunebase.sweep.job.run import run_job
 
 @dataclass
 class ShardReport:
-    """It has a job's report or an error, unless the shard was stopped."""
+    """It has the reports of its sweeps or an error, unless the shard was stopped."""
 
     host: str
-    job: JobReport | None = None
+    jobs: list[JobReport] | None = None
     error: str | None = None
     statuses: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
@@ -40,7 +40,7 @@ class SweepActor:
             # A restarted shard skips the check, so that it outlasts a server that is briefly down.
             if not ray.get_runtime_context().was_current_actor_reconstructed:
                 _check_reachable(options)
-            report.job = run_job(options, _ShardListener(report, self._stop))
+            report.jobs = run_job(options, _ShardListener(report, self._stop))
         except TunebaseError as error:
             report.error = str(error)
         except _StopRequested:

@@ -24,8 +24,8 @@ _STOP_S = 5.0
 _NODE_CHECK_S = 2.0
 
 
-def run_on_ray(address: str, options: JobOptions, note: Callable[[str], None]) -> list[JobReport]:
-    """Returns the reports of the shards, and last that of the joint final."""
+def run_on_ray(address: str, options: JobOptions, note: Callable[[str], None]) -> list[list[JobReport]]:
+    """Returns the reports of each shard, and last those of the joint final."""
     destination = resolve(options.url, options.token, options.db)
     with connected(address) as ray:
         nodes = [node for node in ray.nodes() if node["Alive"]]
@@ -47,11 +47,13 @@ def run_on_ray(address: str, options: JobOptions, note: Callable[[str], None]) -
         note(f"Sweeping on Ray in {layout.shards:,} shard(s), as the group {options.group}")
         shards = [Shard(index, layout.shards) for index in range(layout.shards)]
         reports = actors.run([replace(options, shard=shard, joint_final="never") for shard in shards])
-        if any(_identity(report) != _identity(reports[0]) for report in reports):
+        if any(_identity(shard[0]) != _identity(reports[0][0]) for shard in reports):
             note(
                 "Warning: the nodes differ in GPU, versions or kernel, so not all of their finalists can meet"
             )
-        changed = frozenset(key.plan.index for report in reports for key in report.keys if key.screened)
+        changed = frozenset(
+            key.plan.index for shard in reports for job in shard for key in job.keys if key.screened
+        )
         return reports + actors.run([replace(options, joint_final="only", changed_keys=changed)])
 
 
@@ -75,7 +77,7 @@ class _ActorGroup:
         self._note = note
         self._warned: set[str] = set()
 
-    def run(self, jobs: list[JobOptions]) -> list[JobReport]:
+    def run(self, jobs: list[JobOptions]) -> list[list[JobReport]]:
         reports = []
         with closing(self._as_they_end(jobs)) as ends:
             for options, ended in ends:
@@ -84,15 +86,15 @@ class _ActorGroup:
                     if warning not in self._warned:
                         self._warned.add(warning)
                         self._note(f"Warning: on {ended.host}, {warning}")
-                if ended.job is None:
+                if ended.jobs is None:
                     raise TunebaseError(f"{name} on {ended.host}: {ended.error}")
-                if not ended.job.was_delivered:
+                if not all(job.was_delivered for job in ended.jobs):
                     self._note(
                         f"Warning: results wait in the spool of {ended.host}; `tunebase sync` sends them"
                     )
                 counts = ", ".join(f"{count:,} {status}" for status, count in ended.statuses.most_common())
                 self._note(f"  {name} on {ended.host}: {counts or 'nothing to time'}")
-                reports.append(ended.job)
+                reports.append(ended.jobs)
         return reports
 
     def _as_they_end(self, jobs: list[JobOptions]) -> Generator[tuple[JobOptions, ShardReport], None, None]:

@@ -18,7 +18,7 @@ from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_config, text_hash
 from tunebase._tuning.compile.messages import CompileJob, CompileResult
 from tunebase._tuning.process.scratch import scratch_folder
-from tunebase.sweep.spec.loading import SpecFile
+from tunebase.sweep.spec.launches import SweepSource
 from tunebase.sweep.spec.plan import config_of
 from tunebase.sweep.spec.space import stored
 from tunebase.sweep.spec.spec import Sweep, Target
@@ -27,9 +27,9 @@ from tunebase.sweep.spec.spec import Sweep, Target
 class SourceGuard:
     """Notices an edit during the sweep, after which results would be stored under the wrong revision."""
 
-    def __init__(self, sweep: Sweep, spec: SpecFile) -> None:
+    def __init__(self, sweep: Sweep, spec: SweepSource) -> None:
         self.files = SourceFiles(sweep._sources, spec.path.parent)
-        self.identity = text_hash(f"{spec.path} {spec.name}")
+        self.identity = text_hash(f"{spec.path} {getattr(spec, 'name', None)}")
 
     def begin(self) -> None:
         """Fix the sources as they are, also for the processes that start later."""

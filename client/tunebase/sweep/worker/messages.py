@@ -1,15 +1,17 @@
 """The messages between the command and a timing process. Unpickling them needs neither torch nor Triton.
 
-A candidate is a config's number in the space, and a key is its number in the spec.
+A candidate is a config's number in the space, and a key is its number in the spec or folder.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tunebase._host.revision import Revision
 from tunebase._model.records import Status
 from tunebase._tuning.compile.messages import CompileJob, KernelResources
+from tunebase._tuning.launches.folder import SavedLaunch
+from tunebase.sweep.spec.launches import LaunchFolder
 from tunebase.sweep.spec.plan import SweepPlan
 from tunebase.sweep.spec.spec import Target
 
@@ -36,6 +38,14 @@ class ScreenRequest:
     compiled: frozenset[str] = frozenset()  # the jobs that the pool has finished
     retry: int | None = None  # a candidate that ran out of memory in the last process, and goes first here
     check_only: bool = False  # an outcome that is ok then has no latency
+
+
+@dataclass(frozen=True)
+class CompileRequest:
+    """Time nothing, and answer with a `NeedsCompiling` for each candidate that needs it."""
+
+    key: int
+    candidates: list[int]
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,25 @@ class SweepDescription:
     run_facts: dict[str, Any]  # of the first GPU
     gpus: tuple[dict[str, Any], ...] = ()  # the run facts of each GPU that the engine uses
     other_models: tuple[str, ...] = ()  # the visible GPUs of other models, which it does not use
+    launch: SavedLaunch | None = None
+
+    def of_launch(self, folder: LaunchFolder, index: int) -> "SweepDescription":
+        """The sweep of another saved launch on the same devices."""
+        return replace(
+            describe_launch(folder, index, self.target, self.run_facts),
+            gpus=self.gpus,
+            other_models=self.other_models,
+        )
+
+
+def describe_launch(
+    folder: LaunchFolder, index: int, target: Target, run_facts: dict[str, Any]
+) -> SweepDescription:
+    saved = folder.launches[index]
+    revision = Revision(saved.kernel_hash, saved.kernel_source, saved.kernel_path)
+    return SweepDescription(
+        saved.kernel, target, folder.plan(index, target), revision, run_facts, launch=saved
+    )
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 from tunebase._model.errors import TunebaseError
 from tunebase._tuning.process.deadlines import Deadlines
 from tunebase._tuning.process.fork_server import ForkServer, WorkerProcess
+from tunebase.sweep.spec.launches import SweepSource
 from tunebase.sweep.spec.loading import SpecFile, load_sweep
 from tunebase.sweep.spec.plan import allowed_configs, make_plan
 from tunebase.sweep.spec.space import Config
@@ -29,7 +30,7 @@ class Planner:
     """The handle on that process, which starts at first use. With no target it plans for this host."""
 
     def __init__(
-        self, fork_server: ForkServer, spec: SpecFile, target: Target | None, deadlines: Deadlines
+        self, fork_server: ForkServer, spec: SweepSource, target: Target | None, deadlines: Deadlines
     ) -> None:
         self._fork_server, self._spec, self._target = fork_server, spec, target
         self._limit_s = deadlines.seconds("setup")

@@ -6,6 +6,7 @@ import select
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any
@@ -23,14 +24,17 @@ from tunebase._tuning.measure.timers import TimedCall
 from tunebase._tuning.process.deadlines import PhaseStarted
 from tunebase._tuning.process.exiting import exit_now
 from tunebase._tuning.process.fork_server import gpu_variable
-from tunebase.sweep.spec.loading import SpecFile, load_sweep
+from tunebase.sweep.spec.launches import LaunchFolder, SweepSource
+from tunebase.sweep.spec.loading import load_sweep
 from tunebase.sweep.spec.plan import EXTRA_BASELINE, config_of, make_plan
 from tunebase.sweep.spec.spec import Sweep, checked_versions
 from tunebase.sweep.worker.builds import Build, SourceGuard
 from tunebase.sweep.worker.device import open_device, run_facts
 from tunebase.sweep.worker.inputs import KeyInputs
+from tunebase.sweep.worker.launch_inputs import LaunchInputs
 from tunebase.sweep.worker.messages import (
     CandidateOutcome,
+    CompileRequest,
     DescribeDevice,
     DescribeSweep,
     DeviceDescription,
@@ -42,13 +46,16 @@ from tunebase.sweep.worker.messages import (
     SpecFault,
     StopScreening,
     SweepDescription,
+    describe_launch,
 )
 
 # Each deferral starts the call over. One that launches more distinct kernels compiles the rest itself.
 _MAX_DEFERRALS = 8
 
 
-def main(connection: Connection, spec: SpecFile, gpu: str | None, timing: str | None, is_spare: bool) -> None:
+def main(
+    connection: Connection, spec: SweepSource, gpu: str | None, timing: str | None, is_spare: bool
+) -> None:
     if gpu is not None:  # to the spec, this GPU is the only one
         os.environ[gpu_variable()] = gpu
     interceptor = LaunchInterceptor()
@@ -59,7 +66,9 @@ def main(connection: Connection, spec: SpecFile, gpu: str | None, timing: str | 
         if isinstance(request, StopScreening):  # too late: the screening has ended by itself
             continue
         try:
-            worker = worker or _TimingWorker(spec, sweep or load_sweep(spec), interceptor, timing, connection)
+            worker = worker or _TimingWorker(
+                spec, sweep or _first_sweep(spec), interceptor, timing, connection
+            )
             worker.serve(request)
         except TunebaseError as error:
             connection.send(SpecFault(str(error)))
@@ -73,10 +82,14 @@ def main(connection: Connection, spec: SpecFile, gpu: str | None, timing: str | 
             connection.send(RequestDone())
 
 
-def _warm_up(connection: Connection, spec: SpecFile) -> Sweep | None:
+def _first_sweep(spec: SweepSource) -> Sweep:
+    return spec.sweep(0) if isinstance(spec, LaunchFolder) else load_sweep(spec)
+
+
+def _warm_up(connection: Connection, spec: SweepSource) -> Sweep | None:
     """Prepare a spare process, but make no GPU context, which would hold hundreds of megabytes."""
     try:
-        sweep = load_sweep(spec)
+        sweep = _first_sweep(spec)
         if not triton.knobs.runtime.interpret and torch.cuda.is_available():
             torch.cuda.init()
             triton.runtime.driver.active.get_current_target()
@@ -93,7 +106,7 @@ class _TimingWorker:
 
     def __init__(
         self,
-        spec: SpecFile,
+        spec: SweepSource,
         sweep: Sweep,
         interceptor: LaunchInterceptor,
         timing: str | None,
@@ -104,17 +117,23 @@ class _TimingWorker:
         self._inbox.register(connection, select.POLLIN)
         self._interceptor = interceptor
         self._sweep = sweep
+        self._folder = spec if isinstance(spec, LaunchFolder) else None
         self._device = open_device(timing)
         self._sources = SourceGuard(sweep, spec)
         self._revision = RevisionFinder(sweep.run, sweep.revision, self._sources.files, sweep.build)
         self._key: int | None = None
         self._inputs: KeyInputs | None = None
         self._calls: dict[int, TimedCall] = {}
+        self._checked: dict[int, bool] = {}
         self._call_ms: dict[int, float] = {}
         self._deferrals: Counter[int] = Counter()
 
-    def serve(self, request: DescribeSweep | DescribeDevice | ScreenRequest | FinalRequest) -> None:
-        if isinstance(request, DescribeSweep):
+    def serve(
+        self, request: DescribeSweep | DescribeDevice | CompileRequest | ScreenRequest | FinalRequest
+    ) -> None:
+        if isinstance(request, DescribeSweep) and self._folder:
+            self._send(describe_launch(self._folder, 0, self._device.target, run_facts(self._device)))
+        elif isinstance(request, DescribeSweep):
             target = self._device.target
             plan = make_plan(self._sweep, target)
             revision = self._revision.revision()
@@ -122,6 +141,8 @@ class _TimingWorker:
             self._send(SweepDescription(self._sweep.name, target, plan, revision, self._run_facts()))
         elif isinstance(request, DescribeDevice):
             self._send(DeviceDescription(self._run_facts()))
+        elif isinstance(request, CompileRequest):
+            self._list_jobs(request)
         elif isinstance(request, ScreenRequest):
             self._screen_all(request)
         else:
@@ -143,14 +164,44 @@ class _TimingWorker:
     def _load(self, key: int) -> KeyInputs:
         if self._inputs is None or self._key != key:
             self._send(PhaseStarted("setup"))
-            if self._key != key:
-                self._deferrals.clear()
-            self._key, self._inputs = key, None  # frees the last key's memory first
-            self._calls.clear()
-            self._inputs = KeyInputs(self._sweep, self._sweep._keys[key], self._device.torch_device)
+            self._turn_to(key)
+            device = self._device.torch_device
+            if self._folder:
+                self._inputs = LaunchInputs(
+                    self._sweep,
+                    self._folder.launches[key],
+                    device,
+                    lambda phase: self._send(PhaseStarted(phase)),
+                )
+            else:
+                self._inputs = KeyInputs(self._sweep, self._sweep._keys[key], device)
             with reporting_user_errors("inputs or reference"):
                 self._device.timer.synchronize()
         return self._inputs
+
+    def _turn_to(self, key: int) -> None:
+        """Free the last inputs, before the next are made."""
+        if self._key != key:
+            self._deferrals.clear()
+            if self._folder:
+                self._sweep = self._folder.sweep(key)
+        self._key, self._inputs = key, None
+        self._calls.clear()
+
+    def _list_jobs(self, request: CompileRequest) -> None:
+        self._turn_to(request.key)
+        self._interceptor.compiled.clear()
+        with suppress(Exception):  # screening meets the same fault, and reports it
+            arguments = self._sweep.inputs(self._sweep._keys[0], self._device.torch_device)
+            for candidate in request.candidates:
+                config = config_of(self._sweep, candidate, self._device.target)
+                try:
+                    with suppress(Exception), self._interceptor.watching(lambda _: None, defer=True):
+                        self._sweep.run(config, *arguments)
+                        break  # It ran, so the pool is of no use, and the arguments are spent.
+                except NotCompiledYet as stop:
+                    self._send(NeedsCompiling(candidate, stop.job))
+        self._device.timer.synchronize()
 
     def _screen_all(self, request: ScreenRequest) -> None:
         self._interceptor.compiled |= request.compiled
@@ -208,7 +259,9 @@ class _TimingWorker:
                     candidate, "wrong_result", checked=True, error=mismatch, resources=resources
                 )
             if request.check_only:
-                return CandidateOutcome(candidate, "ok", checked=inputs.has_reference, resources=resources)
+                return CandidateOutcome(
+                    candidate, "ok", checked=self._checked[candidate], resources=resources
+                )
             samples = sampling.screen(self._sample_one, candidate, self._call_ms[candidate], best_ms)
         except NotCompiledYet as stop:
             self._deferrals[candidate] += 1
@@ -220,7 +273,7 @@ class _TimingWorker:
                 raise  # earlier configs may have leaked or fragmented the memory, so try a new process
             return CandidateOutcome(candidate, status_of(error, "runtime_error"), error=error_text(error))
         timed = _timed(candidate, samples, self._device.sensors.read())
-        return replace(timed, checked=inputs.has_reference, resources=resources)
+        return replace(timed, checked=self._checked[candidate], resources=resources)
 
     def _check(self, inputs: KeyInputs, candidate: int) -> tuple[str | None, list[Any]]:
         """Make a candidate's first call, and leave it ready to be timed."""
@@ -249,7 +302,11 @@ class _TimingWorker:
             self._call_ms[candidate] = (time.perf_counter() - started) * 1e3
             return output
 
-        mismatch = inputs.check(first_call)
+        if isinstance(inputs, LaunchInputs):
+            mismatch = inputs.check_config(config_of(self._sweep, candidate, self._device.target), first_call)
+        else:
+            mismatch = inputs.check(first_call)
+        self._checked[candidate] = inputs.has_reference
         changed = inputs.changed_inputs()
         self._calls[candidate] = TimedCall(
             run, functools.partial(inputs.restore, changed) if changed else None
@@ -297,7 +354,7 @@ class _TimingWorker:
         samples_of = sampling.final(sample, request.contenders, request.baseline, request.required)
         conditions = self._device.sensors.read(fresh=True)
         for candidate, samples in samples_of.items():
-            self._send(replace(_timed(candidate, samples, conditions), checked=inputs.has_reference))
+            self._send(replace(_timed(candidate, samples, conditions), checked=self._checked[candidate]))
 
 
 def _timed(candidate: int, samples: Samples, conditions: dict[str, Any]) -> CandidateOutcome:

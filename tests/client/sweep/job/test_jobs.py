@@ -160,8 +160,8 @@ def test_a_joint_final_that_can_confirm_nothing_is_held_only_after_new_results(k
     kernel.set(space={"B": [1, 3]})
     kernel.sweep("--shard", "0/2")
     options = JobOptions(spec=find_spec_file(str(kernel.spec)), url=server.url, joint_final="only")
-    assert run_job(replace(options, changed_keys=frozenset({0})), JobListener()).run_id
-    again = run_job(options, JobListener())
+    assert run_job(replace(options, changed_keys=frozenset({0})), JobListener())[0].run_id
+    [again] = run_job(options, JobListener())
     assert again.run_id is None
     assert again.keys[0].winner
 

@@ -1,0 +1,68 @@
+"""The winners of saved launches as one table, and what they gain over the baselines."""
+
+from collections.abc import Sequence
+from statistics import geometric_mean
+
+from tunebase._display.values import milliseconds, pairs, text
+from tunebase.cli.options import Format
+from tunebase.cli.render.output import Row, TerminalColumn, print_rows, print_wrapped
+from tunebase.sweep.job.progress import JobReport
+
+_NAME_CHARS = 40
+_NOTABLE = 1.02
+
+
+def print_gains(rows: Sequence[Row], reports: Sequence[JobReport]) -> None:
+    """A launch is named by its number in the progress lines, since one kernel may have several."""
+    numbers = {
+        job.description.launch.path.name: job.description.plan.keys[0].index + 1
+        for job in reports
+        if job.description.launch
+    }
+    columns = [
+        TerminalColumn("launch", lambda row: str(numbers[row["folder"]]), is_numeric=True),
+        TerminalColumn("kernel", lambda row: _shortened(text(row["kernel"]))),
+        TerminalColumn("baseline_ms", lambda row: milliseconds(row["baseline_ms"]), is_numeric=True),
+        TerminalColumn("latency_ms", lambda row: milliseconds(row["latency_ms"]), is_numeric=True),
+        TerminalColumn(
+            "gain", lambda row: f"{row['speedup']:.2f}x" if row["speedup"] else "", is_numeric=True
+        ),
+        TerminalColumn("winner", _change, wraps=True),
+        TerminalColumn("caveat", _caveat, wraps=True),
+    ]
+    ordered = sorted(rows, key=lambda row: -(row["speedup"] or 0))
+    print_rows(ordered, Format.table, columns, title=lambda row: text(row["device"]))
+    for device in dict.fromkeys(row["device"] for row in rows):
+        print()
+        print_wrapped(_total([row for row in rows if row["device"] == device], len(numbers), text(device)))
+
+
+def _shortened(name: str) -> str:
+    """Generated names differ at both ends."""
+    half = _NAME_CHARS // 2 - 1
+    return name if len(name) <= _NAME_CHARS else f"{name[:half]}..{name[-half:]}"
+
+
+def _change(row: Row) -> str:
+    config, baseline = row["config"], row["baseline"]
+    changed = {name: config.get(name) for name in config | baseline if config.get(name) != baseline.get(name)}
+    return f"{'own' if row['own'] else 'wider'}: {pairs(changed)}" if changed else "the baseline"
+
+
+def _caveat(row: Row) -> str:
+    return "; ".join(filter(None, ["" if row["checked"] else "not checked", text(row["caveat"])]))
+
+
+def _total(rows: Sequence[Row], launches: int, device: str) -> str:
+    timed = [row for row in rows if row["speedup"]]
+    if not timed:
+        return f"On {device} no baseline was timed, so the gain is unknown."
+    before, after = (sum(row[name] for row in timed) for name in ("baseline_ms", "latency_ms"))
+    faster = [row for row in timed if row["speedup"] >= _NOTABLE]
+    return (
+        f"Gain over the baselines, on {len(timed):,} of {launches:,} launches: "
+        f"{geometric_mean(row['speedup'] for row in timed):.2f}x (geometric mean). "
+        f"One call of each takes {milliseconds(after)} ms in place of {milliseconds(before)} ms. "
+        f"At least {_NOTABLE - 1:.0%} faster: {len(faster):,}, "
+        f"of which {sum(not row['own'] for row in faster):,} with a wider config."
+    )
