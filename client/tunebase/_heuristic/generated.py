@@ -16,7 +16,8 @@ TRAITS = ("reduction_hint", "num_load", "num_reduction")
 def described(kernel: Mapping[str, Any]) -> dict[str, Any]:
     """From size hints, `dtypes` and traits. The order of pointers means nothing in another kernel."""
     shape = {name: kernel[name] for name in (*SIZE_HINTS, *TRAITS) if kernel.get(name) is not None}
-    dtypes = [str(each) for each in kernel.get("dtypes") or ()]
+    given = kernel.get("dtypes")
+    dtypes = [str(each) for each in given] if isinstance(given, (list, tuple)) else []
     if floats := [int(found[1]) for each in dtypes if (found := re.match(r"(?:fp|bf)(\d\d?)", each))]:
         shape["float_bits"] = min(floats)
     if dtypes:

@@ -19,6 +19,10 @@ class KernelRule:
                 "This is not a rule for Inductor's generated kernels. "
                 "Make one with: tunebase heuristic --kernel 'triton_red_*' --dump FILE"
             )
+        if rule.get("kind") == "set":
+            raise TunebaseError(
+                "This rule is a set of configs to time, so it picks none. Use another --rule."
+            )
         try:
             self._picker = Picker(rule)
             self._kinds = [_kind(layout) for layout in rule["layouts"]]

@@ -1,6 +1,6 @@
 """Applies a fitted rule to a key.
 
-The server fits and scores rules with this very code, and all below this docstring is copied into each
+The server fits and scores rules with this very code, and all below the imports is copied into each
 pick.py. So it needs nothing but the standard library, of Python 3.9 or newer.
 """
 
@@ -57,9 +57,17 @@ def term_values(terms: Sequence[Any], found: Mapping[str, Any]) -> list[float]:
     return values
 
 
+def size_of(term_value: float) -> float:
+    """The number whose term has this value."""
+    size = 2**term_value if term_value >= 0 else 2 - 2**-term_value
+    return round(size) if math.isclose(size, round(size), rel_tol=1e-13) else size
+
+
 def feature_values(rule: Mapping[str, Any], of_key: list[float], of_config: list[float]) -> list[float]:
     """The trees' inputs: the terms, log2 of the block count for each size and block, and sums of those."""
     values = of_key + of_config
+    for size, block in rule.get("clamps", ()):
+        values[block] = min(values[block], values[size])
     for size, block in rule["pairs"]:
         values.append(math.log2(max(1, math.ceil(2 ** (values[size] - values[block]) - 1e-6))))
     at = values.__getitem__

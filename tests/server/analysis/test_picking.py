@@ -5,6 +5,8 @@ import gzip
 import itertools
 import json
 import math
+import random
+import re
 import subprocess
 import sys
 
@@ -16,7 +18,7 @@ from tunebase._heuristic.pick_file import pick_source
 from tunebase._heuristic.picker import Picker, descend
 from tunebase_server.analysis.picking import rules
 from tunebase_server.analysis.picking.features import features_of
-from tunebase_server.analysis.picking.heuristic import HeuristicOptions
+from tunebase_server.analysis.picking.heuristic import GOAL_OF_SET, HeuristicOptions
 from tunebase_server.analysis.picking.scoring import fit, folds_of, scored
 from tunebase_server.analysis.picking.sets import smallest_set
 from tunebase_server.analysis.picking.table import SlowdownTable
@@ -134,8 +136,38 @@ def test_stored_text_stays_text_in_a_module_that_needs_no_package(tmp_path):
     script = f"import json, pick; print(json.dumps(pick.pick(**{keys[0]!a})))"
     printed = subprocess.check_output([sys.executable, "-S", "-E", "-c", script], cwd=tmp_path)
     assert json.loads(printed) == configs[0]
+    module = {}
+    exec(pick_source(rule | {"kind": "set"}, [text]), module)
+    assert module["configs"] == configs
     with pytest.raises(TunebaseError, match="Upgrade"):
-        pick_source(rule | {"version": 2})
+        pick_source(rule | {"version": 3})
+
+
+def test_a_written_tree_picks_as_the_scored_one_does():
+    draws = random.Random(0)
+    values = {
+        "M": [1, 7, 100, 101, 4096, 10**9],
+        "if": [0, 0.25, 0.5, -3, True],
+        "found": ["a", "b", "c"],
+        "a.b": [None, 2, 50, "text"],
+        "a b": [None, [1, 2], [64], [3, "x"]],
+    }
+    keys = [{name: draws.choice(each) for name, each in values.items()} for _ in range(60)]
+    noisy = table(
+        keys, BLOCKS, lambda key, config: draws.choice([1, 1.5, 2, 3, 5, 8, 13, 21] * 4 + [math.inf])
+    )
+    rule = fit("tree", noisy, HeuristicOptions(depth=8))[1]
+    source, module, picker = pick_source(rule), {}, Picker(rule)
+    assert all(test in source for test in ("if M <= ", "if key_if <= ", "if found_ ", " is None"))
+    assert "Picker" not in source
+    exec(source, module)
+    edges = [
+        size + step for size in map(float, re.findall(r"<= (\S+):", source)) for step in (-1, 0, 0.001, 1)
+    ]
+    odd = [None, "500", "new", math.nan, 10**400, *edges]
+    for _ in range(2000):
+        key = {name: draws.choice(draws.choice([each, each, odd])) for name, each in values.items()}
+        assert module["pick"](**key) == picker.pick(key), key
 
 
 def test_the_targets_hold_on_held_out_shapes_of_a_real_sweep(real_data):
@@ -149,6 +181,9 @@ def test_the_targets_hold_on_held_out_shapes_of_a_real_sweep(real_data):
     latencies = np.array([[row["latency_ms"] or "inf" for row in rows] for rows in shapes], dtype=float)
     keys, configs = [members(rows[0], "key.") for rows in shapes], [members(r, "config.") for r in shapes[0]]
     whole = SlowdownTable(keys, configs, [], latencies / latencies.min(axis=1)[:, None])
+    short = scored("set", whole, HeuristicOptions(goal=GOAL_OF_SET))[0]
+    assert (len(short.configs), short.share) == (7, 1)
+    assert short.geomean <= 1.018
     training, held_out = next(folds_of(whole, 3))
     columns, rule = fit("learned", training, HeuristicOptions())
     picks = [whole.costs[row, columns[Picker(rule).rank(keys[row])[0][2]]] for row in held_out]

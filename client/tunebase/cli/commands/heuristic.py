@@ -27,7 +27,9 @@ _COLUMNS = [
     member_column("timings", is_numeric=True),
     TerminalColumn("geomean", lambda row: _slowdown(row["geomean"]), is_numeric=True),
     TerminalColumn("worst", lambda row: _slowdown(row["worst"]), is_numeric=True),
-    member_column("scored", is_numeric=True),
+    TerminalColumn("scored", lambda row: _coverage(row), is_numeric=True),
+    TerminalColumn("baseline", lambda row: _of_baseline(row, "baseline_geomean"), is_numeric=True),
+    TerminalColumn("speedup", lambda row: _of_baseline(row, "speedup"), is_numeric=True),
     TerminalColumn("failed", lambda row: str(row["failed"] or ""), is_numeric=True),
     TerminalColumn("untried", lambda row: str(row["untried"] or ""), is_numeric=True),
 ]
@@ -38,6 +40,13 @@ class RuleChoice(StrEnum):
     learned = "learned"
     tree = "tree"
     single = "single"
+    set = "set"
+
+
+class ConfigSyntax(StrEnum):
+    triton = "triton"
+    helion = "helion"
+    json = "json"
 
 
 @with_filters("kernel_hash", "device", "environment", "key", one_each=True)
@@ -46,63 +55,107 @@ def heuristic(
     filters: Filters,
     out: Annotated[
         Path | None,
-        typer.Option("--out", "-o", metavar="FILE", help="Write a module that defines pick(**key)."),
+        typer.Option("--out", "-o", metavar="FILE", help="Write a module with pick(**key), or configs."),
     ] = None,
     dump: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the fitted rule as JSON.")] = None,
     rule: Annotated[
         RuleChoice, typer.Option(help="The rule to write; best is the one that scores best.")
     ] = RuleChoice.best,
+    syntax: Annotated[
+        ConfigSyntax | None, typer.Option(help="How the module writes its list of configs.")
+    ] = None,
+    model: Annotated[
+        str | None, option("--model", "NAME", "Score on this model's problems, and fit on the others.")
+    ] = None,
     max_configs: Annotated[
         int | None, typer.Option(metavar="K", min=1, max=1000, help="The most configs that a method may use.")
     ] = None,
     goal: Annotated[
-        float, typer.Option(metavar="SLOWDOWN", help="How near the smallest set must bring every problem.")
-    ] = 1.1,
+        float | None,
+        typer.Option(
+            metavar="SLOWDOWN",
+            help="How near the smallest set must bring every problem: 1.1, or 1.05 with --rule set.",
+        ),
+    ] = None,
     depth: Annotated[int, typer.Option(metavar="N", min=1, max=8, help="The depth of the small tree.")] = 3,
     output: FormatOption = Format.table,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Learn to pick a config with no timing, and score that on held-out shapes."""
-    from tunebase._heuristic.pick_file import pick_source
+    """Learn to pick a config with no timing, and score that on held-out shapes or a held-out model."""
+    from tunebase._heuristic.pick_file import GENERATED_VERSION, pick_source
 
+    if syntax and not out:
+        raise TunebaseError("--syntax is for the module that --out writes. Give --out FILE too.")
     for path in filter(None, (out, dump)):
         if path.is_dir() or not path.parent.is_dir():
             raise TunebaseError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
     # A pattern is not a kernel's name, so it must not be reported as an unknown one.
     asked = filters if set(kernel) & set("*?") else filters | {"kernel": kernel}
     with open_filtered(url, db, asked) as client:
+        options: Row = {"max_configs": max_configs, "goal": goal, "depth": depth, "model": model}
         answer = client.heuristic(
-            kernel=kernel, rule=rule.value, max_configs=max_configs, goal=goal, depth=depth, **filters
+            kernel=kernel, rule=rule.value, rule_version=GENERATED_VERSION, **options, **filters
         )
     methods = {
         row["method"]: row | {"chosen": row["method"] == answer["chosen"]} for row in answer["methods"]
     }
     chosen = methods[answer["chosen"]]
     title = f"{answer['kernel']} on {answer['environment']}: {answer['problems']:,} problems"
+    held_out = "held-out shapes" if model is None else f"the held-out model {model}"
     if out:
-        geomean, worst = _slowdown(chosen["geomean"]), _slowdown(chosen["worst"])
-        score = f"Slowdown on held-out shapes: geomean {geomean}, worst {worst}"
-        out.write_text(pick_source(answer["rule"], [title, score, *(chosen["tree"] or ())]), encoding="utf-8")
+        remarks = [title, *_score_lines(chosen, held_out), *answer["notes"]]
+        out.write_text(pick_source(answer["rule"], remarks, syntax and syntax.value), encoding="utf-8")
     if dump:
         dump.write_text(json.dumps(answer["rule"], separators=(",", ":")) + "\n", encoding="utf-8")
 
-    print_rows(
-        methods.values(), output, _COLUMNS, title=lambda _: text(f"{title}; slowdown on held-out shapes")
-    )
+    print_rows(methods.values(), output, _COLUMNS, title=lambda _: text(f"{title}; slowdown on {held_out}"))
     if output is Format.table:
         _print_configs("Best single config", methods["single"])
-        _print_configs(f"Smallest set within {goal:g} of the best, if all are timed", methods["set"])
+        _print_configs(
+            f"Smallest set within {answer['goal']:g} of the best, if all are timed", methods["set"]
+        )
         if chosen["tree"]:
             print("\nSmall tree:", *(f"  {text(line)}" for line in chosen["tree"]), sep="\n")
     for line in answer["notes"]:
         note(text(line))
     for path in filter(None, (out, dump)):
-        note(f"Wrote the {_METHODS[answer['chosen']]} to {path}.")
+        note(f"Wrote the {_METHODS[answer['chosen']]} to {path}. Its score covers {_coverage(chosen)}.")
 
 
 def _slowdown(value: float | None) -> str:
     return "unknown" if value is None else f"{value:.3f}"
+
+
+def _coverage(row: Row) -> str:
+    """Rounded down, so that only all is 100%."""
+    return f"{row['scored']:,} of {row['problems']:,} ({100 * row['scored'] // row['problems']}%)" + (
+        "" if row["covers_enough"] else ", too few"
+    )
+
+
+def _of_baseline(row: Row, name: str) -> str:
+    if not row.get("compared"):
+        return ""
+    return _slowdown(row[name]) + ("" if row["compared"] == row["scored"] else f" (on {row['compared']:,})")
+
+
+def _score_lines(row: Row, held_out: str) -> list[str]:
+    timed = ", if all are timed" if row["timings"] else ""
+    lines = [
+        f"Slowdown on {held_out}{timed}: geomean {_slowdown(row['geomean'])}, "
+        f"worst {_slowdown(row['worst'])}, scored on {_coverage(row)}"
+    ]
+    if row["failed"] or row["untried"]:
+        lines.append(
+            f"Not in that score: the pick failed on {row['failed']:,}, and is untried on {row['untried']:,}"
+        )
+    if row.get("compared"):
+        lines.append(
+            f"Baseline, on {row['compared']:,} of those: geomean {_slowdown(row['baseline_geomean'])}, "
+            f"worst {_slowdown(row['baseline_worst'])}; speedup over it {_slowdown(row['speedup'])}"
+        )
+    return lines
 
 
 def _print_configs(heading: str, method: Row) -> None:

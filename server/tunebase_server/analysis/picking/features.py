@@ -43,6 +43,26 @@ def features_of(keys: Sequence[JsonObject], configs: Sequence[JsonObject]) -> Js
     return {"key_terms": key_terms, "config_terms": config_terms, "pairs": pairs, "sums": sums}
 
 
+def with_launch_features(features: JsonObject) -> JsonObject:
+    """For generated kernels: blocks are clamped, and the work of a thread and the warps launched are added.
+
+    Those two mean the same in every kernel, so what one kernel shows of them holds for the next.
+    """
+    terms = features["key_terms"] + features["config_terms"]
+    pairs = features["pairs"]
+    blocks = [place for place, term in enumerate(terms) if term["path"].endswith("BLOCK")]
+    warps = [place for place, term in enumerate(terms) if term["path"] == "num_warps"]
+    is_looped = [terms[size]["path"].startswith("r") for size, _ in pairs]
+    programs = [len(terms) + place for place, looped in enumerate(is_looped) if not looped]
+    loops = [len(terms) + place for place, looped in enumerate(is_looped) if looped]
+    sums = [(blocks, warps), (programs + warps, []), (blocks + loops, warps)]
+    sums += [([block], warps) for block in blocks]
+    # A block held against a count of loads or tensors is only noise.
+    sizes_and_blocks = {place for pair in pairs for place in pair} | {*programs, *loops}
+    kept = [each for each in features["sums"] if sizes_and_blocks.issuperset(each[0] + each[1])]
+    return features | {"clamps": pairs, "sums": kept + sums}
+
+
 def learnable_shapes(problems: Sequence[tuple[JsonObject, JsonObject | None]]) -> list[JsonObject]:
     """Each key, with as little of its specialisation as it takes to tell problems of one key apart.
 

@@ -1,5 +1,6 @@
 """Fits the rules that `tunebase._heuristic.picker` applies. A rule is plain JSON."""
 
+import math
 from itertools import chain
 from typing import Any
 
@@ -7,10 +8,10 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
-from tunebase._heuristic.pick_file import FORMAT, VERSION
-from tunebase._heuristic.picker import feature_values, leaves, term_values
+from tunebase._heuristic.pick_file import FORMAT, GENERATED_VERSION, VERSION
+from tunebase._heuristic.picker import ABSENT, feature_values, leaves, size_of, term_values
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.picking.features import features_of
+from tunebase_server.analysis.picking.features import features_of, with_launch_features
 from tunebase_server.analysis.picking.table import Floats, SlowdownTable
 
 # The cost is 1 - slowdown ** -_FOCUS. It levels off, so the fit concentrates on configs that may win.
@@ -22,6 +23,8 @@ _MOST_ROWS = 30_000
 _CONFIGS_IN_FULL = 160
 _SHARE_OF_THE_OTHERS = 0.15
 _LEAST_COST_SAVED = 0.01
+# Kernels differ in more than their traits, so a split for one or two of them is chance.
+_FEWEST_IN_A_LEAF = 4
 
 
 def slowdown_of(cost: float) -> float:
@@ -44,11 +47,21 @@ def tree_rule(table: SlowdownTable, columns: list[int], depth: int) -> JsonObjec
     """One tree on the key alone, each of whose splits saves the most slowdown. Depth 0 is a single config."""
     rule = _rule("tree", table, columns)
     values = np.array([term_values(rule["key_terms"], leaves(key)) for key in table.keys])
-    return rule | {"trees": [_grown(values, table.costs[:, columns], depth)]}
+    tree = _grown(values, table.costs[:, columns], depth, _FEWEST_IN_A_LEAF if table.is_generated else 1)
+    # The tree alone decides, so that its `if` and `else` are the whole rule. Its costs count the failures.
+    anywhere = {"layouts": list(range(len(rule["layouts"]))), "failed": [], "worked": []}
+    return rule | {"trees": [tree], "candidates": [c | anywhere for c in rule["candidates"]], "shapes": []}
+
+
+def set_rule(table: SlowdownTable, columns: list[int]) -> JsonObject:
+    """Its candidates are all to be timed."""
+    return tree_rule(table, columns, 0) | {"kind": "set"}
 
 
 def _rule(kind: str, table: SlowdownTable, columns: list[int]) -> JsonObject:
     features = features_of(table.keys, [table.configs[column] for column in table.working])
+    if table.is_generated:
+        features = with_launch_features(features)
     present = [{name for name, value in key.items() if value is not None} for key in table.keys]
     names = sorted(set().union(*present))
     layouts = sorted({tuple(sorted(each)) for each in present})
@@ -69,7 +82,7 @@ def _rule(kind: str, table: SlowdownTable, columns: list[int]) -> JsonObject:
     has_failures = any(each["failed"] for each in candidates)
     return {
         "format": FORMAT,
-        "version": VERSION,
+        "version": GENERATED_VERSION if table.is_generated else VERSION,
         "kind": kind,
         "key_members": names,
         "layouts": [list(each) for each in layouts],
@@ -116,16 +129,28 @@ def _nested(nodes: Any, place: int) -> Any:
     return [int(node["feature_idx"]), threshold, _nested(nodes, node["left"]), _nested(nodes, node["right"])]
 
 
-def _grown(values: Floats, costs: Floats, depth: int) -> Any:
+def _grown(values: Floats, costs: Floats, depth: int, fewest: int) -> Any:
     totals = costs.sum(axis=0)
     least, split = totals.min() - _LEAST_COST_SAVED, None
     for term in range(values.shape[1] if depth else 0):
         order = np.argsort(values[:, term], kind="stable")
         ordered, below = values[order, term], costs[order].cumsum(axis=0)
         for last in np.flatnonzero(np.diff(ordered) > 1e-9):
-            if (cost := below[last].min() + (totals - below[last]).min()) < least:
-                least, split = cost, (term, float(ordered[last : last + 2].mean()))
+            cost = below[last].min() + (totals - below[last]).min()
+            if cost < least and fewest <= last + 1 <= len(order) - fewest:
+                least, split = cost, (term, _threshold(*map(float, ordered[last : last + 2])))
     if split is None:
         return int(totals.argmin())
     is_low = values[:, split[0]] <= split[1]
-    return [*split, *(_grown(values[side], costs[side], depth - 1) for side in (is_low, ~is_low))]
+    return [*split, *(_grown(values[side], costs[side], depth - 1, fewest) for side in (is_low, ~is_low))]
+
+
+def _threshold(low: float, high: float) -> float:
+    """About halfway between two values of a term, at a round size if there is one."""
+    if low == ABSENT:
+        return ABSENT + 1
+    middle = math.floor(size_of((low + high) / 2))
+    for size in float(f"{middle:.2g}"), middle:
+        if low <= (value := math.log2(size) if size >= 1 else -math.log2(2 - size)) < high - 1e-9:
+            return value
+    return (low + high) / 2

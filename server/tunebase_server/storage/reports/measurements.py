@@ -1,7 +1,9 @@
 """Reads problems with the standing of each config: the input of every analysis."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -10,9 +12,12 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from tunebase._model.records import JsonObject
+from tunebase._tuners.inductor import kernel_in_module
+from tunebase._tuners.inductor_module import read_module
+from tunebase._tuners.inductor_traits import TRAITS_FACT
 from tunebase_server.analysis.measured import EnvironmentFacts, MeasuredConfig, MeasuredProblem
 from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.schema import environments, kernels, problems
+from tunebase_server.storage.db.schema import environments, kernels, problems, results, run_problems, runs
 from tunebase_server.storage.winners.deciding import DecidedProblem, decide_problems, stored_configs
 from tunebase_server.storage.winners.lookup import problem_id_of
 
@@ -77,6 +82,34 @@ def measured(
                     confirmed=bool(winner and winner.confirmed),
                     specialization=msgspec.json.decode(problem.specialization or "null"),
                 )
+
+
+def models_of(connection: Connection, problem_ids: Sequence[int]) -> dict[str, set[int]]:
+    """For each model, which of these problems it has a run on, in any environment."""
+    query = select(runs.c.model, run_problems.c.problem_id).distinct()
+    query = query.where(runs.c.id == run_problems.c.run_id, runs.c.model.is_not(None))
+    found = defaultdict(set)
+    for model, problem_id in connection.execute(
+        query.where(bulk.among(run_problems.c.problem_id, problem_ids))
+    ):
+        found[model].add(problem_id)
+    return found
+
+
+def traits_of(connection: Connection, problem_ids: Sequence[int]) -> dict[int, JsonObject]:
+    """Of generated kernels: as the newest result states them, or else as the stored module does."""
+    stating = select(results.c.facts).where(results.c.facts.contains(f'"{TRAITS_FACT}"'))
+    stating = stating.order_by(results.c.run_id.desc(), results.c.seq.desc()).limit(1)
+    sources = select(kernels.c.source).join(problems)
+    found = {}
+    for problem_id in problem_ids:
+        facts = msgspec.json.decode(connection.scalar(stating.filter_by(problem_id=problem_id)) or "{}")
+        if isinstance(traits := facts.get(TRAITS_FACT), dict):
+            found[problem_id] = traits
+        elif module := connection.scalar(sources.where(problems.c.id == problem_id)):
+            with suppress(ValueError, SyntaxError, LookupError, TypeError, RecursionError, MemoryError):
+                found[problem_id] = kernel_in_module(read_module(module).name, module).traits
+    return found
 
 
 def _tried(outcome: DecidedProblem, config_id: int, config: dict[str, object]) -> MeasuredConfig:
