@@ -130,7 +130,11 @@ def test_a_good_score_on_a_small_share_wins_nothing(shared_server):
     prefix = f"triton_red_{new_kernel()}"
     rows = [
         {"kernel": f"{prefix}_{n}", "key": {"x": 64, "r0_": 64 << n}, "config": {"num_warps": warps}}
-        | {"latency_ms": latency, "kernel_source": MODULE % ("INNER" if n < 3 else "OUTER")}
+        | {
+            "latency_ms": latency,
+            "kernel_hash": str(n),
+            "kernel_source": MODULE % ("INNER" if n < 3 else "OUTER"),
+        }
         for n in range(6)
         for warps, latency in ((max(n, 2), 1.0), (32, 3.0))
     ]
