@@ -72,8 +72,7 @@ def _cautions(table: SlowdownTable, scores: dict[str, MethodScore], chosen: str)
     if any(each.untried > (1 - ENOUGH_SHARE) * each.problems for each in scores.values()):
         remedy = (
             "Save the kernels with `tunebase run --save-launches DIR -- COMMAND`, then time one space on all "
-            "with `tunebase sweep DIR --kernel 'triton_red_*' --space XBLOCK=1,2,8,32,128 "
-            "--space R0_BLOCK=8,32,128,512,2048 --space num_warps=2,4,8,16`."
+            "with `tunebase sweep DIR --kernel 'triton_red_*'`."
             if table.is_generated
             else "Sweep the same configs on all of them."
         )
