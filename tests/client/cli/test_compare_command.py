@@ -129,7 +129,7 @@ def test_bundles_show_what_changed_and_what_that_gains(api, compare, tmp_path):
     shown = compare(*sides)
     assert "M=1 changed BLOCK=1->2 4.000 2.000 2.00x screen" in shown
     assert "M=8 5eed added BLOCK=1->9" in shown
-    assert "4.00x, from 2.00x to 8.00x. This geometric mean covers 3 of the 7 differences (42.9%)" in shown
+    assert "4.00x, from 2.00x to 8.00x. This geometric mean covers 3 of 7 differences (42.9%)" in shown
     assert "No choice differs. 7 unchanged." in compare("bundles", str(old), str(old))
     assert "No kernel matches 'x*'" in error_of("compare", *sides, "--kernel", "x*")
     assert "Cannot read the bundle" in error_of("compare", "bundles", old, tmp_path / "absent")

@@ -46,13 +46,13 @@ def print_bundle_changes(changes: BundleChanges, output: Format) -> None:
     print_rows(map(msgspec.to_builtins, items), output, _COLUMNS, title=_title, if_empty="No choice differs.")
     counts = [*Counter(item.change for item in items).items(), ("unchanged", changes.unchanged)]
     note(", ".join(f"{count:,} {change}" for change, count in counts) + ".")
-    differing = f"the {counted(len(items), 'difference')}"
+    differing = counted(len(items), "difference")
     if known := [item.speedup for item in items if item.speedup]:
         note(
             f"Speed-up: {geometric_mean(known):.2f}x, from {min(known):.2f}x to {max(known):.2f}x. "
             f"This geometric mean covers {len(known):,} of {differing} ({percent(len(known) / len(items))})."
         )
     elif items:
-        note(f"The gain is unknown: there are timings of both configs for none of {differing}.")
+        note(f"The gain is unknown: a speed-up is known for 0 of {differing}.")
     if any(item.basis == "bundles" for item in items):
         note("bundles: the latency that each file states. The two may come from different runs.")
