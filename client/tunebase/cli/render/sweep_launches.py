@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 from tunebase._display.values import milliseconds, pairs, text
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import Row, TerminalColumn, print_rows, print_wrapped
+from tunebase.cli.render.output import Row, TerminalColumn, print_rows
 from tunebase.sweep.job.progress import JobReport
 
 _NAME_CHARS = 40
@@ -34,7 +34,7 @@ def print_gains(rows: Sequence[Row], reports: Sequence[JobReport]) -> None:
     print_rows(ordered, Format.table, columns, title=lambda row: text(row["device"]))
     for device in dict.fromkeys(row["device"] for row in rows):
         print()
-        print_wrapped(_total([row for row in rows if row["device"] == device], len(numbers), text(device)))
+        print(_total([row for row in rows if row["device"] == device], len(numbers), text(device)))
 
 
 def _shortened(name: str) -> str:
@@ -59,10 +59,12 @@ def _total(rows: Sequence[Row], launches: int, device: str) -> str:
         return f"On {device} no baseline was timed, so the gain is unknown."
     before, after = (sum(row[name] for row in timed) for name in ("baseline_ms", "latency_ms"))
     faster = [row for row in timed if row["speedup"] >= _NOTABLE]
+    unchecked = sum(not row["own"] and not row["checked"] for row in faster)
     return (
         f"Gain over the baselines, on {len(timed):,} of {launches:,} launches: "
-        f"{geometric_mean(row['speedup'] for row in timed):.2f}x (geometric mean). "
-        f"One call of each takes {milliseconds(after)} ms in place of {milliseconds(before)} ms. "
+        f"{geometric_mean(row['speedup'] for row in timed):.2f}x (geometric mean).\n"
+        f"One call of each takes {milliseconds(after)} ms in place of {milliseconds(before)} ms.\n"
         f"At least {_NOTABLE - 1:.0%} faster: {len(faster):,}, "
         f"of which {sum(not row['own'] for row in faster):,} with a wider config."
+        + (f" Not checked, of those: {unchecked:,}." if unchecked else "")
     )

@@ -58,7 +58,9 @@ def _print_launches(folder: LaunchFolder, target: Target, output: Format) -> Non
         print(f"{text(saved.kernel)}: {counted(len(configs), 'config')}, {len(own):,} of them its own")
         print(f"  key: {pairs(saved.key)}\n  baseline: {pairs(saved.choice)}")
         for name, values in space["dimensions"].items():
-            kept = [value for value in values if any(config.get(name) == value for config in own)]
+            kept = [
+                value for value in values if any(config.get(name) == value for config in (*own, saved.choice))
+            ]
             added = [
                 each for each in values if each not in kept and any(c.get(name) == each for c in configs)
             ]

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tunebase._model.identity import canonical_config
@@ -37,6 +37,7 @@ def parameters_of(saved: SavedLaunch) -> set[str]:
 def configs_for(saved: SavedLaunch, named: NamedValues) -> list[Config]:
     """The kernel's own come first, so that they are the last to be cut by a budget."""
     own = _own(saved)
+    wider: Iterable[Config]
     if named:
         wider = _with_values(saved, named)
     elif _has_common_space(saved):
