@@ -140,6 +140,7 @@ def main():
             each.grad.float().norm().item() for each in model.parameters() if each.grad is not None
         ],
         "configs": configs_used(launched.values()),
+        "scans": list(configs_used(each for each in launched.values() if "_triton_helper_fn" in each.fn.src)),
         "timings": sum(name.startswith("triton_red_") for name in timed),
         "has_tunebase": "tunebase" in sys.modules,
     }

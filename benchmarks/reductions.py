@@ -255,7 +255,8 @@ def use(folder, options):
         print(file=child.process.stdin, flush=True)
         report = reports[name] = reports[name] | child.next_report()
         child.finish()
-        used = sum(picks.get(digest) == config for digest, config in report["configs"].items())
+        others = {digest for digest, config in report["configs"].items() if picks.get(digest) != config}
+        used = len(report["configs"]) - len(others)
         is_same = is_same_output(report, stock)
         say(
             f"{model}, {name}: {used} of {len(report['configs'])} looped reductions have the rule's config, "
@@ -263,7 +264,12 @@ def use(folder, options):
             f"{report['kernels_ms']:.3f} ms. {'Same' if is_same else 'OTHER'} output. {child.last_line()}"
         )
         if name != "stock":
-            is_met &= is_same and 0 < used == len(report["configs"]) and report["timings"] == 0
+            # Inductor hands its compile workers no entry for a scan.
+            excused = set(report["scans"] if name == "table" else ())
+            is_met &= is_same and used > 0 and others <= excused and report["timings"] == 0
+            for digest in others:
+                kind = "scan" if digest in report["scans"] else "reduction"
+                print(f"  A {kind} used {report['configs'][digest]}, not {picks.get(digest)}")
     is_met &= not reports["table"]["has_tunebase"]
     say(f"Both take the rule's configs untimed, and give the stock output: {'met' if is_met else 'MISSED'}")
     return is_met
