@@ -39,8 +39,13 @@ class KernelCall:
     # Those between the tuner and the kernel, the outermost first. They may depend on the config.
     heuristics: list[tuple[str, Callable[[dict[str, Any]], Any]]] = field(default_factory=list)
     inductor: InductorCall | None = None
+    _made: dict[str, OwnConfig] = field(default_factory=dict)
 
     def config_for(self, config: Mapping[str, Any]) -> OwnConfig:
+        label = repr(config)
+        return self._made.get(label) or self._made.setdefault(label, self._like_own(config))
+
+    def _like_own(self, config: Mapping[str, Any]) -> OwnConfig:
         """The kernel's most similar config lends its pre-hook, and the values that a stored one omits."""
 
         def likeness(own: OwnConfig) -> tuple[bool, int]:

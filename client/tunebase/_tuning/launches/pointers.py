@@ -20,9 +20,13 @@ def argument_with_addresses(source: str, arguments: Mapping[str, Any]) -> str | 
     """Both signs are needed: many kernels cast pointers, and uninitialised memory may hold addresses."""
     if "pointer_type" not in source and "pi32_t" not in source:
         return None
-    # A GPU's memory has its place among the process's addresses too.
     lines = Path("/proc/self/maps").read_bytes().splitlines()
     mapped = [range(*(int(bound, 16) for bound in line.split()[0].split(b"-"))) for line in lines]
+    if torch.cuda.is_initialized():
+        mapped += [
+            range(each["address"], each["address"] + each["total_size"])
+            for each in torch.cuda.memory_snapshot()
+        ]
     for name, argument in arguments.items():
         values = {value for leaf in leaves(argument) for value in _integers(leaf) if value >= _LOWEST_ADDRESS}
         if any(value in addresses for value in values for addresses in mapped):

@@ -14,7 +14,7 @@ import torch
 import triton
 
 from tunebase._model.errors import TunebaseError
-from tunebase._tuning.launches.call import InductorCall, KernelCall, OwnConfig
+from tunebase._tuning.launches.call import InductorCall, KernelCall
 from tunebase._tuning.launches.folder import SavedLaunch
 from tunebase._tuning.launches.host_code import HostCode, TensorUnpickler
 from tunebase._tuning.launches.writing import python_version
@@ -34,7 +34,7 @@ class Replay:
         with self._loading():
             self.kernel = pickle.loads(saved.read("kernel"))
         self._host_code = HostCode(bytes(saved.read("call")))
-        self._configs: dict[str, OwnConfig] = {}
+        self._tensor_places: list[int] | None = None
         self._grids: dict[str, tuple[int, ...]] = {}
 
     def inputs(self, device: Any) -> tuple[Any, ...]:
@@ -45,7 +45,6 @@ class Replay:
         with self._loading():
             inputs = tuple(TensorUnpickler(bytes(self.saved.read("arguments")), tensors.__getitem__).load())
             call: KernelCall = self._host_code.for_arguments(inputs)
-        self._configs.clear()
         if call.inductor and isinstance(self.kernel, triton.JITFunction):
             self.kernel._pack_args = functools.partial(_as_inductor_states, call.inductor)
         # For the descriptors that a kernel makes itself.
@@ -57,23 +56,22 @@ class Replay:
     def run(self, config: Mapping[str, Any], *inputs: Any) -> list[Any]:
         """Launches once, and returns the tensors that the kernel may write."""
         call: KernelCall = self._host_code.for_arguments(inputs)
-        label = repr(config)
-        own = self._configs.get(label) or self._configs.setdefault(label, call.config_for(config))
+        own = call.config_for(config)
         given = dict(zip(call.names, inputs, strict=True))
         if call.inductor:
-            return self._run_generated(call.inductor, label, own.values, given)
+            return self._run_generated(call.inductor, own.values, given)
         arguments = given | own.values
         if own.pre_hook:
             own.pre_hook(dict(arguments))
         for name, heuristic in call.heuristics:
             arguments[name] = heuristic(arguments | {"grid": call.grid, "warmup": False})
         self.kernel.run(grid=call.grid, warmup=False, **arguments)
-        return _tensors_in(inputs)
+        if self._tensor_places is None:  # This call is timed, so the other arguments are looked at only once.
+            self._tensor_places = [place for place, each in enumerate(inputs) if _tensors_in([each])]
+        return _tensors_in([inputs[place] for place in self._tensor_places])
 
-    def _run_generated(
-        self, call: InductorCall, label: str, config: dict[str, Any], given: dict[str, Any]
-    ) -> list[Any]:
-        if label not in self._grids:
+    def _run_generated(self, call: InductorCall, config: dict[str, Any], given: dict[str, Any]) -> list[Any]:
+        if (label := repr(config)) not in self._grids:
             from torch._inductor.runtime.triton_heuristics import GridExpr
 
             self._grids[label] = GridExpr.from_meta(call.meta, config).eval_slow(given)

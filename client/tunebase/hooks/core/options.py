@@ -49,6 +49,10 @@ class TuningOptions(msgspec.Struct, frozen=True, kw_only=True):
             )
         if options.wider and not options.reuse:
             raise TunebaseError("--wider says which winners to reuse, so it needs --reuse or --bundle.")
+        if options.wider and options.save_launches:
+            raise TunebaseError(
+                "--save-launches saves each kernel's own choice, which --wider replaces. Give one."
+            )
         if given.keys() & {"save_plain", "save_limit_mb"} and not options.save_launches:
             raise TunebaseError("--save-plain and --save-limit-mb need --save-launches DIR.")
         return options

@@ -1,11 +1,13 @@
 """Launches kernels of every kind that `--save-launches` covers, and some that it must skip."""
 
 import functools
+import gc
 import json
 import os
 import signal
 import sys
 import threading
+import weakref
 from pathlib import Path
 
 import torch
@@ -147,6 +149,7 @@ def launch_all():
     plain_indirect[(1,)](torch.tensor([huge.data_ptr()], device=device))
     plain_fill[(1,)](huge)
     unnamed[(1,)](total)
+    return weakref.ref(huge)
 
 
 def is_killed_while_saving():
@@ -164,7 +167,8 @@ if device == "cuda":
         with torch.cuda.graph(torch.cuda.CUDAGraph()):
             unnamed[(1,)](total)
         assert not any(Path(f"{folder}-graph").iterdir())
-launch_all()
+gc.disable()
+report["is_freed"] = launch_all()() is None
 with tunebase.capture(verbose=True):  # a second job
     launch_all()
 print(json.dumps(report | {"swallowed": guard.swallowed}))

@@ -32,7 +32,7 @@ def saving(request, capture_job, tmp_path_factory):
 
 
 def test_each_problem_is_saved_once_and_counted(saving):
-    assert saving.job.report == {"is_killed": saving.device == "cpu", "swallowed": []}
+    assert saving.job.report == {"is_killed": saving.device == "cpu", "is_freed": True, "swallowed": []}
     assert len(list(saving.folder.iterdir())) == 4
     kinds = {name: each.kind for name, each in saving.launches.items()}
     assert kinds == dict.fromkeys(["in_place", "gather", "described"], "autotuned") | {
@@ -123,6 +123,7 @@ def test_options_that_cannot_work_stop_the_job_at_its_start(fleet):
         ({"save_launches": __file__}, "it is a file"),
         ({"save_plain": "kernel"}, "need --save-launches"),
         ({"save_launches": "folder", "save_limit_mb": 0}, "save_limit_mb"),
+        ({"save_launches": "folder", "reuse": True, "wider": True}, "Give one"),
         ({"wider": True}, "needs --reuse"),
     ]:
         with pytest.raises(TunebaseError, match=words):
