@@ -178,7 +178,7 @@ class _Saving:
             with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
                 yield
         except Exception as error:
-            why = error if isinstance(error, CannotSaveError) else f"{type(error).__name__}: {error}"
+            why = str(error) if isinstance(error, CannotSaveError) else f"{type(error).__name__}: {error}"
             say(f"a launch of {self._problem['kernel']} is not saved: {why}.")
             self._settle("unsaved")
 
