@@ -60,9 +60,9 @@ def _generated(tuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> New
 
 
 def _parts(tuner: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> LaunchParts:
+    from tunebase._tuners.inductor import kernel_of_tuner
     from tunebase._tuning.launches.call import KernelCall
     from tunebase._tuning.launches.signature import launch_signature
-    from tunebase.hooks.inductor.kernels.problem import kernel_of_tuner
 
     if tuner.heuristic_type.name == "USER_AUTOTUNE":
         raise CannotSaveError("torch.compile has fixed its grids. To save it, run it without torch.compile")
