@@ -34,7 +34,7 @@ def test_each_specialisation_compiles_once_across_configs_and_keys(cold, folder)
         "square_kernel pool": 2,
         "clear_kernel pool": 1,
         "doomed_kernel pool": 1,
-        "made_kernel timing": 1,
+        "made_kernel pool": 1,  # defined by the call, so it travels with its code
     }
     assert all(report.winner for report in cold.reports)
 
