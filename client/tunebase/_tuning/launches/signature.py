@@ -22,12 +22,13 @@ def launch_signature(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 
 def launch_form(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Hashable:
     """What the signature is a digest of. It is cheap enough to make at every launch, and holds no tensor."""
-    given = len(args)
-    return tuple(
-        [
-            _form(args[place] if place < given else kwargs.get(name, default), is_constant)
-            for place, (name, default, is_constant) in enumerate(parameters_of(python_function(kernel)))
-        ]
+    names, defaults, constant = _columns(python_function(kernel), len(args))
+    values = (*args, *map(kwargs.get, names, defaults))
+    grid = kwargs.get("grid")
+    return (
+        # A grid that is no function does not follow the config, so it is part of what was checked.
+        None if grid is None or callable(grid) else tuple(grid),
+        *[value if type(value) is int else _form(value, constant[at]) for at, value in enumerate(values)],
     )
 
 
@@ -47,8 +48,18 @@ def parameters_of(function: FunctionType) -> tuple[tuple[str, Any, bool], ...]:
     )
 
 
+@functools.lru_cache(maxsize=4096)
+def _columns(function: FunctionType, positional: int) -> tuple[list[str], list[Any], list[bool]]:
+    """The names and defaults of the parameters after the positional ones, and which of all are constants."""
+    parameters = parameters_of(function)
+    later = parameters[positional:]
+    return [each[0] for each in later], [each[1] for each in later], [each[2] for each in parameters]
+
+
 def _form(value: Any, is_constant: bool) -> Hashable:
-    if value is None or isinstance(value, int | str):
+    if hasattr(value, "storage_offset"):  # a torch tensor
+        return value.dtype, value.shape, value.stride(), value.data_ptr() % _ALIGNMENT
+    if value is None or isinstance(value, (int, str)):
         return value
     if hasattr(value, "data_ptr"):
         strides = tuple(value.stride()) if hasattr(value, "stride") else None
