@@ -36,6 +36,7 @@ def test_the_example_builds_launches_and_gets_a_new_revision_when_edited(run_swe
     assert statuses == ["ok", "ok", "compile_error", "runtime_error"], outcomes
     assert "ROWS must divide TILE" in outcomes[5].error
     assert "the launch failed: invalid" in outcomes[32].error
+    assert all(rows[count].compile_s > 0 for count in (4, 5))
     assert "nvcc" in first.description.run_facts["versions"]
     # No GPU moves the larger key's 537 MB in 0.02 ms, so the timer saw the kernel's stream.
     assert first.reports[1].winner.checked

@@ -20,6 +20,11 @@ class CompileJob:
 
 
 @dataclass(frozen=True)
+class BuildJob(CompileJob):
+    """Another compiler's work. The payload is a pickled function, called with what `set_up` returned."""
+
+
+@dataclass(frozen=True)
 class CompileResult:
     """How a job ended. With neither a failure nor a time, the caller must compile the kernel itself."""
 

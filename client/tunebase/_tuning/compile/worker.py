@@ -17,7 +17,7 @@ from triton.runtime.errors import OutOfResources
 
 from tunebase._host.error_status import error_text, status_of
 from tunebase._model.errors import TunebaseError
-from tunebase._tuning.compile.messages import CompileJob, CompileResult
+from tunebase._tuning.compile.messages import BuildJob, CompileJob, CompileResult
 from tunebase._tuning.process.deadlines import PhaseStarted
 
 # Kept beside a kernel in Triton's cache, for what a cache hit would not tell.
@@ -27,14 +27,17 @@ _NICENESS = 10
 
 def main(connection: Connection, set_up: Callable[[], object], max_shared_bytes: int | None) -> None:
     os.nice(_NICENESS)  # the timing process must never wait for a core
+    loaded = None
     # If this fails midway, say for lack of memory, jobs can still be compiled: they bring their kernels.
     with contextlib.suppress(TunebaseError):
-        set_up()
+        loaded = set_up()
     compiler = _JobCompiler(max_shared_bytes)
     while True:
         job = connection.recv()
         connection.send(PhaseStarted("compile"))
-        connection.send(compiler.perform(job))
+        connection.send(
+            pickle.loads(job.payload)(loaded) if isinstance(job, BuildJob) else compiler.perform(job)
+        )
 
 
 class _TargetOnlyDriver:

@@ -16,7 +16,7 @@ from tunebase._host.error_status import error_text
 from tunebase._host.sources import SourceFiles
 from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_config, text_hash
-from tunebase._tuning.compile.messages import CompileJob, CompileResult
+from tunebase._tuning.compile.messages import BuildJob, CompileResult
 from tunebase._tuning.process.scratch import scratch_folder
 from tunebase.sweep.spec.launches import SweepSource
 from tunebase.sweep.spec.plan import config_of
@@ -61,8 +61,8 @@ class Build:
         name = text_hash(f"{sources.identity} {sources.files.digest()} {target} {config}")
         return cls(f"build-{name}", candidate, target, sources)
 
-    def job(self) -> CompileJob:
-        return CompileJob(self.name, 0, pickle.dumps(self))
+    def job(self) -> BuildJob:
+        return BuildJob(self.name, 0, pickle.dumps(self))
 
     def __call__(self, sweep: Sweep | None) -> CompileResult:
         """With no time in the result, the timing process builds again, and reports what is in the way."""

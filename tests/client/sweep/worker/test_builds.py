@@ -79,10 +79,11 @@ def test_each_failure_has_its_status_and_each_config_is_built_once(run_sweep, in
         assert "error: #error planted refusal" in rows[1].outcome.error
         assert rows[2].outcome.error == "RuntimeError: scale returned 7"
         assert "never written" in rows[3].outcome.error
+        assert all(rows[mode].compile_s > 0 for mode in (0, 1, 2, 3))
         assert swept.reports[key].winner.checked
     assert all(text in rows[0].revision.source for text in (KERNEL, "#define FACTOR 2", "def build"))
     built = [line.split() for line in (tmp_path / "builds").read_text().splitlines()]
-    assert [mode for mode, _ in built if mode != "1"].count("0") == 1
+    assert sorted(mode for mode, _ in built) == list("012345")
     assert len({Path(folder) for _, folder in built}) == len(built)
 
 
@@ -128,7 +129,8 @@ def test_what_is_no_fault_of_a_config_is_not_stored(run_sweep, interpreted, spec
 def test_a_build_has_the_compile_deadline(run_sweep, interpreted, spec):
     with interpreted():
         swept = run_sweep(spec(("run(command", 'run(["sleep", "600"]')), Deadlines(compile_s=0.3))
-    assert [row.outcome.status for row in swept.rows] == ["timeout"]
+    assert [row.outcome.error for row in swept.rows] == ["compiling took more than 0.3 s"]
+    assert swept.rows[0].outcome.status == "timeout"
 
 
 def test_a_missing_source_and_a_missing_gpu_are_explained(run_sweep, interpreted, spec):
