@@ -28,6 +28,7 @@ from tunebase_server.http.responses import json_response
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.listings.misses import one_kernel
 from tunebase_server.storage.reports.histories import histories_of, kernel_ids, last_ruling_us
 from tunebase_server.storage.reports.measurements import measured
 from tunebase_server.storage.reports.rankers import FittedRanker, Rankers
@@ -39,7 +40,7 @@ router = APIRouter(prefix="/v1", tags=["Analysis"])
 _MOST_SUGGESTIONS = 1000
 _OF_SHAPE = ("key.", "specialization.")
 _PARAMETERS = {
-    "kernel": "The kernel's name. Required.",
+    "kernel": "The kernel's name, or a pattern that matches one. Required.",
     "key.": "A member of the key to suggest for, as in `key.M=512`.",
     "specialization.": "A member of the specialisation to suggest for, as in `specialization.T=4096`.",
     "kernel_hash": "The revision to suggest for. By default the one measured last.",
@@ -98,6 +99,7 @@ def suggestions(
     specialization: JsonObject | None = None,
 ) -> Suggestions:
     with database.snapshot() as connection:
+        kernel = one_kernel(connection, kernel)
         sources = histories_of(connection, kernel_ids(connection, kernel), Filters())
         if not any(each.timings for each in sources):
             return Suggestions([], [f"There are no timings of a kernel named {kernel[:200]!r}."])

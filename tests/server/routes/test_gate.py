@@ -100,6 +100,9 @@ def test_commands_take_patterns(api, kernel, command, tmp_path):
     for figure in ("heatmap", "params"):
         refused = command("plot", figure, "--kernel", every, "--out", str(tmp_path / "f.html"), status=1)
         assert f"Name one of: '{a}', '{b}', '{c}'" in refused
+    assert f"Name one of: '{a}'" in command("suggest", "--kernel", every, status=1)
+    assert "BLOCK=2" in command("suggest", "--kernel", f"*{c[1:]}", "--key", "M=512")
+    assert "No kernel matches" in command("suggest", "--kernel", f"{kernel}z*")
     assert b in api.http.get("/kernel", params={"kernel": every}).text
     assert api.http.get("/kernel", params={"kernel": f"*{a[1:]}"}).status_code == 200
 
