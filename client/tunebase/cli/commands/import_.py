@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -53,6 +54,11 @@ def import_(
     config_column: Annotated[
         list[str] | None, option("--config-column", "COLUMNS", "Likewise, for the config.")
     ] = None,
+    device_column: Annotated[str | None, option("--device-column", "COLUMN", "Each row's GPU.")] = None,
+    kernel_column: Annotated[str | None, option("--kernel-column", "COLUMN", "Each row's kernel.")] = None,
+    status_column: Annotated[
+        str | None, option("--status-column", "COLUMN", "Whether each row's config worked.")
+    ] = None,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
@@ -72,7 +78,12 @@ def import_(
         model=model,
         versions=_versions(version or []),
         tags=parse_pairs("--tag", tag),
-        columns=_columns(latency_column, latency_unit, key_column or [], config_column or []),
+        columns=replace(
+            _columns(latency_column, latency_unit, key_column or [], config_column or []),
+            device=device_column,
+            kernel=kernel_column,
+            status=status_column,
+        ),
     )
     report = ImportReport(lambda message: note(text(message)))
     with closing(ImportUploader(resolve(url, db=db))) as uploader, counting("Importing", "rows") as advance:

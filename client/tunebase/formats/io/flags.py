@@ -13,6 +13,9 @@ class ColumnFlags:
     unit: str | None = None
     key: tuple[str, ...] = ()
     config: tuple[str, ...] = ()
+    device: str | None = None
+    kernel: str | None = None
+    status: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

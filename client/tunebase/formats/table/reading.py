@@ -121,8 +121,16 @@ def check_columns(header: Sequence[str], columns: ColumnFlags) -> None:
         for pattern in patterns:
             if not any(_member_for(name, pattern) for name in header):
                 raise FormatError(f"{flag} {pattern} matches none of its columns: {', '.join(header)[:500]}")
+    for member, name in _named_columns(columns).items():
+        if name not in map(folded, header):
+            raise FormatError(f"--{member}-column {name} is none of its columns: {', '.join(header)[:500]}")
     if columns.latency and not any(role.group == "config" for role in roles_of(tuple(header), columns)):
         raise FormatError(f"name its config with --config-column. Its columns are: {', '.join(header)[:500]}")
+
+
+def _named_columns(columns: ColumnFlags) -> dict[str, str]:
+    named = {"device": columns.device, "kernel": columns.kernel, "status": columns.status}
+    return {member: folded(name) for member, name in named.items() if name}
 
 
 def _member_for(name: str, pattern: str) -> str | None:
@@ -138,6 +146,9 @@ def _role(name: str, columns: ColumnFlags, has_run_ids: bool) -> ColumnRole:
     plain = folded(name)
     if plain == folded(columns.latency or "latency_ms"):
         return ColumnRole("result", "latency_ms", float)
+    for member, column in (named := _named_columns(columns)).items():
+        if plain == column:
+            return ColumnRole("run" if member == "device" else "result", member, str)
     for group, patterns in ("key", columns.key), ("config", columns.config):
         for pattern in patterns:
             if member := _member_for(name, pattern):
@@ -156,6 +167,7 @@ def _role(name: str, columns: ColumnFlags, has_run_ids: bool) -> ColumnRole:
     is_ours = plain in ("kernel", "device", "status", "host", "model", "error") or not columns.latency
     if (
         plain not in COLUMNS
+        or plain in named
         or not is_ours
         or plain in _DERIVED_COLUMNS
         or (plain == "seq" and not has_run_ids)
