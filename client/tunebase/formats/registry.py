@@ -34,8 +34,8 @@ READABLE = {
 # Each module has `write(selection, file)`.
 WRITABLE = {
     "parquet": "table.parquet",
-    "csv": "table.csv",
-    "jsonl": "table.jsonl",
+    "csv": "table.csv_export",
+    "jsonl": "table.jsonl_export",
     "inductor-csv": "inductor.csv",
     "inductor-jsonl": "inductor.jsonl",
     "helion-csv": "helion.csv",

@@ -4,11 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any
 
-import msgspec
-
-from tunebase.formats.exporting.selection import Selection
 from tunebase.formats.importing.entries import LogEntry
 from tunebase.formats.io.csv_rows import folded
 from tunebase.formats.io.json_items import JsonItem
@@ -40,10 +37,6 @@ def read(source: InputFile) -> Iterator[LogEntry]:
             if isinstance(members.get(latency), str):  # It was made from CSV, with every number as text.
                 values = list(map(_unquoted, values))
             yield table.entry(tuple(members), values, int(item.path[0]), item.number)
-
-
-def write(selection: Selection, file: BinaryIO) -> None:
-    file.writelines(msgspec.json.encode(row) + b"\n" for row in selection.flat_rows())
 
 
 def _rows(source: InputFile) -> Iterator[JsonItem]:
