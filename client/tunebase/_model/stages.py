@@ -7,6 +7,9 @@ from typing import Literal, NamedTuple, TypeVar
 
 K = TypeVar("K")
 
+# A smaller speed-up is within the noise of one final, and not worth a config from outside a kernel's list.
+NOTABLE_SPEEDUP = 1.02
+
 
 class StageLatencies(NamedTuple):
     """One config's latency in each stage."""

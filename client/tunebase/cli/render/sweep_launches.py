@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from statistics import geometric_mean
 
 from tunebase._display.values import milliseconds, pairs, text
+from tunebase._model.stages import NOTABLE_SPEEDUP
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import Row, TerminalColumn, print_rows
 from tunebase.sweep.job.progress import JobReport
 
 _NAME_CHARS = 40
-_NOTABLE = 1.02
 
 
 def print_gains(rows: Sequence[Row], reports: Sequence[JobReport]) -> None:
@@ -58,13 +58,13 @@ def _total(rows: Sequence[Row], launches: int, device: str) -> str:
     if not timed:
         return f"On {device} no baseline was timed, so the gain is unknown."
     before, after = (sum(row[name] for row in timed) for name in ("baseline_ms", "latency_ms"))
-    faster = [row for row in timed if row["speedup"] >= _NOTABLE]
+    faster = [row for row in timed if row["speedup"] >= NOTABLE_SPEEDUP]
     unchecked = sum(not row["own"] and not row["checked"] for row in faster)
     return (
         f"Gain over the baselines, on {len(timed):,} of {launches:,} launches: "
         f"{geometric_mean(row['speedup'] for row in timed):.2f}x (geometric mean).\n"
         f"One call of each takes {milliseconds(after)} ms in place of {milliseconds(before)} ms.\n"
-        f"At least {_NOTABLE - 1:.0%} faster: {len(faster):,}, "
+        f"At least {NOTABLE_SPEEDUP - 1:.0%} faster: {len(faster):,}, "
         f"of which {sum(not row['own'] for row in faster):,} with a wider config."
         + (f" Not checked, of those: {unchecked:,}." if unchecked else "")
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from statistics import median
 from typing import NamedTuple
 
+from tunebase._model.stages import NOTABLE_SPEEDUP
 from tunebase_server.analysis.winners.standing import ConfigSummary
 
 
@@ -34,7 +35,7 @@ def outside_configs(timings: Iterable[LaunchTiming], standings: Mapping[int, Con
 def wider_configs(
     timings: Iterable[LaunchTiming], allowed: Mapping[int, str], min_hosts: int
 ) -> dict[str, int]:
-    """For each launch, the checked config that gained most on the kernel's own, if any gained.
+    """For each launch, the checked config that gained most on the kernel's own, if any gained notably.
 
     `allowed` has the hashes of the configs that are not barred. Timings meet only within one final.
     """
@@ -51,12 +52,13 @@ def wider_configs(
         for each in final:
             if each.checked and each.config_id in allowed and not (each.is_own or each.is_baseline):
                 ratios[launch, each.config_id].append(ratio := each.latency_ms / min(own))
-                if ratio < 1:
+                if ratio * NOTABLE_SPEEDUP <= 1:
                     won_on[launch, each.config_id].add(each.host)
     ranked = sorted(
         (ratio, allowed[config], launch, config)
         for (launch, config), hosts in won_on.items()
         # An unknown host counts as one.
-        if (ratio := median(ratios[launch, config])) < 1 and max(len(hosts - {None}), 1) >= min_hosts
+        if (ratio := median(ratios[launch, config])) * NOTABLE_SPEEDUP <= 1
+        and max(len(hosts - {None}), 1) >= min_hosts
     )
     return {launch: config for _, _, launch, config in reversed(ranked)}

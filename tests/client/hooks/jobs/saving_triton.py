@@ -167,8 +167,8 @@ if device == "cuda":
         with torch.cuda.graph(torch.cuda.CUDAGraph()):
             unnamed[(1,)](total)
         assert not any(Path(f"{folder}-graph").iterdir())
-gc.disable()
-report["is_freed"] = launch_all()() is None
+launch_all()
+gc.disable()  # Only now: Triton's own compiling leaves cycles that hold the caller's tensors.
 with tunebase.capture(verbose=True):  # a second job
-    launch_all()
+    report["is_freed"] = launch_all()() is None
 print(json.dumps(report | {"swallowed": guard.swallowed}))

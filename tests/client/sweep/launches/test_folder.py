@@ -154,6 +154,6 @@ def test_on_a_gpu_only_the_planted_faults_are_wrong(specs, url, sweep, tmp_path)
     }
     hooked = [each for each in saved.results() if each not in results]
     assert set(map(problem, hooked)) <= set(map(problem, results))
-    assert all(each["compile_s"] for each in results if each["status"] == "ok" and not each["baseline"]), (
-        "compiled outside the pool"
-    )
+    # The program has compiled the kernel's own configs, so the pool cannot know how long those took.
+    wider = [each for each in results if each["status"] == "ok" and not each["facts"]["own"]]
+    assert [each["kernel"] for each in wider if not each["compile_s"]] == [], "compiled outside the pool"
