@@ -5,6 +5,7 @@ GPU, and its wall time; and a number that depends on the step's outputs.
 """
 
 import json
+import statistics
 import sys
 import time
 
@@ -98,11 +99,13 @@ def liger(tokens, device="cuda"):
 
 def wall_time_ms(step):
     torch.cuda.synchronize()
-    started = time.perf_counter()
-    for _ in range(PROFILED_STEPS):
+    times = []
+    for _ in range(10 * PROFILED_STEPS):
+        started = time.perf_counter()
         step()
-    torch.cuda.synchronize()
-    return (time.perf_counter() - started) * 1e3 / PROFILED_STEPS
+        torch.cuda.synchronize()
+        times.append((time.perf_counter() - started) * 1e3)
+    return statistics.median(times)
 
 
 def kernel_time_ms(step):

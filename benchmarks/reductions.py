@@ -284,7 +284,7 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="DIR", help="Work in this folder, and leave it.")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--held-out", choices=MODELS, default="gpt2", help="The model of the last stage.")
-    parser.add_argument("--per-model", type=int, default=10, help="The most reductions to sweep of each.")
+    parser.add_argument("--per-model", type=int, default=100, help="The most reductions to sweep of each.")
     parser.add_argument("--rule", default="best", help="As for `tunebase heuristic`.")
     parser.add_argument("--sweep-flag", action="append", default=[], help="For `tunebase sweep`; repeatable.")
     options = parser.parse_args()

@@ -41,13 +41,10 @@ def measure(folder, program, *flags):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def sweep(folder, program, seconds, flags):
-    """A budget holds for each launch, so they share the seconds."""
+def sweep(folder, program, flags):
     launches = folder / f"{program}-launches"
-    count = len(read_folder(launches))
-    budget = f"{seconds / count:.1f}s"
-    done = tunebase(folder, "sweep", launches, "--db", folder / f"{program}.db", "--budget", budget, *flags)
-    return {"launches": count, "budget": budget, "status": done.returncode}
+    done = tunebase(folder, "sweep", launches, "--db", folder / f"{program}.db", *flags)
+    return {"launches": len(read_folder(launches)), "status": done.returncode}
 
 
 def compare(own, wider):
@@ -69,7 +66,6 @@ def main():
     )
     parser.add_argument("program", choices=SIZES)
     parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES)
-    parser.add_argument("--sweep-s", type=int, default=25, help="Seconds of screening, for all launches.")
     parser.add_argument("--keep", type=Path, help="A folder for all that is made, to run in parts.")
     options, sweep_flags = parser.parse_known_args()
     program = options.program
@@ -80,7 +76,7 @@ def main():
         saving += [f"--save-plain={pattern}" for pattern in PLAIN_KERNELS[program]]
         stages = {
             "save": lambda: measure(folder, program, *saving),
-            "sweep": lambda: sweep(folder, program, options.sweep_s, sweep_flags),
+            "sweep": lambda: sweep(folder, program, sweep_flags),
             "own": lambda: measure(folder, program, "--reuse"),
             "wider": lambda: measure(folder, program, "--reuse", "--wider", "--verbose"),
         }
