@@ -1,0 +1,1 @@
+"""The tuning results of kernel libraries: PyTorch TunableOp, AITER and CUTLASS."""

@@ -1,0 +1,41 @@
+"""What the readers of AITER's and CUTLASS's tables share."""
+
+import math
+from collections.abc import Callable, Iterable
+
+from tunebase.formats.importing.entries import LogEntry
+from tunebase.formats.io.source import InputFile
+
+ParseNumber = Callable[[str], int | float | None]
+
+_WORDS = {"true": True, "false": False}
+
+
+def typed(text: str, parse: ParseNumber) -> bool | int | float | str:
+    """A cell as a truth value, a finite number or text. pandas writes whole numbers as 3.0 beside a gap."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    number = parse(text)
+    if isinstance(number, float):
+        return text if not math.isfinite(number) else int(number) if number.is_integer() else number
+    return text if number is None else number
+
+
+def is_left_to_column_flags(source: InputFile, entries: Iterable[LogEntry]) -> bool:
+    """Whether column flags were given and can do no harm: all rows are good timings of one run."""
+    if not source.flags.columns.latency:
+        return False
+    first = None
+    for search, result, *_ in entries:
+        first = first or search
+        if search is not first or result is None or result.status != "ok":
+            return False
+    return True
+
+
+def note_unused_column_flags(source: InputFile) -> None:
+    if source.flags.columns.latency:
+        source.report.note(
+            f"{source.label}: the column flags are not used, since they would hide its failures or pool its "
+            "GPUs. --from csv forces them."
+        )
