@@ -3,6 +3,7 @@
 import json
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 from contextlib import closing
@@ -12,6 +13,7 @@ import pytest
 from released import samples
 from released.surface import ROOT
 from support.commands import output_of
+from support.importing import import_into, written
 from support.records import new_run
 from support.server import Server
 
@@ -104,6 +106,18 @@ def test_it_imports_lists_and_exports(old_command, server, tmp_path):
     assert "BLOCK=64" in old_command("best")
     (winner,) = json.loads(old_command("export", "--to", "bundle"))["winners"]
     assert (winner["key"], winner["config"], winner["latency_ms"]) == ({"M": 512}, {"BLOCK": 64}, 0.25)
+
+
+def test_its_moe_files_are_not_imported_twice(old_command, server, tmp_path):
+    for folder in ("vllm", "triton_3_4_0"):
+        written(
+            tmp_path / "moe" / folder / f"E=8,N={len(folder)},device_name=A100.json",
+            {"1": {"BLOCK_SIZE_M": 16}},
+        )
+    old_command("import", tmp_path / "moe")
+    shutil.copytree(tmp_path / "moe/triton_3_4_0", tmp_path / "moe/triton_3_1_0")
+    report = import_into(server, tmp_path / "moe")
+    assert (report.stored, report.already_there, report.faults) == (1, 2, 0)
 
 
 def test_it_captures_a_search_and_reuses_the_winner(old_command):

@@ -1,1 +1,1 @@
-"""The config files of inference servers, such as vLLM."""
+"""The config files of inference servers: vLLM, SGLang and LightLLM."""

@@ -2,54 +2,65 @@
 
 import re
 from collections.abc import Iterator
+from uuid import UUID
 
-from tunebase._model.records import Device, JsonObject, Result
-from tunebase._tuners.triton_text import parse_value
+from tunebase._model.records import JsonObject
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
+from tunebase.formats.importing.run_ids import RunIdAssigner
 from tunebase.formats.io.source import InputFile
+from tunebase.formats.io.text import FormatError
+from tunebase.formats.serving.file_names import MOE_NAME
+from tunebase.formats.serving.reading import (
+    identified_by_version,
+    maps_sizes_to_configs,
+    named_layer,
+    winners_of,
+)
 
 KERNEL = "fused_moe"
 
 _FIRST_CONFIG = re.compile(r'\s*\{[^{}]*"\d+"\s*:\s*\{[^{}]*"BLOCK_SIZE_M"')
-# A block shape has a comma of its own.
-_NEXT_SELECTOR = re.compile(r",(?=\w+=)")
-_TRITON_FOLDER = re.compile(r"triton_(\d+(?:_\d+)+)")
 
 
 def detect(source: InputFile) -> bool:
-    return _FIRST_CONFIG.match(source.head) is not None
+    if MOE_NAME.match(source.name):
+        return maps_sizes_to_configs(source)
+    # A renamed file of any of these kinds is claimed too, so that `read` can say what it lacks.
+    return "=" not in source.name and _FIRST_CONFIG.match(source.head) is not None
 
 
 def read(source: InputFile) -> Iterator[LogEntry]:
-    shape = _selectors(source.name)
-    device = str(shape.pop("device_name", "")).replace("_", " ")
-    # Without its name, a file says nothing of the layer that it is for.
-    search = LoggedSearch(
-        default_kernel=KERNEL if shape else None, device=Device(name=device) if device else None
-    )
-    if source.path and (folder := _TRITON_FOLDER.fullmatch(source.path.absolute().parent.name)):
-        search.versions = {"triton": folder[1].replace("_", ".")}
-    results = []
-    for item in source.json_items():
-        tokens = str(item.path[0])
-        if tokens == "triton_version":
-            search.versions = {"triton": str(item.value)}
-        elif tokens.isdecimal() and isinstance(item.value, dict):
-            key = shape | {"M": int(tokens)}
-            result = Result(seq=int(tokens), kernel="", key=key, config=item.value, status="selected")
-            results.append((result, item.number))
-        else:
-            source.bad(item, f"{tokens[:40]!r} is not a token count with a config")
-    # In order of token count, so that a copy with its members sorted is known as the same file.
-    for result, line in sorted(results, key=lambda pair: pair[0].seq):
-        yield LogEntry(search, result, line)
+    layer = named_layer(source) if MOE_NAME.match(source.name) else {}
+    if not layer and not source.flags.kernel:
+        raise FormatError(
+            "the MoE and GEMM configs of vLLM, SGLang and LightLLM look alike, and only a file's name tells "
+            "its kernel, layer and GPU. Give it back its name, or pass --kernel, --key and --device"
+        )
+    search = LoggedSearch(default_kernel=KERNEL)
+    entries = winners_of(source, layer, search)
+    if (layer and not search.versions) or _is_stored_by_rows_alone(source, layer, entries):
+        yield from entries
+    elif layer:
+        yield from identified_by_version(entries)
+    else:
+        # Two renamed files may be equal, and yet for different layers.
+        stand_in = source.flags.key or ({"file": source.name} if source.name else {})
+        for entry in entries:
+            assert entry.result is not None
+            entry.result.key = stand_in | entry.result.key
+        yield from identified_by_version(entries)
 
 
-def _selectors(file_name: str) -> JsonObject:
-    """What `E=8,N=3584,device_name=NVIDIA_H200,block_shape=[128, 128]_down.json` says."""
-    stem = re.sub(r"\.json$", "", file_name, flags=re.IGNORECASE)
-    if not stem.startswith("E="):
-        return {}
-    pairs = (pair.partition("=") for pair in _NEXT_SELECTOR.split(stem.removesuffix("_down")))
-    selectors = {name: parse_value(value) for name, _, value in pairs}
-    return selectors | {"down": True} if stem.endswith("_down") else selectors
+def _is_stored_by_rows_alone(source: InputFile, layer: JsonObject, entries: list[LogEntry]) -> bool:
+    """Earlier releases left the Triton version and the flags out of a run's id. Find such a run."""
+    if not entries:
+        return False
+    versions = entries[0].search.versions or {}
+    sizes = (source.flags.key | layer).items()
+    filters = {f"key.{name}": str(value) for name, value in sizes if type(value) is int}
+    stored = {
+        UUID(run["run_id"]): run["facts"] or {}
+        for run in source.stored_runs(filters or {"kernel": str(source.flags.kernel)})
+        if versions.items() <= (run["versions"] or {}).items()
+    }
+    return bool(stored) and RunIdAssigner(lambda _: stored).identify(entries).stored_facts is not None
