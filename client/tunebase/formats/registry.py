@@ -22,6 +22,8 @@ READABLE = {
     "kernel-tuner": "kernel_tuner.cache",
     "t4": "kernel_tuner.t4",
     "dejavu": "triton.dejavu",
+    "lightllm": "serving.lightllm",
+    "vllm-gemm": "serving.gemm_configs",
     "vllm-moe": "serving.moe_configs",
     "tunableop": "libraries.tunableop",
     "aiter": "libraries.aiter",
@@ -47,6 +49,9 @@ WRITABLE = {
     "bundle": "bundle",
     "inductor-table": "inductor.lookup_table",
     "vllm-moe": "serving.moe_export",
+    "sglang-moe": "serving.sglang_moe_export",
+    "vllm-gemm": "serving.gemm_export",
+    "sglang-gemm": "serving.sglang_gemm_export",
 }
 
 
