@@ -57,7 +57,9 @@ def read(source: InputFile) -> Iterator[LogEntry]:
 def _is_header(names: Sequence[str]) -> bool:
     has = set(names)
     is_aiter = not has.isdisjoint(_GPU) or any(has >= old for old in _OLD_HEADERS)
-    return is_aiter and not has.isdisjoint(_TIMES) and any(map(_is_config, names))
+    # People write MoE files with no times, to choose kernels by hand.
+    is_tuned = not has.isdisjoint(_TIMES) or has >= {*_MOE, "kernelname1"}
+    return is_aiter and is_tuned and any(map(_is_config, names))
 
 
 def _lists_shapes(names: Sequence[str]) -> bool:
@@ -68,8 +70,8 @@ def _lists_shapes(names: Sequence[str]) -> bool:
 def _entries(source: InputFile, searches: dict[str, LoggedSearch], rows: Counter[str]) -> Iterator[LogEntry]:
     """`rows` says how many rows each problem has."""
     header = source.header(_is_header)
-    time = "us" if header is None or "us" in map(folded, header.names) else "total_us"
-    for row in source.rows(_is_header, time):
+    names = [folded(name) for name in header.names] if header else []
+    for row in source.rows(_is_header, _time_column(names)):
         with source.guard(row):
             device = _device(row)
             gpu = device.name or "" if device else ""
@@ -81,6 +83,10 @@ def _entries(source: InputFile, searches: dict[str, LoggedSearch], rows: Counter
             if rows[_problem(searches[gpu], result)] > 1:
                 _check_error_ratio(row, result)
             yield LogEntry(searches[gpu], result, row.number, result.seq)
+
+
+def _time_column(names: Sequence[str]) -> str:
+    return next((name for name in _TIMES if name in names), "us")
 
 
 def _problem(search: LoggedSearch, result: Result[JsonObject]) -> str:
@@ -113,7 +119,7 @@ def _result(row: CsvRow, gpu: str) -> Result[JsonObject]:
     key: JsonObject = {}
     config: JsonObject = {}
     facts: JsonObject = {}
-    time = next(name for name in _TIMES if name in row.names)
+    time = _time_column(row.names)
     # Where a column goes that is not known by its name.
     by_place = key
     for title, name, text in zip(row.header, row.names, row.fitted(), strict=True):

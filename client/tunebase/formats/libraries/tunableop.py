@@ -18,7 +18,7 @@ TUNER = "tunableop"
 # The run's fact with the file's validators, as pairs of name and value.
 VALIDATORS = "validators"
 
-_OWN_LINE = re.compile(r'\s*"?(?:Validator"?([,;\t])\s*"?[A-Z_]+|\w+TunableOp_\w+"?([,;\t])\s*"?\w+)')
+_OWN_LINE = re.compile(r'\s*"?(?:Validator"?([,;\t])\s*"?[A-Z_]+|\w+TunableOp_[\w:<>]+"?([,;\t])\s*"?\w+)')
 _MOST_TITLE_LINES = 10
 _TIME = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf", re.I | re.A)
 # PYTORCH_TUNABLEOP_BLAS_LOG=1 ends each line with this and a description of the call.
@@ -82,16 +82,22 @@ def _cells(text: str) -> list[str]:
 
 
 def _search(validators: dict[str, str], given_device: str | None) -> LoggedSearch:
-    arch = validators.get("GCN_ARCH_NAME")
-    # Several models share an architecture, so it stands for the model only if --device names none.
-    name = arch.partition(":")[0] if arch and not given_device else None
     return LoggedSearch(
         tuner=TUNER,
-        device=Device(name=name, arch=arch) if arch else None,
+        device=_device(validators, given_device),
         versions=_versions(validators) or None,
         timing=Timing(statistic="mean"),
         facts={VALIDATORS: [list(pair) for pair in validators.items()]},
     )
+
+
+def _device(validators: dict[str, str], given: str | None) -> Device | None:
+    if cuda := re.fullmatch(r"(\d+)\.(\d+):(.+)", validators.get("CUDA_DEVICE", "")):
+        return Device(name=cuda[3], arch=f"sm_{cuda[1]}{cuda[2]}")
+    if arch := validators.get("GCN_ARCH_NAME"):
+        # Several models share an architecture, so it stands for the model only if --device names none.
+        return Device(name=None if given else arch.partition(":")[0], arch=arch)
+    return None
 
 
 def _versions(validators: dict[str, str]) -> dict[str, str | None]:

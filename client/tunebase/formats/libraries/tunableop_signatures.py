@@ -4,7 +4,7 @@ import re
 
 from tunebase._model.records import JsonObject
 
-OP = re.compile(r"([A-Za-z\d]+TunableOp)_(\w+)_([NT]{2})", re.A)
+OP = re.compile(r"([A-Za-z\d]+TunableOp)_([\w:<>]+)_([NT]{2})", re.A)
 
 _SIZE = r"0|[1-9]\d*"
 _PROBLEM = re.compile(

@@ -48,6 +48,8 @@ def test_moe_stages_are_facts(tmp_path):
     assert result["key"] == {"token": 4, "model_dim": 512, "inter_dim": 256, "use_g1u1": 1}
     assert result["config"] == {"block_m": 32, "kernelName1": "first", "run_1stage": 0}
     assert (result["latency_ms"], result["facts"]) == (0.0205, {"us1": 10.5, "err1": "0.3%"})
+    by_hand = written(tmp_path / "by_hand.csv", text.replace(",us,", ",").replace(",20.5,", ","))
+    assert outcomes(read_file(by_hand)) == [("selected", None)]
 
 
 def test_untuned_shapes_are_refused(tmp_path):

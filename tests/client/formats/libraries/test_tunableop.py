@@ -18,7 +18,7 @@ ROWS = [
     "GemmStridedBatchedTunableOp_float_NN,nn_8_4_2_B_6_ld_8_2_8,Default,1.5e-05",
     "ScaledGemmTunableOp_Float8_e5m2_Float8_e5m2_Half_TN,tn_1_2_3_ld_3_3_1_rw_1_bias_None,Gemm_Hipblaslt_7,2.5",
     "GemmTunableOp_float_NT,nt_5_6_7,1204",
-    "GemmTunableOp_float_NT,of-a-new-form,Default,0.5",
+    "GemmTunableOp_c10::complex<float>_NT,of-a-new-form,Default,0.5",
 ]
 
 
@@ -50,6 +50,8 @@ def test_signatures_become_keys_and_validators_the_environment(tmp_path):
     assert search.device.name == "gfx90a"
     assert search.versions == {"torch": "2.8.1", "rocm": "6.4", "rocblas": "4.4.0.abc"}
     assert read_file(file_of(tmp_path / "cuda.csv", VALIDATORS[0], ROWS[0])).searches[0].device is None
+    named = file_of(tmp_path / "named.csv", VALIDATORS[0], "Validator,CUDA_DEVICE,8.0:NVIDIA A30", ROWS[0])
+    assert read_file(named).searches[0].device.name == "NVIDIA A30"
 
 
 def test_mangled_lines_are_reported_and_other_files_refused(tmp_path):
