@@ -33,7 +33,9 @@ _is_config = re.compile(
 ).fullmatch
 _is_fact = re.compile(r"us\d|us_\w+|err\w*|tflops|bw|_.*|unnamed:.*").fullmatch
 # A merge of files puts the columns that one of them lacked at the end.
-_is_key = re.compile(r"\w*dtype\w*|bias|scaleab|bpreshuffle").fullmatch
+_is_key = re.compile(
+    r"[bmnk]|token|\w+_dim|expert|topk|\w+_type|\w*dtype\w*|use_\w+|doweight_stage1|bias|scaleab|bpreshuffle"
+).fullmatch
 # Files for one model have its name before or after this.
 _OP_IN_NAME = re.compile(r"(?:\w*_)?((?:a\d+w\d+|bf16)\w*?)_tuned(_(?:batched_)?(?:gemm|bmm|conv\dd))")
 

@@ -24,7 +24,7 @@ _is_config = re.compile(
     r"(split_k|cta|cluster|warps|inst|stagger|raster|swizzle)_\w+|stages|op_class|use_pdl"
     r"|iterator_algorithm|eq_gemm_provider|enable_sm90_mixed_dtype_shuffle_test"
 ).fullmatch
-_is_fact = re.compile(r"m(in|ax)_cc|bytes|flops|flops/byte|gb/s|gflops|runtime_\d+").fullmatch
+_is_fact = re.compile(r"m(in|ax)_cc|bytes|flops|flops/byte").fullmatch
 
 
 def detect(source: InputFile) -> bool:
@@ -49,6 +49,11 @@ def _entries(source: InputFile) -> Iterator[LogEntry]:
     for row in _console_rows(source) if is_console else source.rows(_is_header, "runtime"):
         with source.guard(row):
             start = row.names.index("problem")
+            if row.names[start : start + len(_OWN_COLUMNS)] != _OWN_COLUMNS or "runtime" in row.names[:start]:
+                raise FormatError(
+                    "its columns were moved, so tags and arguments cannot be told apart. "
+                    "Import the file as the CUTLASS profiler wrote it"
+                )
             result = _result(row, start)
             tags = {name: text for name, text in zip(row.header[:start], row.values, strict=False) if name}
             if (label := canonical_json(tags)) not in searches:
@@ -90,9 +95,10 @@ def _result(row: CsvRow, start: int) -> Result[JsonObject]:
     key: JsonObject = {}
     config: JsonObject = {"operation": row["operation"]}
     facts: JsonObject = {}
+    measured = row.names[row.names.index("runtime") :]
     for title, name, text in list(zip(row.header, row.names, row.fitted(), strict=True))[start:]:
         if text and name not in (*_OWN_COLUMNS, "runtime"):
-            part = config if _is_config(name) else facts if _is_fact(name) else key
+            part = config if _is_config(name) else facts if _is_fact(name) or name in measured else key
             part[title] = typed(text, row.numbers.parse)
     if not (row["provider"] and row["operationkind"]):
         raise ValueError("Provider or OperationKind is empty")

@@ -115,6 +115,8 @@ def _result(cells: list[str], revision: str) -> Result[JsonObject]:
     if len(cells) not in (3, 4) or not OP.fullmatch(cells[0]) or not all(cells):
         raise ValueError("a result is OP,PROBLEM,SOLUTION and perhaps a time with a decimal point")
     op, signature, solution, time = [*cells, "0"][:4]
+    if "." in solution and _TIME.fullmatch(solution):
+        raise ValueError("a cell is missing: the time stands where the solution should")
     if not _TIME.fullmatch(time):
         raise ValueError(f"the time is not a number of milliseconds: {time[:80]!r}")
     kernel, key = problem_of(op, signature)

@@ -42,6 +42,12 @@ def test_another_provider_is_one_config_of_the_same_problem(tmp_path):
     assert other["config"] == {"provider": "cuBLAS"}
 
 
+def test_moved_columns_are_refused(tmp_path):
+    moved = GEMM.replace("Problem,Provider", "Provider,Problem") + row().replace("1,CUTLASS", "CUTLASS,1")
+    with pytest.raises(TunebaseError, match="columns were moved"):
+        read_file(written(tmp_path / "a.csv", moved))
+
+
 def test_tags_keep_rows_apart(tmp_path):
     read = read_file(written(tmp_path / "a.csv", f"gpu,{GEMM}a100,{row()}h100,{row()}"))
     assert [search.tags for search in read.searches] == [{"gpu": "a100"}, {"gpu": "h100"}]

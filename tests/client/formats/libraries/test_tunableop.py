@@ -55,9 +55,11 @@ def test_signatures_become_keys_and_validators_the_environment(tmp_path):
 
 
 def test_mangled_lines_are_reported_and_other_files_refused(tmp_path):
-    text = "\n".join([*VALIDATORS, ROWS[0], ROWS[4].replace("0.5", "0,5"), ROWS[2][:-6]])
+    text = "\n".join(
+        [*VALIDATORS, ROWS[0], ROWS[4].replace("0.5", "0,5"), ROWS[4].replace("Default,", ""), ROWS[2][:-6]]
+    )
     read = read_file(written(tmp_path / "cut.csv", text))
-    assert (outcomes(read), len(read.faults), sum(read.skipped.values())) == ([("ok", 0.0125)], 1, 1)
+    assert (outcomes(read), len(read.faults), sum(read.skipped.values())) == ([("ok", 0.0125)], 2, 1)
     with pytest.raises(TunebaseError, match="has not tuned"):
         read_file(file_of(tmp_path / "untuned.csv", "GemmTunableOp_float_NT,nt_5_6_7"))
     with pytest.raises(TunebaseError, match="commas"):
