@@ -120,6 +120,20 @@ def test_its_moe_files_are_not_imported_twice(old_command, server, tmp_path):
     assert (report.stored, report.already_there, report.faults) == (1, 2, 0)
 
 
+def test_a_table_that_it_imported_gains_only_the_rows_that_it_missed(old_command, server, tmp_path):
+    table = tmp_path / "timings.csv"
+    table.write_text(
+        "kernel,key.M,key.N,config.B,status,latency_ms\naverage,8,,1,ok,0.015\n"
+        "modèle,8,4,1,ok,0.014\nmodèle,8,4,2,ok,0.013\nmodèle,8,4,3,ok,0.012\nmodèle,8,4,4,ok,0.01",
+        encoding="cp1252",
+    )
+    old_command("import", table)
+    assert len(server.items("results")) == 3
+    output_of("import", table, "--url", server.url)
+    stored = sorted((each["latency_ms"], each["kernel"]) for each in server.items("results"))
+    assert stored == [*((ms, "modèle") for ms in (0.01, 0.012, 0.013, 0.014)), (0.015, "average")]
+
+
 def test_it_captures_a_search_and_reuses_the_winner(old_command):
     assert old_command("run", *samples.tune(3, 1, 2)) == "32\n"
     assert old_command("run", "--reuse", *samples.tune(3, 2, 1)) == "32\n"

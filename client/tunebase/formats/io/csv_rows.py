@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import NamedTuple
 
 from tunebase.formats.io.numbers import NumberFormat
@@ -22,7 +22,11 @@ from tunebase.formats.io.text import (
 # Given the folded names of a row's cells, says whether that row is a header.
 IsHeader = Callable[[Sequence[str]], bool]
 
-_TOTALS = ("total", "totals", "subtotal", "grand total", "average")
+# Earlier releases gave no index to a row that may be a spreadsheet's totals. Such rows count from here, so
+# that all others keep their `seq`.
+FIRST_INDEX_APART = 2**30
+
+_TOTALS = re.compile(r"(?:(?i:totals?|subtotal|grand total|average)|Sum|Mean):*")
 _MOST_TITLE_LINES = 50
 _SNIFFED_CHARS = 500
 _SAMPLED_ROWS = 1000
@@ -68,11 +72,11 @@ class CsvRow:
 
     def fitted(self) -> list[str]:
         """A cell for each name. Raises ValueError if the row does not fit its header."""
-        count = len(self.names)
-        if len(self.values) < count or any(self.values[count:]):
-            hint = " (a decimal comma needs quotes, or semicolons between cells)" * (len(self.values) > count)
-            raise ValueError(f"{len(self.values)} cells under a header of {count}{hint}")
-        return self.values[:count]
+        width = len(self.names)
+        if len(self.values) < width or any(self.values[width:]):
+            hint = " (a decimal comma needs quotes, or semicolons between cells)" * (len(self.values) > width)
+            raise ValueError(f"{len(self.values)} cells under a header of {width}{hint}")
+        return self.values[:width]
 
     def __getitem__(self, name: str) -> str:
         return self.cells[name]
@@ -122,7 +126,6 @@ def rows_of(
     is_header: IsHeader,
     latency: str,
     on_bad: Callable[[TextLine, str], None],
-    on_skip: Callable[[str], None],
     *,
     verbatim: bool,
 ) -> Iterator[CsvRow]:
@@ -132,10 +135,9 @@ def rows_of(
     records = _records(lines, first.delimiter, verbatim)
     header, names = first.names, _folded_names(first.names, first.number)
     sample = list(islice(records, _SAMPLED_ROWS))
-    latencies = (dict(zip(names, cells or (), strict=False)).get(folded(latency), "") for _, cells in sample)
-    numbers = NumberFormat(latencies, first.delimiter)
-    index = -1
-    last_cells: deque[str] = deque(maxlen=8)
+    sampled = [dict(zip(names, cells or (), strict=False)) for _, cells in sample]
+    numbers = NumberFormat((row.get(folded(latency), "") for row in sampled), first.delimiter, sampled)
+    indices, indices_apart = count(), count(FIRST_INDEX_APART)
     for line, cells in chain(sample, records):
         values = cells or [] if verbatim else [cell.strip() for cell in cells or ()]
         if cells is not None and (not any(values) or (not verbatim and _is_comment(values))):
@@ -144,27 +146,18 @@ def rows_of(
             header = _column_names(values)
             names = _folded_names(header, line.number)
             continue
-        if not verbatim and _is_a_total(values):
-            on_skip("a spreadsheet's total or average")
-            continue
-        index += 1
+        is_apart = not verbatim and "" in values[1:-1] and _TOTALS.fullmatch(values[0])
+        index = next(indices_apart if is_apart else indices)
         if cells is None:
             on_bad(line, "a quoted cell is not closed")
-        elif line.may_be_cut and _looks_cut(values[-1], last_cells):
-            on_bad(line, "its last cell is cut short")
+        elif is_apart and not any(cell[:1].isalpha() for cell in values[1:]):
+            on_bad(line, f"{values[0]} may be a row of totals. Delete it, or give it a status")
         else:
-            last_cells.append(values[-1])
             yield CsvRow(line.number, index, header, names, values, numbers, line.may_be_cut)
 
 
 def _is_comment(values: list[str]) -> bool:
     return values[0].startswith(("# ", "```")) or (values[0].startswith("#") and not any(values[1:]))
-
-
-def _is_a_total(values: list[str]) -> bool:
-    """Whether this is a spreadsheet's row of totals. In lower case, `sum` and `mean` are kernels."""
-    label = values[0].rstrip(":") if values else ""
-    return (label.lower() in _TOTALS or label in ("Sum", "Mean")) and "" in values[1:-1]
 
 
 def _without_decoration(raw: str, header: CsvHeader) -> str:
@@ -218,13 +211,3 @@ def _records(
             # The strict reader also refuses a space after a closing quote, which is harmless.
             is_padded = raw.count('"') % 2 == 0 and re.search(rf'"[ \t]+(?:[{delimiter}]|\r?$)', raw)
             yield cleaned(number, raw), _split(raw, delimiter) if is_padded else None
-
-
-def _looks_cut(cell: str, above: Sequence[str]) -> bool:
-    """Whether the file's last cell lacks decimals that all the cells above it have."""
-    shapes = [re.fullmatch(r"\d+[.,](\d{3,})", other) for other in above if other != "inf"]
-    places = {len(shape[1]) if shape else 0 for shape in shapes}
-    if len(places) != 1 or places == {0}:
-        return False
-    own = re.fullmatch(r"\d*[.,]?(\d*)", cell)
-    return own is not None and bool(cell) and len(own[1]) < min(places) and (len(shapes) > 2 or 6 in places)

@@ -4,19 +4,21 @@ import json
 from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from typing import Any
 
 from tunebase._model.records import JsonObject
+from tunebase._model.storable import storable_text
 from tunebase.formats.io.csv_rows import CsvHeader, CsvRow, IsHeader, find_header, rows_of
 from tunebase.formats.io.flags import ImportFlags
 from tunebase.formats.io.json_items import JsonItem, JsonWalker, TruncatedJsonError
 from tunebase.formats.io.report import ImportReport
-from tunebase.formats.io.text import LONGEST_LINE, FormatError, TextLine, cleaned, open_text
+from tunebase.formats.io.text import LONGEST_LINE, FormatError, TextLine, cleaned, is_garbled, open_text
 
 CUT_OFF = "cut off at the end of its file"
 
+_GARBLED = "the file mixes encodings: it was read as {}, which this line is not. Save it as UTF-8"
 _HEAD_CHARS = 2**16
 _PIECE_CHARS = 2**20
 # The exceptions that mean that a row has the wrong shape.
@@ -58,6 +60,7 @@ class InputFile:
         self.memo = memo
         self.stored_runs: Callable[[dict[str, str]], Iterable[JsonObject]] = lambda filters: ()
         self._file = file
+        self._is_quiet = False
 
     @property
     def name(self) -> str:
@@ -77,7 +80,7 @@ class InputFile:
         quiet = InputFile(
             self._file, self.flags, ImportReport(lambda _: None), self.memo, is_stream=not self.path
         )
-        quiet.label = self.label
+        quiet.label, quiet._is_quiet = self.label, True
         return quiet
 
     def bad(self, record: InputRecord, message: str) -> None:
@@ -136,15 +139,15 @@ class InputFile:
         """
         if (header := self.header(is_header)) is None:
             raise FormatError("it does not have this format's header")
-        return rows_of(self._raw_lines(), header, is_header, latency, self.bad, self.skip, verbatim=verbatim)
+        return rows_of(self._raw_lines(strict=True), header, is_header, latency, self.bad, verbatim=verbatim)
 
     def json_lines(self) -> Iterator[JsonItem]:
         """Each line's object. `path[0]` is its index among the records, not counting empty lines."""
         index = 0
-        for line in self.lines():
+        for line in starmap(cleaned, self._raw_lines(strict=True)):
             text = line.text.strip()
             is_title = index == 0 and not text.startswith("{") and not text.endswith("}")
-            if not text or is_title or text.startswith(("#", "//", "```")):
+            if not text or is_title or text.startswith(("#", "//")):
                 continue
             index += 1
             try:
@@ -189,32 +192,39 @@ class InputFile:
                     raise
         return lines
 
-    def _pieces(self, limit: int) -> Generator[tuple[int, str], None, None]:
-        """Numbered lines with their ends. One that is longer than the limit comes in several pieces."""
+    def _pieces(self, limit: int, *, strict: bool = False) -> Generator[tuple[int, str], None, None]:
+        """Numbered lines with their ends. One that is longer than the limit comes in several pieces.
+
+        `strict` is for data, where a garbled letter would be stored. A console's log may hold any bytes.
+        """
         number = 1
         with open_text(self._file) as text:
             while piece := text.readline(limit):
                 if number == 1 and "\0" in piece[:64]:
                     raise FormatError("it is not text. Unpack an archive, and save a workbook as CSV")
+                if not piece.isascii() and is_garbled(piece, text.encoding):
+                    if strict and not self._is_quiet:
+                        raise FormatError(_GARBLED.format(text.encoding), number)
+                    piece = storable_text(piece).removeprefix("ï»¿")  # UTF-8's byte-order mark
                 yield number, piece
                 number += piece.endswith(("\n", "\r"))
 
-    def _raw_lines(self) -> Generator[tuple[int, str], None, None]:
+    def _raw_lines(self, *, strict: bool = False) -> Generator[tuple[int, str], None, None]:
         too_long = 0
         try:
-            for number, raw in self._pieces(LONGEST_LINE):
+            for number, raw in self._pieces(LONGEST_LINE, strict=strict):
                 if number != too_long and len(raw) == LONGEST_LINE:
                     too_long = number
                     self.report.bad_row(self.label, number, "the line is longer than 16 MiB")
                 if number != too_long:
                     yield number, raw
-        except FormatError as error:  # Damaged gzip data: the lines before it are good.
-            self.report.fault(self.label, None, str(error))
+        except FormatError as error:  # The lines before it are good.
+            self.report.fault(self.label, error.line, str(error))
 
     def _clean_pieces(self) -> Iterator[str]:
         previous = 0
         try:
-            for number, raw in self._pieces(_PIECE_CHARS):
+            for number, raw in self._pieces(_PIECE_CHARS, strict=True):
                 if number == previous:
                     yield raw
                 else:
@@ -222,7 +232,7 @@ class InputFile:
                     yield line.text if line.may_be_cut else f"{line.text}\n"
                 previous = number
         except FormatError as error:
-            self.report.fault(self.label, None, str(error))
+            self.report.fault(self.label, error.line, str(error))
 
 
 def described(error: BaseException) -> str:

@@ -1,20 +1,24 @@
 """Decodes a file, and strips colour codes, timestamps and ranks from its lines."""
 
-import codecs
 import gzip
 import io
-import json
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TextIO, cast
+
+import chardet
 
 from tunebase._model.errors import TunebaseError
 
 LONGEST_LINE = 16 * 2**20
 
+_ENCODINGS = ["ascii", "cp1252", "utf-8", "utf-8-sig"]
+_ENCODINGS += [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
+_SAMPLE_BYTES = 4 * 2**20
+_CODE_FENCE = re.compile(r"\s*(?:```+|~~~+)[\w-]*\s*")
 _COLOUR = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])")
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| UTC)?"
 _TIME = rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T _]|\d\d[-/]\d\d(?:/\d{{4}})? |[A-Z][a-z]{{2}} [ \d]?\d )?{_CLOCK}"
@@ -69,7 +73,9 @@ def split_prefix(text: str) -> tuple[str, str]:
 def cleaned(number: int, raw: str) -> TextLine:
     # Files that were joined have a byte-order mark in the middle.
     prefix, text = split_prefix(without_colours(raw.rstrip("\r\n")).lstrip("\ufeff"))
-    return TextLine(number, text, prefix, not raw.endswith(("\n", "\r")))
+    return TextLine(
+        number, "" if _CODE_FENCE.fullmatch(text) else text, prefix, not raw.endswith(("\n", "\r"))
+    )
 
 
 @contextmanager
@@ -77,9 +83,16 @@ def open_text(path: Path) -> Iterator[TextIO]:
     """Open a file that may be gzipped, with its line ends as they are."""
     try:
         with path.open("rb") as raw, gzip.open(raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw as file:
-            encoding = json.detect_encoding(file.read(4))  # UTF-8, UTF-16 or UTF-32, with or without a mark
+            detector = chardet.UniversalDetector(
+                max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
+            )
+            with suppress(EOFError, gzip.BadGzipFile, zlib.error):  # Reported when reading gets that far.
+                while not detector.done and (block := file.read1()):
+                    detector.feed(block)
             file.seek(0)
-            errors = "tunebase-cp1252" if encoding.startswith("utf-8") else "replace"
+            # chardet names no encoding for a log that is full of colour codes.
+            encoding = (detector.close()["encoding"] or "ascii").replace("ascii", "utf-8")
+            errors = "replace" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
             with io.TextIOWrapper(cast(BinaryIO, file), encoding, errors, newline="") as text:
                 yield text
     except EOFError:
@@ -88,10 +101,8 @@ def open_text(path: Path) -> Iterator[TextIO]:
         raise FormatError(f"the gzip data is damaged ({error})") from None
 
 
-def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    """Read bytes that are not UTF-8 as Windows-1252. A file that was edited by hand can hold both."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("tunebase-cp1252", _as_cp1252)
+def is_garbled(text: str, encoding: str) -> bool:
+    """Whether it holds bytes that its file's encoding does not have, or UTF-8 in a Windows-1252 file."""
+    if re.search("[\udc80-\udcff]", text):
+        return True
+    return encoding == "cp1252" and not text.encode(encoding).decode(errors="ignore").isascii()

@@ -12,7 +12,7 @@ from tunebase._model.storable import storable
 from tunebase.formats.importing.entries import LogEntry
 from tunebase.formats.io.csv_rows import folded
 from tunebase.formats.io.flags import ColumnFlags
-from tunebase.formats.io.numbers import NumberFormat
+from tunebase.formats.io.numbers import NumberFormat, narrowed
 from tunebase.formats.io.source import InputFile
 from tunebase.formats.table.reading import (
     ABSENT,
@@ -25,6 +25,7 @@ from tunebase.formats.table.reading import (
 )
 
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
+_IDENTIFYING = ("key", "config", "specialization")
 _NO_NUMBER = ("na", "n/a", "#n/a", "-", "null", "none")
 
 
@@ -48,8 +49,8 @@ def read(source: InputFile) -> Iterator[LogEntry]:
         roles = roles_of(row.header, columns)
         with source.guard(row):
             values = [
-                _value(cell, role, row.numbers, columns) if cell else ABSENT
-                for cell, role in zip(row.fitted(), roles, strict=True)
+                _value(cell, name, role, row.numbers, columns) if cell else ABSENT
+                for cell, name, role in zip(row.fitted(), row.names, roles, strict=True)
             ]
             yield table.entry(row.header, values, row.index, row.number)
 
@@ -58,8 +59,8 @@ def _has_exported_header(source: InputFile, names: tuple[str, ...]) -> bool:
     return source.first_raw_line().rstrip("\r\n") == ",".join(names)
 
 
-def _value(cell: str, role: ColumnRole, numbers: NumberFormat, columns: ColumnFlags) -> Any:
-    if role.kind is str:
+def _value(cell: str, name: str, role: ColumnRole, numbers: NumberFormat, columns: ColumnFlags) -> Any:
+    if role.kind is str or (role.group in _IDENTIFYING and numbers.is_list(name, cell)):
         return unguarded(cell)
     if role.group == "result" and role.member == "latency_ms":
         cell = without_unit(cell, columns)
@@ -81,7 +82,7 @@ def _parsed(cell: str, numbers: NumberFormat) -> Any:
             return json.loads(cell)
     if cell[0] in "[{(":
         with suppress(ValueError, SyntaxError, TypeError, MemoryError):
-            return storable(ast.literal_eval(cell))
+            return storable(ast.literal_eval(narrowed(cell)))
     if cell[0].isalpha():
         return _WORDS.get(cell.lower(), cell)
     number = numbers.parse(cell)

@@ -11,11 +11,11 @@ from tunebase.formats.io.csv_rows import folded
 from tunebase.formats.io.json_items import JsonItem
 from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
-from tunebase.formats.table.reading import TableReader, check_columns, flattened, is_table
+from tunebase.formats.table.reading import TableReader, check_columns, flattened, is_table, roles_of
 
 _ROWS_SEARCHED = 100
 _ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
-_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", re.A)
+_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?")
 
 
 def detect(source: InputFile) -> bool:
@@ -35,7 +35,10 @@ def read(source: InputFile) -> Iterator[LogEntry]:
             members = flattened(item.value)
             values = list(members.values())
             if isinstance(members.get(latency), str):  # It was made from CSV, with every number as text.
-                values = list(map(_unquoted, values))
+                roles = roles_of(tuple(members), columns)
+                values = [
+                    v if role.kind is str else _unquoted(v) for v, role in zip(values, roles, strict=True)
+                ]
             yield table.entry(tuple(members), values, int(item.path[0]), item.number)
 
 

@@ -8,17 +8,19 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any, NamedTuple
 from uuid import UUID
+from weakref import WeakKeyDictionary
 
 import msgspec
 
 from tunebase._api.table.columns import COLUMNS
-from tunebase._model.records import STATUSES, JsonObject, Result
+from tunebase._model.records import JsonObject, Result
 from tunebase._tuners import helion, triton_text
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
-from tunebase.formats.io.csv_rows import folded
+from tunebase.formats.io.csv_rows import FIRST_INDEX_APART, folded
 from tunebase.formats.io.flags import ColumnFlags
 from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
+from tunebase.formats.table.statuses import check_unused, status_of
 
 # The power of ten that gives milliseconds.
 UNITS = {"s": 3, "ms": 0, "us": -3, "ns": -6}
@@ -27,11 +29,8 @@ ABSENT: Any = object()
 _OF_THE_RESULT = frozenset(Result.__struct_fields__) - {"key", "config", "facts", "specialization"}
 _GROUPS = ("result", "run", "key", "config", "facts", "specialization")
 _DERIVED_COLUMNS = ("config_hash", "environment")
-_STATUS_WORDS = {status: status for status in STATUSES} | {
-    **dict.fromkeys(["success", "passed", "pass", "correct"], "ok"),
-    "started": "unfinished",
-}
-_FAILING = ("err", "fail", "invalid", "oom")
+# An unused column that names a GPU, as NAME=VALUE.
+_NAMES_A_GPU = re.compile(r"(gfx|cu_num|(gpu|device)_(name|model|arch))=|gpu=\D|arch=(gfx|sm)_?\d")
 _REMEMBERED_RUNS = 10_000
 _WITH_UNIT = re.compile(r"(.*\d)\s*([mnuµμ]?s)", re.I)
 
@@ -181,6 +180,7 @@ class TableReader:
         self._columns = columns
         self._exponent = UNITS[columns.unit or "ms"]
         self._searches: dict[str, LoggedSearch] = {}
+        self._gpus: WeakKeyDictionary[LoggedSearch, JsonObject] = WeakKeyDictionary()
 
     def entry(self, header: tuple[str, ...], values: Sequence[Any], index: int, line: int) -> LogEntry:
         """`values` has `ABSENT` for an empty cell."""
@@ -202,13 +202,24 @@ class TableReader:
         members.update(key=groups["key"], config=groups["config"], facts=groups["facts"] or None)
         members["specialization"] = groups["specialization"] or None
         members.setdefault("kernel", "")
-        search = self._search(groups["run"])
+        search = self._search(groups["run"], is_apart=index >= FIRST_INDEX_APART)
+        self._check_one_gpu(search, groups["facts"], line)
         if search.id is None or "seq" not in members:
             members["seq"] = index
         self._set_status_and_latency(members)
         cells = zip(_folded_names(header), values, strict=True)
         content = {name: value for name, value in cells if value is not ABSENT and value is not None}
         return LogEntry(search, Result(**members), line, content)
+
+    def _check_one_gpu(self, search: LoggedSearch, facts: JsonObject, line: int) -> None:
+        for name, value in facts.items() if search.id is None else ():
+            is_gpu = _NAMES_A_GPU.match(f"{folded(name)}={value}")
+            if is_gpu and (first := self._gpus.setdefault(search, {}).setdefault(name, value)) != value:
+                raise FormatError(
+                    f"{name} is both {first} and {value}, and two GPUs cannot be ranked together. "
+                    "Name it with --device-column or --key-column",
+                    line,
+                )
 
     def _set_status_and_latency(self, members: JsonObject) -> None:
         latency, word = members.pop("latency_ms", None), members.get("status")
@@ -217,12 +228,10 @@ class TableReader:
         if latency is not None and type(latency) not in (int, float):
             raise ValueError(f"the latency is not a number: {latency!r:.80}")
         is_timed = latency is not None and math.isfinite(latency)
-        status = _STATUS_WORDS.get(folded(str(word)), "failed") if word else "ok" if is_timed else "failed"
-        if word and folded(str(word)) != status:
-            if status == "failed" and is_timed and not any(part in folded(str(word)) for part in _FAILING):
-                raise ValueError(
-                    f"the status {word!r:.80} has a latency, but is none of {', '.join(STATUSES)}"
-                )
+        status = status_of(word, latency if is_timed else None, self._columns.status)
+        if status == "ok" and self._columns.latency and not self._columns.status:
+            check_unused(members["facts"] or {})
+        if word not in (None, "") and folded(str(word)) != status:
             members.setdefault("source_status", str(word))
         members["status"] = status
         if status == "ok" and not is_timed:
@@ -234,9 +243,10 @@ class TableReader:
         elif is_timed:
             members["facts"] = (members["facts"] or {}) | {"latency": latency}
 
-    def _search(self, facts: JsonObject) -> LoggedSearch:
+    def _search(self, facts: JsonObject, *, is_apart: bool) -> LoggedSearch:
         once = {name: facts.pop(name) for name in ("run_facts", "search_space") if name in facts}
-        known_as = repr(sorted(facts.items()))
+        # Rows that are numbered apart are a run apart, since a run's id comes from its first rows.
+        known_as = repr((is_apart, sorted(facts.items())))
         if known_as not in self._searches:
             if len(self._searches) >= _REMEMBERED_RUNS:
                 del self._searches[next(iter(self._searches))]

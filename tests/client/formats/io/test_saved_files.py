@@ -40,6 +40,7 @@ SAVINGS = {
     "repeated header": CLEAN.replace("0.0125\n", f"0.0125\n\ufeff{HEADER}"),
     "colours": each_line("\x1b[32m", "\x1b[0m"),
     "timestamps": each_line("2026-03-01T10:00:00.123Z [rank1]: "),
+    "full-width digits": CLEAN.replace("32", "\uff13\uff12").replace("1.2", "\uff11\uff0e\uff12"),
     "no last line end": CLEAN.rstrip(),
 }
 
@@ -95,6 +96,32 @@ def test_the_latency_column_decides_the_decimal_mark(saved, delimiter, cell, lat
     assert timings(read_file(saved(text))) == [(0, {"BLOCK": expected}, 1.25)]
 
 
+@pytest.mark.parametrize(
+    ("latency", "cells", "expected"),
+    [
+        ("1.25", ["128,256", "64,32"], ["128,256", "64,32"]),
+        ("1.250", ["128 256", "64 32"], ["128 256", "64 32"]),
+        ("1.25", ["16,384", "1,024"], [16384, 1024]),
+        ("1,25", ["1,5", "0,5"], [1.5, 0.5]),
+        ("1,25", ["64,32", "64,32,16"], ["64,32", "64,32,16"]),
+        ("1.25", ["128,256", "64"], [64]),
+        ("1,25", ["64,32", "[64,32]"], [[64, 32]]),
+    ],
+)
+def test_its_column_shows_whether_a_cell_is_one_number(saved, latency, cells, expected):
+    read = read_file(saved("config.t\tlatency_ms\n" + "".join(f"{cell}\t{latency}\n" for cell in cells)))
+    assert [(each["config"]["t"], each["latency_ms"]) for each in read.results] == [
+        (t, 1.25) for t in expected
+    ]
+    assert ["one number or several" in fault for fault in read.faults] == [True] * (2 - len(expected))
+
+
+def test_the_commoner_decimal_mark_does_not_decide(saved):
+    read = read_file(saved("config.t\tlatency_ms\n1\t0,5\n2\t0,25\n3\t0.75\n4\t1.250\n"))
+    assert [result["latency_ms"] for result in read.results] == [0.5, 0.25, 0.75]
+    assert "file:5: 1.250 is ambiguous" in read.faults[0]
+
+
 def test_an_ambiguous_number_is_not_guessed(saved):
     read = read_file(saved(HEADER.replace(",", ";") + "mm;H100;512;32;ok;1,250\n"))
     assert read.results == []
@@ -110,7 +137,7 @@ def test_a_bad_row_costs_only_itself(saved, row):
     assert ["file:2: " in fault for fault in read.faults] == [True]
 
 
-@pytest.mark.parametrize("stump", ["mm,H1", "mm,H100,512,64,ok,", "mm,H100,512,64,ok,0.01"])
+@pytest.mark.parametrize("stump", ["mm,H1", "mm,H100,512,64,ok,"])
 def test_a_cut_off_last_line_costs_that_line(saved, stump):
     read = read_file(saved(f"{HEADER}mm,H100,512,32,ok,0.012500\n{stump}"))
     assert (timings(read), read.faults, read.skipped) == (EXPECTED[:1], [], {CUT_OFF: 1})
@@ -169,14 +196,31 @@ def test_flags_describe_any_table(saved):
         read_file(path, columns=ColumnFlags(latency="t.gpu", unit="us", key=("m",), config=("p",)))
 
 
-def test_a_row_of_totals_is_no_result(saved):
-    read = read_file(saved(f"```csv\n{CLEAN}Total,,1536,224,,1.2625\n```\n"))
-    assert (timings(read), read.faults, sum(read.skipped.values())) == (EXPECTED, [], 1)
+def test_a_row_of_totals_is_refused_and_a_kernel_of_that_name_is_read(saved):
+    read = read_file(saved(f"```csv\n{CLEAN}Total,,1536,224,,1.2625\naverage,H100,,8,ok,0.5\n```\n"))
+    assert timings(read)[:3] == EXPECTED
+    assert [(result["kernel"], result["latency_ms"]) for result in read.results[3:]] == [("average", 0.5)]
+    assert ["file:6: Total may be a row of totals" in fault for fault in read.faults] == [True]
+
+
+@pytest.mark.parametrize("above", ["0.014", "0.014000"])
+def test_the_last_row_may_have_fewer_decimals_and_no_line_end(saved, above):
+    read = read_file(saved(HEADER + f"mm,H100,512,32,ok,{above}\n" * 3 + "mm,H100,512,64,ok,0.01"))
+    assert timings(read)[3:] == [(3, {"BLOCK": 64}, 0.01)]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_json_may_be_in_a_code_fence(saved, indent):
+    row = {"kernel": "mm", "config.BLOCK": 32, "latency_ms": 0.0125}
+    text = json.dumps([row], indent=indent) if indent else json.dumps(row)
+    read = read_file(saved(f"```json\n{text}\n```"))
+    assert (timings(read), read.faults, read.skipped) == (EXPECTED[:1], [], {})
 
 
 def test_a_json_array_with_its_numbers_as_text(saved):
-    rows = [{"kernel": "mm", "config.BLOCK": "32", "status": "ok", "latency_ms": "0.0125"}]
-    assert timings(read_file(saved(json.dumps(rows, indent=2)))) == EXPECTED[:1]
+    rows = [{"kernel": "7", "config.BLOCK": "32", "latency_ms": "0.0125", "versions.triton": "3.10"}]
+    read = read_file(saved(json.dumps(rows, indent=2)))
+    assert (timings(read), read.searches[0].versions) == (EXPECTED[:1], {"triton": "3.10"})
 
 
 @pytest.mark.parametrize(
@@ -191,8 +235,15 @@ def test_one_cell_may_hold_a_whole_config(saved, cell):
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 @pytest.mark.parametrize("ascii_rows", [0, 3000])
-def test_utf_8_may_hold_a_windows_byte(saved, mark, ascii_rows):
+def test_a_table_that_mixes_encodings_is_not_garbled(saved, mark, ascii_rows):
     row = "modèle,H100,512,64,ok,0.5\n"
-    text = mark + HEADER + row + "mm,H100,512,32,ok,0.0125\n" * ascii_rows
-    results = read_file(saved(text.encode() + row.encode("cp1252"))).results
-    assert [results[0]["kernel"], results[-1]["kernel"]] == ["modèle", "modèle"]
+    text = mark + HEADER + "mm,H100,512,32,ok,0.0125\n" * ascii_rows + row
+    read = read_file(saved(text.encode() + row.encode("cp1252")))
+    assert [result["kernel"] for result in read.results] == ([] if mark else ["mm"] * ascii_rows)
+    assert [f"file:{1 if mark else ascii_rows + 2}: the file mixes" in f for f in read.faults] == [True]
+
+
+def test_a_log_may_hold_any_bytes(saved):
+    path = saved("10%|██".encode()[:-1] + b"\x81\nAUTOTUNE mm(1x2)\n")
+    lines = InputFile(path, ImportFlags(), ImportReport(pytest.fail), {}).lines()
+    assert [line.text[:4].encode() for line in lines] == [b"10%|", b"AUTO"]
