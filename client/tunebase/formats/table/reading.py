@@ -145,9 +145,9 @@ def _role(name: str, columns: ColumnFlags, has_run_ids: bool) -> ColumnRole:
     plain = folded(name)
     if plain == folded(columns.latency or "latency_ms"):
         return ColumnRole("result", "latency_ms", float)
-    for member, column in (named := _named_columns(columns)).items():
+    for field, column in (named := _named_columns(columns)).items():
         if plain == column:
-            return ColumnRole("run" if member == "device" else "result", member, str)
+            return ColumnRole("run" if field == "device" else "result", field, str)
     for group, patterns in ("key", columns.key), ("config", columns.config):
         for pattern in patterns:
             if member := _member_for(name, pattern):
