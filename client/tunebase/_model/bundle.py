@@ -36,7 +36,7 @@ _BLOCK_BYTES = 32 * 1024
 # What a line has after its problem. Latencies and the like move with every new result, so they stay out.
 _CHOICE = ("specialization", "device", "versions", "timing", "config", "confirmed", "pinned", "wider")
 _REQUIRED = ("device", "config")
-_OF_A_RULE = ("specialization", "device", "versions", "slowdowns", "barred")
+_OF_A_RULE = ("specialization", "device", "versions", "slowdowns", "barred", "fitted")
 
 
 class Winner(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -170,6 +170,13 @@ class Bundle:
         if zlib.crc32(data, block.crc_before) != block.crc_after:
             raise TunebaseError(f"The bundle {self._path} was overwritten while this process was using it.")
         return data
+
+
+def read_whole(path: Path) -> tuple[list[Winner], list[BundleRule]]:
+    """All the winners and rules of a bundle of any version."""
+    with _reading(path), _open_plain(path) as file:
+        _, body = _decode_whole(path, file.read())
+    return body.winners, body.rules
 
 
 def encode_bundle(winners: Iterable[Winner], rules: Iterable[BundleRule] = ()) -> bytes:

@@ -36,21 +36,17 @@ class ConfigSlowdown(NamedTuple):
 
 
 class BundleRule(Precedent, kw_only=True):
-    """A precedent as a bundle carries it. One that stands for many has their fitted rule as its key."""
+    """A precedent as a bundle carries it. One that stands for many has a `fitted` rule."""
 
     kernel: str = msgspec.field(name="rule_for")
     slowdowns: list[tuple[JsonObject, Annotated[float, msgspec.Meta(ge=1)]]]
     barred: list[str] = []  # config hashes
+    fitted: JsonObject | None = None
 
     @classmethod
     def of_fitted(cls, rule: JsonObject) -> Self:
         """From the JSON of `heuristic --dump`."""
-        return cls(kernel=FITTED_FOR, key={"fitted": rule}, slowdowns=[])
-
-    @property
-    def fitted(self) -> JsonObject | None:
-        rule = self.key.get("fitted")
-        return rule if self.kernel == FITTED_FOR and isinstance(rule, dict) else None
+        return cls(kernel=FITTED_FOR, key={}, slowdowns=[], fitted=rule)
 
     def table(self) -> list[ConfigSlowdown]:
         worked = [ConfigSlowdown(config_hash(config), config, each) for config, each in self.slowdowns]

@@ -1,6 +1,7 @@
 """Winners in a file that `tunebase run --bundle` reads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import BinaryIO
 
 import msgspec
@@ -23,13 +24,13 @@ class _ConfigOutcome(msgspec.Struct):
     barred: bool
 
 
-def write(selection: Selection, file: BinaryIO) -> None:
-    file.write(encode_bundle(_winners(selection)))
-
-
-def write_with_rules(selection: Selection, file: BinaryIO) -> None:
+def write(
+    selection: Selection, file: BinaryIO, *, with_rules: bool = False, fitted: Iterable[JsonObject] = ()
+) -> None:
+    """`with_rules` adds how other configs fared beside each winner. `fitted` is from `heuristic --dump`."""
     winners = list(_winners(selection))
-    file.write(encode_bundle(winners, (_rule(selection, each) for each in winners)))
+    rules = (_rule(selection, each) for each in winners if with_rules)
+    file.write(encode_bundle(winners, chain(rules, map(BundleRule.of_fitted, fitted))))
 
 
 def _rule(selection: Selection, winner: Winner) -> BundleRule:

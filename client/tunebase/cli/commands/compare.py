@@ -171,8 +171,9 @@ def bundles(
     db: DbOption = None,
 ) -> None:
     """Which choices differ between two bundles, and what that gains by the timings of a database, if any."""
+    from tunebase._model.bundle import read_whole
     from tunebase.cli.render.bundle_changes import print_bundle_changes
-    from tunebase.formats.exporting.bundle_changes import add_gain, changed_choices, changed_rules, read_whole
+    from tunebase.formats.exporting.bundle_changes import add_gain, changed_choices, changed_rules
 
     (olds, old_rules), (news, new_rules) = read_whole(old), read_whole(new)
     if wanted := filters.get("kernel"):

@@ -1,6 +1,5 @@
 """`tunebase export`."""
 
-import io
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -57,10 +56,9 @@ def export(
     db: DbOption = None,
 ) -> None:
     """Write results for DuckDB, pandas or another tool, or winners for reuse, Inductor or vLLM."""
-    from tunebase.formats.bundle import write_with_rules
     from tunebase.formats.exporting.selection import Selection
 
-    write: _Writer = write_with_rules if rules else writer_for(to)
+    write: _Writer = writer_for(to)
     if rules and to != "bundle":
         raise TunebaseError("--rules needs --to bundle.")
     if min_hosts > 1 and to not in ("bundle", "vllm-moe", "inductor-table"):
@@ -69,10 +67,10 @@ def export(
         raise TunebaseError("--kernels needs --to inductor-table and --heuristic FILE.")
     if kernels and filters:
         raise TunebaseError("--kernels takes every kernel in its folder, so filters do not apply.")
-    if heuristic:
-        if min_hosts > 1 and to == "inductor-table":
-            raise TunebaseError("--min-hosts chooses winners, and this table holds the picks of a rule.")
-        write = _with_heuristic(write, to, heuristic, kernels)
+    if heuristic and min_hosts > 1 and to == "inductor-table":
+        raise TunebaseError("--min-hosts chooses winners, and this table holds the picks of a rule.")
+    if rules or heuristic:
+        write = _writer_with_rules(to, rules, heuristic or [], kernels)
     if to == "parquet" and out is None and sys.stdout.isatty():
         raise TunebaseError("Parquet is not text. Name a file with --out.")
     with open_for_reading(url, db) as client, counting("Exporting", "results") as advance:
@@ -90,19 +88,17 @@ def export(
     note(f"Exported {counted(selection.count, selection.noun)}{also}{f' to {out}' if out else ''}.")
 
 
-def _with_heuristic(write: _Writer, to: str, paths: list[Path], kernels: Path | None) -> _Writer:
-    from tunebase.formats.inductor.fitted_rules import read_fitted, with_fitted
+def _writer_with_rules(to: str, rules: bool, paths: list[Path], kernels: Path | None) -> _Writer:
+    from tunebase.formats import bundle
+    from tunebase.formats.inductor.fitted_rules import read_fitted
     from tunebase.formats.inductor.lookup_table import write_picks
 
     if to not in ("bundle", "inductor-table"):
         raise TunebaseError("--heuristic needs --to bundle or --to inductor-table.")
     fitted = list(map(read_fitted, paths))
-
-    def write_bundle(selection: "Selection", file: BinaryIO) -> None:
-        write(selection, plain := io.BytesIO())
-        file.write(with_fitted(plain.getvalue(), fitted))
-
-    return write_bundle if to == "bundle" else partial(write_picks, rules=fitted, folder=kernels)
+    if to == "bundle":
+        return partial(bundle.write, with_rules=rules, fitted=fitted)
+    return partial(write_picks, rules=fitted, folder=kernels)
 
 
 def _names_a_folder(path: Path) -> bool:

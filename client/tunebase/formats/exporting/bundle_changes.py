@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 
-from tunebase._model.bundle import Winner, _decode_whole, _open_plain, _reading
+from tunebase._model.bundle import Winner
 from tunebase._model.identity import canonical_json, config_hash, counts_as_absent, device_identity
 from tunebase._model.precedent import BundleRule
 from tunebase._model.records import JsonObject
@@ -55,12 +54,6 @@ class _StoredTiming(msgspec.Struct):
     screen_ms: float | None
     final_ms: float | None
     barred: bool
-
-
-def read_whole(path: Path) -> tuple[list[Winner], list[BundleRule]]:
-    with _reading(path), _open_plain(path) as file:
-        _, body = _decode_whole(path, file.read())
-    return body.winners, body.rules
 
 
 def changed_choices(olds: Iterable[Winner], news: Iterable[Winner]) -> BundleChanges:

@@ -1,20 +1,12 @@
-"""Reads what `heuristic --dump` wrote for Inductor's generated kernels, and adds it to a bundle."""
+"""Reads what `heuristic --dump` wrote for Inductor's generated kernels."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
 from tunebase._heuristic.kernel_rule import KernelRule
-from tunebase._model.bundle import Winner, encode_bundle
 from tunebase._model.errors import TunebaseError
-from tunebase._model.precedent import BundleRule
 from tunebase._model.records import JsonObject
-
-
-class _BundleLists(msgspec.Struct):
-    winners: list[Winner]
-    rules: list[BundleRule] = []
 
 
 def read_fitted(path: Path) -> JsonObject:
@@ -28,8 +20,3 @@ def read_fitted(path: Path) -> JsonObject:
     except TunebaseError as error:
         raise TunebaseError(f"{path}: {error}") from None
     return rule
-
-
-def with_fitted(bundle: bytes, fitted: Iterable[JsonObject]) -> bytes:
-    lists = msgspec.json.decode(bundle, type=_BundleLists)
-    return encode_bundle(lists.winners, [*lists.rules, *map(BundleRule.of_fitted, fitted)])
