@@ -2,22 +2,27 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
 
-from tunebase._http.connection import Connection, ListingPage
+from tunebase._api.table.pages import PageColumns, columns_of
+from tunebase._http.connection import Connection, ListingPage, RequestError
 from tunebase._http.destination import resolve
+from tunebase._model.column_page import ColumnPage
 from tunebase._model.encoding import plain
 from tunebase._model.errors import TunebaseError
-from tunebase._model.records import JsonObject, Receipt
+from tunebase._model.records import MAX_RESULTS, JsonObject, Receipt
 from tunebase._model.run_facts import given_facts
 
 _PAGE_SIZE = 2000
+_COLUMN_PAGE_SIZE = MAX_RESULTS
 _OBJECT_FILTERS = {"key": "key", "specialization": "specialization", "config": "config", "tags": "tag"}
+
+_PageT = TypeVar("_PageT", ListingPage, ColumnPage)
 
 
 class _DeleteRunAnswer(msgspec.Struct):
@@ -57,16 +62,16 @@ class Client:
     def results_table(self, *, limit: int | None = None, **filters: Any) -> Any:
         """Results as a `pyarrow.Table`, with the columns that `tunebase export` writes."""
         from tunebase._api.table.arrow import arrow_table
-        from tunebase._api.table.columns import flat_rows
+        from tunebase._api.table.columns import table_pages
 
-        return arrow_table(flat_rows(self.results(limit=limit, **filters), self))
+        return arrow_table(table_pages(self._column_pages(limit, filters)))
 
     def results_frame(self, *, limit: int | None = None, **filters: Any) -> Any:
         """Results as a `pandas.DataFrame`, with the columns that `tunebase export` writes."""
         from tunebase._api.table.arrow import pandas_frame
-        from tunebase._api.table.columns import flat_rows
+        from tunebase._api.table.columns import table_pages
 
-        return pandas_frame(flat_rows(self.results(limit=limit, **filters), self))
+        return pandas_frame(table_pages(self._column_pages(limit, filters)))
 
     def runs(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
         """Searches and sweeps, with their counts."""
@@ -203,18 +208,42 @@ class Client:
         return f"<tunebase.Client of {self._connection.destination.label}>"
 
     def _items(self, path: str, limit: int | None, filters: Mapping[str, Any]) -> Iterator[JsonObject]:
+        for page in self._pages(path, ListingPage, _PAGE_SIZE, lambda page: len(page.items), limit, filters):
+            yield from page.items
+
+    def _column_pages(self, limit: int | None, filters: Mapping[str, Any]) -> Iterator[PageColumns]:
+        path = "/v1/results/columns"
+        pages = self._pages(
+            path, ColumnPage, _COLUMN_PAGE_SIZE, lambda page: len(page.results["seq"]), limit, filters
+        )
+        try:
+            yield from (columns_of(page) for page in pages if page.results["seq"])
+        except RequestError as error:
+            if error.status == 404:
+                raise TunebaseError(f"{error} If it is older than this client, upgrade it.") from None
+            raise
+
+    def _pages(
+        self,
+        path: str,
+        kind: type[_PageT],
+        page_size: int,
+        count: Callable[[_PageT], int],
+        limit: int | None,
+        filters: Mapping[str, Any],
+    ) -> Iterator[_PageT]:
         if limit is not None and limit < 0:
             raise TunebaseError("A limit cannot be negative.")
         params = _query(filters)
         while limit is None or limit > 0:
-            size = _PAGE_SIZE if limit is None else min(limit, _PAGE_SIZE)
-            page = self._connection.get(path, {**params, "limit": str(size)}, ListingPage)
-            yield from page.items
+            size = page_size if limit is None else min(limit, page_size)
+            page = self._connection.get(path, {**params, "limit": str(size)}, kind)
+            yield page
             if page.next is None:
                 return
             params["cursor"] = str(page.next)
             if limit is not None:
-                limit -= len(page.items)
+                limit -= count(page)
 
 
 def _query(filters: Mapping[str, Any]) -> dict[str, str | list[str]]:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
+from tunebase._model.column_page import ColumnPage
 from tunebase_server.errors import HttpError
 from tunebase_server.http.examples import ITEM
-from tunebase_server.http.openapi import listing
+from tunebase_server.http.openapi import listing, operation
 from tunebase_server.http.parameters import (
     CONFIG_FILTERS,
     RESULT_FILTERS,
@@ -24,6 +25,7 @@ from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import After, kernels_page, runs_page
 from tunebase_server.storage.listings.misses import with_patterns_expanded
 from tunebase_server.storage.listings.paging import ItemPage
+from tunebase_server.storage.listings.result_columns import column_page
 from tunebase_server.storage.listings.result_pages import results_page
 from tunebase_server.storage.reports.winner_pages import RULING, all_rulings_page, best_page
 
@@ -35,6 +37,12 @@ _OF_BEST = WINNER_FILTERS | {
     "servable": "`true` leaves out each Helion problem with no finished search, as look-ups do.",
 }
 _MOST_HOSTS = 1_000_000
+_PAGING = {"limit": "The most results a page.", "cursor": "The `next` of the page before."}
+_COLUMN_PAGE = {
+    "results": {"seq": [0, 1], "latency_ms": [0.0101, 0.0124]},
+    "shared": [{"columns": {"key": [{"M": 512}]}, "places": [0, 0]}],
+    "next": None,
+}
 
 
 @router.get("/best", **listing(items.BEST, _OF_BEST, ITEM))
@@ -56,6 +64,20 @@ async def list_best(request: Request) -> Response:
 async def list_results(request: Request) -> Response:
     """Timings and failures, oldest run first, and by `seq` within a run."""
     return await _page(request, results_page, _OF_RESULTS, cursor_parts=2)
+
+
+@router.get("/results/columns", **operation("read", ColumnPage, _COLUMN_PAGE, filters=_OF_RESULTS | _PAGING))
+async def list_result_columns(request: Request) -> Response:
+    """The results of `/v1/results` as columns, with the facts of their runs and their kernels' sources."""
+    services = await authorized(request, "read")
+    query = read_query(request.query_params, _OF_RESULTS, cursor_parts=2)
+
+    def answer() -> Response:
+        with services.database.snapshot() as connection:
+            page = column_page(connection, *query)
+        return json_response(ColumnPage(page.results, page.shared, cursor_text(page.next)))
+
+    return await services.on_reader(answer)
 
 
 @router.get("/runs", **listing(items.RUN, SEARCH_FILTERS, ITEM))

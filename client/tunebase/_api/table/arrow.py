@@ -1,34 +1,36 @@
 """The table in Arrow's types, for Parquet files and data frames."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import Any
 
-from tunebase._api.table.columns import surveyed
+from tunebase._api.table.columns import COLUMNS, column_named, surveyed
+from tunebase._api.table.pages import PageColumns
 from tunebase._model.errors import TunebaseError
-from tunebase._model.records import JsonObject
 
 try:
     import pyarrow as pa
 except ModuleNotFoundError as error:
     raise TunebaseError("This needs pyarrow: pip install pyarrow") from error
 
+_json_text = json.JSONEncoder(ensure_ascii=False).encode
 
-def arrow_table(rows: Iterator[JsonObject]) -> Any:
-    with surveyed(rows) as (kinds, batches):
+
+def arrow_table(pages: Iterable[PageColumns]) -> Any:
+    with surveyed(pages) as (kinds, held):
         schema = schema_for(kinds)
-        return pa.concat_tables([table_of(each, schema) for each in batches] or [schema.empty_table()])
+        return pa.concat_tables([table_of(each, schema) for each in held] or [schema.empty_table()])
 
 
-def pandas_frame(rows: Iterator[JsonObject]) -> Any:
+def pandas_frame(pages: Iterable[PageColumns]) -> Any:
     try:
         pandas = import_module("pandas")
     except ModuleNotFoundError as error:
         raise TunebaseError("This needs pandas. Install it, or use results_table.") from error
     # By default one missing value would turn a column of integers into floats.
     nullable = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
-    return arrow_table(rows).to_pandas(types_mapper=nullable.get)
+    return arrow_table(pages).to_pandas(types_mapper=nullable.get)
 
 
 def schema_for(kinds: Mapping[str, set[type]]) -> "pa.Schema":
@@ -49,15 +51,23 @@ def schema_for(kinds: Mapping[str, set[type]]) -> "pa.Schema":
     return pa.schema(fields)
 
 
-def table_of(rows: Sequence[JsonObject], schema: "pa.Schema") -> "pa.Table":
-    return pa.table([_array([row.get(field.name) for row in rows], field) for field in schema], schema=schema)
+def table_of(page: PageColumns, schema: "pa.Schema") -> "pa.Table":
+    arrays = []
+    indices: dict[int, pa.Array] = {}  # Many columns have the same list of places.
+    for field in schema:
+        values, places = column_named(page, field.name)
+        array = _array(values, field)
+        if places is not None:
+            if id(places) not in indices:
+                indices[id(places)] = pa.array(places, pa.int32())
+            array = array.take(indices[id(places)])
+        arrays.append(array)
+    return pa.table(arrays, schema=schema)
 
 
 def _array(values: list[Any], field: "pa.Field") -> "pa.Array":
     if field.metadata:
-        values = [None if value is None else json.dumps(value, ensure_ascii=False) for value in values]
-    elif pa.types.is_timestamp(field.type):
-        return pa.array(values, pa.string()).cast(field.type)
-    elif pa.types.is_floating(field.type):
+        values = [None if value is None else _json_text(value) for value in values]
+    elif pa.types.is_floating(field.type) and field.name not in COLUMNS:  # A member may be an integer.
         values = [None if value is None else float(value) for value in values]
     return pa.array(values, field.type)

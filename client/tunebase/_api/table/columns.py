@@ -3,13 +3,13 @@
 import pickle
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from gzip import GzipFile
-from itertools import groupby, islice
-from operator import itemgetter
-from typing import Any, NamedTuple, Protocol
+from itertools import chain
+from typing import Any, NamedTuple
 
+from tunebase._api.table.pages import PageColumns, ResultColumn, size_of
 from tunebase._model.records import JsonObject
 
 # In the order of the table. A name that ends in a dot stands for the members of that object.
@@ -38,96 +38,93 @@ COLUMNS: dict[str, type] = {
 }
 # The objects whose members may be any JSON value.
 FREE_FORM = ("key.", "config.", "tags.", "facts.", "specialization.")
-_OF_THE_RUN = (
-    "algorithm",
-    "group",
-    "shard",
-    "origin",
-    "started_at",
-    "finished_at",
-    "versions",
-    "timing",
-    "tags",
-)
-_ROWS_AT_ONCE = 20_000
 _LARGEST_INT64 = 2**63 - 1
 
 
-class TypedRows(NamedTuple):
+class SurveyedPages(NamedTuple):
     """`kinds` has the types of each column's values, with `object` for an integer past 64 bits."""
 
     kinds: dict[str, set[type]]
-    batches: Iterator[list[JsonObject]]
+    pages: Iterator[PageColumns]
 
 
-class Listings(Protocol):
-    """The part of `Client` that tells about the runs and kernels of results."""
-
-    def runs(self, **filters: Any) -> Iterator[JsonObject]: ...
-    def kernels(self, **filters: Any) -> Iterator[JsonObject]: ...
-
-
-def by_run(
-    results: Iterable[JsonObject], client: Listings
-) -> Iterator[tuple[JsonObject, Iterator[JsonObject]]]:
-    """Each run with its results in order, as the routes give them. Fetched as they are read."""
-    for run_id, of_the_run in groupby(results, itemgetter("run_id")):
-        # A run that was deleted a moment ago has no facts any more.
-        yield next(client.runs(run=run_id), {}), of_the_run
-
-
-def flat_rows(selected: Iterable[JsonObject], client: Listings) -> Iterator[JsonObject]:
-    """A row for each result, with the facts of its run."""
-    revisions: set[tuple[str, str]] = set()
-    for run, results in by_run(selected, client):
-        of_the_run = {name: run.get(name) for name in _OF_THE_RUN}
-        of_the_run["gpu"] = {name: fact for name, fact in (run.get("gpu") or {}).items() if name != "name"}
+def table_pages(pages: Iterable[PageColumns]) -> Iterator[PageColumns]:
+    """The server's pages with just `COLUMNS`. A name that ends in a dot has whole objects as values."""
+    last_run: set[Hashable] = set()
+    revisions: set[Hashable] = set()
+    for page in pages:
+        table = {name: page[name.removesuffix(".")] for name in COLUMNS}
+        table["gpu."] = _changed(page["gpu"], lambda gpu: {n: v for n, v in gpu.items() if n != "name"})
         # Their case means nothing, and two spellings would make two columns that import cannot tell apart.
-        of_the_run["versions"] = {name.lower(): each for name, each in (run.get("versions") or {}).items()}
-        once = {"run_facts": run.get("facts"), "search_space": run.get("search_space")}
-        for result in results:
-            result.update(of_the_run, **once)
-            once = {}
-            if (
-                result["kernel_hash"]
-                and (revision := (result["kernel"], result["kernel_hash"])) not in revisions
-            ):
-                revisions.add(revision)
-                kernels = client.kernels(kernel=revision[0], kernel_hash=revision[1], limit=1)
-                result["kernel_source"] = next(kernels, {}).get("kernel_source")
-            row = {}
-            for name, kind in COLUMNS.items():
-                if kind is not dict:
-                    row[name] = result.get(name)
-                elif members := result.get(name[:-1]):
-                    for member, value in members.items():
-                        row[name + member] = value
-            yield row
+        table["versions."] = _changed(page["versions"], lambda each: {n.lower(): v for n, v in each.items()})
+
+        run_ids, hashes = page["run_id"], page["kernel_hash"]
+        rows = _first_rows(run_ids, run_ids.values, last_run)
+        table |= {name: _only_in(rows, page[name], size_of(page)) for name in ("run_facts", "search_space")}
+        last_run = set(run_ids.values[-1:])
+
+        named = list(zip(page["kernel"].values, hashes.values, strict=True))
+        rows = [row for row in _first_rows(hashes, named, revisions) if hashes.at(row)]
+        table["kernel_source"] = _only_in(rows, page["kernel_source"], size_of(page))
+        revisions.update(named)
+        yield table
+
+
+def column_named(page: PageColumns, name: str, absent: Any = None) -> ResultColumn:
+    """A column of the table, such as `status` or `key.M`. An object that lacks the member gives `absent`."""
+    group, dot, member = name.partition(".")
+    column = page[group + dot]
+    if not dot:
+        return column
+    return ResultColumn(
+        [each.get(member, absent) if each else absent for each in column.values], column.places
+    )
 
 
 @contextmanager
-def surveyed(rows: Iterator[JsonObject]) -> Iterator[TypedRows]:
-    """Learn the columns, which a header needs first, while the rows wait in a temporary file."""
-    found: dict[str, set[type]] = defaultdict(set)
+def surveyed(pages: Iterable[PageColumns]) -> Iterator[SurveyedPages]:
+    """Learn the columns, which a header needs first, while the table's pages wait in a temporary file."""
+    found: dict[str, dict[str, set[type]]] = {
+        name: defaultdict(set) for name, kind in COLUMNS.items() if kind is dict
+    }
     with tempfile.TemporaryFile() as file:
         count = 0
         with GzipFile(fileobj=file, mode="wb", compresslevel=1) as spill:
-            while batch := list(islice(rows, _ROWS_AT_ONCE)):
-                _note_kinds(found, batch)
-                pickle.dump(batch, spill)
+            for page in pages:
+                for group, members in found.items():
+                    _note_kinds(members, page[group].values)
+                pickle.dump(page, spill)
                 count += 1
         file.seek(0)
         kinds: dict[str, set[type]] = {}
-        for column, kind in COLUMNS.items():
-            members = {name: types for name, types in found.items() if name.startswith(column)}
-            kinds |= members if kind is dict else {column: {kind}}
+        for name, kind in COLUMNS.items():
+            kinds |= {name + m: types for m, types in found[name].items()} if kind is dict else {name: {kind}}
         with GzipFile(fileobj=file, mode="rb") as spill:
-            yield TypedRows(kinds, (pickle.load(spill) for _ in range(count)))
+            yield SurveyedPages(kinds, (pickle.load(spill) for _ in range(count)))
 
 
-def _note_kinds(found: dict[str, set[type]], rows: Iterable[JsonObject]) -> None:
+def _note_kinds(found: dict[str, set[type]], objects: list[JsonObject | None]) -> None:
+    for name, value in chain.from_iterable(map(dict.items, filter(None, objects))):
+        kind = type(value)
+        found[name].add(object if kind is int and abs(value) > _LARGEST_INT64 else kind)
+
+
+def _changed(column: ResultColumn, change: Callable[[JsonObject], JsonObject]) -> ResultColumn:
+    return ResultColumn([each and change(each) for each in column.values], column.places)
+
+
+def _first_rows(column: ResultColumn, names: list[Any], seen: set[Hashable]) -> list[int]:
+    """The first row of each of a shared column's values, unless its name was seen on an earlier page."""
+    places = column.places or []
+    first = dict(zip(reversed(places), reversed(range(len(places))), strict=True))
+    return [row for place, row in first.items() if names[place] not in seen]
+
+
+def _only_in(rows: list[int], column: ResultColumn, size: int) -> ResultColumn:
+    """The column's values in these rows, and null in all others."""
+    values, places = [None], [0] * size
     for row in rows:
-        for name, value in row.items():
-            if name not in COLUMNS:
-                kind = type(value)
-                found[name].add(object if kind is int and abs(value) > _LARGEST_INT64 else kind)
+        if (value := column.at(row)) is not None:
+            places[row] = len(values)
+            values.append(value)
+    return ResultColumn(values, places)

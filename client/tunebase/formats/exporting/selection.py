@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tunebase._api.client import Client
-from tunebase._api.table.columns import by_run, flat_rows
+from tunebase._api.table.columns import table_pages
+from tunebase._api.table.pages import PageColumns, by_run, size_of
 from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import JsonObject
@@ -36,11 +37,11 @@ class Selection:
 
     def by_run(self) -> Iterator[tuple[JsonObject, Iterator[JsonObject]]]:
         """Each run with its results in order."""
-        return by_run(self._results(), self.client)
+        return by_run(self._pages())
 
-    def flat_rows(self) -> Iterator[JsonObject]:
-        """The results as rows of the project's own table."""
-        return flat_rows(self._results(), self.client)
+    def table_pages(self) -> Iterator[PageColumns]:
+        """The results as pages of the project's own table."""
+        return table_pages(self._pages())
 
     def winners(self, *, servable: bool = False) -> Iterator[JsonObject]:
         """For a format that holds winners. If `servable`, they are just those that a job would be given."""
@@ -67,12 +68,11 @@ class Selection:
             return "no Helion search of the problem has finished"
         return "each config gave a wrong result in a sweep, or is not one of the kernel's own"
 
-    def _results(self) -> Iterator[JsonObject]:
-        for fetched, result in enumerate(self.client.results(**self.filters), 1):
-            self.count += 1
-            if fetched % 1000 == 0:
-                self._on_results(1000)
-            yield result
+    def _pages(self) -> Iterator[PageColumns]:
+        for page in self.client._column_pages(None, self.filters):
+            self.count += size_of(page)
+            self._on_results(size_of(page))
+            yield page
 
 
 def _place(winner: JsonObject) -> str:

@@ -11,7 +11,7 @@ from tunebase_server.storage.listings.items import Item, Members, items_of
 
 # Errors, facts and sources can be long, and a page is held several times over while it is written out.
 MOST_TEXT_A_PAGE = 8 * 2**20
-_ROWS_A_FETCH = 250
+ROWS_A_FETCH = 250
 
 Rows = Generator[Sequence[Any], None, None]
 
@@ -25,9 +25,9 @@ class ItemPage:
 
 def rows_of(connection: Connection, query: Select[Any], limit: int) -> Rows:
     """The rows of a query that has this limit. Many are fetched in parts, so that a full page stops early."""
-    options = {"yield_per": _ROWS_A_FETCH} if limit > _ROWS_A_FETCH else {}
+    options = {"yield_per": ROWS_A_FETCH} if limit > ROWS_A_FETCH else {}
     with connection.execute(query, execution_options=options) as found:
-        for part in found.partitions(_ROWS_A_FETCH):
+        for part in found.partitions(ROWS_A_FETCH):
             yield from part
 
 

@@ -4,7 +4,7 @@ One query with every filter would leave both planners free to scan or sort milli
 can match are found first, in small tables, and the results are then read a few runs at a time.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any
 
@@ -32,10 +32,23 @@ _FEW = 500
 
 
 def results_page(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
-    return page_of(items.RESULT, _ResultFinder(connection, filters).rows(after, limit + 1), limit)
+    return page_of(items.RESULT, ResultFinder(connection, filters).rows(after, limit + 1, _as_items), limit)
 
 
-class _ResultFinder:
+def _as_items(found: Select[Any]) -> Select[Any]:
+    page = found.subquery()
+    order = (page.c.run_id, page.c.seq)
+    joined = (
+        page.join(runs, runs.c.id == page.c.run_id)
+        .join(environments)
+        .join(problems, problems.c.id == page.c.problem_id)
+        .join(kernels)
+        .join(configs, configs.c.id == page.c.config_id)
+    )
+    return select(*items.result_members(page).values(), *order).select_from(joined).order_by(*order)
+
+
+class ResultFinder:
     def __init__(self, connection: Connection, filters: Filters) -> None:
         self._connection = connection
         self._filters = filters
@@ -47,12 +60,14 @@ class _ResultFinder:
         # Given a name alone, Postgres walks through every run's problems to find the kernel's.
         self._kernel_ids = self._few(select(kernels.c.id), self._problem_ids is None and filters.of_kernels())
 
-    def rows(self, after: After, wanted: int) -> Rows:
+    def rows(self, after: After, wanted: int, shaped: Callable[[Select[Any]], Select[Any]]) -> Rows:
+        """`shaped` turns a query for whole rows of `results` into one for the columns that are wanted."""
         if [] in (self._kernel_ids, self._problem_ids, self._config_ids):
             return
         for run_ids in self._runs(after[0] if after else 0):
             resumes = [results.c.seq > after[1]] if after and run_ids == [after[0]] else []
-            with closing(rows_of(self._connection, self._results(run_ids, resumes, wanted), wanted)) as rows:
+            query = shaped(self._results(run_ids, resumes, wanted))
+            with closing(rows_of(self._connection, query, wanted)) as rows:
                 for row in rows:
                     wanted -= 1
                     yield row
@@ -78,17 +93,7 @@ class _ResultFinder:
             conditions.append(results.c.config_id.in_(self._config_ids))
         elif filters.config:
             conditions.append(exists().where(configs.c.id == results.c.config_id, *filters.of_configs()))
-        found = results.select().where(*conditions).order_by(results.c.run_id, results.c.seq).limit(limit)
-        page = found.subquery()
-        order = (page.c.run_id, page.c.seq)
-        joined = (
-            page.join(runs, runs.c.id == page.c.run_id)
-            .join(environments)
-            .join(problems, problems.c.id == page.c.problem_id)
-            .join(kernels)
-            .join(configs, configs.c.id == page.c.config_id)
-        )
-        return select(*items.result_members(page).values(), *order).select_from(joined).order_by(*order)
+        return results.select().where(*conditions).order_by(results.c.run_id, results.c.seq).limit(limit)
 
     def _candidate_runs(self) -> Select[Any]:
         filters = self._filters
