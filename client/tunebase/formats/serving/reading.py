@@ -11,6 +11,8 @@ from tunebase.formats.serving.file_names import selectors_of
 # Facts of the run, with which an export gives the file back as it was.
 NAME_FACT = "config_file"
 VERSION_MEMBER = "triton_version"
+# The row counts whose configs spell out `num_ctas: 1`, which a stored config may lack or gain.
+ONE_CTA_FACT = "rows_with_num_ctas"
 
 # In SGLang's files of this dtype, null means that CUTLASS beat every Triton config.
 CHANNELWISE = "fp8_w8a8_channelwise"
@@ -57,6 +59,8 @@ def winners_of(source: InputFile, selectors: JsonObject, search: LoggedSearch) -
             key = layer | {"M": int(rows)}
             result = Result(seq=int(rows), kernel="", key=key, config=config, status="selected")
             entries[result.seq] = LogEntry(search, result, item.number)
+            if config.get("num_ctas") == 1:
+                search.facts.setdefault(ONE_CTA_FACT, []).append(result.seq)
         else:
             source.bad(item, f"{rows[:40]!r} is not a token count with a config")
     return [entries[rows] for rows in sorted(entries)]

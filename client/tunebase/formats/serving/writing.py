@@ -13,9 +13,9 @@ from tunebase.formats.exporting.selection import Selection
 from tunebase.formats.serving.choosing import ROW_COUNTS, ChosenWinner, WinnerChooser, triton_version
 from tunebase.formats.serving.file_names import name_of
 from tunebase.formats.serving.layers import TILE, gemm_layer, moe_layer
-from tunebase.formats.serving.reading import CHANNELWISE, CUTLASS, VERSION_MEMBER
+from tunebase.formats.serving.reading import CHANNELWISE, CUTLASS, NAME_FACT, ONE_CTA_FACT, VERSION_MEMBER
 
-_ORDER = (*TILE, "GROUP_SIZE_M", "SPLIT_K", "num_warps", "num_stages")
+_ORDER = (*TILE, "GROUP_SIZE_M", "SPLIT_K", "num_warps", "num_ctas", "num_stages")
 # The loaders' names say nothing of these.
 _ARCHITECTURE = re.compile(r" \((gfx|sm_)\w+\)$")
 _WHOLE_VERSION = re.compile(r"\d+\.\d+\.\d+")
@@ -68,7 +68,7 @@ class _ConfigFile:
         if with_version and len(versions) == 1 and None not in versions:
             members[VERSION_MEMBER] = versions.pop()
         for rows in sorted(self.winners):
-            config = self.winners[rows].winner["config"]
+            config = _as_imported(self.winners[rows], rows)
             members[str(rows)] = None if config == CUTLASS else dict(sorted(config.items(), key=_place))
         return json.dumps(members, indent=4).encode() + b"\n"
 
@@ -163,6 +163,15 @@ def _check_down_projections(files: dict[str, _ConfigFile]) -> None:
                         f"SGLang needs one BLOCK_SIZE_M for both projections, but {path} would have {second} "
                         f"at M={rows}, and the main file {first}. Pin configs that agree."
                     )
+
+
+def _as_imported(chosen: ChosenWinner, rows: int) -> JsonObject:
+    config, facts = dict(chosen.winner["config"]), chosen.run.get("facts") or {}
+    if NAME_FACT in facts and config.get("num_ctas", 1) == 1:
+        config.pop("num_ctas", None)
+        if rows in facts.get(ONE_CTA_FACT, ()):
+            config["num_ctas"] = 1
+    return config
 
 
 def _origin(winner: JsonObject) -> JsonObject:
