@@ -1,9 +1,14 @@
 """One made-up search, as each of Inductor's logs would print it."""
 
 import json
+import math
 
 # (BLOCK_M, BLOCK_K, BLOCK_N, num_warps), or None for cuBLAS; and the time.
 CHOICES = [(None, 0.031264), ((32, 16, 64, 2), 0.020512), ((64, 32, 128, 16), 0.012288)]
+LOGGER = "E0102 03:04:05.678000 77 torch/_inductor/select_algorithm.py:12] [0/0] "
+TOO_LARGE = (
+    "No valid triton configs. OutOfMemoryError: out of resource: triton_mm Required: 9 Hardware limit:8"
+)
 
 
 def json_line(info, time, m=64, device="cuda:0", **changes):
@@ -62,3 +67,18 @@ def table(choices=CHOICES, m=64, seconds=0.5, first_counter=0):
 def saved(path, text):
     path.write_text("".join(text))
     return path
+
+
+def failure(error=TOO_LARGE, tile=(256, 128, 256, 8)):
+    """The error for a choice that did not compile, and its traceback."""
+    description = table([(tile, 1)])[3].partition("% ")[2].strip()
+    text = f"Exception {error} for benchmark choice TritonTemplateCaller(/tmp/c1.py, {description})"
+    return [f"{LOGGER}{line}\n" for line in f"{text}\nTraceback:\nRuntimeError: {error}".splitlines()]
+
+
+def debug_lines(time=0.004):
+    row = "XBLOCK: {}, num_warps: 4, num_ctas: 1, num_stages: 1, maxnreg: None: {:f}, nreg 16, nspill 0, "
+    best, failed = (row.format(*each) + "#shared-mem 0" for each in ((64, time), (8192, math.inf)))
+    name = "triton_poi_fused_add_3"
+    lines = [f"Benchmark all input configs for {name}, get:", best, failed, f"Best config for {name}: {best}"]
+    return [f"{LOGGER}{line}\n" for line in lines]

@@ -52,6 +52,15 @@ def parse_config(text: str) -> dict[str, Any]:
     return without_defaults(values)
 
 
+def parse_whole_config(text: str) -> dict[str, Any]:
+    """Like `parse_config`, for a line of a log, which may have been wrapped or cut."""
+    config = parse_config(text)
+    options = {"num_warps": None, "num_stages": None} | config
+    if not all(type(options.get(name, 0)) is int for name in _LAUNCH_OPTIONS):
+        raise ValueError(f"the config {text[:80]!r} is wrapped or cut short. Import it with its lines whole")
+    return config
+
+
 def config_text(config: Mapping[str, Any]) -> str:
     """The text that Triton prints for a config: kernel arguments first, then the launch options."""
     arguments = {name: value for name, value in config.items() if name not in _LAUNCH_OPTIONS}

@@ -13,16 +13,19 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from tunebase._model.identity import canonical_json, text_hash
-from tunebase._model.records import JsonObject, Result
+from tunebase._model.records import Device, JsonObject, Result, Status
 from tunebase._model.storable import storable
 from tunebase._tuners.inductor import TUNER, TemplateChoice, settle_search
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.importing.run_ids import FORMAT_FACT
 from tunebase.formats.io.source import InputFile
+from tunebase.formats.io.text import TextLine
 
 CONSOLE = "inductor-console"
 REPLAYED = "timings that Inductor logged again from its cache"
 IN_SIDE_FILE = "another log holds the same search"
+# The names in a console table. Only a run that began as one has this fact.
+CHOICES_FACT = "choices"
 UNTIMED = "no timing of its own"
 # A console table shows this many choices, to four decimals.
 SHOWN_CHOICES = 10
@@ -32,6 +35,9 @@ _REMEMBERED_SEARCHES = 100_000
 _REMEMBERED_PROBLEMS = 1000
 # The prefix of a run's fact. The name ends in the hash of its console table, and the value is its op and key.
 _TABLE_FACT = "import_table_"
+# Failures that the console names come after all timed choices, which a JSON log may add later.
+_FIRST_FAILURE_SEQ = 100_000
+_LOGGER_PID = re.compile(r"[DIWEV]\d{4} [\d:.]+ +(\d+) ")
 _INNER_COMMA = re.compile(r",(?![^()]*\))")
 
 
@@ -44,9 +50,19 @@ class TimedChoice(NamedTuple):
     time_ms: float
 
 
+class FailedChoice(NamedTuple):
+    """A choice that the console names in an error, and not in its table."""
+
+    line: int
+    choice: TemplateChoice
+    status: Status
+    error: str
+
+
 class _ImportedSearch(NamedTuple):
     id: UUID
-    log: str | None
+    is_from_console: bool
+    device: str | None
     op: str
     key: JsonObject
 
@@ -64,7 +80,14 @@ class LoggedChoices:
     key: JsonObject
     shape: list[Any]
     timed: list[TimedChoice] = field(default_factory=list)
+    failed: list[FailedChoice] = field(default_factory=list)
     fresh_timing_evidence: tuple[Any, ...] = ()
+
+
+def process_id(line: TextLine) -> int | None:
+    """The process that logged the line, if it has the prefix of torch's logger."""
+    found = _LOGGER_PID.search(line.prefix)
+    return int(found[1]) if found else None
 
 
 def dimensions(text: str) -> list[str]:
@@ -114,22 +137,25 @@ def entries_of(source: InputFile, log: str, logged: LoggedChoices) -> Iterator[L
     whole = _digest([device and device.name, logged.op, key, [repr(timed.time_ms) for timed in logged.timed]])
     if any(other != log for other, _, _ in seen):
         source.skip(IN_SIDE_FILE, len(choices))
+        yield from _failures_for_other_log(source, logged, key, _TABLE_FACT + table)
         return
     evidence = logged.fresh_timing_evidence
     if any(same == whole and evidence in ((), other) for _, same, other in seen):
-        source.skip(REPLAYED, len(choices))
+        source.skip(REPLAYED, len(choices) + len(logged.failed))
         return
     repeats = len(seen)
     seen.append((log, whole, evidence))
     search, op, fact = logged.search, logged.op, _TABLE_FACT + table
     stored = _stored_alike(source, key).get(fact, [])
     places = {timed.place: timed.place for timed in by_time}
-    if log == CONSOLE and any(run.log != CONSOLE for run in stored):
+    if log == CONSOLE and not all(run.is_from_console for run in stored):
         source.skip(IN_SIDE_FILE, len(choices))
+        yield from _failures_for_other_log(source, logged, key, fact)
         return
-    if log != CONSOLE and repeats < len(stored) and all(run.log == CONSOLE for run in stored):
+    if log != CONSOLE and repeats < len(stored) and all(run.is_from_console for run in stored):
         # Add the slower choices to the run from the console, whose rows are sorted by time.
-        search.id, _, op, key = stored[repeats]
+        search.id, _, _, op, key = stored[repeats]
+        search.facts = (search.facts or {}) | {"losers_added": True}
         search.timing = None
         places = {timed.place: rank for rank, timed in enumerate(by_time)}
     search.facts = (search.facts or {}) | {fact: [op, key], FORMAT_FACT: log}
@@ -147,6 +173,32 @@ def entries_of(source: InputFile, log: str, logged: LoggedChoices) -> Iterator[L
         # Both JSON logs give the same content, and therefore the same run id.
         content = [logged.shape, _tiling(choice), repr(timed.time_ms), repeats]
         yield LogEntry(logged.search, result, timed.line, content)
+    yield from _failures(logged, search, op, key, table)
+
+
+def _failures(
+    logged: LoggedChoices, search: LoggedSearch, op: str, key: JsonObject, table: str
+) -> Iterator[LogEntry]:
+    for seq, (line, choice, status, error) in enumerate(logged.failed, _FIRST_FAILURE_SEQ):
+        facts = {name: value for name, value in choice.facts.items() if name != "choice"} or None
+        result = Result(
+            seq=seq, kernel=op, key=key, config=choice.config, status=status, error=error, facts=facts
+        )
+        yield LogEntry(search, result, line, [table, choice.config])
+
+
+def _failures_for_other_log(
+    source: InputFile, logged: LoggedChoices, key: JsonObject, fact: str
+) -> Iterator[LogEntry]:
+    """The JSON logs leave out the choices that did not compile, so the console adds those to their run."""
+    if not logged.failed:
+        return
+    search, op = LoggedSearch(tuner=TUNER, timing=logged.search.timing), logged.op
+    stored = _stored_alike(source, key).get(fact) or _stored_alike(source, key, afresh=True).get(fact)
+    if stored:
+        search.id, _, device, op, key = stored[0]
+        search.device, search.timing = Device(name=device) if device else None, None
+    yield from _failures(logged, search, op, key, fact)
 
 
 def _seen_alike(source: InputFile, table: str) -> list[tuple[str, str, Any]]:
@@ -157,12 +209,14 @@ def _seen_alike(source: InputFile, table: str) -> list[tuple[str, str, Any]]:
     return seen.setdefault(table, [])
 
 
-def _stored_alike(source: InputFile, key: JsonObject) -> dict[str, list[_ImportedSearch]]:
+def _stored_alike(
+    source: InputFile, key: JsonObject, *, afresh: bool = False
+) -> dict[str, list[_ImportedSearch]]:
     """The imported searches of what may be this problem, by their table fact."""
     member = "N" if "N" in key else "sizes"  # An older mm JSON names no op, and has only N right for a bmm.
     filters = {"tuner": TUNER, f"key.{member}": canonical_json(key[member])}
     problems: dict[str, dict[str, list[_ImportedSearch]]] = source.memo.setdefault(_TABLE_FACT, {})
-    if (problem := canonical_json(filters)) not in problems:
+    if (problem := canonical_json(filters)) not in problems or afresh:
         if len(problems) >= _REMEMBERED_PROBLEMS:
             del problems[next(iter(problems))]
         tables = problems[problem] = {}
@@ -170,7 +224,7 @@ def _stored_alike(source: InputFile, key: JsonObject) -> dict[str, list[_Importe
             for name, value in (facts := run["facts"] or {}).items():
                 if name.startswith(_TABLE_FACT):
                     tables.setdefault(name, []).append(
-                        _ImportedSearch(UUID(run["run_id"]), facts.get(FORMAT_FACT), *value)
+                        _ImportedSearch(UUID(run["run_id"]), CHOICES_FACT in facts, run["device"], *value)
                     )
     return problems[problem]
 

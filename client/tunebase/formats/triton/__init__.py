@@ -1,1 +1,1 @@
-"""The caches of Triton and triton-dejavu."""
+"""Triton's cache and printed output, and triton-dejavu's cache."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from tunebase._model.records import JsonObject, Result, Timing
@@ -42,11 +43,19 @@ def _items(source: InputFile) -> Iterator[Any]:
 def _result(seq: int, key: JsonObject, members: JsonObject, timings: Any) -> Result[JsonObject]:
     options = {name: value for name, value in members.items() if name not in ("kwargs", "pre_hook")}
     config = without_defaults(members["kwargs"] | options)
-    latency_ms, *others = timings if isinstance(timings, list) else [timings]
+    latency_ms, *others = map(timing_ms, timings if isinstance(timings, list) else [timings])
     if not math.isfinite(latency_ms):
         return Result(seq=seq, kernel="", key=key, config=config, status="failed", source_status="inf")
     facts = dict(zip(("p20_ms", "p80_ms"), others, strict=True)) if len(others) == 2 else None
     return Result(seq=seq, kernel="", key=key, config=config, status="ok", latency_ms=latency_ms, facts=facts)
+
+
+def timing_ms(value: Any) -> float:
+    """A timing. Tools that allow no `Infinity` in JSON write numbers as text."""
+    with suppress(ValueError, TypeError):
+        if not isinstance(value, bool):
+            return float(value)
+    raise ValueError(f"the timing {value!r:.80} is not a number of milliseconds")
 
 
 def key_from_values(values: Sequence[Any], names: Sequence[str] = ()) -> JsonObject:

@@ -10,7 +10,7 @@ from tunebase._model.records import Device, JsonObject, Result, Timing
 from tunebase._tuners.triton_text import parse_config, parse_value
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.io.source import InputFile
-from tunebase.formats.triton.cache import key_from_values
+from tunebase.formats.triton.cache import key_from_values, timing_ms
 
 _VERSION = re.compile(r"(dejavu|triton|torch|cuda|rocm)_(\d[\w.+]*)")
 _FUNCTION = re.compile(r":([\w.<>]+)\)$")
@@ -64,7 +64,8 @@ def _search(about: dict[Any, Any], folders: list[str]) -> LoggedSearch:
         device=Device(name=gpu.replace("_", " ")) if gpu else None,
         versions={version[1]: version[2] for version in versions} or None,
         timing=Timing(statistic="median", launch={True: "graph", False: "eager", None: None}[uses_graphs]),
-        facts={name: about[name] for name in ("signature", "evaluated_configs") if name in about},
+        facts={name: about[name] for name in ("signature", "evaluated_configs") if name in about}
+        | {"reports_failures": False, "lists_losers": False},
     )
 
 
@@ -82,4 +83,4 @@ def _key_values(text: str) -> list[Any]:
 def _latency(timing: JsonObject | list[float] | float | None) -> float | None:
     values = timing["values"] if isinstance(timing, dict) else timing
     median = next(iter(values), None) if isinstance(values, list) else values
-    return median if median is not None and math.isfinite(median) else None
+    return median if median is not None and math.isfinite(median := timing_ms(median)) else None

@@ -53,15 +53,17 @@ def records(text):
 
 def test_real_folder_counts_each_search_once_and_comes_back_whole(server, real_data):
     folder = real_data / "logs/inductor-2.11"
-    assert [stored(server, folder), stored(server, folder), stored(server, folder / "mm.json")] == [80, 0, 0]
+    assert [stored(server, folder), stored(server, folder), stored(server, folder / "mm.json")] == [83, 0, 0]
     original = (folder / "autotuning_result_json_list.txt").read_text()
-    assert records(exported(server, "inductor-jsonl")[0]) == records(original)
+    lines = records(exported(server, "inductor-jsonl")[0])
+    assert [line for line in lines if "Infinity" not in line] == records(original)
+    assert len(lines) == 61 + 3  # The console adds the choices that did not compile.
     original = (folder / "metric_table_kernel_autotune.csv").read_text()
     assert set(exported(server, "inductor-csv")[0].splitlines()) > set(original.splitlines())
 
 
 @pytest.mark.parametrize(
-    ("names", "counts"), [(["console.log", "mm.json"], [30, 31]), (["mm.json", "console.log"], [61, 0])]
+    ("names", "counts"), [(["console.log", "mm.json"], [33, 31]), (["mm.json", "console.log"], [61, 3])]
 )
 def test_a_real_mm_json_with_no_ops_knows_its_console_log(server, real_data, names, counts):
     assert [stored(server, real_data / "logs/inductor-2.11" / name) for name in names * 2] == [*counts, 0, 0]

@@ -50,7 +50,9 @@ def test_real_logs_give_the_expected_counts_and_the_same_configs(real_data):
     reads = {}
     for row in expected:
         read = read_file(real_data / "logs" / row["file"])
-        assert [result["status"] for result in read.results] == ["ok"] * int(row["ok_rows"])
+        assert [result["status"] for result in read.results].count("ok") == int(row["ok_rows"])
+        failed = [result["status"] for result in read.results if "latency_ms" not in result]
+        assert failed == ["out_of_resources"] * int(row["failed_rows"])
         assert round(fastest(read)["latency_ms"], 6) == float(row["fastest_ms"])
         assert ([note for note in read.faults if "module cannot be read" not in note], read.skipped) == (
             [],
@@ -80,7 +82,7 @@ def test_public_console_logs(real_data, name, counts, best):
     read = read_file(real_data / "public/inductor-log" / name)
     problems = {(result["kernel"], str(result["key"])) for result in read.results}
     assert (len(read.results), len(read.searches), len(problems)) == counts
-    assert (read.faults, read.skipped) == ([], {})
+    assert (read.faults, sum(read.skipped.values())) == ([], 57 if "poll" in name else 0)
     winner = fastest(read)
     assert (winner["latency_ms"], winner["key"]["sizes"]) == best[:2]
     assert winner["config"].items() >= best[2].items()
