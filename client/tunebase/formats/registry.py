@@ -31,9 +31,15 @@ READABLE = {
     "inductor-csv": "inductor.csv",
     "inductor-jsonl": "inductor.jsonl",
     "inductor-mm": "inductor.mm",
+    "autoheuristic": "inductor.autoheuristic",
+    "helion-aot": "helion.aot",
     "csv": "table.csv",
     "jsonl": "table.jsonl",
-    "inductor-console": "inductor.console",  # Last, since it looks through the whole file.
+    # These are last, since they look through the whole file.
+    "job-output": "job_output",
+    "inductor-console": "inductor.console",
+    "inductor-debug": "inductor.debug_log",
+    "triton-print": "triton.printed",
 }
 
 # Each module has `write(selection, file)`.
