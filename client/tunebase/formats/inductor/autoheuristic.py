@@ -32,7 +32,7 @@ def read(source: InputFile) -> Iterator[LogEntry]:
     starts = [line.number for line in source.quietly().lines() if '"numerical_features"' in line.text]
     if len(starts) > 1:
         raise FormatError("a second log begins here. Import each log as a file of its own", starts[1])
-    facts = {name: about[name] for name in ("device_capa", "shared_memory") if name in about}
+    facts: JsonObject = {name: about[name] for name in ("device_capa", "shared_memory") if name in about}
     search = LoggedSearch(tuner="autoheuristic", device=_device(source), facts=facts)
     for row in source.rows(_is_header, "feedback"):
         with source.guard(row):
