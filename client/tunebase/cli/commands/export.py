@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO, cast
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from tunebase.formats.exporting.selection import Selection
 
 _Writer = Callable[["Selection", BinaryIO], None]
+# Each of these formats' modules also has `files(selection)`.
+_FOLDER_FORMATS = ("vllm-moe", "vllm-gemm", "sglang-moe", "sglang-gemm")
 
 
 @with_filters(*OF_RESULTS)
@@ -35,7 +38,7 @@ def export(
             "--out",
             "-o",
             metavar="FILE",
-            help="Gzipped if it ends in .gz; a folder for vllm-moe. Default: standard output.",
+            help="Gzipped if it ends in .gz; a folder for vLLM and SGLang. Default: standard output.",
         ),
     ] = None,
     min_hosts: Annotated[
@@ -55,14 +58,16 @@ def export(
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Write results for DuckDB, pandas or another tool, or winners for reuse, Inductor or vLLM."""
+    """Write results for DuckDB, pandas or another tool, or winners for reuse, Inductor, vLLM or SGLang."""
     from tunebase.formats.exporting.selection import Selection
 
     write: _Writer = writer_for(to)
     if rules and to != "bundle":
         raise TunebaseError("--rules needs --to bundle.")
-    if min_hosts > 1 and to not in ("bundle", "vllm-moe", "inductor-table"):
+    if min_hosts > 1 and to not in ("bundle", "inductor-table", *_FOLDER_FORMATS):
         raise TunebaseError(f"--min-hosts chooses winners, and {to} holds results.")
+    if min_hosts > 1 and filters.get("status") == ["selected"]:
+        raise TunebaseError("--min-hosts counts timings, and --status selected takes winners that have none.")
     if kernels and not (heuristic and to == "inductor-table"):
         raise TunebaseError("--kernels needs --to inductor-table and --heuristic FILE.")
     if kernels and filters:
@@ -75,8 +80,8 @@ def export(
         raise TunebaseError("Parquet is not text. Name a file with --out.")
     with open_for_reading(url, db) as client, counting("Exporting", "results") as advance:
         selection = Selection(client, filters, advance, min_hosts)
-        if to == "vllm-moe" and out is not None and _names_a_folder(out):
-            _write_moe_files(selection, out)
+        if to in _FOLDER_FORMATS and out is not None and _names_a_folder(out):
+            _write_files(to, selection, out)
         else:
             with _opened(out) as file:
                 write(selection, file)
@@ -105,18 +110,10 @@ def _names_a_folder(path: Path) -> bool:
     return path.is_dir() or not (path.exists() or path.suffix in (".json", ".gz") or str(path) == "-")
 
 
-def _write_moe_files(selection: "Selection", folder: Path) -> None:
-    from tunebase.formats.serving.moe_export import files
-
-    found = files(selection)
-    if not all(name for name, _ in found):
-        raise TunebaseError(
-            "vLLM names a file after the device, E and N, which some of these winners do not tell. "
-            "Choose one layer with the filters, and name its .json file with --out."
-        )
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in found:
-        with _opened(folder / str(name)) as file:
+def _write_files(to: str, selection: "Selection", folder: Path) -> None:
+    for name, content in import_module(f"tunebase.formats.{WRITABLE[to]}").files(selection):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with _opened(folder / name) as file:
             file.write(content)
 
 
