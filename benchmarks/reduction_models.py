@@ -63,7 +63,38 @@ def resnet():
     return image_model(ResNet(BasicBlock, [1, 1, 1, 1]), 32)
 
 
-MODELS = {"gpt2": gpt2, "llama": llama, "vit": vit, "resnet": resnet}
+def bert():
+    from transformers import BertConfig, BertForMaskedLM
+
+    no_dropout = dict.fromkeys(("hidden_dropout_prob", "attention_probs_dropout_prob"), 0.0)
+    sizes = {"hidden_size": 1024, "intermediate_size": 4096, "num_attention_heads": 16}
+    settings = BertConfig(num_hidden_layers=2, vocab_size=VOCABULARY, **sizes, **no_dropout)
+    return language_model(BertForMaskedLM(settings), 16, 384)
+
+
+def neox():
+    from transformers import GPTNeoXConfig, GPTNeoXForCausalLM
+
+    sizes = {"hidden_size": 2560, "intermediate_size": 10240, "num_attention_heads": 32}
+    settings = GPTNeoXConfig(num_hidden_layers=1, vocab_size=VOCABULARY, use_cache=False, **sizes)
+    return language_model(GPTNeoXForCausalLM(settings), 4, 768)
+
+
+def convnext():
+    from torchvision.models.convnext import CNBlockConfig, ConvNeXt
+
+    stages = [CNBlockConfig(96, 192, 1), CNBlockConfig(192, 384, 1), CNBlockConfig(384, None, 1)]
+    return image_model(ConvNeXt(stages), 32)
+
+
+def mobilenet():
+    from torchvision.models import MobileNetV2
+
+    stages = [[1, 16, 1, 1], [6, 24, 1, 2], [6, 64, 1, 2]]
+    return image_model(MobileNetV2(inverted_residual_setting=stages, dropout=0.0), 24)
+
+
+MODELS = {each.__name__: each for each in (gpt2, llama, vit, resnet, bert, neox, convnext, mobilenet)}
 
 
 def watch():

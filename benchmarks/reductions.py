@@ -32,7 +32,7 @@ from tunebase._model.precedent import FAILED, slowdowns_of
 from tunebase._tuning.launches.folder import read_folder
 
 PROGRAM = Path(__file__).with_name("reduction_models.py")
-MODELS = ("gpt2", "llama", "vit", "resnet")
+MODELS = ("gpt2", "llama", "vit", "resnet", "bert", "neox", "convnext", "mobilenet")
 PREFIX = "triton_red_"
 TUNEBASE = (sys.executable, "-m", "tunebase")
 STARTED = time.monotonic()

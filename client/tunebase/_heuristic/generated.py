@@ -16,12 +16,17 @@ TRAITS = ("reduction_hint", "num_load", "num_reduction")
 def described(kernel: Mapping[str, Any]) -> dict[str, Any]:
     """From size hints, `dtypes` and traits. The order of pointers means nothing in another kernel."""
     shape = {name: kernel[name] for name in (*SIZE_HINTS, *TRAITS) if kernel.get(name) is not None}
+    for axis in SIZE_HINTS:
+        if axis in shape:
+            # A hint is rounded up to a power of two. A dynamic size has nothing better.
+            size = kernel.get(f"{axis}numel")
+            shape[f"{axis}numel"] = size if type(size) is int else shape[axis]
+            # Triton loads whole vectors only where it knows this.
+            shape[f"{axis}aligned"] = type(size) is not int or size % 16 == 0
     given = kernel.get("dtypes")
     dtypes = [str(each) for each in given] if isinstance(given, (list, tuple)) else []
     if floats := [int(found[1]) for each in dtypes if (found := re.match(r"(?:fp|bf)(\d\d?)", each))]:
         shape["float_bits"] = min(floats)
-    if dtypes:
-        shape["tensors"] = len(dtypes)
     if kernel.get("persistent"):
         shape["persistent"] = True
     return shape

@@ -17,6 +17,15 @@ def guard(tuner: str) -> Iterator[None]:
     except Exception as error:
         with suppress(Exception):
             _report(tuner, error)
+        forget_frames(error)
+
+
+def forget_frames(error: BaseException) -> None:
+    """For an error that a context manager swallows.
+
+    On Python 3.12 its traceback is part of a cycle, which would hold the caller's tensors until a collection.
+    """
+    error.__traceback__ = None
 
 
 def hide_our_frames(error: BaseException) -> None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tunebase.hooks.core import session
-from tunebase.hooks.core.guard import guard
+from tunebase.hooks.core.guard import forget_frames, guard
 
 if TYPE_CHECKING:
     from tunebase._model.records import JsonObject
@@ -181,6 +181,7 @@ class _Saving:
             why = str(error) if isinstance(error, CannotSaveError) else f"{type(error).__name__}: {error}"
             say(f"a launch of {self._problem['kernel']} is not saved: {why}.")
             self._settle("unsaved")
+            forget_frames(error)
 
     def _settle(self, outcome: "SearchOutcome", size: int = 0) -> None:
         _seen.add((self._job.folder, self._path))

@@ -22,7 +22,7 @@ _SMALLEST_DOT = 16
 _WARPS = (1, 2, 4, 8, 16)
 _STAGES = (1, 2, 3, 4, 5)
 
-_LOOPED_ROWS = (1, 2, 4, 8, 32, 64, 128)
+_LOOPED_ROWS = (1, 2, 4, 8, 16, 32, 64, 128)
 # The warps for each number of elements in a tile, which give a thread 2 to 16 of them.
 _LOOPED_WARPS = {256: (4,), 512: (2, 4, 8), 1024: (2, 4, 8, 16), 2048: (4, 8, 16), 4096: (8, 16)}
 _PERSISTENT_ROWS = (1, 2, 4, 8, 16, 32, 64, 128, 256)

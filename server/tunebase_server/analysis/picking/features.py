@@ -7,6 +7,7 @@ from statistics import median_low
 from typing import Any
 
 from tunebase._display.shapes import shape_of
+from tunebase._heuristic.generated import SIZE_HINTS
 from tunebase._heuristic.nearness import is_block_of
 from tunebase._heuristic.picker import ABSENT, leaves, term_values
 from tunebase._model.identity import canonical_json
@@ -43,24 +44,43 @@ def features_of(keys: Sequence[JsonObject], configs: Sequence[JsonObject]) -> Js
     return {"key_terms": key_terms, "config_terms": config_terms, "pairs": pairs, "sums": sums}
 
 
-def with_launch_features(features: JsonObject) -> JsonObject:
-    """For generated kernels: blocks are clamped, and the work of a thread and the warps launched are added.
+def launch_features_of(keys: Sequence[JsonObject], configs: Sequence[JsonObject]) -> JsonObject:
+    """The features of a rule for generated kernels: how a config, clamped to the hints, loads the GPU.
 
-    Those two mean the same in every kernel, so what one kernel shows of them holds for the next.
+    Those mean the same in every kernel, so what one kernel shows of them holds for the next.
     """
-    terms = features["key_terms"] + features["config_terms"]
-    pairs = features["pairs"]
-    blocks = [place for place, term in enumerate(terms) if term["path"].endswith("BLOCK")]
-    warps = [place for place, term in enumerate(terms) if term["path"] == "num_warps"]
-    is_looped = [terms[size]["path"].startswith("r") for size, _ in pairs]
-    programs = [len(terms) + place for place, looped in enumerate(is_looped) if not looped]
-    loops = [len(terms) + place for place, looped in enumerate(is_looped) if looped]
-    sums = [(blocks, warps), (programs + warps, []), (blocks + loops, warps)]
-    sums += [([block], warps) for block in blocks]
-    # A block held against a count of loads or tensors is only noise.
-    sizes_and_blocks = {place for pair in pairs for place in pair} | {*programs, *loops}
-    kept = [each for each in features["sums"] if sizes_and_blocks.issuperset(each[0] + each[1])]
-    return features | {"clamps": pairs, "sums": kept + sums}
+    key_terms, config_terms = _terms(keys), _terms(configs)
+    terms = key_terms + config_terms
+    place_of = {term["path"]: place for place, term in enumerate(terms) if term["equals"] is None}
+
+    def places(*paths: str) -> list[int]:
+        return [place_of[path] for path in paths if path in place_of]
+
+    clamps, pairs, programs, loops = [], [], [], []
+    sums: list[Sum] = []
+    warps, blocks = places("num_warps"), places(*(f"{axis.upper()}BLOCK" for axis in SIZE_HINTS))
+    for axis in SIZE_HINTS:
+        block, hint, size = places(f"{axis.upper()}BLOCK"), places(axis), places(f"{axis}numel")
+        if block and hint:
+            clamps.append((*hint, *block))
+        if block and size:
+            count = len(terms) + len(pairs)
+            pairs.append((*size, *block))
+            (loops if axis.startswith("r") else programs).append(count)
+            # The padding of the last block, and a thread's share of the block.
+            sums += [([count, *block], size), (block, warps)]
+    # The warps launched, a tile, and a thread's work in one tile and in all.
+    sums += [(programs + warps, []), (blocks, []), (blocks, warps), (blocks + loops, warps)]
+    # The registers that a thread needs.
+    sums += [(blocks + count, warps) for count in map(places, ("num_load", "num_reduction")) if count]
+    features = {"pairs": pairs, "clamps": clamps, "sums": sums}
+    return {"key_terms": key_terms, "config_terms": config_terms, **features}
+
+
+def size_features(rule: JsonObject) -> list[int]:
+    """The places of a generated kernel's sizes and hints among the features."""
+    paths = {*SIZE_HINTS, *(f"{axis}numel" for axis in SIZE_HINTS)}
+    return [place for place, term in enumerate(rule["key_terms"]) if term["path"] in paths]
 
 
 def learnable_shapes(problems: Sequence[tuple[JsonObject, JsonObject | None]]) -> list[JsonObject]:

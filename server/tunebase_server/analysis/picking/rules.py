@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from tunebase._heuristic.pick_file import FORMAT, GENERATED_VERSION, VERSION
 from tunebase._heuristic.picker import ABSENT, feature_values, leaves, size_of, term_values
 from tunebase._model.records import JsonObject
-from tunebase_server.analysis.picking.features import features_of, with_launch_features
+from tunebase_server.analysis.picking.features import features_of, launch_features_of, size_features
 from tunebase_server.analysis.picking.table import Floats, SlowdownTable
 
 # The cost is 1 - slowdown ** -_FOCUS. It levels off, so the fit concentrates on configs that may win.
@@ -39,6 +39,8 @@ def learned_rule(table: SlowdownTable, columns: list[int]) -> JsonObject:
     cells = _cells_to_learn(table)
     values = (feature_values(rule, of_keys[row], of_configs[column]) for row, column in cells)
     features = np.fromiter(chain.from_iterable(values), float).reshape(len(cells), -1)
+    if table.is_generated:  # By its very sizes, a tree would only remember a kernel.
+        features[:, size_features(rule)] = 0
     costs = 1 - table.slowdowns[cells[:, 0], cells[:, 1]] ** -_FOCUS
     return rule | {"trees": _boosted(features, costs) if rule["config_terms"] else []}
 
@@ -59,9 +61,8 @@ def set_rule(table: SlowdownTable, columns: list[int]) -> JsonObject:
 
 
 def _rule(kind: str, table: SlowdownTable, columns: list[int]) -> JsonObject:
-    features = features_of(table.keys, [table.configs[column] for column in table.working])
-    if table.is_generated:
-        features = with_launch_features(features)
+    working = [table.configs[column] for column in table.working]
+    features = (launch_features_of if table.is_generated else features_of)(table.keys, working)
     present = [{name for name, value in key.items() if value is not None} for key in table.keys]
     names = sorted(set().union(*present))
     layouts = sorted({tuple(sorted(each)) for each in present})

@@ -167,8 +167,8 @@ if device == "cuda":
         with torch.cuda.graph(torch.cuda.CUDAGraph()):
             unnamed[(1,)](total)
         assert not any(Path(f"{folder}-graph").iterdir())
-launch_all()
-gc.disable()  # Only now: Triton's own compiling leaves cycles that hold the caller's tensors.
+gc.disable()
+report["is_freed"] = launch_all()() is None
 with tunebase.capture(verbose=True):  # a second job
-    report["is_freed"] = launch_all()() is None
+    launch_all()
 print(json.dumps(report | {"swallowed": guard.swallowed}))
