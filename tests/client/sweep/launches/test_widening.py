@@ -58,7 +58,7 @@ def test_named_values_replace_only_their_parameter():
 def test_reductions_share_a_space_within_inductors_limits():
     one, other = (swept(reduction(8192, 4096, XBLOCK=x, R0_BLOCK=r))[1:] for x, r in [(1, 8), (256, 8)])
     assert one == other
-    assert len(one) == 91
+    assert len(one) == 104
     small = swept(reduction(4, 64, XBLOCK=1, R0_BLOCK=64))
     assert (max(values(small, "XBLOCK")), max(values(small, "R0_BLOCK"))) == (4, 64)
     assert values(swept(reduction(8192, 64, XBLOCK=1)), "R0_BLOCK") == {None}
