@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from math import isfinite
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -30,6 +30,13 @@ _check_result = msgspec.json.Decoder(Result[msgspec.Raw]).decode
 
 class InvalidRecordError(TunebaseError, ValueError):
     """A run or result that no server would accept."""
+
+
+class EncodedBatch(NamedTuple):
+    """A run and some of its results, each as JSON."""
+
+    run: bytes
+    results: list[bytes]
 
 
 def plain(value: Any) -> Any:

@@ -16,10 +16,14 @@ _NO_COMPILER = re.compile(
     r"|numpy|scipy|pandas|transformers|diffusers|accelerate|torchvision|torchaudio"
 )
 
+_ALWAYS_NORMAL = frozenset({str, int, bool, type(None)})
+
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False).encode
 
 
 def _normalised(value: Any) -> Any:
+    if type(value) in _ALWAYS_NORMAL:
+        return value
     if isinstance(value, float):
         return int(value) if value.is_integer() else value
     if isinstance(value, dict):

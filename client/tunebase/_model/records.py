@@ -10,6 +10,7 @@ from uuid import UUID
 from msgspec import Meta, Struct
 
 MAX_RESULTS = 10_000
+MAX_BATCHES = 1000
 MAX_BODY_BYTES = 32 * 2**20
 MAX_NESTING = 32
 MAX_SOURCE_BYTES = 2**20

@@ -7,6 +7,7 @@ from typing import Any
 
 from tunebase._model.records import MAX_ERROR_BYTES
 
+_ALWAYS_STORABLE = frozenset({int, bool, type(None)})
 _CUT_MARK = "\n[... cut ...]\n"
 
 
@@ -19,8 +20,10 @@ def storable_text(text: str) -> str:
 
 def storable(value: Any) -> Any:
     """A plain JSON value: NaN and infinities become their names, and other objects (a dtype, say) text."""
-    if value is None or isinstance(value, bool):
+    if (kind := type(value)) in _ALWAYS_STORABLE:
         return value
+    if kind is str:
+        return storable_text(value)
     if isinstance(value, Enum):
         return storable(value.value)
     if isinstance(value, str):
@@ -31,7 +34,7 @@ def storable(value: Any) -> Any:
         if math.isfinite(value):
             return float(value)
         return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-    if isinstance(value, Mapping):
+    if kind is dict or (kind is not list and isinstance(value, Mapping)):
         return {storable_text(str(name)): storable(member) for name, member in value.items()}
     if isinstance(value, list | tuple):
         return [storable(item) for item in value]

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import msgspec
 
+from tunebase._model.encoding import EncodedBatch
 from tunebase._model.errors import TunebaseError
 from tunebase._model.records import Run
 
@@ -27,14 +28,6 @@ class RunLines(NamedTuple):
     @classmethod
     def of(cls, run: Run) -> Self:
         return cls(b'{"run":%b}\n' % msgspec.json.encode(run), b'{"use":"%b"}\n' % str(run.id).encode())
-
-
-@dataclass
-class EncodedBatch:
-    """One request's worth of encoded results."""
-
-    run: bytes
-    results: list[bytes]
 
 
 @dataclass
@@ -84,7 +77,7 @@ def parse(data: bytes) -> ParsedSegment:
                 raise NewerSpoolError("it was written by a newer tunebase, so upgrade to deliver it")
         elif run_id is not None:
             if line.run:
-                runs.setdefault(run_id, EncodedBatch(b"", [])).run = bytes(line.run)
+                runs[run_id] = EncodedBatch(bytes(line.run), runs[run_id].results if run_id in runs else [])
             current = runs.get(run_id)
         elif current is not None and line.seq is not None:
             current.results.append(text)

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from tunebase._http.batches import BatchOutcome, BatchPoster
 from tunebase._http.connection import Connection, RequestError
 from tunebase._http.retry import split_refused
+from tunebase._model.encoding import EncodedBatch
 from tunebase._spool.folder import refused_path, set_aside
-from tunebase._spool.lines import EncodedBatch, parse
+from tunebase._spool.lines import parse
 from tunebase._spool.segment import Segment
 
 _CONFLICT = "the server holds other content under the same run and seq"
@@ -39,7 +41,7 @@ class SegmentUpload:
 
     def __init__(self, segment: Segment, connection: Connection, counts: UploadCounts) -> None:
         self.segment = segment
-        self._connection = connection
+        self._poster = BatchPoster(connection)
         self._counts = counts
         contents = parse(segment.read())
         self._batches = deque(contents.batches)
@@ -50,10 +52,14 @@ class SegmentUpload:
     def step(self) -> bool:
         """Make at most one request. Returns whether the segment is fully uploaded and removed."""
         if self._batches:
-            # The batch leaves the queue only once the server has answered.
-            rest = self._send(self._batches[0])
-            self._batches.popleft()
-            self._batches.extendleft(reversed(rest))
+            # A batch leaves the queue only once the server has answered.
+            rest: list[EncodedBatch] = []
+            try:
+                for outcome in self._poster.post(self._batches):
+                    rest += self._settle(self._batches[0], outcome)
+                    self._batches.popleft()
+            finally:
+                self._batches.extendleft(reversed(rest))
         if self._batches:
             return False
         if self._damaged:
@@ -64,14 +70,10 @@ class SegmentUpload:
         self.segment.remove()
         return True
 
-    def _send(self, batch: EncodedBatch) -> list[EncodedBatch]:
-        """Post a batch, and return what of it must be posted again."""
-        try:
-            receipt = self._connection.post_results(batch.run, batch.results)
-        except RequestError as error:
-            if not error.blames_content:
-                raise
-            return self._split(batch, error)
+    def _settle(self, batch: EncodedBatch, receipt: BatchOutcome) -> list[EncodedBatch]:
+        """Count what became of a batch, and return what of it must be posted again."""
+        if isinstance(receipt, RequestError):
+            return self._split(batch, receipt)
         if conflicts := set(receipt.conflicts):
             seqs = (msgspec.json.decode(result, type=_ResultSeq).seq for result in batch.results)
             self._refuse(batch, {index: _CONFLICT for index, seq in enumerate(seqs) if seq in conflicts})

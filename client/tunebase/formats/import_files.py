@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from tunebase._model.errors import TunebaseError
 from tunebase.formats.importing.importer import FileImport
-from tunebase.formats.importing.run_ids import RunIdAssigner
+from tunebase.formats.importing.queue import SearchQueue
 from tunebase.formats.importing.upload import ImportUploader
 from tunebase.formats.io.flags import ImportFlags
 from tunebase.formats.io.report import ImportReport
@@ -73,14 +73,17 @@ def import_files(
                     report.fault(source.label, None, str(error))
             except OSError as error:
                 report.fault(source.label, None, error.strerror or str(error))
-        ids = RunIdAssigner(uploader.look_up)
+        queue = SearchQueue(uploader, advance)
         report.files += len(plan)
         plan.sort(key=lambda step: list(READABLE).index(step[0]))
         plan.reverse()
         while plan:
             name, source = plan.pop()
             source.stored_runs = partial(uploader.stored, "runs")
-            _import_one(source, name, FileImport(source, name, uploader, ids, advance))
+            _import_one(source, name, FileImport(source, name, queue))
+            # A reader may look among the stored runs for those of another format.
+            if not plan or plan[-1][0] != name:
+                queue.drain()
 
 
 def _import_one(source: InputFile, format_name: str, file_import: FileImport) -> None:

@@ -1,17 +1,28 @@
-"""Reads the body of `POST /v1/results`.
+"""Reads the bodies of `POST /v1/results` and `POST /v1/batches`.
 
-A valid batch is decoded in one fast pass. Any other is decoded again result by result, to escape text that
+A valid body is decoded in one fast pass. Any other is decoded again result by result, to escape text that
 the database cannot hold and to report every invalid result.
 """
 
 import json
 import math
 import re
-from typing import Any
+from contextlib import suppress
+from typing import Any, Generic
 
 import msgspec
 
-from tunebase._model.records import MAX_NESTING, MAX_RESULTS, STATUSES, Batch, Result, Run, latency_fault
+from tunebase._model.records import (
+    MAX_BATCHES,
+    MAX_NESTING,
+    MAX_RESULTS,
+    STATUSES,
+    Batch,
+    ObjectT,
+    Result,
+    Run,
+    latency_fault,
+)
 from tunebase._model.storable import storable
 from tunebase_server.errors import BatchFault, HttpError, InvalidBatch
 from tunebase_server.http.outline import MOST_VALUES, MOST_VALUES_OF_A_PART, Outline
@@ -23,31 +34,67 @@ _ENVELOPE_LEVELS = 3  # the batch, its list of results, a result
 _TOO_DEEP = f"the limit is {MAX_NESTING} levels of nesting"
 _TOO_LARGE = f"the limit is {MOST_VALUES_OF_A_PART:,} values and names in a result, or in a member of the run"
 
+
+class BatchList(msgspec.Struct, Generic[ObjectT]):
+    """The body of `POST /v1/batches`."""
+
+    batches: list[Batch[ObjectT]]
+
+
+_decode_batches = msgspec.json.Decoder(BatchList[msgspec.Raw]).decode
 _decode_batch = msgspec.json.Decoder(Batch[msgspec.Raw]).decode
 _decode_result = msgspec.json.Decoder(Result[msgspec.Raw]).decode
 _decode_run = msgspec.json.Decoder(Run).decode
 
 
-def read_batch(body: bytes, outline: Outline) -> Submission:
+def read_batch(body: bytes, outline: Outline) -> list[Submission | InvalidBatch]:
+    """The one batch of `POST /v1/results`."""
+    if _is_plain(body, outline, _ENVELOPE_LEVELS):
+        with suppress(msgspec.MsgspecError, ValueError):
+            return _read_at_once([_decode_batch(body)])
+    return _read_each([_document(body)])
+
+
+def read_batches(body: bytes, outline: Outline) -> list[Submission | InvalidBatch]:
+    """The batches of `POST /v1/batches`. The limits hold for all of them together."""
+    if _is_plain(body, outline, _ENVELOPE_LEVELS + 2):
+        with suppress(msgspec.MsgspecError, ValueError):
+            return _read_at_once(_decode_batches(body).batches)
+    document = _document(body)
+    if not isinstance(document, dict) or not isinstance(document.get("batches"), list):
+        raise InvalidBatch(BatchFault(member="batches", message='expected {"batches": [...]}'))
+    return _read_each(document["batches"])
+
+
+def _is_plain(body: bytes, outline: Outline, envelope_levels: int) -> bool:
+    """Whether the fast pass may read the body. Raises if it has too many values to be read at all."""
     if outline.values > MOST_VALUES:
         raise HttpError(
             413,
             f"The limit is {MAX_RESULTS:,} results a request, with {MOST_VALUES:,} values and names in all.",
         )
-    too_deep = outline.nests_deeper(MAX_NESTING + _ENVELOPE_LEVELS)
     has_nul = b"\\" in body and b"\\u0000" in body  # The search for one byte is far faster.
-    if not too_deep and not has_nul and not outline.may_have_a_large_part(_ENVELOPE_LEVELS):
+    too_deep = outline.nests_deeper(MAX_NESTING + envelope_levels)
+    return not too_deep and not has_nul and not outline.may_have_a_large_part(envelope_levels)
+
+
+def _read_at_once(batches: list[Batch[msgspec.Raw]]) -> list[Submission | InvalidBatch]:
+    _check_counts([len(batch.results) for batch in batches])
+    if any(_run_fault(batch.run) for batch in batches):
+        raise ValueError("a run is invalid")
+    return [submission_of(batch) for batch in batches]
+
+
+def _read_each(documents: list[Any]) -> list[Submission | InvalidBatch]:
+    lists = (document.get("results") if isinstance(document, dict) else None for document in documents)
+    _check_counts([len(results) if isinstance(results, list) else 0 for results in lists])
+    read: list[Submission | InvalidBatch] = []
+    for document in documents:
         try:
-            batch = _decode_batch(body)
-            _check_count(len(batch.results))
-            if not _run_fault(batch.run):
-                return submission_of(batch)
-        except (msgspec.MsgspecError, ValueError):
-            pass
-    batch = _read_one_by_one(body)
-    if too_deep:
-        raise InvalidBatch(BatchFault(message=_TOO_DEEP))
-    return submission_of(batch)
+            read.append(submission_of(_read_one_by_one(document)))
+        except InvalidBatch as refusal:
+            read.append(refusal.with_traceback(None))
+    return read
 
 
 def _is_too_large(part: Any) -> bool:
@@ -61,8 +108,10 @@ def _is_too_large(part: Any) -> bool:
     return False
 
 
-def _check_count(count: int) -> None:
-    if count > MAX_RESULTS:
+def _check_counts(of_batches: list[int]) -> None:
+    if (count := len(of_batches)) > MAX_BATCHES:
+        raise HttpError(413, f"The limit is {MAX_BATCHES:,} batches a request, and this one has {count:,}.")
+    if (count := sum(of_batches)) > MAX_RESULTS:
         raise HttpError(413, f"The limit is {MAX_RESULTS:,} results a request, and this one has {count:,}.")
 
 
@@ -75,18 +124,21 @@ def _run_fault(run: Run) -> BatchFault | None:
     return None
 
 
-def _read_one_by_one(body: bytes) -> Batch[msgspec.Raw]:
+def _document(body: bytes) -> Any:
     try:
-        document = json.loads(body)
+        return json.loads(body)
     except RecursionError:
         raise InvalidBatch(BatchFault(message=_TOO_DEEP)) from None
     except ValueError as error:
         raise InvalidBatch(BatchFault(message=f"the body is not JSON: {error}")) from None
+
+
+def _read_one_by_one(document: Any) -> Batch[msgspec.Raw]:
     if not isinstance(document, dict) or "run" not in document:
         raise InvalidBatch(BatchFault(member="run", message='expected {"run": {...}, "results": [...]}'))
     if not isinstance(document.get("results"), list):
         raise InvalidBatch(BatchFault(member="results", message="expected an array, which may be empty"))
-    _check_count(len(document["results"]))
+    too_deep = depth_exceeds(document, MAX_NESTING + _ENVELOPE_LEVELS)
 
     run = _read_run(document["run"])
     faults = [run] if isinstance(run, BatchFault) else []
@@ -100,6 +152,8 @@ def _read_one_by_one(body: bytes) -> Batch[msgspec.Raw]:
             results.append(result)
     if faults or isinstance(run, BatchFault):
         raise InvalidBatch(*faults)
+    if too_deep:
+        raise InvalidBatch(BatchFault(message=_TOO_DEEP))
     return Batch(run, results)
 
 

@@ -1,13 +1,13 @@
 """Takes batches from the network to the writer, in bounded memory however many hosts post at once."""
 
 import asyncio
+from collections.abc import Callable
 
 from fastapi import Request
 
 from tunebase._model.records import MAX_BODY_BYTES, Receipt
-from tunebase_server.errors import HttpError
+from tunebase_server.errors import HttpError, InvalidBatch
 from tunebase_server.http.auth import Authorizer
-from tunebase_server.http.batches import read_batch
 from tunebase_server.http.bodies import body_chunks, gunzip, is_gzipped
 from tunebase_server.http.outline import Outline
 from tunebase_server.storage.ingest.submission import Submission
@@ -20,6 +20,11 @@ _BYTES_A_VALUE = 16
 _SMALL_BYTES = 2**14
 # Up to this size, parsing holds up the event loop for less time than a thread would add.
 _PARSED_IN_PLACE_BYTES = 2**19
+# What a batch holds in memory beside its text and values.
+_BYTES_A_BATCH = 2048
+
+_ReadBatches = list[Submission | InvalidBatch]
+_BodyReader = Callable[[bytes, Outline], _ReadBatches]
 
 
 class BatchReceiver:
@@ -31,7 +36,8 @@ class BatchReceiver:
         self._parsing = asyncio.Lock()
         self._drained = asyncio.Event()
 
-    async def receive(self, request: Request) -> Receipt:
+    async def receive(self, request: Request, reader: _BodyReader) -> list[Receipt | InvalidBatch]:
+        """The answer to each batch that `reader` finds in the body."""
         chunks: list[bytes] = []
         received = held = parsed = 0
         try:
@@ -44,16 +50,18 @@ class BatchReceiver:
                 held += self._reserve(max(0, received - held))
                 chunks.append(chunk)
             if received < _SMALL_BYTES and not gzipped and self._parsed_bytes <= _MOST_PARSED_BYTES:
-                submission, parsed = _read(b"".join(chunks))
+                batches, parsed = _read(b"".join(chunks), reader)
             else:
                 # A parsed batch is far larger than its gzip, so batches wait for the writer unparsed.
                 async with self._parsing:
                     while self._parsed_bytes > _MOST_PARSED_BYTES:
                         self._drained.clear()
                         await self._drained.wait()
-                    submission, parsed = await _parse(chunks, gzipped)
+                    batches, parsed = await _parse(chunks, gzipped, reader)
             self._parsed_bytes += parsed
-            return await asyncio.wrap_future(self._writer.submit(submission))
+            valid = [batch for batch in batches if isinstance(batch, Submission)]
+            stored = iter(await asyncio.wrap_future(self._writer.submit(valid)) if valid else ())
+            return [next(stored) if isinstance(batch, Submission) else batch for batch in batches]
         finally:
             self._received_bytes -= held
             self._parsed_bytes -= parsed
@@ -66,15 +74,18 @@ class BatchReceiver:
         return size
 
 
-async def _parse(chunks: list[bytes], gzipped: bool) -> tuple[Submission, int]:
+async def _parse(chunks: list[bytes], gzipped: bool, reader: _BodyReader) -> tuple[_ReadBatches, int]:
     text = b"".join(chunks)
     chunks.clear()
     if gzipped:
         text = await asyncio.to_thread(gunzip, text)
-    return await asyncio.to_thread(_read, text) if len(text) > _PARSED_IN_PLACE_BYTES else _read(text)
+    if len(text) > _PARSED_IN_PLACE_BYTES:
+        return await asyncio.to_thread(_read, text, reader)
+    return _read(text, reader)
 
 
-def _read(text: bytes) -> tuple[Submission, int]:
-    """The batch, and what it counts for while it waits for the writer."""
+def _read(text: bytes, reader: _BodyReader) -> tuple[_ReadBatches, int]:
+    """The batches, and what they count for while they wait for the writer."""
     outline = Outline(text)
-    return read_batch(text, outline), len(text) + _BYTES_A_VALUE * outline.values
+    batches = reader(text, outline)
+    return batches, len(text) + _BYTES_A_VALUE * outline.values + _BYTES_A_BATCH * (len(batches) - 1)

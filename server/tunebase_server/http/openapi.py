@@ -29,7 +29,7 @@ def _schema_of(kind: Any) -> Schema:
     described = msgspec.json.schema_components([kind], ref_template="#/components/schemas/{name}")
     # Drop the type argument from the names of generic records.
     (schema,), components = json.loads(
-        re.sub(r'\b(Batch|Result)(_dict|\[dict)[^"]*', r"\1", json.dumps(described))
+        re.sub(r'\b(Batch|BatchList|Result)(_dict|\[dict)[^"]*', r"\1", json.dumps(described))
     )
     _components.update(components)
     return dict(schema)

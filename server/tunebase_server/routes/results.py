@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 from typing import Annotated, Literal
+from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
 from msgspec import Meta, Struct
+from starlette.datastructures import QueryParams
 
 from tunebase._model.patterns import is_pattern
-from tunebase._model.records import Batch, JsonObject, Receipt
-from tunebase_server.errors import HttpError
+from tunebase._model.records import MAX_RESULTS, Batch, JsonObject, Receipt
+from tunebase_server.errors import BatchFault, HttpError, InvalidBatch
 from tunebase_server.http import examples, metrics, parameters
+from tunebase_server.http.batches import BatchList, read_batch, read_batches
 from tunebase_server.http.bodies import small_body
 from tunebase_server.http.openapi import operation
 from tunebase_server.http.parameters import WINNER_FILTERS, read_filters
@@ -18,10 +21,25 @@ from tunebase_server.services import Services, authorized
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.ingest import runs
+from tunebase_server.storage.listings.listing import run_facts_page
 from tunebase_server.storage.listings.misses import misses, with_patterns_expanded
 from tunebase_server.storage.winners import rulings
 
 router = APIRouter(prefix="/v1", tags=["Results"])
+
+_EXAMPLE_RUN = examples.ITEM["run_id"]
+
+
+class BatchAnswer(Struct, omit_defaults=True):
+    """The receipt of a batch, or else why nothing of it was stored."""
+
+    receipt: Receipt | None = None
+    detail: str | None = None
+    errors: list[BatchFault] = []
+
+
+class BatchAnswers(Struct):
+    answers: Annotated[list[BatchAnswer], Meta(description="One for each batch, in their order.")]
 
 
 class Deletion(Struct):
@@ -44,9 +62,74 @@ async def post_results(request: Request) -> Response:
     each bad result.
     """
     services: Services = request.app.state.services
-    receipt = await services.receiver.receive(request)
+    (receipt,) = await services.receiver.receive(request, read_batch)
+    if isinstance(receipt, InvalidBatch):
+        raise receipt
     metrics.count_results(receipt)
     return json_response(receipt)
+
+
+@router.post(
+    "/batches",
+    **operation(
+        "write",
+        BatchAnswers,
+        {"answers": [{"receipt": {"accepted": 1, "duplicates": 0, "conflicts": []}}]},
+        body=(BatchList[JsonObject], {"Several runs": {"batches": list(examples.BATCHES.values())}}),
+    ),
+)
+async def post_batches(request: Request) -> Response:
+    """Store results of many runs in one transaction. Each batch is a body of `POST /v1/results`.
+
+    That route's limits hold for the whole request. A batch that is refused does not hold up the others.
+    """
+    services: Services = request.app.state.services
+    answers = []
+    for outcome in await services.receiver.receive(request, read_batches):
+        if isinstance(outcome, InvalidBatch):
+            answers.append(BatchAnswer(detail=str(outcome), errors=outcome.faults))
+        else:
+            metrics.count_results(outcome)
+            answers.append(BatchAnswer(outcome))
+    return json_response(BatchAnswers(answers))
+
+
+class FactsRequest(Struct):
+    runs: Annotated[list[UUID], Meta(max_length=MAX_RESULTS)]
+    cursor: Annotated[str, Meta(description="The `next` of the page before.")] | None = None
+
+
+class RunFacts(Struct):
+    run_id: UUID
+    facts: JsonObject | None
+
+
+class FactsPage(Struct):
+    items: list[RunFacts]
+    next: str | None
+
+
+@router.post(
+    "/runs/facts",
+    **operation(
+        "read",
+        FactsPage,
+        {"items": [{"run_id": _EXAMPLE_RUN, "facts": None}], "next": None},
+        body=(FactsRequest, {"One run": {"runs": [_EXAMPLE_RUN]}}),
+    ),
+)
+async def post_run_facts(request: Request) -> Response:
+    """The facts of those of the runs that are stored. An import asks this to recognise a file."""
+    services = await authorized(request, "read")
+    given = await small_body(request, FactsRequest)
+    after = parameters.read_cursor(QueryParams(cursor=given.cursor or ""), 1)
+
+    def answer() -> Response:
+        with services.database.reading() as connection:
+            page = run_facts_page(connection, list(map(str, given.runs)), after)
+        return json_response({"items": page.items, "next": parameters.cursor_text(page.next)})
+
+    return await services.on_reader(answer)
 
 
 @router.delete(

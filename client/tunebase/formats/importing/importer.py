@@ -1,7 +1,8 @@
 """Uploads the entries of one file, so that importing it again adds nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 from uuid import UUID
 from weakref import WeakKeyDictionary
@@ -14,20 +15,19 @@ from tunebase._model.encoding import InvalidRecordError, encode_result
 from tunebase._model.records import Run
 from tunebase.formats.importing.completing import completed_result, completed_run, state_precisions
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
+from tunebase.formats.importing.queue import BATCH_RESULTS, QueuedSearch, SearchQueue, UploadSteps
 from tunebase.formats.importing.run_ids import (
     FORMAT_FACT,
-    RunIdAssigner,
     RunIdentity,
     derived_id,
     has_full_head,
-    rows_in_id,
+    head_of,
 )
 from tunebase.formats.importing.side_files import MultiFileRun
 from tunebase.formats.importing.stored_rows import StoredRows
-from tunebase.formats.importing.upload import ImportUploader
+from tunebase.formats.importing.upload import ImportBatch
 from tunebase.formats.io.source import InputFile
 
-_BATCH_RESULTS = 2000
 _BATCH_BYTES = 8 * 2**20
 
 
@@ -51,20 +51,11 @@ class _SearchUpload:
 
 
 class FileImport:
-    def __init__(
-        self,
-        source: InputFile,
-        format_name: str,
-        uploader: ImportUploader,
-        ids: RunIdAssigner,
-        advance: Callable[[int], None],
-    ) -> None:
+    def __init__(self, source: InputFile, format_name: str, queue: SearchQueue) -> None:
         self._source = source
         self._report = source.report
         self._format = format_name
-        self._uploader = uploader
-        self._ids = ids
-        self._advance = advance
+        self._queue = queue
         self._origin = ""
         # Weak, so that memory does not grow with the number of searches in a file.
         self._searches: WeakKeyDictionary[LoggedSearch, _SearchUpload] = WeakKeyDictionary()
@@ -78,35 +69,34 @@ class FileImport:
                 )
             if entry.result is not None:
                 progress.waiting.append(entry)
-            if count % _BATCH_RESULTS == 0:
+            if count % BATCH_RESULTS == 0:
                 self.flush(is_last=False)
 
     def flush(self, *, is_last: bool = True) -> None:
-        may_wait = not is_last and len(self._unsent) <= _BATCH_RESULTS
+        """The last rows of a file may stay in the queue, to be sent with those of the next files."""
+        may_wait = not is_last and len(self._unsent) <= BATCH_RESULTS
         for search, progress in list(self._unsent.items()):
             # A run's id is derived from its first rows, so it waits until it has enough of them.
             if may_wait and progress.identified is None and not has_full_head(progress.waiting):
                 continue
             entries, progress.waiting = progress.waiting, []
             del self._unsent[search]
-            self._send_entries(search, progress, entries)
-            self._advance(len(entries))
+            head = progress.identified or head_of(search, entries)
+            self._queue.add(
+                QueuedSearch(head, len(entries), partial(self._upload, search, progress, entries))
+            )
+        if not is_last or self._queue.is_full:
+            self._queue.drain()
 
-    def _identify(self, search: LoggedSearch, entries: list[LogEntry]) -> RunIdentity:
-        vouched = rows_in_id(entries) or len(entries)
-        if search.id is not None:
-            return RunIdentity(search.id, vouched, False, {})
-        if not entries:
-            return RunIdentity(derived_id("facts", search.search_space, search.facts), 0, False, {})
-        return self._ids.identify(entries)
-
-    def _send_entries(self, search: LoggedSearch, progress: _SearchUpload, entries: list[LogEntry]) -> None:
+    def _upload(
+        self, search: LoggedSearch, progress: _SearchUpload, entries: list[LogEntry], identity: RunIdentity
+    ) -> UploadSteps:
         if progress.identified is None:
-            progress.identified = self._identify(search, entries)
+            progress.identified = identity
             self._origin = self._origin or f"import-{progress.identified.id.hex[:16]}"
             self._report.runs += 1
             if search.has_transient_keys:
-                progress.stored_rows = StoredRows(self._uploader, self._source.flags.key)
+                progress.stored_rows = StoredRows(self._queue.uploader, self._source.flags.key)
         run_id, vouched, is_new, facts, stored_facts = progress.identified
         if search.has_side_files and progress.shared is None:
             progress.shared = MultiFileRun(run_id, stored_facts or {}, self._source, self._format)
@@ -126,13 +116,13 @@ class FileImport:
         if not is_new and not progress.has_sent:
             # The rows that the id is derived from go first and alone. If they conflict, the run was
             # imported with other flags, and nothing may be added to it.
-            self._send(run, rows[:vouched], progress, are_rows_in_id=True)
+            yield from self._send(run, rows[:vouched], progress, are_rows_in_id=True)
             rows = rows[vouched:]
         elif not rows:
-            self._send(run, [], progress)
+            yield from self._send(run, [], progress)
         progress.has_sent = True
         for batch in _batches(rows):
-            self._send(run, batch, progress)
+            yield from self._send(run, batch, progress)
 
     def _encoded(
         self, search: LoggedSearch, run_id: UUID, entries: list[LogEntry], shared: MultiFileRun | None
@@ -153,19 +143,13 @@ class FileImport:
 
     def _send(
         self, run: Run, rows: list[_EncodedRow], progress: _SearchUpload, *, are_rows_in_id: bool = False
-    ) -> None:
+    ) -> UploadSteps:
         if progress.is_refused:
             self._source.skip("of a run that is stored with other facts", len(rows))
             return
-        try:
-            can_be_read_again = self._source.path is not None
-            receipt = self._uploader.send(
-                run, [row.json for row in rows], can_be_read_again=can_be_read_again
-            )
-        except RequestError as error:
-            if not error.blames_content:
-                raise
-            self._split(run, rows, progress, error)
+        receipt = yield ImportBatch(run, [row.json for row in rows], self._source.path is not None)
+        if isinstance(receipt, RequestError):
+            yield from self._split(run, rows, progress, receipt)
             return
         if receipt is None:
             self._report.spooled += len(rows)
@@ -186,17 +170,21 @@ class FileImport:
         elif others and are_rows_in_id:
             self._refuse(run, progress, ["kernel, key, side file or reading of its columns"], others)
         elif others:
-            self._send_to_sibling(run, others, progress)
+            yield from self._send_to_sibling(run, others, progress)
 
-    def _send_to_sibling(self, run: Run, rows: list[_EncodedRow], progress: _SearchUpload) -> None:
+    def _send_to_sibling(self, run: Run, rows: list[_EncodedRow], progress: _SearchUpload) -> UploadSteps:
         """Store rows in a run of their own, since a file with the same beginning has taken their seqs."""
         self._report.note(
             f"{self._source.label}: it begins like a file that was imported before, but goes on differently. "
             "The rows that differ are kept in a run of their own."
         )
-        self._send(msgspec.structs.replace(run, id=derived_id("sibling", str(run.id))), rows, progress)
+        yield from self._send(
+            msgspec.structs.replace(run, id=derived_id("sibling", str(run.id))), rows, progress
+        )
 
-    def _split(self, run: Run, rows: list[_EncodedRow], progress: _SearchUpload, error: RequestError) -> None:
+    def _split(
+        self, run: Run, rows: list[_EncodedRow], progress: _SearchUpload, error: RequestError
+    ) -> UploadSteps:
         if any(fault.member == "run" for fault in error.faults):
             self._refuse(run, progress, ["device, versions or timing method"], rows)
             return
@@ -204,7 +192,7 @@ class FileImport:
         for index, reason in reasons.items():
             self._report.bad_row(self._source.label, rows[index].line, reason)
         for batch in again:
-            self._send(run, batch, progress)
+            yield from self._send(run, batch, progress)
         if not again:
             self._report.fault(self._source.label, rows[0].line if rows else None, str(error))
             self._source.skip("refused by the server", len(rows))

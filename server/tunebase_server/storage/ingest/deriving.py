@@ -10,32 +10,44 @@ import msgspec
 from tunebase._tuners import specialization
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.identities import read_specialization
+from tunebase_server.storage.ingest.runs import LockedRun
 from tunebase_server.storage.ingest.submission import Submission, SubmittedProblem, distinct, problem_of
 
 # Each problem gets a copy of the run's facts, so a small body could otherwise fill memory.
 _MOST_DERIVED_BYTES = 4 * 2**20
+_TOO_MUCH_DERIVED = "The limit is 4 MiB a request for the run's facts times the keys with no specialisation."
 
 _decode = msgspec.json.decode
 
 
-def with_specializations(submission: Submission, tuner: str | None, run_facts: str | None) -> Submission:
-    """The submission with each specialisation filled in that can be derived. `run_facts` is JSON."""
-    problems = submission.problems
-    if tuner not in specialization.TUNERS or all(problem.specialization for problem in problems):
-        return submission
-    if tuner == "inductor":
-        return _with_precisions(submission)
-    if run_facts is None or not specialization.of_run(tuner, facts := _decode(run_facts), {}):
-        return submission
-    if (sum(not problem.specialization for problem in problems) - 1) * len(run_facts) > _MOST_DERIVED_BYTES:
-        raise HttpError(
-            413, "The limit is 4 MiB a request for the run's facts times the keys with no specialisation."
-        )
+def with_specializations(submissions: Sequence[Submission], runs: Sequence[LockedRun]) -> list[Submission]:
+    """The submissions with each specialisation filled in that can be derived."""
+    completed, copied_bytes = [], 0
+    for submission, run in zip(submissions, runs, strict=True):
+        unknown = sum(not problem.specialization for problem in submission.problems)
+        if unknown and run.tuner == "inductor":
+            submission = _with_precisions(submission)
+        elif (
+            unknown
+            and run.tuner in specialization.TUNERS
+            and run.facts is not None
+            and specialization.of_run(run.tuner, facts := _decode(run.facts), {})
+        ):
+            # The first copy is free, so that a single problem is never refused.
+            copied_bytes += (unknown - (not completed)) * len(run.facts)
+            if copied_bytes > _MOST_DERIVED_BYTES:
+                raise HttpError(413, _TOO_MUCH_DERIVED)
+            submission = _from_facts(submission, run.tuner, facts)
+        completed.append(submission)
+    return completed
+
+
+def _from_facts(submission: Submission, tuner: str, facts: Any) -> Submission:
     derived = [
         problem
         if problem.specialization
         else _specialized(problem, specialization.of_run(tuner, facts, _decode(problem.key.text)))
-        for problem in problems
+        for problem in submission.problems
     ]
     return replace(submission, problems=derived)
 

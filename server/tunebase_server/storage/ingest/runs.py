@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import Connection, case, literal, select
+from sqlalchemy import Connection, case, literal, select, text
 
 from tunebase._model.records import Run
 from tunebase._tuners import specialization
@@ -23,6 +24,9 @@ _FACTS_TO_DERIVE_FROM = case(
 )
 _LOCK = bulk.ListLookup(
     _SUMMARY.add_columns(runs.c.tuner, _FACTS_TO_DERIVE_FROM).with_for_update(), runs.c.uuid
+)
+_NEXT_IDS = text(
+    "SELECT nextval((SELECT pg_get_serial_sequence('runs', 'id'))) FROM generate_series(1, :count)"
 )
 
 
@@ -85,10 +89,7 @@ def store_runs(
         | {"environment_id": environment_ids[environments[uuid].digest], "described_as": digests[uuid]}
         for uuid, run in after.items()
     }
-    if new := [rows[uuid] | {"received_us": now_us} for uuid in sorted(rows) if uuid not in seen]:
-        bulk.insert(
-            connection, runs, {name: [row[name] for row in new] for name in new[0]}, "(uuid) DO NOTHING"
-        )
+    _insert(connection, [row | {"received_us": now_us} for uuid, row in rows.items() if uuid not in seen])
 
     locked = {row[0]: LockedRun(*row[1:]) for row in _LOCK.rows(connection, wanted)}
     if {uuid: run.described_as for uuid, run in locked.items()} != digests | seen:
@@ -122,6 +123,16 @@ def delete_run(connection: Connection, uuid: str) -> int | None:
         connection.execute(summary.delete().filter_by(run_id=run.id))
     connection.execute(runs.delete().filter_by(id=run.id))
     return deleted
+
+
+def _insert(connection: Connection, new: list[dict[str, Any]]) -> None:
+    """Runs are listed by id, so ids follow their arrival. Postgres must still lock them by uuid."""
+    if len(new) > 1 and connection.dialect.name != "sqlite":
+        ids = sorted(connection.scalars(_NEXT_IDS, {"count": len(new)}))
+        new = sorted((row | {"id": id_} for row, id_ in zip(new, ids, strict=True)), key=itemgetter("uuid"))
+    if new:
+        columns = {name: [row[name] for row in new] for name in new[0]}
+        bulk.insert(connection, runs, columns, "(uuid) DO NOTHING")
 
 
 def _stored(connection: Connection, uuids: list[str]) -> dict[str, Run]:

@@ -27,13 +27,18 @@ Content = tuple[Any, ...]
 _CONTENT = [name for name in results.c.keys() if name not in ("run_id", "seq", "problem_id", "received_us")]  # noqa: SIM118
 _LAST_SEQ = select(func.coalesce(func.max(results.c.seq), -1)).where(results.c.run_id == runs.c.id)
 _LAST_SEQS = bulk.ListLookup(select(runs.c.id, _LAST_SEQ.scalar_subquery()), runs.c.id)
-_STORED_CONTENT = select(
-    results.c.seq, *problems.c["digest", "key_digest"], *(results.c[name] for name in _CONTENT)
-).where(
-    problems.c.id == results.c.problem_id,
-    results.c.run_id == bindparam("run"),
-    results.c.seq.in_(bindparam("seqs", expanding=True)),
+_STORED = select(
+    results.c.run_id,
+    results.c.seq,
+    *problems.c["digest", "key_digest"],
+    *(results.c[name] for name in _CONTENT),
+).where(problems.c.id == results.c.problem_id)
+_STORED_CONTENT = _STORED.where(
+    results.c.run_id == bindparam("run"), results.c.seq.in_(bindparam("seqs", expanding=True))
 )
+_WHOLE_RUNS = bulk.ListLookup(_STORED, results.c.run_id)
+# Runs with hardly more results than are repeated are read whole, since one query serves all of those.
+_MOST_SPARE_ROWS = 16
 _ADD_COUNTS = """(run_id, problem_id) DO UPDATE SET
     outcomes = run_problems.outcomes + excluded.outcomes,
     ok = run_problems.ok + excluded.ok,
@@ -46,10 +51,7 @@ def store(
 ) -> list[Receipt | InvalidBatch]:
     received_us = now_us()
     matches = store_runs(connection, interner, submissions, received_us)
-    completed = [
-        with_specializations(submission, match.run.tuner, match.run.facts)
-        for submission, match in zip(submissions, matches, strict=True)
-    ]
+    completed = with_specializations(submissions, [match.run for match in matches])
     kernel_ids = interner.kernels(connection, [kernel for s in submissions for kernel in s.kernels])
     posed = [problem for submission in completed for problem in submission.problems]
     problem_ids = interner.problems(connection, posed, kernel_ids)
@@ -110,17 +112,20 @@ def _possible_repeats(
     seqs: dict[int, list[int]] = defaultdict(list)
     for submission, match in zip(submissions, matches, strict=True):
         seqs[match.run.id] += submission.columns.get("seq", ())
-    known: dict[int, dict[int, Content]] = {}
+    known: dict[int, dict[int, Content]] = {
+        run_id: {} for run_id, arriving in seqs.items() if len(set(arriving)) < len(arriving)
+    }
+    rows: list[Sequence[Any]] = []
+    whole = []
     for run_id, last_seq in _LAST_SEQS.rows(connection, seqs):
-        arriving = seqs[run_id]
-        passed = [seq for seq in arriving if seq <= last_seq]
-        stored = {
-            row[0]: tuple(row[1:])
-            for chunk in bulk.chunks(passed)
-            for row in connection.execute(_STORED_CONTENT, {"run": run_id, "seqs": chunk})
-        }
-        if stored or len(set(arriving)) < len(arriving):
-            known[run_id] = stored
+        passed = [seq for seq in seqs[run_id] if seq <= last_seq]
+        if passed and last_seq < len(passed) + _MOST_SPARE_ROWS:
+            whole.append(run_id)
+        else:
+            for chunk in bulk.chunks(passed):
+                rows += connection.execute(_STORED_CONTENT, {"run": run_id, "seqs": chunk})
+    for row in chain(rows, _WHOLE_RUNS.rows(connection, whole)):
+        known.setdefault(row[0], {})[row[1]] = tuple(row[2:])
     return known
 
 

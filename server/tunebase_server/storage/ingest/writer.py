@@ -4,9 +4,10 @@ import logging
 import queue
 import threading
 from concurrent.futures import Future
+from itertools import islice
 from typing import NamedTuple
 
-from tunebase._model.records import MAX_RESULTS, Receipt
+from tunebase._model.records import MAX_BATCHES, MAX_RESULTS, Receipt
 from tunebase_server.errors import InvalidBatch, Unavailable
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.ingest.interning import Interner
@@ -16,26 +17,25 @@ from tunebase_server.storage.ingest.submission import Submission
 
 log = logging.getLogger(__name__)
 
-_MOST_BATCHES = 1000
 _ATTEMPTS = 10
 
 
-class _QueuedBatch(NamedTuple):
-    submission: Submission
-    answer: Future[Receipt]
+class _QueuedRequest(NamedTuple):
+    submissions: list[Submission]
+    answer: Future[list[Receipt | InvalidBatch]]
 
 
 class Writer:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._interner, self._epoch = Interner(), database.epoch
-        self._jobs: queue.SimpleQueue[_QueuedBatch | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[_QueuedRequest | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="tunebase-writer", daemon=True)
         self._thread.start()
 
-    def submit(self, submission: Submission) -> Future[Receipt]:
-        """The future resolves once the results are on disk."""
-        job = _QueuedBatch(submission, Future())
+    def submit(self, submissions: list[Submission]) -> Future[list[Receipt | InvalidBatch]]:
+        """The future resolves once the results are on disk. They share one transaction."""
+        job = _QueuedRequest(submissions, Future())
         job.answer.set_running_or_notify_cancel()  # A caller that gives up cannot withdraw the batch.
         self._jobs.put(job)
         return job.answer
@@ -49,36 +49,34 @@ class Writer:
             self._commit(group)
             group.clear()  # The wait for the next group may be long.
 
-    def _next_group(self) -> list[_QueuedBatch]:
-        group: list[_QueuedBatch] = []
-        results = 0
-        while results < MAX_RESULTS and len(group) < _MOST_BATCHES and not (group and self._jobs.empty()):
+    def _next_group(self) -> list[_QueuedRequest]:
+        group: list[_QueuedRequest] = []
+        results = batches = 0
+        while results < MAX_RESULTS and batches < MAX_BATCHES and not (group and self._jobs.empty()):
             job = self._jobs.get()
             if job is None:
                 self._jobs.put(None)
                 break
             group.append(job)
-            results += len(job.submission)
+            results += sum(map(len, job.submissions))
+            batches += len(job.submissions)
         return group
 
-    def _commit(self, group: list[_QueuedBatch]) -> None:
+    def _commit(self, group: list[_QueuedRequest]) -> None:
         try:
-            answers = self._store([job.submission for job in group])
+            answers = iter(self._store([submission for job in group for submission in job.submissions]))
         except Exception as error:
             if len(group) > 1 and not isinstance(error, Unavailable):
-                # One batch must not fail the others that happened to arrive with it.
-                log.exception("a group commit failed; storing its batches one by one")
+                # One request must not fail the others that happened to arrive with it.
+                log.exception("a group commit failed; storing its requests one by one")
                 for job in group:
                     self._commit([job])
             else:
                 for job in group:
                     job.answer.set_exception(error)
             return
-        for job, answer in zip(group, answers, strict=True):
-            if isinstance(answer, InvalidBatch):
-                job.answer.set_exception(answer)
-            else:
-                job.answer.set_result(answer)
+        for job in group:
+            job.answer.set_result(list(islice(answers, len(job.submissions))))
 
     def _store(self, submissions: list[Submission]) -> list[Receipt | InvalidBatch]:
         for _ in range(_ATTEMPTS):

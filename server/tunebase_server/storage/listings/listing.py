@@ -4,6 +4,7 @@ from functools import partial
 
 from sqlalchemy import Connection, Table, exists, literal, select, tuple_
 
+from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import (
     configs,
@@ -18,6 +19,8 @@ from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.paging import ItemPage, read_page
 
 After = tuple[int, ...] | None
+
+_RUN_IDS = bulk.ListLookup(select(runs.c.id), runs.c.uuid)
 
 
 def page_by_problem(
@@ -59,6 +62,14 @@ def runs_page(
     if after:
         query = query.where(runs.c.id < after[0])
     return read_page(connection, members, query.order_by(runs.c.id.desc()), limit)
+
+
+def run_facts_page(connection: Connection, uuids: list[str], after: After) -> ItemPage:
+    """The facts of those of the runs that are stored."""
+    members = {name: items.RUN[name] for name in ("run_id", "facts")}
+    ids = [row[0] for row in _RUN_IDS.rows(connection, uuids) if not after or row[0] > after[0]]
+    query = select(*members.values(), runs.c.id).where(bulk.among(runs.c.id, ids)).order_by(runs.c.id)
+    return read_page(connection, members, query, len(ids))
 
 
 def kernels_page(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
