@@ -8,7 +8,12 @@ import msgspec
 from tunebase._model.records import JsonObject
 from tunebase.formats.importing.upload import ImportUploader
 
-_COMPARED_MEMBERS = ("kernel", "config", "status", "latency_ms", "facts")
+_COMPARED_MEMBERS = ("kernel", "config", "status", "latency_ms")
+
+
+def _agree(stored: JsonObject, arriving: JsonObject) -> bool:
+    """A fact that only one has came from a file that the other import could not read."""
+    return all(stored[name] == arriving[name] for name in stored.keys() & arriving.keys())
 
 
 class StoredRows:
@@ -27,5 +32,6 @@ class StoredRows:
         return (
             stored is not None
             and all(stored[name] == row.get(name) for name in ("seq", *_COMPARED_MEMBERS))
+            and _agree(stored["facts"] or {}, row.get("facts") or {})
             and all(stored["key"].get(name) == row["key"][name] for name in self._given_key)
         )
