@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from uuid import UUID
 
 from tunebase._model.records import JsonObject
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
-from tunebase.formats.importing.run_ids import RunIdAssigner
+from tunebase.formats.importing.run_ids import RunIdAssigner, head_of
 from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
 from tunebase.formats.serving.file_names import MOE_NAME
@@ -59,8 +58,9 @@ def _is_stored_by_rows_alone(source: InputFile, layer: JsonObject, entries: list
     sizes = (source.flags.key | layer).items()
     filters = {f"key.{name}": str(value) for name, value in sizes if type(value) is int}
     stored = {
-        UUID(run["run_id"]): run["facts"] or {}
+        run["run_id"]: run["facts"] or {}
         for run in source.stored_runs(filters or {"kernel": str(source.flags.kernel)})
         if versions.items() <= (run["versions"] or {}).items()
     }
-    return bool(stored) and RunIdAssigner(lambda _: stored).identify(entries).stored_facts is not None
+    head = head_of(entries[0].search, entries)
+    return RunIdAssigner().identify(head, stored).stored_facts is not None

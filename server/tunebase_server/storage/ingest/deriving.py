@@ -22,7 +22,8 @@ _decode = msgspec.json.decode
 
 def with_specializations(submissions: Sequence[Submission], runs: Sequence[LockedRun]) -> list[Submission]:
     """The submissions with each specialisation filled in that can be derived."""
-    completed, copied_bytes = [], 0
+    completed: list[Submission] = []
+    copied_bytes = 0
     for submission, run in zip(submissions, runs, strict=True):
         unknown = sum(not problem.specialization for problem in submission.problems)
         if unknown and run.tuner == "inductor":
