@@ -13,7 +13,7 @@ from tunebase.formats.io.source import InputFile
 
 _READ = {"kernel_name", "config", "shape_features", "timing_ms"}
 _NAME = re.compile(
-    r"measurements_(?P<id>(?P<kind>cuda|rocm|xpu|tpu)_(?P<name>.+)_(?P<version>\d+\.[\w.+-]+))\.csv"
+    r"measurements_(?P<id>(?P<kind>cuda|rocm|xpu|tpu)_(?P<name>.+)_(?P<version>\d+\.[\w.+-]+))\.(?i:csv)"
 )
 
 

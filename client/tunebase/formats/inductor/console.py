@@ -65,6 +65,8 @@ def _search(source: InputFile, table: AutotuneTable, rank: int | None) -> Logged
     facts = {**table.footer, CHOICES_FACT: names, **({} if rank is None else {"rank": rank})}
     if table.footer.get("num_choices", math.inf if len(names) == SHOWN_CHOICES else 0) > len(names):
         facts["lists_losers"] = False
+    if table.lacks_failures:
+        facts["reports_failures"] = False
     search = LoggedSearch(
         tuner=inductor.TUNER,
         timing=Timing(statistic=statistic) if statistic else None,

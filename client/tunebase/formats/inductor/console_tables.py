@@ -79,6 +79,8 @@ class AutotuneTable:
     rows: list[_ChoiceRow] = field(default_factory=list)
     footer: JsonObject = field(default_factory=dict)
     failures: list[ChoiceFailure] = field(default_factory=list)
+    # Failures came before it that may be its own or another process's.
+    lacks_failures: bool = False
     is_ambiguous: bool = False
     # The first line that shows the table to be mangled, and how.
     fault: tuple[TextLine, str] | None = None
@@ -167,8 +169,9 @@ def _open_table(
     for pending in (streams[rank].pending for rank in ranks if rank in streams):
         if is_sole_rank and pending.are_of_one_process:
             table.failures = pending.take()
-        else:
-            source.skip(NO_TABLE, len(pending.take()))
+        elif lost := pending.take():
+            source.skip(NO_TABLE, len(lost))
+            table.lacks_failures = True
     stream.tables.append(table)
 
 

@@ -130,7 +130,8 @@ class InputFile:
 
     def lines(self) -> Iterator[TextLine]:
         """Every line, without its end, colour codes, timestamp and rank."""
-        return (cleaned(number, raw) for number, raw in self._raw_lines())
+        # Text that was copied from a web page has no-break spaces.
+        return (cleaned(number, raw.replace("\xa0", " ")) for number, raw in self._raw_lines())
 
     def rows(self, is_header: IsHeader, latency: str, *, verbatim: bool = False) -> Iterator[CsvRow]:
         """CSV rows, each under the latest header. The column `latency` decides the decimal mark.

@@ -7,6 +7,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import Device, JsonObject, Result
@@ -14,7 +15,12 @@ from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.io.csv_rows import CsvRow, folded
 from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
-from tunebase.formats.libraries.cells import is_left_to_column_flags, note_unused_column_flags, typed
+from tunebase.formats.libraries.cells import (
+    check_spelling,
+    is_left_to_column_flags,
+    note_unused_column_flags,
+    typed,
+)
 from tunebase.formats.libraries.row_order import in_any_order, seq_of
 
 _TUNER = "aiter"
@@ -24,8 +30,14 @@ _ERROR_RATIOS = ("errratio", "err_ratio")
 # The tuner's default for the share of output values that may be wrong.
 _MOST_ERROR_RATIO = 0.05
 _MOE = {"token", "model_dim", "inter_dim"}
-# Files from before AITER recorded the GPU.
-_OLD_HEADERS = ({"kernelid", "splitk", "kernelname"}, {"m", "n", "k", "outdtype", "splitk"}, _MOE)
+# Early files do not record the GPU. Anyone's table may have `gfx` and `us`, so those prove nothing.
+_OWN_COLUMNS = (
+    {"cu_num"},
+    {"gfx", "libtype"},
+    {"kernelid", "splitk", "kernelname"},
+    {"m", "n", "k", "outdtype", "splitk"},
+    _MOE,
+)
 _NO_VALUE = ("", "none", "nan")
 
 _is_config = re.compile(
@@ -49,6 +61,7 @@ def detect(source: InputFile) -> bool:
 
 
 def read(source: InputFile) -> Iterator[LogEntry]:
+    check_spelling(source.header(_is_header), (*_GPU, *_TIMES, *_MOE))
     note_unused_column_flags(source)
     searches: dict[str, LoggedSearch] = {}
     entries = _entries(source.quietly(), searches, Counter())
@@ -58,7 +71,7 @@ def read(source: InputFile) -> Iterator[LogEntry]:
 
 def _is_header(names: Sequence[str]) -> bool:
     has = set(names)
-    is_aiter = not has.isdisjoint(_GPU) or any(has >= old for old in _OLD_HEADERS)
+    is_aiter = any(has >= own for own in _OWN_COLUMNS)
     # People write MoE files with no times, to choose kernels by hand.
     is_tuned = not has.isdisjoint(_TIMES) or has >= {*_MOE, "kernelname1"}
     return is_aiter and is_tuned and any(map(_is_config, names))
@@ -113,7 +126,7 @@ def _kernel(file_name: str, names: Sequence[str]) -> str | None:
         return op[1] + op[2]
     if {"solidx", "dtype"} <= set(names):
         return "bf16_gemm"
-    words = file_name.removesuffix(".csv").split("_")
+    words = Path(file_name).stem.split("_")
     return "_".join(word for word in words if word != "tuned") if "tuned" in words and words[2:] else None
 
 

@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable, Iterable
 
 from tunebase.formats.importing.entries import LogEntry
+from tunebase.formats.io.csv_rows import CsvHeader, folded
 from tunebase.formats.io.source import InputFile
+from tunebase.formats.io.text import FormatError
 
 ParseNumber = Callable[[str], int | float | None]
 
@@ -19,6 +21,17 @@ def typed(text: str, parse: ParseNumber) -> bool | int | float | str:
     if isinstance(number, float):
         return text if not math.isfinite(number) else int(number) if number.is_integer() else number
     return text if number is None else number
+
+
+def check_spelling(header: CsvHeader | None, own_names: Iterable[str]) -> None:
+    """Columns name the members of keys and configs, so a respelled header would make other problems."""
+    spellings = {folded(name): name for name in own_names}
+    for name in header.names if header else ():
+        if (own := spellings.get(folded(name), name)) != name:
+            raise FormatError(
+                f"its header has {name} for {own}, so its keys and configs may be respelled too. "
+                "Import it with the header that its tuner wrote"
+            )
 
 
 def is_left_to_column_flags(source: InputFile, entries: Iterable[LogEntry]) -> bool:

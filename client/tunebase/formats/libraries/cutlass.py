@@ -11,7 +11,12 @@ from tunebase.formats.io.csv_rows import CsvRow, folded
 from tunebase.formats.io.numbers import NumberFormat
 from tunebase.formats.io.source import InputFile
 from tunebase.formats.io.text import FormatError
-from tunebase.formats.libraries.cells import is_left_to_column_flags, note_unused_column_flags, typed
+from tunebase.formats.libraries.cells import (
+    check_spelling,
+    is_left_to_column_flags,
+    note_unused_column_flags,
+    typed,
+)
 
 _OWN_COLUMNS = ("problem", "provider", "operationkind", "operation", "disposition", "status")
 _CONSOLE = re.compile(r"^CSV Results:|^ *Provider: .*\n *OperationKind: ", re.M)
@@ -35,6 +40,7 @@ def detect(source: InputFile) -> bool:
 
 
 def read(source: InputFile) -> Iterator[LogEntry]:
+    check_spelling(source.header(_is_header), ("OperationKind",))
     note_unused_column_flags(source)
     return _entries(source)
 

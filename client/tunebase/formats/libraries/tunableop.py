@@ -19,6 +19,7 @@ TUNER = "tunableop"
 VALIDATORS = "validators"
 
 _OWN_LINE = re.compile(r'\s*"?(?:Validator"?([,;\t])\s*"?[A-Z_]+|\w+TunableOp_[\w:<>]+"?([,;\t])\s*"?\w+)')
+_is_no_title = re.compile(r"\W*(?i:validator)\b|\W*\w+TunableOp_").match
 _MOST_TITLE_LINES = 10
 _TIME = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf", re.I | re.A)
 # PYTORCH_TUNABLEOP_BLAS_LOG=1 ends each line with this and a description of the call.
@@ -50,7 +51,7 @@ def _entries(source: InputFile, searches: dict[str, LoggedSearch]) -> Iterator[L
     for line in source.lines():
         if not line.text.strip(", \t") or line.text.lstrip().startswith(("#", "```")):
             continue
-        if not validators and not revision and not _OWN_LINE.match(line.text):  # a title
+        if not validators and not revision and not _is_no_title(line.text):
             continue
         with source.guard(line):
             cells = _cells(line.text)

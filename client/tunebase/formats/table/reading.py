@@ -32,6 +32,7 @@ _DERIVED_COLUMNS = ("config_hash", "environment")
 # An unused column that names a GPU, as NAME=VALUE.
 _NAMES_A_GPU = re.compile(r"(gfx|cu_num|(gpu|device)_(name|model|arch))=|gpu=\D|arch=(gfx|sm)_?\d")
 _REMEMBERED_RUNS = 10_000
+_COMMENTED_JSON = re.compile(r"\s*(?://|/\*|#).*\n\s*[\[{]\s*\n")
 _WITH_UNIT = re.compile(r"(.*\d)\s*([mnuµμ]?s)", re.I)
 
 
@@ -53,7 +54,9 @@ def is_table(names: Sequence[str], columns: ColumnFlags) -> bool:
 
 
 def why_no_table(source: InputFile) -> str | None:
-    """The error for a file that lacks the --latency-column, or None if that flag was not given."""
+    """Why no reader took the file, where more can be said than that its format is unknown."""
+    if _COMMENTED_JSON.match(source.head):
+        return "it begins with a comment, which a JSON document cannot have. Delete that line"
     if not (wanted := source.flags.columns.latency):
         return None
     return f"it has no column {wanted}. Its columns are: {column_names(source) or 'none'}"

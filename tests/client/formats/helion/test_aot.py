@@ -6,7 +6,7 @@ ROW = '{},ab,cd,"{{""block_sizes"": [16]}}","{{""rows"": 8}}",{}\n'
 
 def test_measurements_of_several_kernels(tmp_path):
     text = HEADER + ROW.format("add", 0.5) + ROW.format("mul", "inf") + "mul,ab,cd,Config(),{},0.1\n"
-    read = read_file(written(tmp_path / "measurements_cuda_Test_GPU_12.8.csv", text))
+    read = read_file(written(tmp_path / "measurements_cuda_Test_GPU_12.8.CSV", text))
     assert (read.format, outcomes(read)) == ("helion-aot", [("ok", 0.5), ("failed", None)])
     assert [(r["kernel"], r["key"], r["config"]) for r in read.results] == [
         (kernel, {"rows": 8}, {"block_sizes": [16]}) for kernel in ("add", "mul")

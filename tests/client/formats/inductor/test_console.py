@@ -45,6 +45,7 @@ def test_a_failure_is_not_stored_twice_or_under_a_table_that_may_be_anothers(tmp
     for before, count in (ranks, 2), (failure(tile=CHOICES[1][0]), 1):
         read = read_file(saved(tmp_path / "b", [*before, *table()]))
         assert (outcomes(read), sum(read.skipped.values())) == (TIMED, count)
+        assert read.searches[0].facts.get("reports_failures", True) == (before is not ranks)
 
 
 @pytest.mark.parametrize("commands", [["jc", "c"], ["j", "c", "jc"], ["c", "jc", "c"]])

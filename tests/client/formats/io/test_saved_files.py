@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from support.importing import read_file
+from support.importing import import_into, read_file
 from tunebase.formats.io.flags import ColumnFlags, ImportFlags
 from tunebase.formats.io.report import ImportReport
 from tunebase.formats.io.source import CUT_OFF, InputFile
@@ -247,3 +247,8 @@ def test_a_log_may_hold_any_bytes(saved):
     path = saved("10%|██".encode()[:-1] + b"\x81\nAUTOTUNE mm(1x2)\n")
     lines = InputFile(path, ImportFlags(), ImportReport(pytest.fail), {}).lines()
     assert [line.text[:4].encode() for line in lines] == [b"10%|", b"AUTO"]
+
+
+def test_a_comment_above_a_json_document_is_named(saved, server):
+    report = import_into(server, saved("// tuned in March\n" + json.dumps({"1": {"B": 2}}, indent=1)))
+    assert ["begins with a comment" in message for message in report.messages] == [True]

@@ -63,3 +63,15 @@ def test_a_file_that_was_sorted_and_renamed_adds_only_its_new_rows(shared_server
     newer = ROWS[0].replace(",8,", ",1,")
     again = import_into(shared_server, written(tmp_path / "copy.csv", HEADER + newer + "".join(ROWS[::-1])))
     assert (again.stored, again.already_there, again.messages) == (2, 4, [])
+
+
+def test_a_respelled_header_is_refused(tmp_path):
+    with pytest.raises(TunebaseError, match="GFX for gfx"):
+        read_file(written(tmp_path / "a.csv", HEADER.upper() + ROWS[0]))
+
+
+def test_another_table_of_amd_timings_is_left_to_its_flags(tmp_path):
+    rows = "gfx,M,BLOCK_M,verdict,us\ngfx942,8,64,passed,9\ngfx950,8,32,incorrect,6\n"
+    columns = ColumnFlags(latency="us", unit="us", config=("BLOCK_M",), device="gfx", status="verdict")
+    read = read_file(written(tmp_path / "mine.csv", rows), columns=columns)
+    assert (read.format, outcomes(read)) == ("csv", [("ok", 0.009), ("wrong_result", None)])

@@ -63,3 +63,8 @@ def test_console_output_has_a_table_for_each_kind_of_operation(tmp_path):
     assert (read.results[1]["kernel"], read.results[1]["key"]) == ("conv2d", key)
     with pytest.raises(TunebaseError, match="--output"):
         read_file(written(tmp_path / "no_table.log", REPORT))
+
+
+def test_a_respelled_header_is_refused(tmp_path):
+    with pytest.raises(TunebaseError, match="operationkind for OperationKind"):
+        read_file(written(tmp_path / "a.csv", GEMM.lower() + row()))

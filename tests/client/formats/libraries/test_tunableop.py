@@ -94,3 +94,8 @@ def test_rows_without_validators_are_not_exported(shared_server, tmp_path):
     assert import_into(shared_server, file_of(tmp_path / "pasted.txt", ROWS[0]), device=device).stored == 1
     with pytest.raises(TunebaseError, match="PT_VERSION"):
         export(shared_server, "--device", device)
+
+
+def test_a_damaged_first_validator_is_no_title(tmp_path):
+    read = read_file(file_of(tmp_path / "a.csv", VALIDATORS[0].upper(), *VALIDATORS[1:], ROWS[0]))
+    assert ["a.csv:1: " in fault for fault in read.faults] == [True]

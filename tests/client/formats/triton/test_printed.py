@@ -75,3 +75,10 @@ def test_a_cache_whose_timings_are_text(tmp_path):
     assert outcomes(read) == [("ok", 0.5), ("failed", None), ("ok", 0.1)]
     assert read.results[0]["facts"] == {"p20_ms": 0.25, "p80_ms": 0.75}
     assert ["not a number" in fault for fault in read.faults] == [True] * 3
+
+
+def test_output_copied_from_a_web_page_reads_the_same(tmp_path):
+    lines = [*NEW, OLD, *failure(), *table()]
+    clean = read_file(saved(tmp_path / "clean", lines))
+    copied = read_file(saved(tmp_path / "copied", [line.replace(" ", "\xa0") for line in lines]))
+    assert (len(copied.results), copied.results, copied.faults) == (8, clean.results, [])
