@@ -7,6 +7,7 @@ import pytest
 from support.commands import output_of
 from support.records import H100, new_run, result
 from tunebase import Client
+from tunebase._model.stages import NOTABLE_SPEEDUP
 
 KEY = {"M": 512}
 OWN = (16, 32)
@@ -72,6 +73,14 @@ def test_only_a_checked_config_that_won_a_final_against_the_baseline_is_wider(sw
     swept.sweep({16: 2.0, 64: 1.5, 128: 1.0}, "b")
     assert swept.wider() == {"a": 64, "b": 128}
     assert swept.wider(device="NVIDIA H200") == swept.wider(versions={}) == swept.wider(kernel_hash="g") == {}
+
+
+def test_a_wider_config_must_gain_notably(swept):
+    swept.sweep({16: NOTABLE_SPEEDUP - 0.001, 64: 1.0}, "just less")
+    swept.sweep({16: NOTABLE_SPEEDUP + 0.001, 128: 1.0}, "just more")
+    assert swept.wider() == {"just more": 128}
+    (line,) = swept.bundle()
+    assert line["wider"] == {"just more": {"BLOCK": 128}}
 
 
 def test_hosts_bars_and_rulings_narrow_it_and_the_kernels_own_best_still_serves(swept):
