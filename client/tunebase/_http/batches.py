@@ -16,7 +16,7 @@ _MOST_BYTES = 4 * 2**20
 BatchOutcome = Receipt | RequestError
 
 
-class _BatchAnswer(msgspec.Struct):
+class _BatchReply(msgspec.Struct):
     receipt: Receipt | None = None
     detail: str = ""
     errors: list[RefusalReason] = []
@@ -29,8 +29,8 @@ class _BatchAnswer(msgspec.Struct):
         return refusal
 
 
-class _BatchAnswers(msgspec.Struct):
-    answers: list[_BatchAnswer]
+class _BatchReplies(msgspec.Struct):
+    answers: list[_BatchReply]
 
 
 class BatchPoster:
@@ -72,7 +72,7 @@ class BatchPoster:
     def _post_together(self, batches: list[EncodedBatch]) -> list[BatchOutcome]:
         parts = (b'{"run":%b,"results":[%b]}' % (batch.run, b",".join(batch.results)) for batch in batches)
         body = b'{"batches":[%b]}' % b",".join(parts)
-        answers = self._connection.post("/v1/batches", body, _BatchAnswers).answers
+        answers = self._connection.post("/v1/batches", body, _BatchReplies).answers
         if len(answers) != len(batches):
             raise RequestError("The server did not answer for each batch.", 200)
         return [answer.outcome() for answer in answers]

@@ -29,7 +29,7 @@ _MANGLED = (
 )
 
 
-class _ConfigTiming(NamedTuple):
+class _LoggedTiming(NamedTuple):
     line: int
     config: JsonObject
     time_ms: float
@@ -40,7 +40,7 @@ class _ConfigTiming(NamedTuple):
 class _KernelSearch:
     name: str
     rank: int | None
-    timings: list[_ConfigTiming] = field(default_factory=list)
+    timings: list[_LoggedTiming] = field(default_factory=list)
     takes_rows: bool = True
     is_only_the_best: bool = False
 
@@ -90,13 +90,13 @@ def _searches(source: InputFile) -> Iterator[_KernelSearch]:
     yield from latest.values()
 
 
-def _timing(line: TextLine) -> tuple[str | None, _ConfigTiming]:
+def _timing(line: TextLine) -> tuple[str | None, _LoggedTiming]:
     if (found := _TIMING.search(line.text)) is None:
         raise ValueError(_MANGLED)
     stated = {name: parse_value(found[name]) for name in ("registers", "spills", "shared_bytes")}
     known = {name: value for name, value in stated.items() if value is not None}
     config = parse_whole_config(found["config"])
-    return found["best_of"], _ConfigTiming(line.number, config, milliseconds(found["time"]), known)
+    return found["best_of"], _LoggedTiming(line.number, config, milliseconds(found["time"]), known)
 
 
 def _entries(source: InputFile, found: _KernelSearch, repeats: Counter[str]) -> Iterator[LogEntry]:

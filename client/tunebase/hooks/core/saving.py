@@ -26,11 +26,11 @@ _REMEMBERED = 2**16  # launches; a step counter among the arguments makes each o
 _seen: set[Hashable] = set()
 
 
-class _Thread(threading.local):
+class _LaunchState(threading.local):
     is_launching = False
 
 
-_thread = _Thread()
+_thread = _LaunchState()
 
 
 class CannotSaveError(Exception):

@@ -56,7 +56,10 @@ def launch_features_of(keys: Sequence[JsonObject], configs: Sequence[JsonObject]
     def places(*paths: str) -> list[int]:
         return [place_of[path] for path in paths if path in place_of]
 
-    clamps, pairs, programs, loops = [], [], [], []
+    clamps: list[tuple[int, ...]] = []
+    pairs: list[tuple[int, ...]] = []
+    programs: list[int] = []
+    loops: list[int] = []
     sums: list[Sum] = []
     warps, blocks = places("num_warps"), places(*(f"{axis.upper()}BLOCK" for axis in SIZE_HINTS))
     for axis in SIZE_HINTS:

@@ -21,11 +21,11 @@ _OUTPUTS = ("out_ptr", "in_out_ptr")
 _POWERS_OF_TWO = [2**power for power in range(21)]
 
 
-class _Thread(threading.local):
+class _CacheCheckState(threading.local):
     wants_all_configs = False
 
 
-_thread = _Thread()
+_thread = _CacheCheckState()
 
 
 def install(heuristics: ModuleType) -> None:
