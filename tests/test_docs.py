@@ -19,7 +19,8 @@ from tunebase_server.settings import ServerSettings
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
-MANUAL = "\n".join(PAGES.values())
+SUBPAGES = {path: path.read_text() for path in sorted((ROOT / "docs").glob("*/*.md"))}
+MANUAL = "\n".join((PAGES | SUBPAGES).values())
 EXAMPLE_URL = "http://127.0.0.1:8750"
 
 
@@ -79,7 +80,7 @@ def test_the_python_client_examples_run(server):
 
 def test_examples_that_cannot_run_here_use_real_commands_and_flags():
     known = {path: flags(command) for path, command in commands()}
-    lines = re.findall(r"^\s*(?:exec )?tunebase ([a-z].*)", MANUAL, re.MULTILINE)
+    lines = re.findall(r"^\s*(?:exec )?tunebase ([a-z].*)", MANUAL.replace("\\\n", ""), re.MULTILINE)
     examples = [line for line in lines if "--" in line and "`" not in line]
     assert len(examples) > 20
     for line in examples:
@@ -97,7 +98,7 @@ def test_every_command_and_flag_is_documented():
 
 def test_every_setting_is_documented():
     sources = [path.read_text() for folder in ("client", "server") for path in (ROOT / folder).rglob("*.py")]
-    variables = set(re.findall(r"TUNEBASE_[A-Z_]+", "\n".join(sources)))
+    variables = set(re.findall(r"_?TUNEBASE_[A-Z_]+", "\n".join(sources)))
     variables |= {f"TUNEBASE_{name.upper()}" for name in ServerSettings.model_fields}
     assert sorted(name for name in variables if f"`{name}`" not in MANUAL) == []
 
@@ -113,11 +114,11 @@ def test_every_route_and_python_name_is_documented(server):
 
 def test_links_lead_somewhere():
     def anchors(page):
-        headings = re.findall(r"^#+ (.*)", PAGES[page], re.MULTILINE)
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
         return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
     broken = []
-    for page, text in PAGES.items():
+    for page, text in (PAGES | SUBPAGES).items():
         prose = re.sub(r"```.*?```", "", text, flags=re.DOTALL)
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
             target = (page.parent / file).resolve() if file else page
