@@ -1,4 +1,4 @@
-"""What a reader yields. docs/formats.md explains it under "Adding a format"."""
+"""What a reader yields. docs/formats/adding.md explains it."""
 
 from dataclasses import dataclass
 from datetime import datetime
