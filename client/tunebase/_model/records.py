@@ -14,6 +14,8 @@ MAX_BATCHES = 1000
 MAX_BODY_BYTES = 32 * 2**20
 MAX_NESTING = 32
 MAX_SOURCE_BYTES = 2**20
+# The fact of a run that names the file it was imported from.
+FILE_FACT = "import_file"
 MAX_ERROR_BYTES = 16 * 2**10
 MAX_NAME_CHARS = 512
 

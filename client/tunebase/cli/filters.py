@@ -27,6 +27,7 @@ _NAMED = {
     "algorithm": ("NAME", "runs of this search algorithm"),
     "model": ("NAME", "runs for this model"),
     "group": ("NAME", "the runs of this job"),
+    "file": ("TEXT", "runs imported from a file with this text in its name"),
 }
 _PAIRS = {
     "key": ("--key", "keys"),
@@ -39,7 +40,7 @@ _RUNS_SEARCHED = 4000
 
 OF_PROBLEMS = ("kernel", "kernel_hash", "device", "environment", "key", "specialization")
 OF_WINNERS = (*OF_PROBLEMS, "config")
-OF_RUNS = (*OF_PROBLEMS, "run", "host", "tuner", "algorithm", "model", "group", "tags")
+OF_RUNS = (*OF_PROBLEMS, "run", "host", "tuner", "algorithm", "model", "group", "file", "tags")
 OF_RESULTS = (*OF_RUNS, "config", "status", "stage")
 
 

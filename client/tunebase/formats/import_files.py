@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tunebase._display.values import counted
 from tunebase._model.errors import TunebaseError
 from tunebase.formats.importing.importer import FileImport
 from tunebase.formats.importing.queue import SearchQueue
@@ -22,7 +23,6 @@ from tunebase.formats.io.text import FormatError
 from tunebase.formats.registry import READABLE, reader_for
 from tunebase.formats.table.reading import column_names, why_no_table
 
-_EMPTY = "it is empty"
 _UNKNOWN = (
     "its format is not known. For a table, name its columns with --latency-column, --latency-unit, "
     "--key-column and --config-column"
@@ -67,7 +67,7 @@ def import_files(
             try:
                 plan.append((_format_of(source.quietly(), format_name, was_found), source))
             except FormatError as error:
-                if was_found or str(error) == _EMPTY:
+                if was_found:
                     report.passed_over.append(source.label)
                 else:
                     report.fault(source.label, None, str(error))
@@ -77,28 +77,43 @@ def import_files(
         report.files += len(plan)
         plan.sort(key=lambda step: list(READABLE).index(step[0]))
         plan.reverse()
+        file_names = _names_of([source.path for _, source in plan if source.path])
         while plan:
             name, source = plan.pop()
             source.stored_runs = partial(uploader.stored, "runs")
-            _import_one(source, name, FileImport(source, name, queue))
+            file_import = FileImport(source, name, source.path and file_names[source.path], queue)
+            _import_one(source, name, file_import)
             # A reader may look among the stored runs for those of another format.
             if not plan or plan[-1][0] != name:
                 queue.drain()
 
 
 def _import_one(source: InputFile, format_name: str, file_import: FileImport) -> None:
+    report = source.report
+    faults, skipped = report.faults, report.skipped.copy()
     try:
         file_import.take(reader_for(format_name).read(source))
     except FormatError as error:
-        source.report.fault(source.label, error.line, str(error))
+        report.fault(source.label, error.line, str(error))
     except ROW_FAULTS as error:
-        source.report.fault(source.label, None, f"it cannot be read as {format_name}: {described(error)}")
+        report.fault(source.label, None, f"it cannot be read as {format_name}: {described(error)}")
+    if not (file_import.has_entries or source.repeats_another or report.faults > faults):
+        own = (report.skipped - skipped).most_common()
+        why = "; ".join(f"skipped {counted(count, 'row')}: {reason}" for reason, count in own)
+        report.fault(source.label, None, f"nothing could be read as {format_name}: {why or 'it has no rows'}")
     file_import.flush()
+
+
+def _names_of(files: list[Path]) -> dict[Path, str]:
+    """Each file's path from the folder that holds them all, since tuners give every log the same name."""
+    whole = {file: Path(os.path.abspath(file)) for file in files}  # noqa: PTH100
+    top = Path(os.path.commonpath([path.parent for path in whole.values()] or ["/"])).parent
+    return {file: path.relative_to(top).as_posix() for file, path in whole.items()}
 
 
 def _format_of(source: InputFile, forced: str | None, was_found: bool) -> str:
     if not source.head.strip():
-        raise FormatError(_EMPTY)
+        raise FormatError("it is empty")
     if forced is not None and (not was_found or reader_for(forced).detect(source)):
         return forced
     if forced is None and (name := detect(source)):

@@ -37,6 +37,7 @@ RUN_FILTERS = {
     "algorithm": "The search algorithm.",
     "model": "The model that was being compiled.",
     "group": "The job that the run is part of.",
+    "file": "Text in the name of the file that the run was imported from. Case does not matter.",
     "tag.": "A tag of the run, as in `tag.team=serving`.",
 }
 CONFIG_FILTERS = {"config.": "A member of the config, as in `config.num_warps=4`."}

@@ -33,7 +33,7 @@ def drawn(page):
 
 def test_from_a_search_to_a_copied_config(page, site, kernel):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    visit(page, site, "/kernels").get_by_label("Name or path contains").fill(kernel[-8:])
+    visit(page, site, "/kernels").get_by_label("Name, path or file contains").fill(kernel[-8:])
     page.keyboard.press("Enter")
     page.wait_for_url("**/kernels?q=*")
     assert [row[:7] for row in cells(page, "kernels")] == [[kernel, "2", "1", "3", "2", "7", "42.9%"]]

@@ -123,10 +123,18 @@ def _columns(latency: str | None, unit: str | None, key: list[str], config: list
     return ColumnFlags(latency=latency, unit=unit, key=split(key), config=split(config))
 
 
+def _some_of(names: list[str]) -> str:
+    return text(", ".join(names[:_NAMES_SHOWN]) + (", ..." if len(names) > _NAMES_SHOWN else ""))
+
+
 def _summarise(report: "ImportReport", uploader: "ImportUploader") -> None:
     if others := report.passed_over:
-        names = ", ".join(others[:_NAMES_SHOWN]) + (", ..." if len(others) > _NAMES_SHOWN else "")
-        note(f"Skipped {counted(len(others), 'file')} with no log in a known format: {text(names)}")
+        note(f"Skipped {counted(len(others), 'file')} with no log in a known format: {_some_of(others)}")
+    if files := list(report.without_device):
+        note(
+            f"No GPU is named in {counted(len(files), 'file')}, whose results cannot be compared with "
+            f"those of any other file: {_some_of(files)}. To name the GPU, import again with --device NAME."
+        )
     for reason, count in report.skipped.most_common():
         note(f"Skipped {counted(count, 'row')}: {text(reason)}.")
     if report.bad_rows:

@@ -6,6 +6,7 @@ from datetime import datetime
 from tunebase._display.specializations import told_apart
 from tunebase._display.values import milliseconds, pairs, text
 from tunebase._model.identity import device_identity
+from tunebase._model.records import FILE_FACT
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import Row, TerminalColumn, member_column, print_rows
 
@@ -73,6 +74,7 @@ _RUNS = (
     member_column("tuner"),
     member_column("model"),
     TerminalColumn("kernel", lambda row: text(row.get("kernel") or f"{row.get('kernels', 0)} kernels")),
+    TerminalColumn("file", lambda row: text((row.get("facts") or {}).get(FILE_FACT)), wraps=True),
     member_column("results", is_numeric=True),
     member_column("failed", is_numeric=True),
 )

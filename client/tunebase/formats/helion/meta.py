@@ -14,11 +14,13 @@ def detect(source: InputFile) -> bool:
 
 def read(source: InputFile) -> Iterator[LogEntry]:
     if file_id(source) in helion_files(source).done:
+        source.repeats_another = True
         return
     if (described := entries_described_by(source)) is None:
         reason = f"Helion meta lines have no timings, and their {CSV} file is not beside them"
         source.skip(reason, sum(1 for _ in source.json_lines()))
     else:
+        source.repeats_another = True  # The log beside it may have been read already.
         yield from described
 
 

@@ -28,6 +28,7 @@ def detect(source: InputFile) -> bool:
 def read(source: InputFile) -> Iterator[LogEntry]:
     report = source.document()
     space, done = search_space(report), helion_files(source).done
+    source.repeats_another = True  # It yields nothing only if a log has taken it up.
     for path in sorted(source.path.parent.glob(f"*{META}*")) if source.path else ():
         if file_id(source) not in done and (meta := source.beside(path.name)):
             entries = entries_described_by(meta.quietly()) or ()

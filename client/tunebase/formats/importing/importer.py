@@ -12,7 +12,7 @@ import msgspec
 from tunebase._http.connection import RequestError
 from tunebase._http.retry import split_refused
 from tunebase._model.encoding import InvalidRecordError, encode_result
-from tunebase._model.records import Run
+from tunebase._model.records import FILE_FACT, Run
 from tunebase.formats.importing.completing import completed_result, completed_run, state_precisions
 from tunebase.formats.importing.entries import LogEntry, LoggedSearch
 from tunebase.formats.importing.queue import BATCH_RESULTS, QueuedSearch, SearchQueue, UploadSteps
@@ -51,10 +51,14 @@ class _SearchUpload:
 
 
 class FileImport:
-    def __init__(self, source: InputFile, format_name: str, queue: SearchQueue) -> None:
+    def __init__(
+        self, source: InputFile, format_name: str, file_name: str | None, queue: SearchQueue
+    ) -> None:
+        self.has_entries = False
         self._source = source
         self._report = source.report
         self._format = format_name
+        self._facts = {FORMAT_FACT: format_name} | ({FILE_FACT: file_name} if file_name else {})
         self._queue = queue
         self._origin = ""
         # Weak, so that memory does not grow with the number of searches in a file.
@@ -63,6 +67,7 @@ class FileImport:
 
     def take(self, entries: Iterable[LogEntry]) -> None:
         for count, entry in enumerate(entries, 1):
+            self.has_entries = True
             if (progress := self._unsent.get(entry.search)) is None:
                 progress = self._unsent[entry.search] = self._searches.setdefault(
                     entry.search, _SearchUpload()
@@ -101,9 +106,7 @@ class FileImport:
         if search.has_side_files and progress.shared is None:
             progress.shared = MultiFileRun(run_id, stored_facts or {}, self._source, self._format)
         try:
-            run = completed_run(
-                search, self._source, run_id, self._origin, facts | {FORMAT_FACT: self._format}
-            )
+            run = completed_run(search, self._source, run_id, self._origin, facts | self._facts)
         except InvalidRecordError as error:
             self._report.fault(self._source.label, entries[0].line if entries else None, str(error))
             self._source.skip("the facts of the run are invalid", len(entries))
@@ -151,6 +154,8 @@ class FileImport:
         if isinstance(receipt, RequestError):
             yield from self._split(run, rows, progress, receipt)
             return
+        if rows and (receipt is None or receipt.accepted) and not (run.device and run.device.name):
+            self._report.without_device[self._source.label] = None
         if receipt is None:
             self._report.spooled += len(rows)
             return

@@ -137,11 +137,13 @@ def entries_of(source: InputFile, log: str, logged: LoggedChoices) -> Iterator[L
     whole = _digest([device and device.name, logged.op, key, [repr(timed.time_ms) for timed in logged.timed]])
     if any(other != log for other, _, _ in seen):
         source.skip(IN_SIDE_FILE, len(choices))
+        source.repeats_another = True
         yield from _failures_for_other_log(source, logged, key, _TABLE_FACT + table)
         return
     evidence = logged.fresh_timing_evidence
     if any(same == whole and evidence in ((), other) for _, same, other in seen):
         source.skip(REPLAYED, len(choices) + len(logged.failed))
+        source.repeats_another = True
         return
     repeats = len(seen)
     seen.append((log, whole, evidence))
@@ -150,6 +152,7 @@ def entries_of(source: InputFile, log: str, logged: LoggedChoices) -> Iterator[L
     places = {timed.place: timed.place for timed in by_time}
     if log == CONSOLE and not all(run.is_from_console for run in stored):
         source.skip(IN_SIDE_FILE, len(choices))
+        source.repeats_another = True
         yield from _failures_for_other_log(source, logged, key, fact)
         return
     if log != CONSOLE and repeats < len(stored) and all(run.is_from_console for run in stored):

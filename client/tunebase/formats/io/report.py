@@ -21,6 +21,7 @@ class ImportReport:
     faults: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     passed_over: list[str] = field(default_factory=list)  # found files whose format is not known
+    without_device: dict[str, None] = field(default_factory=dict)  # files whose new results have no GPU
     _said: set[str] = field(default_factory=set)
     _faults_by_file: Counter[str] = field(default_factory=Counter)
 

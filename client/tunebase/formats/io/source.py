@@ -59,6 +59,8 @@ class InputFile:
         self.report = report
         self.memo = memo
         self.stored_runs: Callable[[dict[str, str]], Iterable[JsonObject]] = lambda filters: ()
+        # Set by a reader that leaves out what another file gave. Otherwise, to yield nothing is an error.
+        self.repeats_another = False
         self._file = file
         self._is_quiet = False
 

@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, func, literal_column, or_, select
+from sqlalchemy import ColumnElement, Select, Text, func, literal_column, or_, select
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 from tunebase._model.identity import counts_as_absent, device_identity, names_a_model
+from tunebase._model.records import FILE_FACT
 from tunebase_server.storage.db.identities import key_term, member_line, specialization_term
 from tunebase_server.storage.db.patterns import is_kernel
 from tunebase_server.storage.db.schema import (
@@ -48,6 +49,32 @@ class _Position(FunctionElement[int]):
 def _compile_position(element: _Position, compiler: SQLCompiler, **options: Any) -> str:
     function = func.instr if compiler.dialect.name == "sqlite" else func.strpos
     return compiler.process(function(*element.clauses), **options)
+
+
+class _FileFact(FunctionElement[str]):
+    """The name of the imported file, from the JSON text of a run's facts."""
+
+    type = Text()
+    inherit_cache = True
+
+
+@compiles(_FileFact)
+def _compile_file_fact(element: _FileFact, compiler: SQLCompiler, **options: Any) -> str:
+    facts = compiler.process(element.clauses, **options)
+    if compiler.dialect.name == "sqlite":
+        path = f"{facts}, '$.{FILE_FACT}'"
+        return f"CASE json_type({path}) WHEN 'text' THEN json_extract({path}) END"
+    document = f"CAST({facts} AS json)"
+    return (
+        f"CASE json_typeof({document} -> '{FILE_FACT}') WHEN 'string' THEN {document} ->> '{FILE_FACT}' END"
+    )
+
+
+RUN_FILE = _FileFact(runs.c.facts)
+
+
+def file_contains(text: str) -> Condition:
+    return RUN_FILE.icontains(text, autoescape=True)
 
 
 @dataclass(frozen=True)
@@ -117,7 +144,8 @@ class Filters:
             or_(*(_Position(runs.c.tag_members, member_line(name, value)) > 0 for value in values))
             for name, values in self.tag.items()
         ]
-        return [*self._equalities(_RUN_COLUMNS), *tags, *self.on_environment(runs.c.environment_id)]
+        files = [or_(*map(file_contains, self.named["file"]))] if "file" in self.named else []
+        return [*self._equalities(_RUN_COLUMNS), *tags, *files, *self.on_environment(runs.c.environment_id)]
 
     def of_results(self) -> list[Condition]:
         conditions = self._equalities({"status": results.c.status, "stage": results.c.stage})

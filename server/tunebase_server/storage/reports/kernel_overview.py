@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, Connection, cast, func, select
+from sqlalchemy import BigInteger, Connection, cast, func, or_, select
 
 from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.filters import Filters, file_contains
 from tunebase_server.storage.db.schema import (
     configs,
     environments,
@@ -39,11 +39,19 @@ class KernelTotals(NamedTuple):
 
 
 def kernel_totals(connection: Connection, filters: Filters, words: Sequence[str]) -> list[KernelTotals]:
-    """The kernels with every word in their name or path, latest first. Up to `MOST_KERNELS` + 1."""
+    """The kernels with every word in their name, path or file, latest first. Up to `MOST_KERNELS` + 1."""
     counted = (kernels.c.id, runs.c.environment_id, run_problems.c.problem_id, run_problems.c.run_id)
     last = func.max(run_problems.c.last_received_us)
     searched = kernels.c.name + " " + func.coalesce(kernels.c.path, "")
-    named = select(kernels.c.id).where(*(searched.icontains(word, autoescape=True) for word in words))
+    found = (
+        or_(
+            run_problems.c.kernel_id.in_(
+                select(kernels.c.id).where(searched.icontains(word, autoescape=True)).correlate(None)
+            ),
+            run_problems.c.run_id.in_(select(runs.c.id).where(file_contains(word)).correlate(None)),
+        )
+        for word in words
+    )
     query = (
         select(
             kernels.c.name,
@@ -54,7 +62,7 @@ def kernel_totals(connection: Connection, filters: Filters, words: Sequence[str]
         .where(
             kernels.c.id == run_problems.c.kernel_id,
             runs.c.id == run_problems.c.run_id,
-            *([run_problems.c.kernel_id.in_(named.correlate(None))] if words else []),
+            *found,
             *filters.on_kernel(run_problems.c.kernel_id),
             *filters.on_key(run_problems.c.problem_id),
             *filters.of_runs(),

@@ -17,7 +17,7 @@ from tunebase_server.charts.figures import chosen
 from tunebase_server.errors import HttpError
 from tunebase_server.http import parameters
 from tunebase_server.http.parameters import CONFIG_FILTERS, PROBLEM_FILTERS, RESULT_FILTERS, cursor_text
-from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.filters import RUN_FILE, Filters
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import runs_page
 from tunebase_server.storage.listings.result_pages import results_page
@@ -37,6 +37,7 @@ _GIVEN_UP_AFTER = timedelta(hours=1)
 _OF_PROBLEMS = PROBLEM_FILTERS | {"environment": ""}
 _OF_RESULTS = _OF_PROBLEMS | CONFIG_FILTERS | RESULT_FILTERS
 _DESCRIBED = {name: column for name, column in items.RUN.items() if name != "search_space"}
+_DESCRIBED["file"] = RUN_FILE
 _RESULT_COLUMNS = [
     PageColumn("seq", "#", numeric=True),
     PageColumn("problem", "Problem", key=lambda row: (row["kernel"], wording.pairs(row["key"]))),

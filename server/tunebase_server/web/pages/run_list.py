@@ -10,6 +10,7 @@ from tunebase_server.http.parameters import (
     cursor_text,
     read_cursor,
 )
+from tunebase_server.storage.db.filters import RUN_FILE
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import runs_page
 from tunebase_server.storage.listings.misses import misses
@@ -21,6 +22,7 @@ router = APIRouter()
 _MOST_RUNS = 1000
 # Without the objects, which can be large.
 _MEMBERS = {name: column for name, column in items.RUN.items() if name not in items.OBJECT_MEMBERS}
+_MEMBERS["file"] = RUN_FILE
 _COLUMNS = (
     PageColumn("run_id", "Run"),
     PageColumn("kernel", "Kernel"),
