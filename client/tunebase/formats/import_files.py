@@ -81,7 +81,7 @@ def import_files(
         while plan:
             name, source = plan.pop()
             source.stored_runs = partial(uploader.stored, "runs")
-            file_import = FileImport(source, name, source.path and file_names[source.path], queue)
+            file_import = FileImport(source, name, file_names.get(source.path), queue)
             _import_one(source, name, file_import)
             # A reader may look among the stored runs for those of another format.
             if not plan or plan[-1][0] != name:
@@ -104,10 +104,10 @@ def _import_one(source: InputFile, format_name: str, file_import: FileImport) ->
     file_import.flush()
 
 
-def _names_of(files: list[Path]) -> dict[Path, str]:
+def _names_of(files: list[Path]) -> dict[Path | None, str]:
     """Each file's path from the folder that holds them all, since tuners give every log the same name."""
     whole = {file: Path(os.path.abspath(file)) for file in files}  # noqa: PTH100
-    top = Path(os.path.commonpath([path.parent for path in whole.values()] or ["/"])).parent
+    top = Path(os.path.commonpath([path.parent for path in whole.values()] or [Path("/")])).parent
     return {file: path.relative_to(top).as_posix() for file, path in whole.items()}
 
 
