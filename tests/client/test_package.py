@@ -37,7 +37,7 @@ def test_a_fork_while_another_thread_first_uses_a_name_does_not_hang():
 
 def test_nothing_says_to_install_the_project_by_name():
     """It is not on PyPI, where the name may be anyone's."""
-    files = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    files = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
     for folder in "client", "server", "examples":
         files += [*(ROOT / folder).rglob("*.py"), *(ROOT / folder).rglob("*.html")]
     by_name = re.compile(r"""tunebase\[[\w,]+\](?! @)|pip install ['"]?tunebase(?![\w\[/-]| @)""")
