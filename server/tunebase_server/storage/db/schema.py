@@ -21,7 +21,7 @@ from sqlalchemy import (
     text,
 )
 
-VIEWS = ("v_results", "v_best", "v_runs", "v_kernels")
+VIEWS = ("v_results", "v_best", "v_runs", "v_kernels", "v_rulings", "v_exclusions")
 
 metadata = MetaData()
 
@@ -126,6 +126,7 @@ runs = Table(
     Column("tags", Text),
     Column("facts", Text),
     Column("search_space", Text),
+    Column("token_name", Text),  # Of the request that made the run.
     Index("ix_runs_environment", "environment_id", "id"),
     Index("ix_runs_host", "host", "id"),
     Index("ix_runs_model", "model", "id"),
@@ -203,7 +204,7 @@ changes = Table(
     Column("problem_id", BigInteger, nullable=False),
     Column("environment_id", BigInteger, nullable=False),
     Column("run_id", BigInteger),  # Null for a ruling.
-    Column("is_removal", Boolean),  # The run was deleted, or has moved to another environment.
+    Column("is_removal", Boolean),  # The run was deleted or excluded, or changed its environment.
     Index("ix_changes_problem", "problem_id", "environment_id"),
     sqlite_autoincrement=True,
 )
@@ -271,6 +272,7 @@ rulings = Table(
     Column("reason", Text),
     Column("made_us", BigInteger, nullable=False),
     Column("overridden_by", Text),  # What bars a pinned config: a status, or "ban".
+    Column("token_name", Text),
     sqlite_with_rowid=False,
 )
 
@@ -285,6 +287,32 @@ kernel_bans = Table(
     _reference("config_id", "configs"),
     Column("reason", Text),
     Column("made_us", BigInteger, nullable=False),
+    Column("token_name", Text),
+)
+
+# Results that no winner or analysis may use: a host's or a run's, in a window of time whose ends may be open.
+# A run is named by its uuid, so that it stays excluded if it is deleted and sent again.
+exclusions = Table(
+    "exclusions",
+    metadata,
+    _id(),
+    Column("host", Text, index=True),
+    Column("run_uuid", Text, index=True),
+    Column("since_us", BigInteger),
+    Column("before_us", BigInteger),
+    Column("reason", Text),
+    Column("made_us", BigInteger, nullable=False),
+    Column("token_name", Text),
+    CheckConstraint("(host IS NULL) <> (run_uuid IS NULL)", name="of_a_host_or_a_run"),
+    sqlite_autoincrement=True,
+)
+
+# Runs that were included again while their host stays excluded.
+exempt_runs = Table(
+    "exempt_runs",
+    metadata,
+    _reference("exclusion_id", "exclusions", primary_key=True),
+    Column("run_uuid", Text, primary_key=True),
 )
 
 tokens = Table(

@@ -101,7 +101,8 @@ def store_runs(
         run_row, environment_id = locked[uuid], rows[uuid]["environment_id"]
         connection.execute(runs.update().filter_by(id=run_row.id).values(rows[uuid]))
         run_row.tuner, run_row.facts = rows[uuid]["tuner"], rows[uuid]["facts"]
-        if has_moved := environment_id != run_row.environment_id:
+        has_moved = environment_id != run_row.environment_id
+        if has_moved or old.host != after[uuid].host:  # Its host may be an excluded one.
             _mark_changed(connection, run_row.id, run_row.environment_id, is_removal=True)
         if has_moved or _bearing_on_winners(old) != _bearing_on_winners(after[uuid]):
             _mark_changed(connection, run_row.id, environment_id, is_removal=False)

@@ -24,6 +24,9 @@ _BEHIND_THE_VIEWS = (
     "configs",
     "winners",
     "rulings",
+    "kernel_bans",
+    "exclusions",
+    "exempt_runs",
 )
 _CHILD = str(Path(__file__).with_name("sqlite_child.py"))
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, func, select, union
 from tunebase._model.identity import canonical_json, device_identity, environment_versions
 from tunebase._model.lookup import WinnersRequest
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key
 from tunebase_server.storage.db.schema import (
     changes,
@@ -53,12 +54,14 @@ def why_unknown(connection: Connection, asked: WinnersRequest) -> str:
         return "this problem has no results here, and is too large to compare with others"
     if why := _other_setting(connection, asked, key_digest):
         return why
-    kernel_id = connection.scalar(select(kernels.c.id).filter_by(digest=of_kernel))
+    counted = Counted.of(connection)
+    revisions = select(kernels.c.id).where(*counted.kernels(kernels.c.id))
+    kernel_id = connection.scalar(revisions.filter_by(digest=of_kernel))
     if kernel_id is None:
-        is_known = connection.scalar(select(kernels.c.id).filter_by(name=asked.kernel).limit(1))
+        is_known = connection.scalar(revisions.filter_by(name=asked.kernel).limit(1))
         return "the kernel has been edited" if is_known else "the kernel has no results"
     newest = select(problems.c.key).filter_by(kernel_id=kernel_id).order_by(problems.c.id.desc())
-    newest = newest.where(func.length(problems.c.key) <= _LONGEST_COMPARED)
+    newest = newest.where(func.length(problems.c.key) <= _LONGEST_COMPARED, *counted.problems(problems.c.id))
     keys = [_decode(text) for text in connection.scalars(newest.limit(_MOST_COMPARED))]
     if not (others := [key for key in keys if _differing(key, asked.key)]):
         return "this key has no results on a known GPU"

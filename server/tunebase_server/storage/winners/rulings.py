@@ -74,7 +74,7 @@ def rule(connection: Connection, ruled_on: list[Subject], ruling: str, reason: s
                 .values(ruling="clear", overridden_by=None)
             )
     made_us = now_us()
-    rows = [(*subject, ruling, reason, made_us, None) for subject in ruled_on]
+    rows = [(*subject, ruling, reason, made_us, None, None) for subject in ruled_on]
     bulk.insert(connection, rulings, bulk.to_columns(rulings.c.keys(), rows), _REPLACE)
     bulk.insert(connection, changes, bulk.to_columns(("problem_id", "environment_id"), pairs))
 

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, exists, select
 from tunebase._tuners.specialization import serves
 from tunebase_server.analysis.winners.wider import LaunchTiming, outside_configs, wider_configs
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.schema import environments, problems, results, run_problems, runs, winners
 from tunebase_server.storage.db.schema import problem_summaries as summaries
 from tunebase_server.storage.winners.deciding import DecidedProblem, WinnerTerms, decide
@@ -91,9 +92,11 @@ def launch_timings(connection: Connection, pairs: Collection[Pair]) -> dict[Pair
         for row in connection.execute(_SWEEPS.where(of_problems))
         if (row.environment_id, row.problem_id) in wanted
     }
+    run_ids = {run_id for _, run_id in sweeps}
     query = _TIMINGS.where(
         bulk.among(results.c.problem_id, {problem_id for problem_id, _ in sweeps}),
-        bulk.among(results.c.run_id, {run_id for _, run_id in sweeps}),
+        bulk.among(results.c.run_id, run_ids),
+        *Counted.of(connection, run_ids).results(),
     )
     for problem_id, run_id, config_id, stage, baseline, checked, ms, text in bulk.stream(connection, query):
         facts, run = _decode(text, type=_LaunchFacts), sweeps.get((problem_id, run_id))

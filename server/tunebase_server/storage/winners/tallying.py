@@ -15,6 +15,7 @@ from tunebase_server.analysis.winners.shortlist import Shortlister, TimingRow
 from tunebase_server.analysis.winners.tally import BARS, RunTally, StoredResult, TalliedRun, tally_of
 from tunebase_server.analysis.winners.winner import RunOutline
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.schema import configs, results, run_problems, runs
 
 # An environment's id and a problem's.
@@ -74,6 +75,7 @@ class ResultTallier:
         self._chosen = (
             bulk.among(problem + sql("0") if self._by_run else problem, problem_ids),
             bulk.among(run_id if self._by_run or len(problem_ids) == 1 else run_id + sql("0"), run_ids),
+            *Counted.of(connection, run_ids).results(),
         )
         for pair, each, rows in self._parts(_TIMINGS):
             timings: Iterable[TimingRow] = rows
@@ -120,12 +122,13 @@ class ResultTallier:
 def run_sizes(
     connection: Connection, pairs: Collection[Pair], run_ids: Collection[int] | None = None
 ) -> dict[Pair, dict[int, int]]:
-    """The runs of those pairs that have any."""
+    """The runs of those pairs that have any. A run whose results are all excluded is left out."""
     query = select(runs.c.environment_id, *run_problems.c["problem_id", "run_id", "outcomes"]).where(
         runs.c.id == run_problems.c.run_id,
         bulk.among(run_problems.c.problem_id, {problem_id for _, problem_id in pairs}),
         bulk.among(runs.c.environment_id + sql("0"), {environment_id for environment_id, _ in pairs}),
         *([] if run_ids is None else [bulk.among(run_problems.c.run_id, run_ids)]),
+        *Counted.of(connection).run_problems(),
     )
     sizes: dict[Pair, dict[int, int]] = defaultdict(dict)
     for environment_id, problem_id, run_id, size in bulk.stream(connection, query):

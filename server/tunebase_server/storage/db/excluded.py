@@ -1,0 +1,144 @@
+"""Which results are excluded, as SQL conditions. Winners and analyses read only those that count.
+
+An exclusion names a host or a run, and a window of time. Nothing is written on the results, so it also holds
+for those that arrive later. Where nothing is excluded, `Counted` adds nothing to a query.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, FromClause, case, exists, func, or_, select
+from sqlalchemy import literal_column as sql
+
+from tunebase._model.records import FAILURES
+from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.schema import exclusions, exempt_runs, results, run_problems, runs
+
+Condition = ColumnElement[bool]
+Id = ColumnElement[Any]
+
+_run, _result, _part = runs.alias("covered_run"), results.alias("own_result"), run_problems.alias("own_part")
+_IS_ENDLESS = exclusions.c.since_us.is_(None), exclusions.c.before_us.is_(None)
+# What each of the running counts in `run_problems` counts.
+_COUNTS = {
+    "outcomes": _result.c.status != sql("'unfinished'"),
+    "ok": _result.c.status == sql("'ok'"),
+    "failed": _result.c.status.in_(sorted(FAILURES)),
+}
+
+
+class Window(NamedTuple):
+    """From `since_us` up to but not including `before_us`. None is an open end."""
+
+    since_us: int | None = None
+    before_us: int | None = None
+
+    def holds(self, time_us: int) -> bool:
+        return (self.since_us is None or time_us >= self.since_us) and (
+            self.before_us is None or time_us < self.before_us
+        )
+
+    def on(self, time_us: Id) -> list[Condition]:
+        since = [] if self.since_us is None else [time_us >= self.since_us]
+        return since + ([] if self.before_us is None else [time_us < self.before_us])
+
+
+def result_time(result: FromClause = results) -> ColumnElement[int]:
+    """When a result was measured, or else when it arrived."""
+    return func.coalesce(result.c.measured_us, result.c.received_us)
+
+
+def covers(run: FromClause = runs) -> Condition:
+    """Joins `exclusions` to the runs that they name."""
+    is_exempt = exists().where(
+        exempt_runs.c.exclusion_id == exclusions.c.id, exempt_runs.c.run_uuid == run.c.uuid
+    )
+    names_it = or_(exclusions.c.host == run.c.host, exclusions.c.run_uuid == run.c.uuid)
+    return names_it & ~is_exempt.correlate_except(exempt_runs)
+
+
+def has_exclusion(run_id: Id, *more: Condition) -> Condition:
+    found = exists().where(_run.c.id == run_id, covers(_run), *more).correlate_except(_run, exclusions)
+    # IS TRUE keeps this a test. As a join, it could change the plan of the query around it.
+    return found.is_(True).self_group()
+
+
+def is_excluded(result: FromClause = results) -> Condition:
+    time_us, (since, before) = result_time(result), exclusions.c["since_us", "before_us"]
+    return has_exclusion(
+        result.c.run_id, since.is_(None) | (time_us >= since), before.is_(None) | (time_us < before)
+    )
+
+
+def excluded_windows(connection: Connection, run_ids: Collection[int]) -> dict[int, list[Window]]:
+    """By run id, for those of the runs that have any. A result is excluded if one holds its `result_time`."""
+    found = defaultdict(list)
+    if run_ids and Counted.of(connection).has_exclusions:
+        query = select(runs.c.id, *exclusions.c["since_us", "before_us"])
+        for run_id, *window in connection.execute(query.where(bulk.among(runs.c.id, run_ids), covers())):
+            found[run_id].append(Window(*window))
+    return dict(found)
+
+
+class Counted(NamedTuple):
+    """What is left without the excluded results: `query.where(*Counted.of(connection).results())`."""
+
+    has_exclusions: bool
+
+    @classmethod
+    def of(cls, connection: Connection, run_ids: Collection[int] | None = None) -> "Counted":
+        """A query that reads only some runs should name them: other runs' exclusions then cost nothing."""
+        if run_ids is not None:
+            return cls(bool(excluded_windows(connection, run_ids)))
+        return cls(connection.exec_driver_sql("SELECT 1 FROM exclusions LIMIT 1").first() is not None)
+
+    def results(self, result: FromClause = results) -> list[Condition]:
+        return [~is_excluded(result)] if self.has_exclusions else []
+
+    def run_problems(self, part: FromClause = run_problems) -> list[Condition]:
+        """The rows of `run_problems` that have a result left."""
+        if not self.has_exclusions:
+            return []
+        has_one = exists().where(*_of_part(part), ~is_excluded(_result)).correlate_except(_result)
+        return [
+            case(
+                (~has_exclusion(part.c.run_id), True),
+                (has_exclusion(part.c.run_id, *_IS_ENDLESS), False),
+                else_=has_one,
+            )
+        ]
+
+    def runs(self, run_id: Id = runs.c.id) -> list[Condition]:
+        """The runs that no exclusion names, or that have a result left."""
+        if not self.has_exclusions:
+            return []
+        has_one = exists().where(_part.c.run_id == run_id, *self.run_problems(_part)).correlate_except(_part)
+        return [~has_exclusion(run_id) | has_one]
+
+    def problems(self, problem_id: Id) -> list[Condition]:
+        return self._with_a_part(_part.c.problem_id == problem_id)
+
+    def kernels(self, kernel_id: Id) -> list[Condition]:
+        return self._with_a_part(_part.c.kernel_id == kernel_id)
+
+    def total(self, name: str, part: FromClause = run_problems) -> ColumnElement[int]:
+        """`outcomes`, `ok`, `failed` or `last_received_us` of a row of `run_problems`."""
+        if not self.has_exclusions:
+            return part.c[name]
+        if name in _COUNTS:
+            gone = select(func.count()).where(*_of_part(part), _COUNTS[name], is_excluded(_result))
+            left = part.c[name] - gone.correlate_except(_result).scalar_subquery()
+        else:
+            last = select(func.max(_result.c.received_us)).where(*_of_part(part), ~is_excluded(_result))
+            left = func.coalesce(last.correlate_except(_result).scalar_subquery(), part.c[name])
+        return case((has_exclusion(part.c.run_id), left), else_=part.c[name])
+
+    def _with_a_part(self, is_own: Condition) -> list[Condition]:
+        if not self.has_exclusions:
+            return []
+        return [exists().where(is_own, *self.run_problems(_part)).correlate_except(_part)]
+
+
+def _of_part(part: FromClause) -> tuple[Condition, Condition]:
+    return _result.c.problem_id == part.c.problem_id, _result.c.run_id == part.c.run_id
