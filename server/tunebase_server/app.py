@@ -15,6 +15,7 @@ from tunebase_server.http.middleware import RequestLogger
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes import (
     compare,
+    exclusions,
     explain,
     heuristic,
     listings,
@@ -35,6 +36,7 @@ log = logging.getLogger(__name__)
 
 _ROUTES = (
     results,
+    exclusions,
     listings,
     standings,
     compare,

@@ -95,7 +95,7 @@ def worker_app() -> FastAPI:
 def embedded(db: str) -> Iterator[tuple[str, str]]:
     """Serve from a thread, and yield the URL and a token. Whoever can open the database may do anything."""
     token = tokens.new_secret()
-    settings = load_settings(db=db, host="127.0.0.1", port=0, admin_token=SecretStr(token))
+    settings = load_settings(db=db, host="127.0.0.1", port=0, admin_token=SecretStr(token)).embedded()
     config = uvicorn.Config(create_app(open_database(db), settings), loop="asyncio", **_UVICORN)
     server = uvicorn.Server(config)
     with _listen(settings.host, settings.port) as listener:

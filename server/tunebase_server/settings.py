@@ -26,6 +26,17 @@ class ServerSettings(BaseSettings):
     sql_max_bytes: int = Field(default=8 * 2**20, ge=1024, le=2**29)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "text"] = "auto"
+    _is_embedded: bool = False
+
+    @property
+    def admin_token_name(self) -> str | None:
+        """What `admin_token` is recorded as. A command's own server has a one-time token, with no name."""
+        return None if self._is_embedded else "TUNEBASE_ADMIN_TOKEN"
+
+    def embedded(self) -> "ServerSettings":
+        copy = self.model_copy()
+        copy._is_embedded = True
+        return copy
 
     @field_validator("admin_token", mode="before")
     @classmethod

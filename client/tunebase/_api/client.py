@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, Literal, Self, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -47,6 +48,7 @@ class Client:
         client.results(kernel="matmul", status="ok", key={"M": 512}, config={"num_warps": 4})
 
     `kernel` may be a pattern with * and ?, except in `winners` and `standings`.
+    `since` and `before` take a `datetime`, an age as a `timedelta`, or text such as "7d".
     Every failure is a `TunebaseError`.
     """
 
@@ -136,12 +138,28 @@ class Client:
         """
         given = {"ruling": ruling, "config_hash": config_hash, "reason": reason, "all_shapes": all_shapes}
         body = msgspec.json.encode(plain(given))
-        query = urlencode(_query(filters), doseq=True, errors="backslashreplace")
-        return self._connection.post(f"/v1/rulings?{query}", body, JsonObject)
+        return self._connection.post(_with_query("/v1/rulings", filters), body, JsonObject)
 
     def rulings(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
         """The configs that people have banned, pinned or cleared."""
         return self._items("/v1/rulings", limit, filters)
+
+    def exclude(self, *, reason: str | None = None, **scope: Any) -> JsonObject:
+        """Take results out of every winner and analysis. Needs the admin scope.
+
+        `scope` is a `host` or a `run`, and perhaps `since` and `before`.
+        """
+        body = msgspec.json.encode(plain({"reason": reason}))
+        path = _with_query("/v1/exclusions", scope)
+        return self._connection.post(path, body, JsonObject)
+
+    def include(self, **scope: Any) -> JsonObject:
+        """Let excluded results count again. It takes the `scope` of `exclude`, and needs the admin scope."""
+        return self._connection.delete(_with_query("/v1/exclusions", scope), JsonObject)
+
+    def exclusions(self, *, limit: int | None = None, **filters: Any) -> Iterator[JsonObject]:
+        """The hosts and runs whose results are excluded."""
+        return self._items("/v1/exclusions", limit, filters)
 
     def explain(self, *, value: str | None = None, **filters: Any) -> JsonObject:
         """How each value of a kernel's parameters fared, with a verdict on `value`, given as NAME=VALUE."""
@@ -246,6 +264,16 @@ class Client:
                 limit -= count(page)
 
 
+def _with_query(path: str, filters: Mapping[str, Any]) -> str:
+    return f"{path}?{urlencode(_query(filters), doseq=True, errors='backslashreplace')}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}s"
+    return json.dumps(value) if isinstance(value, bool) else str(value)
+
+
 def _query(filters: Mapping[str, Any]) -> dict[str, str | list[str]]:
     params: dict[str, str | list[str]] = {}
     for name, wanted in filters.items():
@@ -255,7 +283,7 @@ def _query(filters: Mapping[str, Any]) -> dict[str, str | list[str]]:
             choices = wanted if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
             if not choices:
                 raise TunebaseError(f"The {name} filter needs at least one value.")
-            params[name] = [str(choice) for choice in choices]
+            params[name] = [_text(choice) for choice in choices]
             continue
         members = plain(wanted)
         if not isinstance(members, dict):

@@ -12,6 +12,7 @@ from tunebase._model.version import __version__
 from tunebase.cli.commands import (
     compare,
     demo,
+    exclusions,
     explain,
     export,
     heuristic,
@@ -46,6 +47,8 @@ app.command()(query.results)
 app.command()(query.runs)
 app.command()(query.sql)
 for _command in (rulings.ban, rulings.pin, rulings.clear, rulings.rulings):
+    app.command()(_command)
+for _command in (exclusions.exclude, exclusions.include, exclusions.exclusions):
     app.command()(_command)
 app.command()(heuristic.heuristic)
 app.command()(suggest.suggest)

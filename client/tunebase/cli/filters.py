@@ -29,6 +29,14 @@ _NAMED = {
     "group": ("NAME", "the runs of this job"),
     "file": ("TEXT", "runs imported from a file with this text in its name"),
 }
+_SINGLE = {
+    "since": (
+        "TIME",
+        "from this time on, such as 2026-03-01 or 2026-03-01T14:00 in UTC, or 7d for 7 days ago",
+    ),
+    "before": ("TIME", "before this time"),
+    "excluded": ("true|false", "what is excluded, or only what is not"),
+}
 _PAIRS = {
     "key": ("--key", "keys"),
     "specialization": ("--specialization", "specialisations"),
@@ -38,10 +46,11 @@ _PAIRS = {
 _UUID_DIGITS = 32
 _RUNS_SEARCHED = 4000
 
+OF_TIME = ("since", "before")
 OF_PROBLEMS = ("kernel", "kernel_hash", "device", "environment", "key", "specialization")
 OF_WINNERS = (*OF_PROBLEMS, "config")
 OF_RUNS = (*OF_PROBLEMS, "run", "host", "tuner", "algorithm", "model", "group", "file", "tags")
-OF_RESULTS = (*OF_RUNS, "config", "status", "stage")
+OF_RESULTS = (*OF_RUNS, "config", "status", "stage", *OF_TIME, "excluded")
 
 
 def with_filters(*names: str, one_each: bool = False) -> Callable[[CommandFunction], CommandFunction]:
@@ -112,7 +121,8 @@ def _option(name: str, one_each: bool) -> inspect.Parameter:
         option = typer.Option(flag, metavar="NAME=VALUE", help=f"Only {what} with this member; repeatable.")
         annotation = Annotated[list[str] | None, option]
     else:
-        metavar, what = _NAMED[name]
+        metavar, what = (_NAMED | _SINGLE)[name]
+        one_each = one_each or name in _SINGLE
         meaning = f"Only {what}." if one_each else f"Only {what}; repeatable."
         option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=meaning)
         annotation = Annotated[str | None, option] if one_each else Annotated[list[str] | None, option]

@@ -15,6 +15,8 @@ from tunebase_server.storage.db.database import Database
 
 log = logging.getLogger(__name__)
 
+_TOKEN_NAME = "tunebase.token_name"
+
 
 def is_loopback(host: str) -> bool:
     try:
@@ -24,17 +26,16 @@ def is_loopback(host: str) -> bool:
 
 
 class Authorizer:
-    """Holds the tokens' scopes in memory, and reads them again every `tokens.CACHE_S` seconds."""
+    """Holds the live tokens in memory, and reads them again every `tokens.CACHE_S` seconds."""
 
     def __init__(self, database: Database, settings: ServerSettings) -> None:
         self._database = database
         self._on_loopback = is_loopback(settings.host)
         self._no_auth = settings.no_auth
         admin = settings.admin_token
-        self._configured = (
-            {tokens.digest_of(admin.get_secret_value().encode()): frozenset({"admin"})} if admin else {}
-        )
-        self._scopes = self._configured
+        granted = tokens.LiveToken(settings.admin_token_name, frozenset({"admin"}))
+        self._configured = {tokens.digest_of(admin.get_secret_value().encode()): granted} if admin else {}
+        self._tokens = self._configured
         self._counts = (0, 0)
         self._trusted_until = self._failed_at = 0.0
         self._reloading = asyncio.Lock()
@@ -48,7 +49,14 @@ class Authorizer:
             raise HttpError(
                 401, "This server needs a token. Set TUNEBASE_TOKEN, or send `Authorization: Bearer`."
             )
-        self.check_token(tokens.digest_of(secret.strip().encode("latin-1")), scope)
+        digest = tokens.digest_of(secret.strip().encode("latin-1"))
+        request.scope[_TOKEN_NAME] = self.check_token(digest, scope).name
+
+    @staticmethod
+    def token_name(request: Request) -> str | None:
+        """Of a request that has passed `check`. None where it needed no token."""
+        name: str | None = request.scope.get(_TOKEN_NAME)
+        return name
 
     async def is_open_to(self, request: Request) -> bool:
         """Whether the server needs no token. If so, a request from another web site raises."""
@@ -61,14 +69,15 @@ class Authorizer:
 
     def reader_digests(self) -> list[str]:
         """The digests of the live tokens that may read."""
-        return [digest for digest, granted in self._scopes.items() if granted & {"read", "admin"}]
+        return [digest for digest, token in self._tokens.items() if token.scopes & {"read", "admin"}]
 
-    def check_token(self, digest: str, scope: str) -> None:
-        granted = self._scopes.get(digest)
-        if granted is None:
+    def check_token(self, digest: str, scope: str) -> tokens.LiveToken:
+        token = self._tokens.get(digest)
+        if token is None:
             raise HttpError(401, "The token is unknown or revoked.")
-        if scope not in granted and "admin" not in granted:
+        if not token.scopes & {scope, "admin"}:
             raise HttpError(403, f"This needs a token with the scope `{scope}`.")
+        return token
 
     @property
     def has_tokens(self) -> bool:
@@ -80,7 +89,7 @@ class Authorizer:
         with self._database.reading() as connection:
             counts = tokens.made_and_revoked(connection)
             if counts != self._counts:
-                self._scopes, self._counts = tokens.live_scopes(connection) | self._configured, counts
+                self._tokens, self._counts = tokens.live_tokens(connection) | self._configured, counts
         self._trusted_until = started + tokens.CACHE_S
 
     async def _reload_for(self, arrived: float) -> None:

@@ -60,6 +60,8 @@ class BatchReceiver:
                     batches, parsed = await _parse(chunks, gzipped, reader)
             self._parsed_bytes += parsed
             valid = [batch for batch in batches if isinstance(batch, Submission)]
+            for batch in valid:
+                batch.token_name = self._authorizer.token_name(request)
             stored = iter(await asyncio.wrap_future(self._writer.submit(valid)) if valid else ())
             return [next(stored) if isinstance(batch, Submission) else batch for batch in batches]
         finally:

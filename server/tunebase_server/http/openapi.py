@@ -103,9 +103,11 @@ def _content(schema: Schema, **more: Any) -> Schema:
 
 
 def _member(name: str, members: Members) -> Schema:
+    if name in ("ties", "except_runs"):
+        return {"type": ["array", "null"]}
     if name in OBJECT_MEMBERS:
-        return {"type": ["array" if name == "ties" else "object", "null"]}
-    if name.endswith("_at"):
+        return {"type": ["object", "null"]}
+    if name.endswith("_at") or name in ("since", "before"):
         return {"type": ["string", "null"], "format": "date-time"}
     return {"type": [_JSON_TYPES[members[name].type.python_type], "null"]}
 

@@ -4,15 +4,19 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from starlette.datastructures import QueryParams
 
+from tunebase._model.moments import FORMS, read_moment
 from tunebase._model.records import MAX_RESULTS, STAGES, STATUSES
 from tunebase._model.storable import storable, storable_text
 from tunebase_server.errors import HttpError
+from tunebase_server.storage.db.excluded import Window
 from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.times import to_us
 from tunebase_server.storage.listings.listing import After
 
 DEFAULT_LIMIT = 100
@@ -42,9 +46,15 @@ RUN_FILTERS = {
 }
 CONFIG_FILTERS = {"config.": "A member of the config, as in `config.num_warps=4`."}
 RESULT_FILTERS = {"status": "The outcome.", "stage": "The stage of the timing."}
+TIME_FILTERS = {
+    "since": f"Results from this time on, by when they were measured or else received: {FORMS}.",
+    "before": "Results from before this time.",
+}
+MADE_FILTERS = {"since": f"Made from this time on: {FORMS}.", "before": "Made before this time."}
+EXCLUDED_FILTER = {"excluded": "`true` gives only what is excluded, and `false` only what is not."}
 SEARCH_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
 WINNER_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | CONFIG_FILTERS
-CHOICES = {"status": STATUSES, "stage": STAGES}
+CHOICES = {"status": STATUSES, "stage": STAGES, "excluded": ("true", "false")}
 
 
 class ListingQuery(NamedTuple):
@@ -77,8 +87,13 @@ def read_query(parameters: QueryParams, allowed: Collection[str], cursor_parts: 
             groups["named"][name].append(_checked(name, value))
     if any(len(members) > _MOST_MEMBERS for members in groups.values()):
         raise HttpError(422, f"The limit is {_MOST_MEMBERS} filters on the members of one object.")
+    since, before, excluded = (_take_one(groups["named"], name) for name in ("since", "before", "excluded"))
     return ListingQuery(
-        Filters(**{kind: dict(members) for kind, members in groups.items()}),
+        Filters(
+            **{kind: dict(members) for kind, members in groups.items()},
+            window=_window(since, before),
+            excluded=None if excluded is None else excluded == "true",
+        ),
         read_cursor(parameters, cursor_parts),
         whole_number(parameters, "limit", MAX_RESULTS) or DEFAULT_LIMIT,
     )
@@ -112,6 +127,29 @@ def run_id(text: str) -> str:
         return str(UUID(text))
     except ValueError:
         raise HttpError(422, f"A run's id is a UUID, not {storable_text(text[:100])!r}.") from None
+
+
+def _take_one(named: dict[str, list[str]], name: str) -> str | None:
+    values = named.pop(name, [])
+    if len(values) > 1:
+        raise HttpError(422, f"{name} takes one value.")
+    return values[0] if values else None
+
+
+def _window(since: str | None, before: str | None) -> Window:
+    start, end = _time_us("since", since), _time_us("before", before)
+    if start is not None and end is not None and start >= end:
+        raise HttpError(422, "since must be earlier than before. Of two ages, since takes the greater.")
+    return Window(start, end)
+
+
+def _time_us(name: str, text: str | None) -> int | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        if moment := read_moment(text):
+            return to_us(moment)
+    raise HttpError(422, f"{name} is {FORMS}, not {text[:100]!r}.")
 
 
 def _readings(text: str) -> list[Any]:

@@ -11,8 +11,11 @@ from tunebase_server.http.examples import ITEM
 from tunebase_server.http.openapi import listing, operation
 from tunebase_server.http.parameters import (
     CONFIG_FILTERS,
+    EXCLUDED_FILTER,
+    MADE_FILTERS,
     RESULT_FILTERS,
     SEARCH_FILTERS,
+    TIME_FILTERS,
     WINNER_FILTERS,
     cursor_text,
     read_query,
@@ -31,11 +34,18 @@ from tunebase_server.storage.reports.winner_pages import RULING, all_rulings_pag
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
 
-_OF_RESULTS = SEARCH_FILTERS | CONFIG_FILTERS | RESULT_FILTERS
-_OF_BEST = WINNER_FILTERS | {
-    "min_hosts": "Give the best config that was timed on this many hosts, or is pinned.",
-    "servable": "`true` leaves out each Helion problem with no finished search, as look-ups do.",
-}
+_OF_KERNELS = SEARCH_FILTERS | TIME_FILTERS
+_OF_RUNS = _OF_KERNELS | EXCLUDED_FILTER
+_OF_RULINGS = WINNER_FILTERS | MADE_FILTERS
+_OF_RESULTS = _OF_RUNS | CONFIG_FILTERS | RESULT_FILTERS
+_OF_BEST = (
+    WINNER_FILTERS
+    | TIME_FILTERS
+    | {
+        "min_hosts": "Give the best config that was timed on this many hosts, or is pinned.",
+        "servable": "`true` leaves out each Helion problem with no finished search, as look-ups do.",
+    }
+)
 _MOST_HOSTS = 1_000_000
 _PAGING = {"limit": "The most results a page.", "cursor": "The `next` of the page before."}
 _COLUMN_PAGE = {
@@ -80,26 +90,26 @@ async def list_result_columns(request: Request) -> Response:
     return await services.on_reader(answer)
 
 
-@router.get("/runs", **listing(items.RUN, SEARCH_FILTERS, ITEM))
+@router.get("/runs", **listing(items.RUN, _OF_RUNS, ITEM))
 async def list_runs(request: Request) -> Response:
     """Runs with their counts, newest first."""
-    return await _page(request, runs_page, SEARCH_FILTERS, cursor_parts=1)
+    return await _page(request, runs_page, _OF_RUNS, cursor_parts=1)
 
 
-@router.get("/kernels", **listing(items.KERNEL_WITH_SOURCE, SEARCH_FILTERS, ITEM))
+@router.get("/kernels", **listing(items.KERNEL_WITH_SOURCE, _OF_KERNELS, ITEM))
 async def list_kernels(request: Request) -> Response:
     """Kernel revisions with their counts. Filter by `kernel` or `kernel_hash` to get the source too."""
-    return await _page(request, kernels_page, SEARCH_FILTERS, cursor_parts=1)
+    return await _page(request, kernels_page, _OF_KERNELS, cursor_parts=1)
 
 
-@router.get("/rulings", **listing(RULING, WINNER_FILTERS, ITEM | {"ruling": "ban"}))
+@router.get("/rulings", **listing(RULING, _OF_RULINGS, ITEM | {"ruling": "ban"}))
 async def list_rulings(request: Request) -> Response:
     """The configs that people have banned, pinned or cleared."""
 
     def read(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
         return all_rulings_page(connection, with_patterns_expanded(connection, filters), after, limit)
 
-    return await _page(request, read, WINNER_FILTERS, cursor_parts=3, reads_winners=True)
+    return await _page(request, read, _OF_RULINGS, cursor_parts=3, reads_winners=True)
 
 
 async def _page(

@@ -198,10 +198,13 @@ async def post_ruling(request: Request) -> Response:
         raise HttpError(
             422, "Only a ban can cover all shapes, and only a revision or a device can narrow it."
         )
-    return json_response(await services.on_reader(lambda: _rule(services.database, filters, given)))
+    name = services.authorizer.token_name(request)
+    return json_response(await services.on_reader(lambda: _rule(services.database, filters, given, name)))
 
 
-def _rule(database: Database, filters: Filters, given: RulingRequest) -> RulingReceipt:
+def _rule(
+    database: Database, filters: Filters, given: RulingRequest, token_name: str | None
+) -> RulingReceipt:
     with database.reading() as connection:
         # One kernel at a time, so that none gets a ban of a config that only another has.
         of_each = {
@@ -223,10 +226,10 @@ def _rule(database: Database, filters: Filters, given: RulingRequest) -> RulingR
         raise HttpError(422, "Several configs match, and a problem has one pin. Give the config's hash.")
     with database.writing() as connection:
         if not given.all_shapes:
-            rulings.rule(connection, sorted(ruled_on), given.ruling, given.reason)
+            rulings.rule(connection, sorted(ruled_on), given.ruling, given.reason, token_name)
         for name, own in of_each.items():
             if given.all_shapes and config_ids[name]:
-                rulings.ban_on_all_shapes(connection, own, config_ids[name], given.reason)
+                rulings.ban_on_all_shapes(connection, own, config_ids[name], given.reason, token_name)
             if given.ruling == "clear" and rulings.spans_all_shapes(filters):
                 config_ids[name] |= rulings.lift_bans_on_all_shapes(connection, own, given.config_hash)
         if not (touched := [name for name in of_each if config_ids[name]]):

@@ -36,7 +36,7 @@ class SqlQuery(Struct):
     ),
 )
 async def run_sql(request: Request) -> Response:
-    """Run one SELECT over the views `v_results`, `v_best`, `v_runs` and `v_kernels`."""
+    """Run one SELECT over the views, such as `v_results`, `v_best` and `v_runs`."""
     services = await authorized(request, "read")
     query = await small_body(request, SqlQuery, escaped=False)
     return json_response(await answer_sql(services, query))

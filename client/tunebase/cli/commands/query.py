@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tunebase._display.values import text
-from tunebase.cli.filters import OF_RESULTS, OF_RUNS, OF_WINNERS, Filters, with_filters
+from tunebase.cli.filters import OF_RESULTS, OF_RUNS, OF_TIME, OF_WINNERS, Filters, with_filters
 from tunebase.cli.misses import noting_misses
 from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, open_for_reading, option
 from tunebase.cli.render.output import (
@@ -33,7 +33,7 @@ LimitOption = Annotated[
 ]
 
 
-@with_filters(*OF_WINNERS)
+@with_filters(*OF_WINNERS, *OF_TIME)
 def best(
     filters: Filters,
     ties: Annotated[
@@ -66,7 +66,7 @@ def results(
         _show(client, client.results, filters, limit, output, print_results)
 
 
-@with_filters(*OF_RUNS)
+@with_filters(*OF_RUNS, *OF_TIME, "excluded")
 def runs(
     filters: Filters,
     limit: LimitOption = None,
@@ -87,7 +87,7 @@ def sql(
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Run a read-only query on the views v_results, v_best, v_runs and v_kernels."""
+    """Run a read-only query on the views, such as v_results, v_best and v_runs."""
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     with open_for_reading(url, db) as client:

@@ -7,7 +7,7 @@ import typer
 
 from tunebase._display.values import counted, text
 from tunebase._model.errors import TunebaseError
-from tunebase.cli.filters import OF_WINNERS, Filters, with_filters
+from tunebase.cli.filters import OF_TIME, OF_WINNERS, Filters, with_filters
 from tunebase.cli.misses import noting_misses, open_filtered
 from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, open_for_reading
 from tunebase.cli.render.output import note
@@ -54,7 +54,7 @@ clear = _ruling_command(
 )
 
 
-@with_filters(*OF_WINNERS)
+@with_filters(*OF_WINNERS, *OF_TIME)
 def rulings(
     filters: Filters, output: FormatOption = Format.table, url: UrlOption = None, db: DbOption = None
 ) -> None:

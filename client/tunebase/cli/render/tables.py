@@ -1,4 +1,4 @@
-"""The columns of `tunebase results`, `runs` and `rulings`. JSON and CSV have every member."""
+"""The columns of `tunebase results`, `runs`, `rulings` and `exclusions`. JSON and CSV have every member."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -31,9 +31,11 @@ def _error_summary(row: Row) -> str:
     return last if len(last) <= _ERROR_CHARS else f"{last[:_ERROR_CHARS]}..."
 
 
-def _start(row: Row) -> str:
-    moment = row.get("started_at")
-    return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M}" if moment else ""
+def _time(name: str, heading: str, form: str = "%Y-%m-%d %H:%M") -> TerminalColumn:
+    def cell(row: Row) -> str:
+        return datetime.fromisoformat(row[name]).strftime(form) if row.get(name) else ""
+
+    return TerminalColumn(f"{heading} (UTC)", cell, wraps=True)
 
 
 KEY = TerminalColumn("key", lambda row: pairs(row["key"]), wraps=True)
@@ -56,6 +58,17 @@ _RULINGS = (
     HASH,
     CONFIG,
     member_column("reason", wraps=True),
+    member_column("token_name", "token"),
+)
+_EXCLUSIONS = (
+    member_column("host"),
+    member_column("run_id", "run"),
+    _time("since", "since", "%Y-%m-%d %H:%M:%S"),
+    _time("before", "before", "%Y-%m-%d %H:%M:%S"),
+    TerminalColumn("except runs", lambda row: " ".join(each[:8] for each in row["except_runs"]), wraps=True),
+    member_column("reason", wraps=True),
+    _time("made_at", "made"),
+    member_column("token_name", "token"),
 )
 _RESULTS = (
     KEY,
@@ -63,13 +76,13 @@ _RESULTS = (
     HASH,
     CONFIG,
     LATENCY,
-    member_column("status"),
+    TerminalColumn("status", lambda row: text(row["status"]) + ", excluded" * bool(row.get("excluded"))),
     member_column("stage"),
     TerminalColumn("error", _error_summary, wraps=True),
 )
 _RUNS = (
     member_column("run_id", "run"),
-    TerminalColumn("started (UTC)", _start, wraps=True),
+    _time("started_at", "started"),
     member_column("host"),
     member_column("tuner"),
     member_column("model"),
@@ -77,6 +90,7 @@ _RUNS = (
     TerminalColumn("file", lambda row: text((row.get("facts") or {}).get(FILE_FACT)), wraps=True),
     member_column("results", is_numeric=True),
     member_column("failed", is_numeric=True),
+    TerminalColumn("excluded", lambda row: text(row.get("excluded_results") or None), is_numeric=True),
 )
 
 
@@ -95,6 +109,10 @@ def print_results(rows: Iterable[Row], output: Format) -> None:
 
 def print_runs(rows: Iterable[Row], output: Format) -> None:
     print_rows(rows, output, _RUNS, title=_environment, if_empty="No runs found.")
+
+
+def print_exclusions(rows: Iterable[Row], output: Format) -> None:
+    print_rows(rows, output, _EXCLUSIONS, if_empty="No exclusions found.")
 
 
 def print_rulings(rows: Iterable[Row], output: Format) -> None:

@@ -12,6 +12,7 @@ from tunebase._model.identity import canonical_json
 from tunebase._model.records import JsonObject
 
 _OF_WINNERS = {"kernel", "kernel_hash", "device", "environment", "key", "specialization", "config"}
+_OF_WINNERS |= {"since", "before"}
 
 
 class Selection:

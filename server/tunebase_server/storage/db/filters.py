@@ -14,6 +14,7 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from tunebase._model.identity import counts_as_absent, device_identity, names_a_model
 from tunebase._model.records import FILE_FACT
+from tunebase_server.storage.db.excluded import Window, is_excluded, result_time
 from tunebase_server.storage.db.identities import key_term, member_line, specialization_term
 from tunebase_server.storage.db.patterns import is_kernel
 from tunebase_server.storage.db.schema import (
@@ -84,6 +85,9 @@ class Filters:
     config: Choices = field(default_factory=dict)
     tag: Choices = field(default_factory=dict)
     specialization: Choices = field(default_factory=dict)
+    # Only lists take these two.
+    window: Window = field(default_factory=Window)
+    excluded: bool | None = None
 
     def without(self, *names: str) -> "Filters":
         return replace(self, named={name: values for name, values in self.named.items() if name not in names})
@@ -151,6 +155,12 @@ class Filters:
         conditions = self._equalities({"status": results.c.status, "stage": results.c.stage})
         # The planner needs these literal conditions to use the partial indexes of unusual results.
         return conditions + [results.c[name] != literal_column(f"'{_USUAL[name]}'") for name in self.unusual]
+
+    def in_window(self) -> list[Condition]:
+        return self.window.on(result_time())
+
+    def of_exclusion(self) -> list[Condition]:
+        return [] if self.excluded is None else [is_excluded() if self.excluded else ~is_excluded()]
 
     @property
     def unusual(self) -> list[str]:

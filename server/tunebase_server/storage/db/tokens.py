@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import time
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select
 
@@ -21,6 +21,11 @@ CACHE_S = 0.25
 
 def new_secret() -> str:
     return f"tb_{secrets.token_urlsafe(32)}"
+
+
+class LiveToken(NamedTuple):
+    name: str | None
+    scopes: frozenset[str]
 
 
 def digest_of(secret: bytes) -> str:
@@ -90,6 +95,7 @@ def made_and_revoked(connection: Connection) -> tuple[int, int]:
     return made, revoked
 
 
-def live_scopes(connection: Connection) -> dict[str, frozenset[str]]:
-    rows = connection.execute(select(tokens.c.digest, tokens.c.scopes).filter_by(revoked_us=None))
-    return {row.digest: frozenset(row.scopes.split(",")) for row in rows}
+def live_tokens(connection: Connection) -> dict[str, LiveToken]:
+    """By digest."""
+    rows = connection.execute(select(*tokens.c["digest", "name", "scopes"]).filter_by(revoked_us=None))
+    return {row.digest: LiveToken(row.name, frozenset(row.scopes.split(","))) for row in rows}

@@ -89,7 +89,10 @@ def store_runs(
         | {"environment_id": environment_ids[environments[uuid].digest], "described_as": digests[uuid]}
         for uuid, run in after.items()
     }
-    _insert(connection, [row | {"received_us": now_us} for uuid, row in rows.items() if uuid not in seen])
+    # The first to send a run has made it.
+    made_by = {uuid: s.token_name for uuid, s in zip(uuids[::-1], submissions[::-1], strict=True)}
+    new = [uuid for uuid in rows if uuid not in seen]
+    _insert(connection, [rows[uuid] | {"received_us": now_us, "token_name": made_by[uuid]} for uuid in new])
 
     locked = {row[0]: LockedRun(*row[1:]) for row in _LOCK.rows(connection, wanted)}
     if {uuid: run.described_as for uuid, run in locked.items()} != digests | seen:

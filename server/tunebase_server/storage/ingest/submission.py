@@ -67,6 +67,7 @@ class Submission:
     config_of: list[int]
     # The results' own columns, less those that are null throughout.
     columns: dict[str, Sequence[Any]]
+    token_name: str | None = None
 
     def __len__(self) -> int:
         return len(self.config_of)

@@ -12,12 +12,14 @@ from sqlalchemy import (
     case,
     cast,
     exists,
+    false,
     func,
     or_,
     select,
 )
 from sqlalchemy import literal_column as sql
 
+from tunebase_server.storage.db.excluded import has_exclusion, is_excluded
 from tunebase_server.storage.db.filters import KERNEL_COLUMNS
 from tunebase_server.storage.db.schema import (
     configs,
@@ -74,7 +76,7 @@ _ENVIRONMENT: Members = {"device": environments.c.device, "environment": environ
 _CONFIG: Members = {"config": configs.c.config, "config_hash": configs.c.digest}
 
 
-def result_members(source: FromClause) -> Members:
+def result_members(source: FromClause, has_exclusions: bool = True) -> Members:
     return {
         "run_id": runs.c.uuid,
         "seq": source.c.seq,
@@ -91,6 +93,8 @@ def result_members(source: FromClause) -> Members:
         "received_at": source.c.received_us,
         "facts": source.c.facts,
         "specialization": problems.c.specialization,
+        "algorithm": runs.c.algorithm,
+        "excluded": is_excluded(source) if has_exclusions else false(),
     }
 
 
@@ -124,6 +128,7 @@ RULING: Members = {
     **_named(rulings, "ruling reason overridden_by"),
     "made_at": rulings.c.made_us,
     "specialization": problems.c.specialization,
+    "token_name": rulings.c.token_name,
 }
 
 _of_run = run_problems.c.run_id == runs.c.id
@@ -141,6 +146,7 @@ _started_seqs = (
 _unfinished = select(func.count()).where(
     results.c.run_id == runs.c.id, results.c.seq.in_(_started_seqs), _has_no_outcome
 )
+_excluded = select(func.count()).where(results.c.run_id == runs.c.id, IS_VISIBLE, is_excluded())
 
 RUN: Members = {
     "run_id": runs.c.uuid,
@@ -162,6 +168,8 @@ RUN: Members = {
     "problems": select(func.count()).where(_of_run).scalar_subquery(),
     "kernels": select(func.count(_kernel_name.distinct())).where(*_with_kernel).scalar_subquery(),
     "kernel": select(case((_is_one_name, func.min(_kernel_name)))).where(*_with_kernel).scalar_subquery(),
+    "token_name": runs.c.token_name,
+    "excluded_results": case((has_exclusion(runs.c.id), _excluded.scalar_subquery()), else_=0),
 }
 
 OF_KERNEL = run_problems.c.kernel_id == kernels.c.id

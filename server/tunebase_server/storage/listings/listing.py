@@ -2,15 +2,17 @@
 
 from functools import partial
 
-from sqlalchemy import Connection, Table, exists, literal, select, tuple_
+from sqlalchemy import Connection, Table, and_, exists, func, literal, literal_column, select, tuple_
 
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import (
     configs,
     environments,
     kernels,
     problems,
+    results,
     rulings,
     run_problems,
     runs,
@@ -51,14 +53,33 @@ def page_by_problem(
 rulings_page = partial(page_by_problem, rulings, items.RULING)
 
 
+def with_a_result_in_window(filters: Filters, *more: Condition) -> list[Condition]:
+    """On `run_problems`."""
+    if not (in_window := filters.in_window()):
+        return []
+    of_part = results.c.problem_id == run_problems.c.problem_id, results.c.run_id == run_problems.c.run_id
+    return [exists().where(*of_part, *in_window, *more).correlate_except(results).is_(True)]
+
+
 def runs_page(
     connection: Connection, filters: Filters, after: After, limit: int, members: items.Members = items.RUN
 ) -> ItemPage:
     """Newest first."""
+    excluded_results = items.RUN["excluded_results"]
+    if "excluded_results" in members and not Counted.of(connection).has_exclusions:
+        members = members | {"excluded_results": literal_column("0")}
     query = select(*members.values(), runs.c.id).join_from(runs, environments).where(*filters.of_runs())
     table = run_problems.alias()
     if on_problem := filters.on_problem(table.c.problem_id):
         query = query.where(runs.c.id.in_(select(table.c.run_id).where(*on_problem)))
+    if in_window := filters.in_window():
+        of_problems = filters.on_problem(results.c.problem_id + 0)
+        has_one = exists().where(results.c.run_id == runs.c.id, *in_window, *of_problems).is_(True)
+        is_empty = ~exists().where(table.c.run_id == runs.c.id)
+        began = filters.window.on(func.coalesce(runs.c.started_us, runs.c.received_us))
+        query = query.where(has_one | and_(is_empty, *began))
+    if filters.excluded is not None:
+        query = query.where(excluded_results > 0 if filters.excluded else excluded_results == 0)
     if after:
         query = query.where(runs.c.id < after[0])
     return read_page(connection, members, query.order_by(runs.c.id.desc()), limit)
@@ -77,6 +98,7 @@ def kernels_page(connection: Connection, filters: Filters, after: After, limit: 
     is_named = "kernel" in filters.named or "kernel_hash" in filters.named
     members = items.KERNEL_WITH_SOURCE if is_named else items.KERNEL
     has_results = exists().where(items.OF_KERNEL, *filters.on_key(run_problems.c.problem_id))
+    has_results = has_results.where(*with_a_result_in_window(filters))
     if of_runs := filters.of_runs():
         has_results = has_results.where(run_problems.c.run_id.in_(select(runs.c.id).where(*of_runs)))
     query = select(*members.values(), kernels.c.id).where(has_results, *filters.on_kernel(kernels.c.id))

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, FromClause, Select, Table, Text, func, select
 
 from tunebase._model.column_page import Columns, SharedColumns
 from tunebase_server.storage.db.bulk import ListLookup, has_values
+from tunebase_server.storage.db.excluded import Window, excluded_windows
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import configs, environments, kernels, problems, results, runs
 from tunebase_server.storage.listings import items
@@ -85,6 +86,7 @@ def column_page(connection: Connection, filters: Filters, after: After, limit: i
         count, has_more = count // 2, True
     groups = [group for table, each in shared for group in table.read(connection, each[:count])]
     named = {name: column[:count] for name, column in zip(_OWN, own, strict=True)}
+    groups.append(_marks(named, run_ids[:count], excluded_windows(connection, set(run_ids))))
     # Most sources leave half of the columns empty, so all results share one null for each of those.
     if empty := [name for name, values in named.items() if values and not has_values(values)]:
         groups.append(SharedColumns({name: [None] for name in empty}, [0] * count))
@@ -93,6 +95,19 @@ def column_page(connection: Connection, filters: Filters, after: After, limit: i
         groups,
         (run_ids[count - 1], named["seq"][-1]) if has_more else None,
     )
+
+
+def _marks(named: Columns, run_ids: Sequence[int], windows: dict[int, list[Window]]) -> SharedColumns:
+    """Which of the results are excluded."""
+    if not windows:
+        return SharedColumns({"excluded": [False]}, [0] * len(run_ids))
+    times = zip(run_ids, named["measured_at"], named["received_at"], strict=True)
+    marks = [
+        any(each.holds(received if measured is None else measured) for each in windows.get(run_id, ()))
+        for run_id, measured, received in times
+    ]
+    distinct, places = _distinct(marks)
+    return SharedColumns({"excluded": distinct}, places)
 
 
 def _own_columns(found: Select[Any]) -> Select[Any]:

@@ -6,11 +6,13 @@ can match are found first, in small tables, and the results are then read a few 
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, Select, exists, select
 
 from tunebase_server.storage.db.config_runs import has_any
+from tunebase_server.storage.db.excluded import Counted, has_exclusion
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import (
     config_runs,
@@ -32,10 +34,11 @@ _FEW = 500
 
 
 def results_page(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
-    return page_of(items.RESULT, ResultFinder(connection, filters).rows(after, limit + 1, _as_items), limit)
+    shaped = partial(_as_items, Counted.of(connection).has_exclusions)
+    return page_of(items.RESULT, ResultFinder(connection, filters).rows(after, limit + 1, shaped), limit)
 
 
-def _as_items(found: Select[Any]) -> Select[Any]:
+def _as_items(has_exclusions: bool, found: Select[Any]) -> Select[Any]:
     page = found.subquery()
     order = (page.c.run_id, page.c.seq)
     joined = (
@@ -45,7 +48,11 @@ def _as_items(found: Select[Any]) -> Select[Any]:
         .join(kernels)
         .join(configs, configs.c.id == page.c.config_id)
     )
-    return select(*items.result_members(page).values(), *order).select_from(joined).order_by(*order)
+    return (
+        select(*items.result_members(page, has_exclusions).values(), *order)
+        .select_from(joined)
+        .order_by(*order)
+    )
 
 
 class ResultFinder:
@@ -83,6 +90,7 @@ class ResultFinder:
     def _results(self, run_ids: list[int], resumes: list[Condition], limit: int) -> Select[Any]:
         filters = self._filters
         conditions = [results.c.run_id.in_(run_ids), *resumes, *filters.of_results(), items.IS_VISIBLE]
+        conditions += [*filters.in_window(), *filters.of_exclusion()]
         if self._problem_ids:
             conditions.append(results.c.problem_id.in_(self._problem_ids))
         elif on_problem := self._on_run_problems():
@@ -97,7 +105,7 @@ class ResultFinder:
 
     def _candidate_runs(self) -> Select[Any]:
         filters = self._filters
-        of_runs = filters.of_runs()
+        of_runs = filters.of_runs() + ([has_exclusion(runs.c.id)] if filters.excluded else [])
         on_problem = self._on_run_problems()
         if "run" in filters.named:
             query = select(runs.c.id).where(*of_runs)

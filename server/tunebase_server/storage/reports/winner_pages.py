@@ -7,10 +7,25 @@ from sqlalchemy import Connection, exists, false, literal, null, or_, select, tr
 from tunebase._model.bundle import Winner
 from tunebase._model.identity import device_identity, environment_versions
 from tunebase._model.lookup import WiderRequest, Winners
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Condition, Filters, device_matches
-from tunebase_server.storage.db.schema import configs, environments, kernel_bans, problem_summaries, winners
+from tunebase_server.storage.db.schema import (
+    configs,
+    environments,
+    kernel_bans,
+    problem_summaries,
+    rulings,
+    run_problems,
+    runs,
+    winners,
+)
 from tunebase_server.storage.listings import items
-from tunebase_server.storage.listings.listing import After, page_by_problem, rulings_page
+from tunebase_server.storage.listings.listing import (
+    After,
+    page_by_problem,
+    rulings_page,
+    with_a_result_in_window,
+)
 from tunebase_server.storage.listings.paging import ItemPage, read_page
 from tunebase_server.storage.winners.deciding import WinnerTerms, decide, stored_configs
 from tunebase_server.storage.winners.misses import SAME_PAIR
@@ -31,7 +46,7 @@ _IS_SERVABLE = or_(
 )
 _KERNEL_BAN: items.Members = {
     **dict.fromkeys(items.RULING, null()),
-    **{name: kernel_bans.c[name] for name in ("kernel", "kernel_hash", "device", "reason")},
+    **{name: kernel_bans.c[name] for name in ("kernel", "kernel_hash", "device", "reason", "token_name")},
     **{name: items.RULING[name] for name in ("config", "config_hash")},
     "key": literal("{}"),
     "ruling": literal("ban"),
@@ -53,7 +68,15 @@ def best_page(
 
     If `servable`, each is what a job would be given, with the `wider` configs of its launches if it has any.
     """
-    conditions = [_IS_SERVABLE, *more] if servable else more
+    conditions = [_IS_SERVABLE, *more] if servable else list(more)
+    if filters.in_window():
+        was_timed_then = exists().where(
+            run_problems.c.problem_id == winners.c.problem_id,
+            runs.c.id == run_problems.c.run_id,
+            runs.c.environment_id + 0 == winners.c.environment_id,
+            *with_a_result_in_window(filters, *Counted.of(connection).results()),
+        )
+        conditions.append(was_timed_then.is_(True))
     page = page_by_problem(winners, items.BEST | _PRIVATE, connection, filters, after, limit, *conditions)
     found = {(item.pop("environment_id"), item.pop("problem_id")): item for item in page.items}
     swept = [pair for pair, item in found.items() if item.pop("may_be_swept")]
@@ -97,6 +120,7 @@ def all_rulings_page(connection: Connection, filters: Filters, after: After, lim
     if not after or after[0] == 0:
         query = select(*_KERNEL_BAN.values(), literal(0), kernel_bans.c.id, literal(0))
         query = query.join_from(kernel_bans, configs).where(*filters.of_configs())
+        query = query.where(*filters.window.on(kernel_bans.c.made_us))
         if "kernel" in filters.named:
             query = query.where(kernel_bans.c.kernel.in_(filters.named["kernel"]))
         query = query.where(kernel_bans.c.id > (after[1] if after else 0)).order_by(kernel_bans.c.id)
@@ -104,7 +128,7 @@ def all_rulings_page(connection: Connection, filters: Filters, after: After, lim
     listed = [ban for ban in bans.items if _bears_on(ban, filters)]
     if bans.next or len(listed) == limit:
         return ItemPage(listed, bans.next or (1, 0, 0))
-    own = rulings_page(connection, filters, after, limit - len(listed))
+    own = rulings_page(connection, filters, after, limit - len(listed), *filters.window.on(rulings.c.made_us))
     return ItemPage(listed + [item | {"all_shapes": False} for item in own.items], own.next)
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, exists, or_, select, text, tuple_
 from tunebase._tuners.specialization import serves
 from tunebase_server.analysis.winners.standing import StoredRuling
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Condition, Filters, Id, device_matches
 from tunebase_server.storage.db.schema import (
     changes,
@@ -28,7 +29,8 @@ from tunebase_server.storage.winners.tallying import Pair
 
 _REPLACE = (
     "(problem_id, environment_id, config_id) DO UPDATE SET "
-    "ruling = excluded.ruling, reason = excluded.reason, made_us = excluded.made_us, overridden_by = NULL"
+    "ruling = excluded.ruling, reason = excluded.reason, made_us = excluded.made_us, "
+    "overridden_by = NULL, token_name = excluded.token_name"
 )
 
 # A ban also covers each specialisation that its problem serves, since a newer client may know more members.
@@ -56,11 +58,13 @@ def subjects(
         *_of_configs(results.c.config_id, filters, hash_start),
     )
     if working:
-        query = query.where(results.c.status.in_(("ok", "selected")))
+        query = query.where(results.c.status.in_(("ok", "selected")), *Counted.of(connection).results())
     return sorted(map(tuple, connection.execute(query.distinct())))
 
 
-def rule(connection: Connection, ruled_on: list[Subject], ruling: str, reason: str | None) -> None:
+def rule(
+    connection: Connection, ruled_on: list[Subject], ruling: str, reason: str | None, token_name: str | None
+) -> None:
     if connection.dialect.name == "postgresql":
         connection.execute(text("LOCK TABLE rulings IN SHARE ROW EXCLUSIVE MODE"))
     pairs = sorted({subject[:2] for subject in ruled_on})
@@ -74,7 +78,7 @@ def rule(connection: Connection, ruled_on: list[Subject], ruling: str, reason: s
                 .values(ruling="clear", overridden_by=None)
             )
     made_us = now_us()
-    rows = [(*subject, ruling, reason, made_us, None, None) for subject in ruled_on]
+    rows = [(*subject, ruling, reason, made_us, None, token_name) for subject in ruled_on]
     bulk.insert(connection, rulings, bulk.to_columns(rulings.c.keys(), rows), _REPLACE)
     bulk.insert(connection, changes, bulk.to_columns(("problem_id", "environment_id"), pairs))
 
@@ -126,7 +130,7 @@ def banned_on_all_shapes(
 
 
 def ban_on_all_shapes(
-    connection: Connection, filters: Filters, config_ids: set[int], reason: str | None
+    connection: Connection, filters: Filters, config_ids: set[int], reason: str | None, token_name: str | None
 ) -> None:
     """A ban for each kernel, revision and device that the filters name."""
     named = filters.named
@@ -139,7 +143,9 @@ def ban_on_all_shapes(
     ]
     for row in rows:
         connection.execute(kernel_bans.delete().filter_by(**row))
-        connection.execute(kernel_bans.insert().values(**row, reason=reason, made_us=now_us()))
+        connection.execute(
+            kernel_bans.insert().values(**row, reason=reason, made_us=now_us(), token_name=token_name)
+        )
     mark_kernel_changed(connection, filters)
 
 
