@@ -13,6 +13,7 @@ from tunebase_server.http.parameters import (
     SEARCH_FILTERS,
     read_filters,
 )
+from tunebase_server.http.recent_window import WINDOW_PATTERN, read_window
 from tunebase_server.services import authorized
 from tunebase_server.storage.reports.compare.hosts import HostComparison, compare_hosts
 from tunebase_server.storage.reports.compare.revisions import compare_revisions
@@ -34,6 +35,10 @@ _REVISION = "A kernel's hash or its start; a tag, as in `commit=1f3a`; or a valu
 _OPTIONS: dict[str, dict[str, Any]] = {
     "old": _SIDE,
     "new": _SIDE,
+    "window": {
+        "description": "How far back a timing counts as recent, as in `30m` or `12h`. Default: `7d`.",
+        "schema": {"type": "string", "pattern": f"^{WINDOW_PATTERN}$"},
+    },
     "threshold": {
         "description": "The least slowdown that counts, as a fraction.",
         "schema": {"type": "number", "minimum": 0, "maximum": _MOST_THRESHOLD, "default": DEFAULT_THRESHOLD},
@@ -84,10 +89,14 @@ async def revisions(request: Request) -> Response:
     return await _answer(request, compare_revisions, "old", "new", "threshold")
 
 
-@router.get("/hosts", **_described(HostComparison, "threshold"))
+@router.get("/hosts", **_described(HostComparison, "threshold", "window", window="7 days", since=None))
 async def hosts(request: Request) -> Response:
-    """Which GPUs are slow against their peers on the same configs."""
-    return await _answer(request, compare_hosts, "threshold")
+    """Which GPUs are slow now: their newest timings against their peers' of the same configs."""
+    services = await authorized(request, "read")
+    given = request.query_params
+    filters = read_filters(given, SEARCH_FILTERS, own=("threshold", "window"))
+    threshold, window = _threshold(given), read_window(given.get("window"))
+    return await services.answer(lambda connection: compare_hosts(connection, filters, threshold, window))
 
 
 async def _answer(request: Request, compare: Callable[..., Comparison], *options: str) -> Response:

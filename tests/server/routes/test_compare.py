@@ -259,11 +259,11 @@ def test_extreme_latencies_break_nothing(post, compare):
 def test_reading_is_bounded_and_a_part_never_passes(api, post, kernel, monkeypatch):
     for number, facts in enumerate(({}, {}, {}, NEW)):
         post(*((n, 1.0, {"key": {"M": size}}) for size in (1, 2) for n in range(20)), **gpu(number), **facts)
-    monkeypatch.setattr(hosts, "_BUDGET", ReadBudget(results=60))
+    monkeypatch.setattr(hosts, "_BUDGET", ReadBudget(results=30))
     database, filters = Database(api.db), Filters({"kernel": [kernel]})
     with database.snapshot() as connection:
         sides = compare_environments(connection, filters, **SIDES, budget=ReadBudget(results=100))
         peers = hosts.compare_hosts(connection, filters).items
     database.close()
     assert (sides.counts["same"], sides.truncated, sides.outcome) == (1, True, "inconclusive")
-    assert [peer.configs for peer in peers] == [20, 20, 20, 0]
+    assert [peer.configs for peer in peers] == [32, 32, 32, 0]

@@ -204,9 +204,13 @@ def bundles(
 def hosts(
     filters: Filters,
     threshold: Threshold = None,
+    window: Annotated[
+        str | None,
+        typer.Option(metavar="AGE", help="Judge no GPU by older timings: 30m, 12h or 90d. Default: 7d."),
+    ] = None,
     output: FormatOption = Format.table,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Which GPUs are slow against their peers on the same configs."""
-    _show("hosts", "hosts", output, url, db, threshold=threshold, **filters)
+    """Which GPUs are slow now: their newest timings against their peers' of the same configs."""
+    _show("hosts", "hosts", output, url, db, threshold=threshold, window=window, **filters)

@@ -186,6 +186,9 @@ _TABLES = {
             TerminalColumn("over peers", lambda row: _excess(row["slowdown"]), is_numeric=True),
             _range("middle half", "low_quartile", "high_quartile", _excess),
             *(_number(name, name) for name in ("configs", "problems", "peers")),
+            TerminalColumn(
+                "timed (UTC)", lambda row: (row.get("last_timed_at") or "")[:16].replace("T", " ")
+            ),
         ),
         "No run names its host or GPU.",
     ),

@@ -135,17 +135,17 @@ class ResultReader:
         return self._read(sizes, None)
 
     def first_results(
-        self, parts: Sequence[RunPart], columns: Sequence[str], at_least: int = 0
+        self, parts: Sequence[RunPart], columns: Sequence[str], at_least: int = 0, from_end: bool = False
     ) -> Iterator[tuple[Any, ...]]:
         """Single results, for reports that need more than each config's standing.
 
         What is left of the budget is split evenly, and each part gives that many of its first results.
-        A row holds its part's place in `parts`, then the columns.
+        A row holds its part's place in `parts`, then the columns. With `from_end`, they are its last results.
         """
         most = max(at_least, (self._budget.results - self.coverage.results_read) // max(len(parts), 1))
         self.coverage.results_read += sum(min(most, part.results) for part in parts)
         self.coverage.truncated |= any(part.results > most for part in parts)
-        for query in _first_results(self._connection.dialect.name, parts, columns, most):
+        for query in _first_results(self._connection.dialect.name, parts, columns, most, from_end):
             yield from bulk.stream(self._connection, text(query))
 
     def _charge(self, results: int, always: bool = False) -> bool:
@@ -178,11 +178,13 @@ def by_pair(parts: Iterable[RunPart]) -> dict[Pair, list[RunPart]]:
     return groups
 
 
-def _first_results(dialect: str, parts: Sequence[RunPart], columns: Sequence[str], most: int) -> list[str]:
+def _first_results(
+    dialect: str, parts: Sequence[RunPart], columns: Sequence[str], most: int, from_end: bool
+) -> list[str]:
     """The queries as text, which costs far less to build."""
     first = (
         f"(SELECT {', '.join(columns)} FROM results {{index}} WHERE problem_id = {{problem}} "
-        f"AND run_id = {{run}} ORDER BY seq LIMIT {most:d}) AS r"
+        f"AND run_id = {{run}} ORDER BY seq {'DESC' if from_end else ''} LIMIT {most:d}) AS r"
     )
     if dialect == "sqlite":
         # Left to itself, SQLite goes through the whole run, to save sorting.

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from tunebase_server.charts.arrivals import arrivals
 from tunebase_server.http.parameters import SEARCH_FILTERS
+from tunebase_server.http.recent_window import read_window
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports.compare.hosts import compare_hosts
@@ -32,12 +33,14 @@ _SLOW = (
     PageColumn("low_quartile", "Middle half", numeric=True),
     PageColumn("configs", "Configs", numeric=True),
     PageColumn("peers", "Peers", numeric=True),
+    PageColumn("last_timed_at", "Timed", numeric=True),
 )
 
 
 @page(router, "/", "fleet.html")
 def fleet_page(request: Request, connection: Connection) -> dict[str, Any]:
-    filters = filters_of(request, SEARCH_FILTERS)
+    filters = filters_of(request, SEARCH_FILTERS, own=("window",))
+    read_window(request.query_params.get("window"))
     found = fleet(connection, filters)
     results = sum(gpu.results for gpu in found.gpus)
     return {
@@ -56,7 +59,8 @@ def fleet_page(request: Request, connection: Connection) -> dict[str, Any]:
 
 @page(router, "/fleet/slow", "slow_gpus.html")
 def slow_gpus(request: Request, connection: Connection) -> dict[str, Any]:
-    compared = compare_hosts(connection, filters_of(request, SEARCH_FILTERS))
+    filters = filters_of(request, SEARCH_FILTERS, own=("window",))
+    compared = compare_hosts(connection, filters, window=read_window(request.query_params.get("window")))
     suspects = [peer for peer in compared.items if peer.verdict in ("slow", "unclear")]
     return {
         "compared": compared,
