@@ -53,8 +53,8 @@ def serve(settings: ServerSettings) -> None:
         is_open = _check_access(database, settings)
     with _listen(settings.host, settings.port) as listener, tempfile.TemporaryDirectory() as metrics_folder:
         # Workers are new processes, which take their settings from the environment.
-        os.environ.update(TUNEBASE_DB=settings.db, TUNEBASE_HOST=settings.host)
-        os.environ["TUNEBASE_NO_AUTH"] = str(settings.no_auth)
+        for flag in ("db", "host", "port", "workers", "no_auth"):
+            os.environ[f"TUNEBASE_{flag}".upper()] = str(getattr(settings, flag))
         if settings.workers > 1:
             os.environ[WORKERS_FOLDER_VARIABLE] = metrics_folder
         url = _url(listener, settings.host, secure=bool(settings.tls_cert))

@@ -1,5 +1,6 @@
 """The server's settings, each also a `TUNEBASE_*` environment variable."""
 
+import re
 from typing import Any, Literal
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
@@ -8,13 +9,17 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from tunebase._http.destination import default_db
 from tunebase._model.errors import TunebaseError
 
+_DEFAULT_PORT = 8750
+# Kubernetes sets NAME_PORT to this in every pod, for each Service of the namespace.
+_SERVICE_LINK = re.compile(r"(?:tcp|udp|sctp)://\S+:\d+")
+
 
 class ServerSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TUNEBASE_", env_ignore_empty=True)
 
     db: str = Field(default_factory=default_db, repr=False)
     host: str = "127.0.0.1"
-    port: int = Field(default=8750, ge=0, le=65535)
+    port: int = Field(default=_DEFAULT_PORT, ge=0, le=65535)
     workers: int = Field(default=1, ge=1)
     no_auth: bool = False
     admin_token: SecretStr | None = Field(default=None, min_length=16)
@@ -37,6 +42,12 @@ class ServerSettings(BaseSettings):
         copy = self.model_copy()
         copy._is_embedded = True
         return copy
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _without_service_link(cls, port: Any) -> Any:
+        """A Service named `tunebase` says where others reach us, and not where to listen."""
+        return _DEFAULT_PORT if isinstance(port, str) and _SERVICE_LINK.fullmatch(port) else port
 
     @field_validator("admin_token", mode="before")
     @classmethod
