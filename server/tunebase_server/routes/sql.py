@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
@@ -13,7 +14,7 @@ from tunebase_server.http.bodies import small_body
 from tunebase_server.http.openapi import operation
 from tunebase_server.http.responses import json_response
 from tunebase_server.services import Services, authorized
-from tunebase_server.storage.user_sql import SqlLimits, SqlRows, check_is_a_query
+from tunebase_server.storage.user_sql import SqlLimits, SqlRows, check_is_a_query, winners_not_ready
 
 router = APIRouter(prefix="/v1", tags=["Queries"])
 
@@ -52,9 +53,11 @@ async def answer_sql(services: Services, query: SqlQuery) -> SqlRows:
     )
 
     def run() -> SqlRows:
-        if re.search("v_best|winners", query.sql, re.IGNORECASE):
-            services.refresher.refresh()
-        return services.sql.query(query.sql, limits)
+        started = time.monotonic()
+        reads_winners = re.search("v_best|winners", query.sql, re.IGNORECASE)
+        if reads_winners and not services.refresher.refresh_within(limits.timeout_s):
+            raise winners_not_ready(limits)
+        return services.sql.query(query.sql, limits._replace(spent_s=time.monotonic() - started))
 
     try:
         await asyncio.wait_for(services.sql_slots.acquire(), 2 * settings.sql_timeout_s)

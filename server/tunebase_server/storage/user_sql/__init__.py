@@ -18,6 +18,12 @@ class SqlLimits(NamedTuple):
     timeout_s: float
     rows: int
     bytes: int
+    spent_s: float = 0  # on refreshing the winners
+
+    @property
+    def left_s(self) -> float:
+        """Never 0, which both databases would take for no limit."""
+        return max(0.001, self.timeout_s - self.spent_s)
 
 
 class SqlRows(Struct):
@@ -41,6 +47,14 @@ def forbidden(reason: str) -> HttpError:
 
 def timed_out(limits: SqlLimits) -> HttpError:
     return HttpError(400, f"The query was stopped at the time limit of {limits.timeout_s:g} s.")
+
+
+def winners_not_ready(limits: SqlLimits) -> HttpError:
+    return HttpError(
+        400,
+        f"The query was stopped at the time limit of {limits.timeout_s:g} s, while the winners that it reads "
+        "were being brought up to date. That goes on in the background, so try again shortly.",
+    )
 
 
 @lru_cache(maxsize=1)

@@ -1,10 +1,12 @@
 """Users' queries on Postgres.
 
 Each runs under a second login, since `SET ROLE` can be undone from within a query, and on a connection of its
-own, so that no setting or lock outlives it.
+own, so that no setting or lock outlives it. That connection is closed in mid-transaction, which makes a
+pooler drop its own connection to Postgres too: a rollback would keep a session's advisory locks.
 """
 
 import threading
+from contextlib import closing
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -42,7 +44,11 @@ class PostgresReader:
         self._provisioning = threading.Lock()
 
     def query(self, sql: str, limits: SqlLimits) -> SqlRows:
-        connection = self._connect()
+        with closing(self._connect()) as connection:
+            _begin(connection, limits)
+            return self._answer(connection, sql, limits)
+
+    def _answer(self, connection: psycopg.Connection[Any], sql: str, limits: SqlLimits) -> SqlRows:
         try:
             return _run(connection, sql, limits)
         except psycopg.errors.QueryCanceled:
@@ -53,18 +59,18 @@ class PostgresReader:
             raise forbidden(f"Postgres refused the query: {reason}") from None
         except (RecursionError, ValueError, OverflowError) as error:
             raise HttpError(400, f"A value of the answer cannot be given as JSON: {error}") from None
-        finally:
-            connection.close()
 
     def _connect(self) -> psycopg.Connection[Any]:
         url = self._given or self._login()
         conninfo = url.set(drivername="postgresql").render_as_string(hide_password=False)
         try:
-            return psycopg.connect(conninfo, **connection_defaults(url))
+            return psycopg.connect(conninfo, prepare_threshold=None, **connection_defaults(url))
         except psycopg.Error as error:
             self._provisioned = None
-            advice = f" If Postgres is up, check pg_hba.conf. {_HOW_TO_ADD_A_LOGIN}"
-            raise Unavailable(f"The SQL login cannot connect: {first_line(error)}.{advice}") from error
+            raise Unavailable(
+                f"The SQL login cannot connect: {first_line(error)}. If Postgres is up, check pg_hba.conf, "
+                f"and that a pooler has an auth_query or lists the login. {_HOW_TO_ADD_A_LOGIN}"
+            ) from error
 
     def _login(self) -> URL:
         with self._provisioning:
@@ -75,11 +81,19 @@ class PostgresReader:
             return url
 
 
-def _run(connection: psycopg.Connection[Any], sql: str, limits: SqlLimits) -> SqlRows:
+def _begin(connection: psycopg.Connection[Any], limits: SqlLimits) -> None:
     connection.read_only = True
-    settings = {"statement_timeout": max(1, round(limits.timeout_s * 1000)), "jit": "off", "timezone": "UTC"}
-    for name, value in settings.items():
-        connection.execute("SELECT set_config(%s, %s, true)", (name, str(value)))
+    settings = {"statement_timeout": round(limits.left_s * 1000), "jit": "off", "timezone": "UTC"}
+    try:
+        connection.execute(";".join(f"SET LOCAL {name} = '{value}'" for name, value in settings.items()))
+    except psycopg.errors.QueryCanceled:
+        raise timed_out(limits) from None
+    except psycopg.Error as error:
+        # A pooler takes a client though Postgres is down, or none of its connections is free.
+        raise Unavailable(f"The database is unavailable: {first_line(error)}") from error
+
+
+def _run(connection: psycopg.Connection[Any], sql: str, limits: SqlLimits) -> SqlRows:
     if connection.execute(_TOO_MUCH_POWER).fetchall()[0][0]:
         raise HttpError(409, f"The SQL login can reach more than the views. {_HOW_TO_ADD_A_LOGIN}")
 

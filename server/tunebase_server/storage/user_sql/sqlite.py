@@ -40,7 +40,7 @@ class SqliteReader:
             "uri": self._uri,
             "sql": sql,
             "readable": [*VIEWS, *_BEHIND_THE_VIEWS],
-            "timeout_s": limits.timeout_s,
+            "timeout_s": limits.left_s,
             "rows": limits.rows,
             "size": limits.bytes,
         }

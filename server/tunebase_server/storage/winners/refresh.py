@@ -7,6 +7,7 @@ import logging
 import threading
 import time
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
 from sqlalchemy import Connection, func, select, text
@@ -41,6 +42,7 @@ class Refresher:
         self._freed = threading.Condition()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._work, name="tunebase-winners", daemon=True)
+        self._on_demand = ThreadPoolExecutor(1, "tunebase-refresh")
 
     def start(self) -> None:
         """Also refresh in the background, for those who read the database directly."""
@@ -48,6 +50,7 @@ class Refresher:
 
     def close(self) -> None:
         self._stopping.set()
+        self._on_demand.shutdown(wait=False)
         if self._thread.is_alive():
             self._thread.join()
 
@@ -57,6 +60,15 @@ class Refresher:
         self._refresh(
             *filters.on_problem(changes.c.problem_id), *filters.on_environment(changes.c.environment_id)
         )
+
+    def refresh_within(self, timeout_s: float) -> bool:
+        """Refresh every winner, and say if that ended in time. If not, a refresh that has begun goes on."""
+        refreshing = self._on_demand.submit(self._refresh)
+        if not wait([refreshing], timeout_s).done:
+            refreshing.cancel()
+            return False
+        refreshing.result()
+        return True
 
     def refresh_pairs(self, pairs: Collection[Pair]) -> None:
         if pairs:
