@@ -36,11 +36,11 @@ class Postgres:
             tempfile.mkdtemp(prefix="tunebase-postgres-", dir=None if durable else _in_memory())
         )
         self._durable = durable
-        self._account = {}
+        self.account = {}
         if os.geteuid() == 0:  # Postgres refuses to run as root.
             nobody = pwd.getpwnam("nobody")
             os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-            self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            self.account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
         (self.folder / "password").write_text(PASSWORD)
         options = ["-U", "postgres", "-E", "UTF8", "--locale=C", "-A", "scram-sha-256", "--pwfile=password"]
         self._run("initdb", "-D", "data", "--no-sync", *options)
@@ -83,5 +83,5 @@ class Postgres:
 
     def _run(self, program, *arguments):
         command = [self.programs / program, *arguments]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, **self._account)
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, **self.account)
         assert done.returncode == 0, done.stdout + done.stderr

@@ -1,4 +1,8 @@
-"""Connections and transactions on SQLite and Postgres."""
+"""Connections and transactions on SQLite and Postgres.
+
+On Postgres nothing outlives a transaction: no setting, prepared statement or lock. A pooler such as PgBouncer
+may run each transaction on another connection, and give the last one to another client.
+"""
 
 import sqlite3
 import threading
@@ -19,6 +23,24 @@ _LOCK_WAIT_S = 60
 _DRIVER_OUTAGES = (sqlite3.OperationalError, psycopg.OperationalError, psycopg.InterfaceError)
 # After a failover the old primary answers, but no longer writes.
 _OUTAGES = (*_DRIVER_OUTAGES, psycopg.errors.ReadOnlySqlTransaction, exc.TimeoutError)
+
+# One message, which takes the place of the driver's own BEGIN and so costs no round trip.
+_BEGIN = """
+BEGIN ISOLATION LEVEL {isolation};
+SET LOCAL jit = off;
+-- Every cursor here is read to its end.
+SET LOCAL cursor_tuple_fraction = 1;
+-- Frees the locks of a replica that vanished in mid-transaction.
+SET LOCAL idle_in_transaction_session_timeout = '5min';
+{more}
+SELECT pg_postmaster_start_time()::text, to_regclass('results')::oid,
+    -- A client deletes its copy when we answer, so the answer must wait for the disk.
+    CASE current_setting('synchronous_commit')
+        WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
+"""
+# Ingest only looks rows up by key. Postgres keeps the plans of its foreign-key checks, and one that was made
+# while the tables were empty would scan them once they are not.
+_FORBID_SCANS = "SET LOCAL enable_seqscan = off;"
 
 
 def database_url(db: str) -> URL:
@@ -53,8 +75,9 @@ class Database:
     def __init__(self, db: str) -> None:
         self.url = database_url(db)
         self.is_sqlite = self.url.drivername == "sqlite"
-        # Counts lost connections. The database may then be a restored copy, with other ids.
+        # Counts the signs that the database may now be a restored copy, with other ids.
         self.epoch = 0
+        self._origin: tuple[Any, ...] | None = None
         pool = {"pool_size": 8, "max_overflow": 16, "hide_parameters": True}
         self._write_lock: AbstractContextManager[Any]
         if self.is_sqlite:
@@ -68,11 +91,9 @@ class Database:
             # Threads queue here rather than in SQLite's busy handler, which polls.
             self._write_lock = threading.Lock()
         else:
-            # A plan prepared while the tables were empty would scan them once they are not.
-            self.engine = self._postgres_engine(prepare_threshold=None, pool_pre_ping=True, **pool)
-            # Ingest only ever looks rows up by key, so its plans can be kept. It also skips the ping.
-            self._ingest_engine = self._postgres_engine(prepare_threshold=2, hide_parameters=True)
-            event.listen(self._ingest_engine, "connect", _forbid_scans)
+            self.engine = self._postgres_engine(pool_pre_ping=True, **pool)
+            # Ingest never waits for a reader's connection. It also skips the ping.
+            self._ingest_engine = self._postgres_engine(hide_parameters=True)
             self._write_lock = nullcontext()
 
     def __str__(self) -> str:
@@ -85,22 +106,21 @@ class Database:
         return Path(self.url.database or "")
 
     def reading(self) -> AbstractContextManager[Connection]:
-        return _connected(self.engine)
+        return self._connected(self.engine)
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """Reads that all see the database as it was at the first of them."""
-        with self.reading() as connection:
-            connection.exec_driver_sql(
-                "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-            )
+        with self._connected(self.engine, "REPEATABLE READ") as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
             yield connection
 
     @contextmanager
     def writing(self, *, for_ingest: bool = False) -> Iterator[Connection]:
         """One transaction, durable once the block ends."""
-        engine = self._ingest_engine if for_ingest else self.engine
-        with self._write_lock, _connected(engine) as connection, connection.begin():
+        engine, more = (self._ingest_engine, _FORBID_SCANS) if for_ingest else (self.engine, "")
+        with self._write_lock, self._connected(engine, more=more) as connection, connection.begin():
             if self.is_sqlite:
                 # A transaction that starts as a reader fails at once if it then finds the lock taken.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -110,15 +130,42 @@ class Database:
         self.engine.dispose()
         self._ingest_engine.dispose()
 
-    def _postgres_engine(self, prepare_threshold: int | None, **options: Any) -> Engine:
-        arguments = {"prepare_threshold": prepare_threshold, **connection_defaults(self.url)}
+    @contextmanager
+    def _connected(
+        self, engine: Engine, isolation: str = "READ COMMITTED", more: str = ""
+    ) -> Iterator[Connection]:
         try:
-            engine = create_engine(
-                self.url, connect_args=arguments, isolation_level="READ COMMITTED", **options
-            )
+            with engine.connect() as connection:
+                if not self.is_sqlite:
+                    self._begin(connection, _BEGIN.format(isolation=isolation, more=more))
+                yield connection
+        except Exception as error:
+            if isinstance(getattr(error, "orig", None) or error, _OUTAGES):
+                raise Unavailable(f"The database is unavailable: {first_line(error)}") from error
+            raise
+
+    def _begin(self, connection: Connection, statements: str) -> None:
+        driver = connection.connection.driver_connection
+        assert isinstance(driver, psycopg.Connection)
+        try:
+            cursor = driver.execute(statements.encode())
+        except psycopg.OperationalError as error:
+            connection.invalidate(error)  # SQLAlchemy did not see this statement fail.
+            raise
+        while cursor.nextset():
+            pass
+        # A pooler's connections to us outlast a restart, a failover and a restore. These change with them.
+        if (origin := cursor.fetchall()[0][:2]) != self._origin:
+            self.epoch += self._origin is not None
+            self._origin = origin
+
+    def _postgres_engine(self, **options: Any) -> Engine:
+        arguments = {"prepare_threshold": None, **connection_defaults(self.url)}
+        try:
+            # The driver begins no transaction, since `_begin` does. It still commits and rolls back.
+            engine = create_engine(self.url, connect_args=arguments, isolation_level="AUTOCOMMIT", **options)
         except exc.ArgumentError as error:
             raise TunebaseError(f"The database URL cannot be read: {error}") from None
-        event.listen(engine, "connect", _prepare_postgres)
         event.listen(engine, "invalidate", self._note_lost_connection)
         return engine
 
@@ -135,17 +182,6 @@ class Database:
             raise TunebaseError(f"{self.path} is a folder. Name a database file.")
         if not self.path.parent.is_dir():
             raise TunebaseError(f"The database's folder, {self.path.parent}, does not exist.")
-
-
-@contextmanager
-def _connected(engine: Engine) -> Iterator[Connection]:
-    try:
-        with engine.connect() as connection:
-            yield connection
-    except Exception as error:
-        if isinstance(getattr(error, "orig", None) or error, _OUTAGES):
-            raise Unavailable(f"The database is unavailable: {first_line(error)}") from error
-        raise
 
 
 def connection_defaults(url: URL) -> dict[str, Any]:
@@ -176,21 +212,3 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA wal_autocheckpoint = 4000")
     connection.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
-
-
-def _prepare_postgres(connection: psycopg.Connection[Any], _: Any) -> None:
-    connection.execute("SET jit = off")
-    connection.execute("SET cursor_tuple_fraction = 1")  # Every cursor here is read to its end.
-    # A client deletes its copy when we answer, so the answer must wait for the disk.
-    connection.execute(
-        "SELECT set_config('synchronous_commit', 'on', false) "
-        "WHERE current_setting('synchronous_commit') = 'off'"
-    )
-    # Frees the locks of a replica that vanished in mid-transaction.
-    connection.execute("SET idle_in_transaction_session_timeout = '5min'")
-    connection.commit()
-
-
-def _forbid_scans(connection: psycopg.Connection[Any], _: Any) -> None:
-    connection.execute("SET enable_seqscan = off")
-    connection.commit()

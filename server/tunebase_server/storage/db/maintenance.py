@@ -44,6 +44,11 @@ def _pg_dump(database: Database, file: Path) -> None:
         raise TunebaseError(
             "A backup of Postgres needs pg_dump, of the server's version or newer, on the PATH."
         )
+    if _shares_sessions(database):
+        raise TunebaseError(
+            "This URL leads to a pooler in transaction mode, which would hand pg_dump's session settings to "
+            "other clients. Give --db the URL of Postgres itself, or of a pool with pool_mode=session."
+        )
     url = database.url
     # Any user of the host can read a command line, so the password goes in the environment.
     password = url.password or url.normalized_query.get("password", ("",))[0]
@@ -64,6 +69,15 @@ def _pg_dump(database: Database, file: Path) -> None:
     )
     if done.returncode != 0:
         raise TunebaseError(done.stderr.strip())
+
+
+def _shares_sessions(database: Database) -> bool:
+    """Whether two clients fail to keep a Postgres process each. A pooler does not tell them its mode."""
+    with database.engine.connect() as one, database.engine.connect() as other:
+        # Each statement is a transaction. Uneven turns also show a pool that deals connections in rotation.
+        seen = {(client, client.scalar(select(func.pg_backend_pid()))) for client in [one, one, other] * 10}
+    database.engine.dispose()  # pg_dump may need their places in a pool.
+    return not len(seen) == len({process for _, process in seen}) == 2
 
 
 def copy(source: Database, target: Database, on_rows: Callable[[int], None]) -> int:
