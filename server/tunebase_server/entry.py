@@ -1,7 +1,7 @@
 """The server's side of `tunebase serve`, `db`, `token` and `--db`."""
 
-from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager, closing
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from tunebase_server.settings import load_settings
 from tunebase_server.storage.db import maintenance, migrate, tokens
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.migrate import open_database
+from tunebase_server.storage.retention import Pruner
 from tunebase_server.storage.user_sql import logins
 
 
@@ -58,6 +59,11 @@ class ServerCommands:
     def copy(self, db: str, to: str, on_rows: Callable[[int], None]) -> int:
         with closing(open_database(db)) as source, closing(open_database(to)) as target:
             return maintenance.copy(source, target, on_rows)
+
+    @contextmanager
+    def pruner(self, db: str) -> Iterator[Pruner]:
+        with closing(open_database(db)) as database, migrate.explaining_failure(database):
+            yield Pruner(database)
 
     def create_read_only_login(self, db: str, name: str) -> str:
         """Return the new login's URL, with its password."""

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from support.commands import output_of
 from support.postgres import Postgres
+from support.pruning import prune
 from support.records import new_run, result
 from support.server import Server
 from tunebase_server.storage.db.migrate import REVISIONS
@@ -40,6 +41,9 @@ RESULTS = [
         facts={"signal": 11},
     ),
     result(4, "softmax", kernel_source="def softmax(): ...", measured_at="2026-01-01T00:00:01.5Z"),
+    # These two are pruned.
+    result(5, block=8, latency_ms=3.25, samples=3, spread_ms=0.5, measured_at="2026-01-01T00:00:02Z"),
+    result(6, block=16, status="compile_error", error="no", measured_at="2026-01-01T00:00:03Z"),
 ]
 BATCHES = [(RUN, RESULTS), (new_run(id=str(uuid.UUID(int=2)), device=None), RESULTS[:1])]
 
@@ -52,6 +56,7 @@ def main():
         with Server(file) as server:
             for batch in BATCHES:
                 server.post(*batch)
+            assert prune(file) == 2
             answers = {route: server.items(route) for route in ("results", "runs", "kernels", "best")}
         token = output_of("token", "create", "--db", file).strip()
         output_of("db", "copy", url, "--db", file)

@@ -97,12 +97,17 @@ class Client:
         versions: Mapping[str, str | None] | None = None,
         timing: Mapping[str, str | None] | None = None,
         specialization: Mapping[str, Any] | None = None,
+        launch: str | None = None,
     ) -> JsonObject:
-        """How each config stands on exactly this problem, in the environment of a run with these facts."""
+        """How each config stands on exactly this problem, in the environment of a run with these facts.
+
+        With the signature of a saved `launch`: only the configs that its sweeps tried, and the barred.
+        """
         problem = plain(
             {"kernel": kernel, "kernel_hash": kernel_hash, "key": key, "specialization": specialization}
         )
         question = problem | given_facts(device=device, versions=versions, timing=timing)
+        question |= {} if launch is None else {"launch": launch}
         return self._connection.post("/v1/standings", msgspec.json.encode(question), JsonObject)
 
     def winners(

@@ -11,7 +11,6 @@ from tunebase._api.client import Client
 from tunebase._http.deadline import call_within
 from tunebase._http.destination import resolve
 from tunebase._model.errors import TunebaseError
-from tunebase._model.identity import config_hash
 from tunebase._spool.folder import segment_paths, spool_folder
 from tunebase.sweep.job.options import JobOptions
 from tunebase.sweep.search.domain import SearchDomain
@@ -122,7 +121,7 @@ class ServerHistory:
     def ranking(self, key: Key) -> ServerRanking:
         if self.kernel_hash is None:  # nothing says that earlier results are of this code
             return ServerRanking()
-        return self._ask(lambda: self._of_this_launch(self._ranking(key), key)) or ServerRanking()
+        return self._ask(lambda: self._checked(self._ranking(key))) or ServerRanking()
 
     def suggested(self, key: Key, domain: SearchDomain) -> list[dict[str, Any]]:
         """The server's suggestions. It asks for many, since the space and its rules may leave few."""
@@ -157,34 +156,16 @@ class ServerHistory:
 
     def _ranking(self, key: Key) -> ServerRanking:
         question = {"kernel": self._kernel, "kernel_hash": self.kernel_hash, "key": key, **self._environment}
-        specialization = self._launch.specialization if self._launch else None
-        return msgspec.convert(
-            self._client.standings(**question, specialization=specialization), ServerRanking
-        )
+        if launch := self._launch:
+            # What a hook or the sweep of another launch timed is left out, since neither checked this launch.
+            question |= {"specialization": launch.specialization, "launch": launch.signature}
+        return msgspec.convert(self._client.standings(**question), ServerRanking)
 
-    def _of_this_launch(self, ranking: ServerRanking, key: Key) -> ServerRanking:
-        """Leave out what a hook or the sweep of another launch timed, since neither checked this launch."""
-        if self._launch is None or not ranking.configs:
+    def _checked(self, ranking: ServerRanking) -> ServerRanking:
+        """A saved launch's sweep times again what worked but was never checked."""
+        if self._launch is None:
             return ranking
-        results = self._client.results(
-            tuner="tunebase",
-            kernel=self._kernel,
-            kernel_hash=self.kernel_hash,
-            key=key,
-            device=self._environment["device"]["name"],
-        )
-        signature = self._launch.signature
-        swept = {
-            config_hash(each["config"])
-            for each in results
-            if (each["facts"] or {}).get("launch") == signature
-        }
-        configs = [
-            each
-            for each in ranking.configs
-            if each.barred
-            or (each.config_hash in swept and (each.status != "ok" or each.checked is not None))
-        ]
+        configs = [c for c in ranking.configs if c.barred or c.status != "ok" or c.checked is not None]
         return ServerRanking(ranking.winner, ranking.confirmed, configs)
 
     def _suggestions(self, key: Key) -> _SuggestAnswer:

@@ -14,6 +14,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Double,
+    LargeBinary,
     Select,
     Table,
     Text,
@@ -24,7 +25,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 T = TypeVar("T")
 Columns = Mapping[str, Sequence[Any]]
 
-_POSTGRES_TYPES = {BigInteger: "int8", Double: "float8", Boolean: "bool", Text: "text"}
+_POSTGRES_TYPES = {BigInteger: "int8", Double: "float8", Boolean: "bool", Text: "text", LargeBinary: "bytea"}
 _SQLITE_ROWS_AT_ONCE = 256
 _OFTEN_SAME = ("run_id", "received_us", "stage")
 _FEWEST_ROWS_TO_COPY = 16  # COPY takes a round trip more.

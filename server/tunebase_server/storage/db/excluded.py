@@ -8,17 +8,36 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, FromClause, case, exists, func, or_, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    FromClause,
+    case,
+    cast,
+    exists,
+    func,
+    or_,
+    select,
+)
 from sqlalchemy import literal_column as sql
 
 from tunebase._model.records import FAILURES
 from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.schema import exclusions, exempt_runs, results, run_problems, runs
+from tunebase_server.storage.db.schema import (
+    exclusions,
+    exempt_runs,
+    pruned_results,
+    results,
+    run_problems,
+    runs,
+)
 
 Condition = ColumnElement[bool]
 Id = ColumnElement[Any]
 
 _run, _result, _part = runs.alias("covered_run"), results.alias("own_result"), run_problems.alias("own_part")
+_record = pruned_results.alias("own_record")
 _IS_ENDLESS = exclusions.c.since_us.is_(None), exclusions.c.before_us.is_(None)
 # What each of the running counts in `run_problems` counts.
 _COUNTS = {
@@ -101,11 +120,13 @@ class Counted(NamedTuple):
         if not self.has_exclusions:
             return []
         has_one = exists().where(*_of_part(part), ~is_excluded(_result)).correlate_except(_result)
+        is_left = _record.c.last_counted_us.is_not(None)
+        has_a_pruned_one = exists().where(*_of_part(part, _record), is_left).correlate_except(_record)
         return [
             case(
                 (~has_exclusion(part.c.run_id), True),
                 (has_exclusion(part.c.run_id, *_IS_ENDLESS), False),
-                else_=has_one,
+                else_=has_one | has_a_pruned_one,
             )
         ]
 
@@ -128,10 +149,13 @@ class Counted(NamedTuple):
             return part.c[name]
         if name in _COUNTS:
             gone = select(func.count()).where(*_of_part(part), _COUNTS[name], is_excluded(_result))
-            left = part.c[name] - gone.correlate_except(_result).scalar_subquery()
+            pruned = _of_records(cast(func.sum(_record.c[f"excluded_{name}"]), BigInteger), part)
+            left = part.c[name] - gone.correlate_except(_result).scalar_subquery() - func.coalesce(pruned, 0)
         else:
             last = select(func.max(_result.c.received_us)).where(*_of_part(part), ~is_excluded(_result))
-            left = func.coalesce(last.correlate_except(_result).scalar_subquery(), part.c[name])
+            raw = last.correlate_except(_result).scalar_subquery()
+            pruned = _of_records(func.max(_record.c.last_counted_us), part)
+            left = case((pruned > raw, pruned), else_=func.coalesce(raw, pruned, part.c[name]))
         return case((has_exclusion(part.c.run_id), left), else_=part.c[name])
 
     def _with_a_part(self, is_own: Condition) -> list[Condition]:
@@ -140,5 +164,10 @@ class Counted(NamedTuple):
         return [exists().where(is_own, *self.run_problems(_part)).correlate_except(_part)]
 
 
-def _of_part(part: FromClause) -> tuple[Condition, Condition]:
-    return _result.c.problem_id == part.c.problem_id, _result.c.run_id == part.c.run_id
+def _of_part(part: FromClause, table: FromClause = _result) -> tuple[Condition, Condition]:
+    return table.c.problem_id == part.c.problem_id, table.c.run_id == part.c.run_id
+
+
+def _of_records(aggregate: ColumnElement[int], part: FromClause) -> ColumnElement[int]:
+    """Over the records of the part's pruned results."""
+    return select(aggregate).where(*_of_part(part, _record)).correlate_except(_record).scalar_subquery()

@@ -9,11 +9,12 @@ from pathlib import Path
 from sqlalchemy import Connection, Table, func, select, text
 
 from tunebase._model.errors import TunebaseError
-from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db import bulk, pruned
 from tunebase_server.storage.db.database import Database
-from tunebase_server.storage.db.schema import metadata, secrets
+from tunebase_server.storage.db.schema import metadata, pruned_results, secrets
 
 _ROWS_AT_ONCE = 10_000
+_RECORDS_AT_ONCE = 200  # Each may hold thousands of pruned results.
 # Secrets belong to one installation: a copy makes its own.
 _COPIED = [table for table in metadata.sorted_tables if table is not secrets]
 
@@ -90,15 +91,15 @@ def copy(source: Database, target: Database, on_rows: Callable[[int], None]) -> 
         if any(writing.execute(table.select().limit(1)).first() for table in _COPIED):
             raise TunebaseError(f"{target} holds data already. A copy goes into an empty database.")
         copied = {table.name: _copy_table(reading, writing, table, on_rows) for table in _COPIED}
-    return copied["results"]
+        return copied["results"] + pruned.total(reading)
 
 
 def _copy_table(
     reading: Connection, writing: Connection, table: Table, on_rows: Callable[[int], None]
 ) -> int:
-    count = 0
-    with reading.execute(table.select(), execution_options={"yield_per": _ROWS_AT_ONCE}) as cursor:
-        for rows in cursor.partitions(_ROWS_AT_ONCE):
+    count, at_once = 0, _RECORDS_AT_ONCE if table is pruned_results else _ROWS_AT_ONCE
+    with reading.execute(table.select(), execution_options={"yield_per": at_once}) as cursor:
+        for rows in cursor.partitions(at_once):
             bulk.insert(writing, table, bulk.to_columns(table.c.keys(), rows))
             count += len(rows)
             on_rows(len(rows))

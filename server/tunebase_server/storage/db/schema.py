@@ -15,6 +15,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -127,6 +128,9 @@ runs = Table(
     Column("facts", Text),
     Column("search_space", Text),
     Column("token_name", Text),  # Of the request that made the run.
+    # How many of its results were pruned, and the highest seq among those. Null until any are.
+    Column("pruned", BigInteger),
+    Column("last_pruned_seq", BigInteger),
     Index("ix_runs_environment", "environment_id", "id"),
     Index("ix_runs_host", "host", "id"),
     Index("ix_runs_model", "model", "id"),
@@ -194,6 +198,26 @@ config_runs = Table(
     Column("run_id", BigInteger, primary_key=True),
     Column("bits", BigInteger, nullable=False),
     sqlite_with_rowid=False,
+)
+
+# Records of pruned results; `db/pruned.py` has their format. A seq is here or in `results`, never in both.
+pruned_results = Table(
+    "pruned_results",
+    metadata,
+    Column("run_id", BigInteger, primary_key=True),
+    Column("first_seq", BigInteger, primary_key=True),
+    Column("last_seq", BigInteger, nullable=False),
+    Column("problem_id", BigInteger, nullable=False),
+    # How many results it holds, and how many of those are not `unfinished`.
+    Column("size", BigInteger, nullable=False),
+    Column("outcomes", BigInteger, nullable=False),
+    # For SQL, which cannot read a record: what is excluded of it, and when the last of the rest arrived.
+    Column("excluded_outcomes", BigInteger, nullable=False),
+    Column("excluded_ok", BigInteger, nullable=False),
+    Column("excluded_failed", BigInteger, nullable=False),
+    Column("last_counted_us", BigInteger),
+    Column("record", LargeBinary, nullable=False),
+    Index("ix_pruned_results_problem", "problem_id", "run_id"),
 )
 
 # Winners that are out of date. Ingest only appends, so batches on one problem never wait for each other.

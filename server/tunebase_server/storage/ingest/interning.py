@@ -19,6 +19,7 @@ from tunebase_server.storage.db.identities import (
     key_term,
     specialization_term,
 )
+from tunebase_server.storage.ingest.sources import missing_sources
 from tunebase_server.storage.ingest.submission import SubmittedKernel, SubmittedProblem
 
 _LARGEST_CACHE = 100_000
@@ -38,7 +39,7 @@ class Interner:
 
     def __init__(self) -> None:
         self._ids: dict[str, dict[str, int]] = {}
-        self._filled: set[tuple[int, str]] = set()
+        self._have_paths: set[int] = set()
         # The digest of each run's description, by uuid. Only a guess: another process may have changed it.
         self.descriptions: dict[str, str] = {}
 
@@ -48,12 +49,17 @@ class Interner:
         self.descriptions.update(descriptions)
 
     def kernels(self, connection: Connection, kernels: Sequence[SubmittedKernel]) -> dict[str, int]:
+        sources = missing_sources(connection, {k.digest: k.source for k in reversed(kernels) if k.source})
         ids, _ = self._intern(connection, schema.kernels, kernels, lambda k: {"name": k.name, "hash": k.hash})
-        if len(self._filled) > _LARGEST_CACHE:
-            self._filled.clear()
+        if len(self._have_paths) > _LARGEST_CACHE:
+            self._have_paths.clear()
         for kernel in sorted(kernels, key=lambda kernel: kernel.digest):
-            self._fill_in(connection, ids[kernel.digest], "path", kernel.path)
-            self._fill_in(connection, ids[kernel.digest], "source", kernel.source)
+            kernel_id = ids[kernel.digest]
+            if kernel.path and kernel_id not in self._have_paths:
+                _fill_in(connection, kernel_id, "path", kernel.path)
+                self._have_paths.add(kernel_id)
+            if source := sources.pop(kernel.digest, None):
+                _fill_in(connection, kernel_id, "source", source)
         return ids
 
     def problems(
@@ -131,11 +137,10 @@ class Interner:
             ids.update(_stored_ids(connection, table, columns["digest"]))
         return ids, new
 
-    def _fill_in(self, connection: Connection, kernel_id: int, column: str, value: str | None) -> None:
-        if value is not None and (kernel_id, column) not in self._filled:
-            update = schema.kernels.update().filter_by(id=kernel_id, **{column: None})
-            connection.execute(update.values({column: value}))
-            self._filled.add((kernel_id, column))
+
+def _fill_in(connection: Connection, kernel_id: int, column: str, value: str) -> None:
+    update = schema.kernels.update().filter_by(id=kernel_id, **{column: None})
+    connection.execute(update.values({column: value}))
 
 
 def _stored_ids(connection: Connection, table: Table, digests: Iterable[str]) -> dict[str, int]:

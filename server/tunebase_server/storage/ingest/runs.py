@@ -9,11 +9,19 @@ from sqlalchemy import Connection, case, literal, select, text
 
 from tunebase._model.records import Run
 from tunebase._tuners import specialization
-from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db import bulk, pruned
 from tunebase_server.storage.db.identities import environment_of
-from tunebase_server.storage.db.schema import changes, config_runs, results, run_problems, runs
+from tunebase_server.storage.db.schema import (
+    changes,
+    config_runs,
+    pruned_results,
+    results,
+    run_problems,
+    runs,
+)
 from tunebase_server.storage.ingest.interning import Interner
 from tunebase_server.storage.ingest.run_facts import merge, run_columns, stored_run
+from tunebase_server.storage.ingest.sources import delete_unused_sources
 from tunebase_server.storage.ingest.submission import Submission
 
 # `+ 0` keeps a plan that was made for a few runs from reading all of them in the order of their ids.
@@ -104,6 +112,8 @@ def store_runs(
         run_row, environment_id = locked[uuid], rows[uuid]["environment_id"]
         connection.execute(runs.update().filter_by(id=run_row.id).values(rows[uuid]))
         run_row.tuner, run_row.facts = rows[uuid]["tuner"], rows[uuid]["facts"]
+        if old.host != after[uuid].host:
+            pruned.recount_excluded(connection, runs.c.id == run_row.id)
         has_moved = environment_id != run_row.environment_id
         if has_moved or old.host != after[uuid].host:  # Its host may be an excluded one.
             _mark_changed(connection, run_row.id, run_row.environment_id, is_removal=True)
@@ -123,9 +133,12 @@ def delete_run(connection: Connection, uuid: str) -> int | None:
     run = LockedRun(*found[0][1:])
     _mark_changed(connection, run.id, run.environment_id, is_removal=True)
     deleted = connection.execute(results.delete().filter_by(run_id=run.id)).rowcount
-    for summary in (run_problems, config_runs):
-        connection.execute(summary.delete().filter_by(run_id=run.id))
+    deleted += pruned.total(connection, pruned_results.c.run_id == run.id)
+    kernel_ids = set(connection.scalars(select(run_problems.c.kernel_id).filter_by(run_id=run.id).distinct()))
+    for table in (pruned_results, run_problems, config_runs):
+        connection.execute(table.delete().filter_by(run_id=run.id))
     connection.execute(runs.delete().filter_by(id=run.id))
+    delete_unused_sources(connection, kernel_ids)
     return deleted
 
 

@@ -11,8 +11,8 @@ from sqlalchemy import Connection, bindparam, func, select
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import FAILURES, Receipt
 from tunebase_server.errors import BatchFault, InvalidBatch
-from tunebase_server.storage.db import bulk, config_runs
-from tunebase_server.storage.db.schema import changes, problems, results, run_problems, runs
+from tunebase_server.storage.db import bulk, config_runs, pruned
+from tunebase_server.storage.db.schema import changes, problems, pruned_results, results, run_problems, runs
 from tunebase_server.storage.db.times import now_us
 from tunebase_server.storage.ingest.deriving import with_specializations
 from tunebase_server.storage.ingest.interning import Interner
@@ -26,7 +26,9 @@ Content = tuple[Any, ...]
 # A `Content` is the problem's digest, its `key_digest` and then these, of which facts come last.
 _CONTENT = [name for name in results.c.keys() if name not in ("run_id", "seq", "problem_id", "received_us")]  # noqa: SIM118
 _LAST_SEQ = select(func.coalesce(func.max(results.c.seq), -1)).where(results.c.run_id == runs.c.id)
-_LAST_SEQS = bulk.ListLookup(select(runs.c.id, _LAST_SEQ.scalar_subquery()), runs.c.id)
+_LAST_SEQS = bulk.ListLookup(
+    select(runs.c.id, _LAST_SEQ.scalar_subquery(), runs.c.last_pruned_seq), runs.c.id
+)
 _STORED = select(
     results.c.run_id,
     results.c.seq,
@@ -36,6 +38,15 @@ _STORED = select(
 _STORED_CONTENT = _STORED.where(
     results.c.run_id == bindparam("run"), results.c.seq.in_(bindparam("seqs", expanding=True))
 )
+_RECORDS = select(pruned_results.c.record, *problems.c["digest", "key_digest"]).where(
+    problems.c.id == pruned_results.c.problem_id,
+    pruned_results.c.run_id == bindparam("run"),
+    pruned_results.c.last_seq >= bindparam("lowest"),
+    pruned_results.c.first_seq <= bindparam("highest"),
+)
+# What a pruned result still has of its content. The rest is `_GONE`, and agrees with anything.
+_KEPT = [name for name in _CONTENT if name in pruned.PrunedResult._fields and name != "facts"]
+_GONE = object()
 _WHOLE_RUNS = bulk.ListLookup(_STORED, results.c.run_id)
 # Runs with hardly more results than are repeated are read whole, since one query serves all of those.
 _MOST_SPARE_ROWS = 16
@@ -56,7 +67,7 @@ def store(
     posed = [problem for submission in completed for problem in submission.problems]
     problem_ids = interner.problems(connection, posed, kernel_ids)
     config_ids = interner.configs(connection, chain.from_iterable(s.configs for s in submissions))
-    known = _possible_repeats(connection, submissions, matches)
+    known, reaching_back = _possible_repeats(connection, submissions, matches)
 
     fresh: list[Columns] = []
     tried: dict[int, set[int]] = defaultdict(set)
@@ -91,6 +102,8 @@ def store(
         bulk.insert_all(
             connection, [bulk.Insert(results, rows), *counts_and_changes, config_runs.noting(tried)]
         )
+        if reaching_back and "unfinished" in rows["status"]:
+            _prune_hidden(connection, rows, reaching_back)
     return answers
 
 
@@ -107,8 +120,11 @@ def _joined(parts: list[Columns]) -> Columns:
 
 def _possible_repeats(
     connection: Connection, submissions: Sequence[Submission], matches: Sequence[RunMatch]
-) -> dict[int, dict[int, Content]]:
-    """The stored results that may be repeated, by run and seq. A run with only new seqs is left out."""
+) -> tuple[dict[int, dict[int, Content]], set[int]]:
+    """The stored results that may be repeated, by run and seq. A run with only new seqs is left out.
+
+    Also the runs that have pruned results with a seq as high as an arriving one.
+    """
     seqs: dict[int, list[int]] = defaultdict(list)
     for submission, match in zip(submissions, matches, strict=True):
         seqs[match.run.id] += submission.columns.get("seq", ())
@@ -116,8 +132,11 @@ def _possible_repeats(
         run_id: {} for run_id, arriving in seqs.items() if len(set(arriving)) < len(arriving)
     }
     rows: list[Sequence[Any]] = []
-    whole = []
-    for run_id, last_seq in _LAST_SEQS.rows(connection, seqs):
+    whole, reaching_back = [], set()
+    for run_id, last_seq, last_pruned_seq in _LAST_SEQS.rows(connection, seqs):
+        if last_pruned_seq is not None and (old := {seq for seq in seqs[run_id] if seq <= last_pruned_seq}):
+            known.setdefault(run_id, {}).update(_pruned_contents(connection, run_id, old))
+            reaching_back.add(run_id)
         passed = [seq for seq in seqs[run_id] if seq <= last_seq]
         if passed and last_seq < len(passed) + _MOST_SPARE_ROWS:
             whole.append(run_id)
@@ -126,7 +145,29 @@ def _possible_repeats(
                 rows += connection.execute(_STORED_CONTENT, {"run": run_id, "seqs": chunk})
     for row in chain(rows, _WHOLE_RUNS.rows(connection, whole)):
         known.setdefault(row[0], {})[row[1]] = tuple(row[2:])
-    return known
+    return known, reaching_back
+
+
+def _pruned_contents(connection: Connection, run_id: int, seqs: set[int]) -> Iterator[tuple[int, Content]]:
+    found = connection.execute(_RECORDS, {"run": run_id, "lowest": min(seqs), "highest": max(seqs)})
+    for record, *digests in found.all():
+        for each in pruned.unpack(record):
+            if each.seq in seqs:
+                yield each.seq, (*digests, *(getattr(each, n) if n in _KEPT else _GONE for n in _CONTENT))
+
+
+def _prune_hidden(connection: Connection, fresh: Columns, run_ids: set[int]) -> None:
+    """An `unfinished` result may arrive after the outcome that hides it has been pruned."""
+    each_result = zip(fresh["run_id"], fresh["problem_id"], fresh["status"], strict=True)
+    started = {(run, problem) for run, problem, status in each_result if status == "unfinished"}
+    found = pruned.records(
+        connection,
+        bulk.among(pruned_results.c.run_id, run_ids),
+        bulk.among(pruned_results.c.problem_id, {problem_id for _, problem_id in started}),
+    )
+    pruned.prune_hidden(
+        connection, {part: pruned.counted(found[part], ()) for part in started & found.keys()}
+    )
 
 
 def _contents(as_sent: Submission, columns: Columns) -> Iterator[Content]:
@@ -156,6 +197,8 @@ def _same(stored: Content, arriving: Content) -> bool:
     def facts(content: Content) -> str:
         return canonical_json(msgspec.json.decode(content[-1] or "{}"))
 
+    if stored[-1] is _GONE:
+        stored = tuple(new if old is _GONE else old for old, new in zip(stored, arriving, strict=True))
     # An unknown specialisation agrees with any: what can be derived depends on the rest of the batch.
     is_one_problem = stored[0] == arriving[0] or stored[1] in (stored[0], arriving[0])
     has_same_facts = stored[-1] == arriving[-1] or facts(stored) == facts(arriving)

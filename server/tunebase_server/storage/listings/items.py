@@ -26,6 +26,7 @@ from tunebase_server.storage.db.schema import (
     environments,
     kernels,
     problems,
+    pruned_results,
     results,
     rulings,
     run_problems,
@@ -146,7 +147,11 @@ _started_seqs = (
 _unfinished = select(func.count()).where(
     results.c.run_id == runs.c.id, results.c.seq.in_(_started_seqs), _has_no_outcome
 )
-_excluded = select(func.count()).where(results.c.run_id == runs.c.id, IS_VISIBLE, is_excluded())
+_excluded_raw = select(func.count()).where(results.c.run_id == runs.c.id, IS_VISIBLE, is_excluded())
+_excluded_pruned = select(
+    cast(func.coalesce(func.sum(pruned_results.c.excluded_outcomes), 0), BigInteger)
+).where(pruned_results.c.run_id == runs.c.id)
+_excluded = _excluded_raw.scalar_subquery() + _excluded_pruned.scalar_subquery()
 
 RUN: Members = {
     "run_id": runs.c.uuid,
@@ -169,7 +174,8 @@ RUN: Members = {
     "kernels": select(func.count(_kernel_name.distinct())).where(*_with_kernel).scalar_subquery(),
     "kernel": select(case((_is_one_name, func.min(_kernel_name)))).where(*_with_kernel).scalar_subquery(),
     "token_name": runs.c.token_name,
-    "excluded_results": case((has_exclusion(runs.c.id), _excluded.scalar_subquery()), else_=0),
+    "excluded_results": case((has_exclusion(runs.c.id), _excluded), else_=0),
+    "pruned": func.coalesce(runs.c.pruned, sql("0")),
 }
 
 OF_KERNEL = run_problems.c.kernel_id == kernels.c.id

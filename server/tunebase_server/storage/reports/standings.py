@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from operator import attrgetter
 from tempfile import SpooledTemporaryFile
-from typing import IO, cast
+from typing import IO, Annotated, cast
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 
 from tunebase._model.records import Device, JsonObject, Name, Run, Timing
 from tunebase_server.storage.db.database import Database
@@ -19,6 +19,7 @@ from tunebase_server.storage.reports.measurements import environment_id_of
 from tunebase_server.storage.winners.deciding import DecidedProblem, ranking
 from tunebase_server.storage.winners.lookup import problem_id_of
 from tunebase_server.storage.winners.refresh import Refresher
+from tunebase_server.storage.winners.serving import swept_configs
 from tunebase_server.storage.winners.summaries import RankedConfig
 
 _BYTES_AT_ONCE = 2**20
@@ -35,6 +36,12 @@ class StandingsRequest(Struct):
     versions: dict[Name, Name | None] | None = None
     timing: Timing | None = None
     specialization: JsonObject | None = None
+    launch: (
+        Annotated[
+            Name, Meta(description="Only barred configs, and those that a sweep of this saved launch tried.")
+        ]
+        | None
+    ) = None
 
 
 class ConfigStanding(Struct):
@@ -94,7 +101,11 @@ def _answer(database: Database, refresher: Refresher, question: StandingsRequest
         return msgspec.json.encode(Standings(None, False, []))
     refresher.refresh_pairs([(environment_id, problem_id)])
     with SpooledTemporaryFile(_BYTES_AT_ONCE) as file, database.snapshot() as connection:
-        _write(file, *ranking(connection, (environment_id, problem_id)))
+        found, ranked = ranking(connection, (environment_id, problem_id))
+        if question.launch is not None:
+            swept = swept_configs(connection, (environment_id, problem_id), question.launch)
+            ranked = (row for row in ranked if row[0] in swept or row[2].barred)
+        _write(file, found, ranked)
         if file.tell() > _BYTES_AT_ONCE:
             return LongAnswer(file)
         file.seek(0)

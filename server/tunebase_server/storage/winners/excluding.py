@@ -7,7 +7,7 @@ from sqlalchemy import Connection, exists, func, literal, select, text, true
 from sqlalchemy import literal_column as sql
 
 from tunebase_server.errors import HttpError
-from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db import bulk, pruned
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.excluded import Condition, Window, covers, result_time
 from tunebase_server.storage.db.schema import changes, exclusions, exempt_runs, results, run_problems, runs
@@ -119,6 +119,7 @@ def _apply(database: Database, scope: Scope, change: Callable[[Connection], None
         if connection.dialect.name == "postgresql":
             connection.execute(text("LOCK TABLE exclusions IN SHARE ROW EXCLUSIVE MODE"))
         change(connection)
+        pruned.recount_excluded(connection, scope.of_runs)
         _mark_changed(connection, scope, bulk.among(runs.c.id, touched))
     # Again, for results that arrived and were decided while the change was not yet committed.
     with database.writing() as connection:

@@ -1,6 +1,6 @@
 """People's bans, pins and clearings of configs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +9,8 @@ from sqlalchemy import Connection, exists, or_, select, text, tuple_
 
 from tunebase._tuners.specialization import serves
 from tunebase_server.analysis.winners.standing import StoredRuling
-from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.excluded import Counted
+from tunebase_server.storage.db import bulk, pruned
+from tunebase_server.storage.db.excluded import Counted, excluded_windows
 from tunebase_server.storage.db.filters import Condition, Filters, Id, device_matches
 from tunebase_server.storage.db.schema import (
     changes,
@@ -20,6 +20,7 @@ from tunebase_server.storage.db.schema import (
     kernels,
     problem_summaries,
     problems,
+    pruned_results,
     results,
     rulings,
     runs,
@@ -42,6 +43,8 @@ _OF_THE_KEY = (
     .where((_RULED.c.id == problems.c.id) | (rulings.c.ruling == "ban"))
 )
 
+_WORKING = ("ok", "selected")
+
 _decode = msgspec.json.decode
 
 Subject = tuple[int, int, int]
@@ -58,8 +61,31 @@ def subjects(
         *_of_configs(results.c.config_id, filters, hash_start),
     )
     if working:
-        query = query.where(results.c.status.in_(("ok", "selected")), *Counted.of(connection).results())
-    return sorted(map(tuple, connection.execute(query.distinct())))
+        query = query.where(results.c.status.in_(_WORKING), *Counted.of(connection).results())
+    # Raw results first, so that none is missed while it is being pruned.
+    raw = set(map(tuple, connection.execute(query.distinct())))
+    return sorted(raw.union(_pruned_subjects(connection, filters, hash_start, working)))
+
+
+def _pruned_subjects(
+    connection: Connection, filters: Filters, hash_start: str | None, working: bool
+) -> Iterator[Subject]:
+    query = select(
+        *pruned_results.c["run_id", "problem_id"], runs.c.environment_id, pruned_results.c.record
+    ).where(
+        runs.c.id == pruned_results.c.run_id,
+        *filters.on_problem(pruned_results.c.problem_id),
+        *filters.on_environment(runs.c.environment_id),
+    )
+    if not (run_ids := set(connection.scalars(query.with_only_columns(runs.c.id).distinct()))):
+        return
+    excluded = excluded_windows(connection, run_ids) if working else {}
+    named = [configs.c.digest.startswith(hash_start)] if hash_start else []
+    config_ids = set(connection.scalars(select(configs.c.id).where(*filters.of_configs(), *named)))
+    for run_id, problem_id, environment_id, record in bulk.stream(connection, query):
+        for each in pruned.counted([record], excluded.get(run_id, ())):
+            if each.config_id in config_ids and (not working or each.status in _WORKING):
+                yield problem_id, environment_id, each.config_id
 
 
 def rule(

@@ -12,9 +12,17 @@ from sqlalchemy import Connection, exists, select
 
 from tunebase._tuners.specialization import serves
 from tunebase_server.analysis.winners.wider import LaunchTiming, outside_configs, wider_configs
-from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.excluded import Counted
-from tunebase_server.storage.db.schema import environments, problems, results, run_problems, runs, winners
+from tunebase_server.storage.db import bulk, pruned
+from tunebase_server.storage.db.excluded import Counted, excluded_windows
+from tunebase_server.storage.db.schema import (
+    environments,
+    problems,
+    pruned_results,
+    results,
+    run_problems,
+    runs,
+    winners,
+)
 from tunebase_server.storage.db.schema import problem_summaries as summaries
 from tunebase_server.storage.winners.deciding import DecidedProblem, WinnerTerms, decide
 from tunebase_server.storage.winners.tallying import Pair
@@ -22,12 +30,12 @@ from tunebase_server.storage.winners.tallying import Pair
 # True of a stored winner wherever a saved launch was swept. It spares other problems the search for one.
 MAY_BE_SWEPT = winners.c.checked.is_not(None) | winners.c.baseline_ms.is_not(None)
 
-_SWEEPS = select(runs.c.environment_id, *run_problems.c["problem_id", "run_id"], runs.c.host).where(
-    runs.c.id == run_problems.c.run_id, runs.c.tuner == "tunebase"
+_SWEEPS = select(
+    runs.c.environment_id, *run_problems.c["problem_id", "run_id"], *runs.c["host", "pruned"]
+).where(runs.c.id == run_problems.c.run_id, runs.c.tuner == "tunebase")
+_OF_LAUNCHES = select(*results.c["run_id", "problem_id", *pruned.PrunedResult._fields]).where(
+    pruned.HAS_LAUNCH
 )
-_TIMINGS = select(
-    *results.c["problem_id", "run_id", "config_id", "stage", "baseline", "checked", "latency_ms", "facts"]
-).where(results.c.latency_ms.is_not(None), results.c.stage != "copied", results.c.facts.contains('"launch"'))
 
 _other, _where = problems.alias("other"), environments.alias("other_environment")
 _has_failures = exists().where(run_problems.c.problem_id == _other.c.id, run_problems.c.failed > 0)
@@ -49,11 +57,6 @@ _RELATED = select(
 )
 
 _decode = msgspec.json.decode
-
-
-class _LaunchFacts(msgspec.Struct):
-    launch: Any = None
-    own: Any = None
 
 
 class ServedProblem(NamedTuple):
@@ -82,29 +85,59 @@ def served(
 
 
 def launch_timings(connection: Connection, pairs: Collection[Pair]) -> dict[Pair, list[LaunchTiming]]:
-    """For the pairs that have any. Only the runs of sweeps are read, however long the history is."""
+    """For the pairs that have any."""
+    found = defaultdict(list)
+    for run, each, facts in _launch_results(connection, pairs):
+        is_timing = each.latency_ms is not None and each.stage != "copied"
+        if is_timing and isinstance(facts.launch, str) and isinstance(facts.own, bool):
+            marks = facts.own, each.stage == "final", each.baseline == "config", bool(each.checked)
+            timing = LaunchTiming(
+                run.run_id, run.host, each.config_id, facts.launch, *marks, each.latency_ms or 0.0
+            )
+            found[run.environment_id, run.problem_id].append(timing)
+    return found
+
+
+def swept_configs(connection: Connection, pair: Pair, launch: str) -> set[int]:
+    """Those that a sweep of the saved launch with this signature has tried."""
+    return {
+        each.config_id for _, each, facts in _launch_results(connection, [pair]) if facts.launch == launch
+    }
+
+
+def _launch_results(
+    connection: Connection, pairs: Collection[Pair]
+) -> Iterator[tuple[Any, pruned.PrunedResult, pruned.LaunchFacts]]:
+    """Raw and pruned, each with its row of `_SWEEPS`. Only sweeps are read, however long the history is."""
     if not pairs:
-        return {}
+        return
     of_problems = bulk.among(run_problems.c.problem_id, {problem_id for _, problem_id in pairs})
-    wanted, found = set(pairs), defaultdict(list)
+    wanted = set(pairs)
     sweeps = {
         (row.problem_id, row.run_id): row
         for row in connection.execute(_SWEEPS.where(of_problems))
         if (row.environment_id, row.problem_id) in wanted
     }
-    run_ids = {run_id for _, run_id in sweeps}
-    query = _TIMINGS.where(
-        bulk.among(results.c.problem_id, {problem_id for problem_id, _ in sweeps}),
+    problem_ids, run_ids = {problem_id for problem_id, _ in sweeps}, {run_id for _, run_id in sweeps}
+    excluded = excluded_windows(connection, run_ids)
+    query = _OF_LAUNCHES.where(
+        bulk.among(results.c.problem_id, problem_ids),
         bulk.among(results.c.run_id, run_ids),
-        *Counted.of(connection, run_ids).results(),
+        *Counted(bool(excluded)).results(),
     )
-    for problem_id, run_id, config_id, stage, baseline, checked, ms, text in bulk.stream(connection, query):
-        facts, run = _decode(text, type=_LaunchFacts), sweeps.get((problem_id, run_id))
-        if run and isinstance(facts.launch, str) and isinstance(facts.own, bool):
-            marks = facts.own, stage == "final", baseline == "config", bool(checked)
-            timing = LaunchTiming(run_id, run.host, config_id, facts.launch, *marks, ms)
-            found[run.environment_id, problem_id].append(timing)
-    return found
+    for row in bulk.stream(connection, query):
+        if run := sweeps.get((row[1], row[0])):
+            yield run, pruned.PrunedResult._make(row[2:]), pruned.decode_launch(row[-1])
+    if pruned_runs := {run.run_id for run in sweeps.values() if run.pruned}:
+        among = (
+            bulk.among(pruned_results.c.problem_id, problem_ids),
+            bulk.among(pruned_results.c.run_id, pruned_runs),
+        )
+        for (run_id, problem_id), records in pruned.records(connection, *among).items():
+            if run := sweeps.get((problem_id, run_id)):
+                for each in pruned.counted(records, excluded.get(run_id, ())):
+                    if each.facts:
+                        yield run, each, pruned.decode_launch(each.facts)
 
 
 def _wrong_elsewhere(connection: Connection, pairs: Collection[Pair]) -> dict[Pair, set[int]]:

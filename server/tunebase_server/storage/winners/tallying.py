@@ -1,10 +1,11 @@
-"""Reads results, and tallies them by run and config."""
+"""Reads results, raw and pruned alike, and tallies them by run and config."""
 
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from heapq import merge
 from itertools import chain, groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import msgspec
@@ -14,9 +15,10 @@ from sqlalchemy import literal_column as sql
 from tunebase_server.analysis.winners.shortlist import Shortlister, TimingRow
 from tunebase_server.analysis.winners.tally import BARS, RunTally, StoredResult, TalliedRun, tally_of
 from tunebase_server.analysis.winners.winner import RunOutline
-from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.excluded import Counted
-from tunebase_server.storage.db.schema import configs, results, run_problems, runs
+from tunebase_server.storage.db import bulk, pruned
+from tunebase_server.storage.db.excluded import Counted, excluded_windows
+from tunebase_server.storage.db.pruned import PrunedResult
+from tunebase_server.storage.db.schema import configs, pruned_results, results, run_problems, runs
 
 # An environment's id and a problem's.
 Pair = tuple[int, int]
@@ -25,21 +27,26 @@ RunSizes = Mapping[Pair, Mapping[int, int]]
 
 _MOST_RESULTS_SORTED = 100_000
 # Makes one number of a problem and a config, for a list of pairs. A rare false match is dropped afterwards.
-_PAIRING = 1_000_003
+PAIRING = 1_000_003
 
 _IS_USUAL = (
     (results.c.status == sql("'ok'")) & (results.c.stage == sql("'screen'")) & results.c.baseline.is_(None)
 )
 _MARKS = results.c.status + " " + results.c.stage + " " + func.coalesce(results.c.baseline, "")
+_BEARS_ON_WINNERS = ("ok", *BARS, "selected")
 _TIMINGS = select(
     *results.c["problem_id", "run_id", "config_id", "latency_ms"], case((~_IS_USUAL, _MARKS))
-).where(results.c.status.in_(("ok", *BARS, "selected")))
+).where(results.c.status.in_(_BEARS_ON_WINNERS))
 _DETAILS = select(*results.c["problem_id", "run_id", "config_id"], *results.c[StoredResult._fields])
 _RUNS = select(
-    *runs.c["id", "uuid", "environment_id", "host", "shard", "algorithm"],
+    *runs.c["id", "uuid", "environment_id", "host", "shard", "algorithm", "pruned"],
     func.coalesce(runs.c.started_us, 0).label("started_us"),
     case((runs.c.facts.contains('"selected"'), runs.c.facts)).label("facts"),
 )
+
+# Given a problem, a run and its pruned results: the rows that a query would have read, each with its seq.
+_AsRows = Callable[[int, int, list[PrunedResult]], list[tuple[Any, ...]]]
+_details_of = attrgetter(*StoredResult._fields, "seq")
 
 
 class _SearchFacts(msgspec.Struct):
@@ -72,12 +79,23 @@ class ResultTallier:
         self._by_run = _is_quicker_by_run(connection, sizes, run_ids)
         # Lists, not joins, which Postgres plans badly until it has statistics. `+ 0` rules an index out.
         problem, run_id = results.c.problem_id, results.c.run_id
+        self._excluded = excluded_windows(connection, run_ids)
         self._chosen = (
             bulk.among(problem + sql("0") if self._by_run else problem, problem_ids),
             bulk.among(run_id if self._by_run or len(problem_ids) == 1 else run_id + sql("0"), run_ids),
-            *Counted.of(connection, run_ids).results(),
+            *Counted(bool(self._excluded)).results(),
         )
-        for pair, each, rows in self._parts(_TIMINGS):
+        self._records: dict[pruned.Part, list[bytes]] = {}
+        if pruned_runs := [run.id for run in self._rows.values() if run.pruned]:
+            self._records = pruned.records(
+                connection,
+                bulk.among(pruned_results.c.problem_id, problem_ids),
+                bulk.among(
+                    pruned_results.c.run_id + sql("0") if len(problem_ids) > 1 else pruned_results.c.run_id,
+                    pruned_runs,
+                ),
+            )
+        for pair, each, rows in self._parts(_TIMINGS, _as_timings):
             timings: Iterable[TimingRow] = rows
             is_shard = self._rows[each].shard is not None
             self.shortlisters[pair].add_run(self.outlines[pair][each], timings, is_shard)
@@ -89,11 +107,18 @@ class ResultTallier:
         """By pair and config: of the wanted configs, or of all."""
         query = _DETAILS
         if wanted is not None:
-            listed = {pair[1] * _PAIRING + config for pair, some in wanted.items() for config in some}
-            paired = results.c.problem_id * sql(str(_PAIRING)) + results.c.config_id
+            listed = {pair[1] * PAIRING + config for pair, some in wanted.items() for config in some}
+            paired = results.c.problem_id * sql(str(PAIRING)) + results.c.config_id
             query = query.where(bulk.among(paired, listed))
         found: dict[Pair, dict[int, list[RunTally]]] = {pair: defaultdict(list) for pair in self.outlines}
-        for pair, run_id, rows in self._parts(query):
+
+        def as_details(problem_id: int, run_id: int, some: list[PrunedResult]) -> list[tuple[Any, ...]]:
+            if wanted is not None:
+                of_pair = wanted[self._rows[run_id].environment_id, problem_id]
+                some = [each for each in some if each.config_id in of_pair]
+            return [(problem_id, run_id, each.config_id, *_details_of(each)) for each in some]
+
+        for pair, run_id, rows in self._parts(query, as_details):
             by_config: dict[int, list[StoredResult]] = defaultdict(list)
             for row in rows:
                 by_config[row[2]].append(StoredResult._make(row[3:]))
@@ -103,8 +128,36 @@ class ResultTallier:
                     found[pair][config].append(tally_of(run, details, has_finals))
         return found
 
-    def _parts(self, query: Select[Any]) -> Iterator[tuple[Pair, int, Iterator[Any]]]:
+    def _parts(self, query: Select[Any], as_rows: _AsRows) -> Iterator[tuple[Pair, int, Iterable[Any]]]:
         """The query's rows for each run on each pair, in the order of their seq."""
+        parts = self._with_pruned(query, as_rows) if self._records else self._raw(query)
+        for (problem_id, run_id), part in parts:
+            if self._is_wanted(problem_id, run_id):
+                yield (self._rows[run_id].environment_id, problem_id), run_id, part
+
+    def _is_wanted(self, problem_id: int, run_id: int) -> bool:
+        return run_id in self.outlines.get((self._rows[run_id].environment_id, problem_id), ())
+
+    def _with_pruned(self, query: Select[Any], as_rows: _AsRows) -> Iterator[tuple[Any, Iterable[Any]]]:
+        """The very rows, in the very order, that `_raw` gave before any were pruned."""
+        order = itemgetter(1, 0) if self._by_run else itemgetter(0, 1)
+        raw = ((key, list(rows)) for key, rows in self._raw(query.add_columns(results.c.seq)))
+        keys = [(problem, run) for run, problem in self._records if self._is_wanted(problem, run)]
+        unpacked = (
+            (
+                (problem, run),
+                as_rows(
+                    problem, run, pruned.counted(self._records[run, problem], self._excluded.get(run, ()))
+                ),
+            )
+            for problem, run in sorted(keys, key=order)
+        )
+        for key, both in groupby(merge(raw, unpacked, key=lambda part: order(part[0])), itemgetter(0)):
+            if rows := sorted(chain.from_iterable(some for _, some in both), key=itemgetter(-1)):
+                yield key, map(itemgetter(slice(-1)), rows)
+
+    def _raw(self, query: Select[Any]) -> Iterator[tuple[Any, Iterable[Any]]]:
+        """By problem and run."""
         query = query.where(*self._chosen)
         rows: Iterator[Any]
         if self._by_run:
@@ -113,10 +166,7 @@ class ResultTallier:
             rows = chain.from_iterable(sorted(of_run, key=itemgetter(0)) for _, of_run in of_runs)
         else:
             rows = bulk.stream(self._connection, query.order_by(*results.c["problem_id", "run_id", "seq"]))
-        for (problem_id, run_id), part in groupby(rows, itemgetter(0, 1)):
-            pair = self._rows[run_id].environment_id, problem_id
-            if run_id in self.outlines.get(pair, ()):
-                yield pair, run_id, part
+        return groupby(rows, itemgetter(0, 1))
 
 
 def run_sizes(
@@ -139,6 +189,24 @@ def run_sizes(
 def config_hashes(connection: Connection, config_ids: Iterable[int]) -> dict[int, str]:
     query = select(configs.c.id, configs.c.digest).where(bulk.among(configs.c.id, config_ids))
     return dict(bulk.stream(connection, query))
+
+
+def _as_timings(problem_id: int, run_id: int, some: list[PrunedResult]) -> list[tuple[Any, ...]]:
+    """As `_TIMINGS` reads raw results."""
+    return [
+        (
+            problem_id,
+            run_id,
+            config_id,
+            latency_ms,
+            None
+            if status == "ok" and stage == "screen" and not baseline
+            else f"{status} {stage} {baseline or ''}",
+            seq,
+        )
+        for seq, config_id, status, stage, latency_ms, _, _, _, baseline, _, _, _ in some
+        if status in _BEARS_ON_WINNERS
+    ]
 
 
 def _has_selected(facts: str) -> bool:

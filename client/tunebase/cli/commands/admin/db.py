@@ -1,6 +1,9 @@
 """`tunebase db`."""
 
 import os
+import re
+import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +17,9 @@ from tunebase.cli.render.output import note
 from tunebase.cli.render.progress import counting
 
 app = typer.Typer(no_args_is_help=True, help="Upgrade, back up, copy and tidy the database.")
+
+_UNITS = {"s": "seconds", "h": "hours", "d": "days", "w": "weeks"}
+_MOST_KERNELS_SHOWN = 10
 
 
 def chosen_db(db: str | None) -> str:
@@ -53,6 +59,47 @@ def copy(
     with counting("Copying", "rows") as advance:
         results = server().copy(existing_db(db), chosen_db(to), advance)
     note(f"Copied {results:,} results.")
+
+
+@app.command()
+def prune(
+    older_than: Annotated[
+        str, typer.Option(metavar="AGE", help="Such as 90d. The units are s, h, d and w.", show_default=False)
+    ],
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    db: DbOption = None,
+) -> None:
+    """Remove the old raw results of losers. Winners, standings and what was tried stay as they are."""
+    before = _time_ago(older_than)
+    with server().pruner(existing_db(db)) as pruner:
+        with counting("Counting", "results") as advance:
+            plan = pruner.plan(before, advance)
+        old = f"from before {before.replace(tzinfo=None).isoformat(' ', 'minutes')} UTC"
+        if not plan.results:
+            note(f"No loser has a raw result {old}. Nothing was removed.")
+            return
+        note(f"Of {plan.stored:,} raw results, {plan.results:,} are losers' {old}. Runs: {plan.runs:,}.")
+        for kernel, count in plan.by_kernel.most_common(_MOST_KERNELS_SHOWN):
+            note(f"  {count:>{len(f'{plan.results:,}')},}  {kernel}")
+        if (others := len(plan.by_kernel) - _MOST_KERNELS_SHOWN) > 0:
+            note(f"  and those of {others:,} more kernels")
+        note("Their timings will still count. Their rows, errors and compile times will be gone for good.")
+        if not (yes or sys.stdin.isatty()):
+            raise TunebaseError("Nothing was removed. There is no terminal to ask at, so add --yes.")
+        if not (yes or typer.confirm("Remove them?", err=True)):
+            raise TunebaseError("Nothing was removed.")
+        with counting("Pruning", "results") as advance:
+            count = pruner.prune(plan, advance)
+    note(f"Pruned {count:,} results. New results will use the space; docs/retention.md says how to free it.")
+
+
+def _time_ago(age: str) -> datetime:
+    if not (match := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)([shdw])", age)):
+        raise TunebaseError(f"--older-than takes a number and s, h, d or w, such as 90d, not {age!r}.")
+    try:
+        return datetime.now(UTC) - timedelta(**{_UNITS[match[2]]: float(match[1])})
+    except OverflowError:
+        raise TunebaseError(f"--older-than {age} reaches back before the year 1.") from None
 
 
 @app.command()
