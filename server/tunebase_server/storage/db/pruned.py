@@ -202,6 +202,27 @@ def counts(connection: Connection, parts: Collection[Part]) -> dict[Part, int]:
     return dict(found)
 
 
+def outcomes_in(
+    connection: Connection, of_runs: ColumnElement[bool], window: Window, *, only_excluded: bool
+) -> Counter[int]:
+    """How many pruned outcomes of these runs are in the window, by run id."""
+    run_ids = connection.scalars(select(runs.c.id).where(runs.c.pruned > 0, of_runs)).all()
+    chosen, found = bulk.among(pruned_results.c.run_id, run_ids), Counter[int]()
+    if window == Window():
+        count = func.sum(pruned_results.c["excluded_outcomes" if only_excluded else "outcomes"])
+        query = select(pruned_results.c.run_id, count).where(chosen).group_by(pruned_results.c.run_id)
+        return Counter({run_id: int(some) for run_id, some in connection.execute(query) if some})
+    excluded = excluded_windows(connection, run_ids)
+    for run_id, record in bulk.stream(
+        connection, select(*pruned_results.c["run_id", "record"]).where(chosen)
+    ):
+        for each in unpack(record):
+            is_wanted = not only_excluded or each.is_in(excluded.get(run_id, ()))
+            if is_wanted and each.status != "unfinished" and each.is_in([window]):
+                found[run_id] += 1
+    return found
+
+
 def total(connection: Connection, *conditions: ColumnElement[bool]) -> int:
     """How many rows of `results` the records replaced."""
     return int(connection.scalar(select(func.sum(pruned_results.c.size)).where(*conditions)) or 0)

@@ -1,11 +1,11 @@
 """Lists exclusions, and counts the results that they cover."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from sqlalchemy import Connection, exists, func, select
 
-from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db import bulk, pruned
 from tunebase_server.storage.db.excluded import Condition, Window, covers, is_excluded, result_time
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import exclusions, exempt_runs, results, runs
@@ -49,9 +49,11 @@ def exclusions_page(connection: Connection, filters: Filters, after: After, limi
 def count_results(
     connection: Connection, of_runs: Condition, window: Window, *, only_excluded: bool
 ) -> tuple[int, int]:
-    """How many results of these runs are in the window, and how many runs have one."""
-    query = select(func.count(), func.count(results.c.run_id.distinct())).where(
+    """How many results of these runs are in the window, raw or pruned, and how many runs have one."""
+    query = select(results.c.run_id, func.count()).where(
         results.c.run_id.in_(select(runs.c.id).where(of_runs)), IS_VISIBLE, *window.on(result_time())
     )
-    found, run_count = connection.execute(query.where(is_excluded()) if only_excluded else query).one()
-    return found, run_count
+    query = query.where(is_excluded()) if only_excluded else query
+    by_run = Counter(dict(bulk.stream(connection, query.group_by(results.c.run_id))))
+    by_run += pruned.outcomes_in(connection, of_runs, window, only_excluded=only_excluded)
+    return by_run.total(), len(by_run)

@@ -94,7 +94,7 @@ def later_changes(noise, history, late):
         return "POST", "/v1/results", {"json": {"run": run, "results": rows}}
 
     def scoped(method, host, **window):
-        return method, "/v1/exclusions", {"params": {"host": host, **window}}
+        return method, "/v1/exclusions", {"params": {"host": host, **window}, "json": {}}
 
     yield [scoped("POST", "a"), scoped("POST", "b", since=at(18.1), before=at(54.1))]
     yield [ruling("ban", 0), ruling("ban", 1, all_shapes=True), *(post(*batch) for batch in late)]
@@ -103,7 +103,12 @@ def later_changes(noise, history, late):
         ruling("clear", noise.randrange(BLOCKS)),
         *(post(*batch) for batch in history[2:6]),
     ]
-    yield [ruling("pin", 7), post(*random_run(noise, 100, SHAPES))]
+    yield [
+        scoped("DELETE", "a"),
+        scoped("DELETE", "b", before=at(36.1)),
+        ruling("pin", 7),
+        post(*random_run(noise, 100, SHAPES)),
+    ]
 
 
 @pytest.mark.parametrize("seed", range(FUZZ_EFFORT))
