@@ -14,12 +14,18 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 RUN --mount=from=wheel,source=/dist,target=/dist \
     pip install --constraint /dist/constraints.txt "$(echo /dist/*.whl)[worker]"
+# GKE mounts the driver and nvidia-smi here, and leaves it to the image to look.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 PATH=$PATH:/usr/local/nvidia/bin
 USER 10001
 WORKDIR /data
 ENTRYPOINT ["tunebase"]
 CMD ["sweep", "example:matmul"]
 
 FROM base AS server
+# For `tunebase db backup`. pg_dump refuses a Postgres newer than itself, so keep up with docker-compose.yml.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends postgresql-client-15 \
+    && rm -rf /var/lib/apt/lists/*
 RUN --mount=from=wheel,source=/dist,target=/dist \
     pip install --constraint /dist/constraints.txt "$(echo /dist/*.whl)[server]"
 USER 10001
