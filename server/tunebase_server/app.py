@@ -14,6 +14,7 @@ from tunebase_server.http import openapi
 from tunebase_server.http.middleware import RequestLogger
 from tunebase_server.http.responses import json_response
 from tunebase_server.routes import (
+    archive,
     compare,
     exclusions,
     explain,
@@ -38,6 +39,7 @@ _ROUTES = (
     results,
     exclusions,
     listings,
+    archive,
     standings,
     compare,
     explain,

@@ -17,6 +17,7 @@ from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.excluded import Window
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.times import to_us
+from tunebase_server.storage.listings.arrived import Arrived
 from tunebase_server.storage.listings.listing import After
 
 DEFAULT_LIMIT = 100
@@ -174,6 +175,14 @@ def whole_number(given: Mapping[str, str], name: str, most: int) -> int | None:
     if not re.fullmatch(r"[0-9]{1,9}", given[name]) or not 1 <= int(given[name]) <= most:
         raise HttpError(422, f"{name} is a whole number from 1 to {most:,}.")
     return int(given[name])
+
+
+def read_arrived(parameters: QueryParams) -> Arrived | None:
+    if "arrived" not in parameters:
+        return None
+    if not (times := re.fullmatch(r"([0-9]{1,18})-([0-9]{1,18})", parameters["arrived"])):
+        raise HttpError(422, "arrived is SINCE-UNTIL, both in microseconds since 1970.")
+    return Arrived(*map(int, times.groups()))
 
 
 def read_cursor(parameters: QueryParams, parts: int) -> After:

@@ -18,6 +18,7 @@ from tunebase_server.http.parameters import (
     TIME_FILTERS,
     WINNER_FILTERS,
     cursor_text,
+    read_arrived,
     read_query,
     whole_number,
 )
@@ -47,6 +48,7 @@ _OF_BEST = (
     }
 )
 _MOST_HOSTS = 1_000_000
+_OF_COLUMNS = _OF_RESULTS | {"arrived": "SINCE-UNTIL, in microseconds since 1970: the time of arrival."}
 _PAGING = {"limit": "The most results a page.", "cursor": "The `next` of the page before."}
 _COLUMN_PAGE = {
     "results": {"seq": [0, 1], "latency_ms": [0.0101, 0.0124]},
@@ -76,15 +78,18 @@ async def list_results(request: Request) -> Response:
     return await _page(request, results_page, _OF_RESULTS, cursor_parts=2)
 
 
-@router.get("/results/columns", **operation("read", ColumnPage, _COLUMN_PAGE, filters=_OF_RESULTS | _PAGING))
+@router.get("/results/columns", **operation("read", ColumnPage, _COLUMN_PAGE, filters=_OF_COLUMNS | _PAGING))
 async def list_result_columns(request: Request) -> Response:
     """The results of `/v1/results` as columns, with the facts of their runs and their kernels' sources."""
     services = await authorized(request, "read")
-    query = read_query(request.query_params, _OF_RESULTS, cursor_parts=2)
+    query = read_query(request.query_params, _OF_COLUMNS, cursor_parts=2)
+    arrived = read_arrived(request.query_params)
 
     def answer() -> Response:
         with services.database.snapshot() as connection:
-            page = column_page(connection, *query)
+            page = column_page(
+                connection, query.filters.without("arrived"), query.after, query.limit, arrived
+            )
         return json_response(ColumnPage(page.results, page.shared, cursor_text(page.next)))
 
     return await services.on_reader(answer)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, case, literal, select, text
 from tunebase._model.records import Run
 from tunebase._tuners import specialization
 from tunebase_server.storage.db import bulk, pruned
+from tunebase_server.storage.db.arrivals import HORIZON
 from tunebase_server.storage.db.identities import environment_of
 from tunebase_server.storage.db.schema import (
     changes,
@@ -31,7 +32,7 @@ _FACTS_TO_DERIVE_FROM = case(
     (runs.c.tuner.in_([literal(name) for name in specialization.TUNERS]), runs.c.facts)
 )
 _LOCK = bulk.ListLookup(
-    _SUMMARY.add_columns(runs.c.tuner, _FACTS_TO_DERIVE_FROM).with_for_update(), runs.c.uuid
+    _SUMMARY.add_columns(runs.c.tuner, _FACTS_TO_DERIVE_FROM, HORIZON).with_for_update(), runs.c.uuid
 )
 _NEXT_IDS = text(
     "SELECT nextval((SELECT pg_get_serial_sequence('runs', 'id'))) FROM generate_series(1, :count)"
@@ -49,6 +50,7 @@ class LockedRun:
     described_as: str
     tuner: str | None
     facts: str | None  # As JSON. Left out where they cannot imply a specialisation.
+    horizon_us: int | None  # No result may arrive before this. It must be read by the statement that locks.
 
 
 @dataclass(slots=True)

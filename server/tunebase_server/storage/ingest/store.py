@@ -54,7 +54,8 @@ _ADD_COUNTS = """(run_id, problem_id) DO UPDATE SET
     outcomes = run_problems.outcomes + excluded.outcomes,
     ok = run_problems.ok + excluded.ok,
     failed = run_problems.failed + excluded.failed,
-    last_received_us = excluded.last_received_us"""
+    last_received_us = CASE WHEN excluded.last_received_us > run_problems.last_received_us
+        THEN excluded.last_received_us ELSE run_problems.last_received_us END"""
 
 
 def store(
@@ -62,6 +63,7 @@ def store(
 ) -> list[Receipt | InvalidBatch]:
     received_us = now_us()
     matches = store_runs(connection, interner, submissions, received_us)
+    received_us = max([received_us, *(match.run.horizon_us or 0 for match in matches)])
     completed = with_specializations(submissions, [match.run for match in matches])
     kernel_ids = interner.kernels(connection, [kernel for s in submissions for kernel in s.kernels])
     posed = [problem for submission in completed for problem in submission.problems]

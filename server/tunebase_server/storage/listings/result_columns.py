@@ -14,11 +14,14 @@ from tunebase_server.storage.db.excluded import Window, excluded_windows
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import configs, environments, kernels, problems, results, runs
 from tunebase_server.storage.listings import items
+from tunebase_server.storage.listings.arrived import Arrived, ArrivedFinder
 from tunebase_server.storage.listings.listing import After
 from tunebase_server.storage.listings.paging import MOST_TEXT_A_PAGE, ROWS_A_FETCH, Rows
 from tunebase_server.storage.listings.result_pages import ResultFinder
 
-_MEMBERS = items.RUN | items.KERNEL_WITH_SOURCE | items.RESULT | {"run_facts": runs.c.facts}
+# It tells a run from an earlier one that had its id and was deleted.
+RUN_RECEIVED: items.Members = {"run_received_at": runs.c.received_us}
+_MEMBERS = items.RUN | RUN_RECEIVED | items.KERNEL_WITH_SOURCE | items.RESULT | {"run_facts": runs.c.facts}
 _OWN = {name: column for name, column in items.RESULT.items() if results.c.contains_column(column)}
 _IDS = ("run_id", "problem_id", "config_id")
 _TEXT_PLACES = [place for place, column in enumerate(_OWN.values()) if isinstance(column.type, Text)]
@@ -61,7 +64,7 @@ _SHARED = (
     _SharedTable(
         runs,
         runs.join(environments),
-        "run_id started_at finished_at run_facts",
+        "run_id started_at finished_at run_facts run_received_at",
         "host device environment tuner algorithm model group shard origin"
         " gpu versions timing tags search_space",
     ),
@@ -72,9 +75,12 @@ _SHARED = (
 _KERNELS_OF_PROBLEMS = ListLookup(select(problems.c.id, problems.c.kernel_id), problems.c.id)
 
 
-def column_page(connection: Connection, filters: Filters, after: After, limit: int) -> FoundColumns:
+def column_page(
+    connection: Connection, filters: Filters, after: After, limit: int, arrived: Arrived | None
+) -> FoundColumns:
     """The connection must be a snapshot, so that the run of each result is still there to be read."""
-    with closing(ResultFinder(connection, filters).rows(after, limit + 1, _own_columns)) as rows:
+    finder = ArrivedFinder(connection, filters, arrived) if arrived else ResultFinder(connection, filters)
+    with closing(finder.rows(after, limit + 1, _own_columns)) as rows:
         columns = _first_columns(rows, limit)
         has_more = next(rows, None) is not None
     own, ids = columns[: len(_OWN)], columns[len(_OWN) :]
