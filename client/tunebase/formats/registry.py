@@ -42,9 +42,10 @@ READABLE = {
     "triton-print": "triton.printed",
 }
 
-# Each module has `write(selection, file)`.
+# Each module has `write(selection, file)`, but the archive's, which takes a folder in place of the file.
 WRITABLE = {
     "parquet": "table.parquet",
+    "archive": "exporting.archive.update",
     "csv": "table.csv_export",
     "jsonl": "table.jsonl_export",
     "inductor-csv": "inductor.csv",

@@ -38,7 +38,7 @@ def export(
             "--out",
             "-o",
             metavar="FILE",
-            help="Gzipped if it ends in .gz; a folder for vLLM and SGLang. Default: standard output.",
+            help="Gzipped if it ends in .gz; a folder for an archive, vLLM or SGLang. Default: stdout.",
         ),
     ] = None,
     min_hosts: Annotated[
@@ -78,14 +78,22 @@ def export(
         write = _writer_with_rules(to, rules, heuristic or [], kernels)
     if to == "parquet" and out is None and sys.stdout.isatty():
         raise TunebaseError("Parquet is not text. Name a file with --out.")
+    if to == "archive" and (out is None or str(out) == "-"):
+        raise TunebaseError("An archive is a folder. Name it with --out.")
+    if to == "archive" and filters:
+        raise TunebaseError("An archive holds the whole database. To export a part, use --to parquet.")
     with open_for_reading(url, db) as client, counting("Exporting", "results") as advance:
         selection = Selection(client, filters, advance, min_hosts)
-        if to in _FOLDER_FORMATS and out is not None and _names_a_folder(out):
+        if to == "archive" and out is not None:
+            from tunebase.formats.exporting.archive import update
+
+            update.write(selection, out)
+        elif to in _FOLDER_FORMATS and out is not None and _names_a_folder(out):
             _write_files(to, selection, out)
         else:
             with _opened(out) as file:
                 write(selection, file)
-        if not selection.count and not selection.skipped:
+        if not (selection.count or selection.skipped or to == "archive"):
             note_misses(client, filters)
     for reason, count in selection.skipped.most_common():
         note(f"Skipped {counted(count, selection.noun)}: {reason}.")

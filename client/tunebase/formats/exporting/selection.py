@@ -36,6 +36,10 @@ class Selection:
         self.count -= 1
         self.skipped[reason] += 1
 
+    def count_results(self, count: int) -> None:
+        self.count += count
+        self._on_results(count)
+
     def by_run(self) -> Iterator[tuple[JsonObject, Iterator[JsonObject]]]:
         """Each run with its results in order."""
         return by_run(self._pages())
@@ -71,8 +75,7 @@ class Selection:
 
     def _pages(self) -> Iterator[PageColumns]:
         for page in self.client._column_pages(None, self.filters):
-            self.count += size_of(page)
-            self._on_results(size_of(page))
+            self.count_results(size_of(page))
             yield page
 
 
