@@ -86,9 +86,8 @@ def measure(db: str) -> bool:
     print(f"  before a vacuum: {size_bytes(db):,} bytes", flush=True)
     started = time.perf_counter()
     after = compacted_size(db)
-    print(
-        f"  after a vacuum of {time.perf_counter() - started:.0f} s: {after:,} bytes, {after / count:.1f} a result"
-    )
+    seconds = time.perf_counter() - started
+    print(f"  after a vacuum of {seconds:.0f} s: {after:,} bytes, {after / count:.1f} a result")
     print(f"  saved {before - after:,} bytes ({1 - after / before:.1%})", flush=True)
     return is_same
 

@@ -27,6 +27,8 @@ def upgrade() -> None:
         sa.Column("first_seq", sa.BigInteger(), primary_key=True),
         sa.Column("last_seq", sa.BigInteger(), nullable=False),
         sa.Column("problem_id", sa.BigInteger(), nullable=False),
+        sa.Column("earliest_us", sa.BigInteger(), nullable=False),
+        sa.Column("latest_us", sa.BigInteger(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("outcomes", sa.BigInteger(), nullable=False),
         sa.Column("excluded_outcomes", sa.BigInteger(), nullable=False),

@@ -149,6 +149,8 @@ CREATE TABLE public.pruned_results (
     first_seq bigint NOT NULL,
     last_seq bigint NOT NULL,
     problem_id bigint NOT NULL,
+    earliest_us bigint NOT NULL,
+    latest_us bigint NOT NULL,
     size bigint NOT NULL,
     outcomes bigint NOT NULL,
     excluded_outcomes bigint NOT NULL,
@@ -539,22 +541,22 @@ INSERT INTO public.problem_summaries VALUES (2, 1, 3, false, '["exhaustive"]', N
 INSERT INTO public.problem_summaries VALUES (2, 2, 1, false, '[]', NULL, NULL);
 INSERT INTO public.problems VALUES (1, '5cae97470e79ca4c5c69d52378c2d1d7', 2, '{"M":512}', '5cae97470e79ca4c5c69d52378c2d1d7', NULL);
 INSERT INTO public.problems VALUES (2, '62aaf7f4e4d35adc866bc0b7400c2a8e', 1, '{"M":512}', '62aaf7f4e4d35adc866bc0b7400c2a8e', NULL);
-INSERT INTO public.pruned_results VALUES (1, 5, 6, 2, 2, 2, 0, 0, 0, 1798779414141495, '\x01785e9bc43467122be32426e6498bf2b3d726e7e71664e6a4c6a71615e5174d5c569c5c949a9a37e9b4031703181c9874dafe018cc97c6022104e3acfc0e6eee16677a4e11c03bf93c3442037f9d70fa628f38907001a36229a');
-INSERT INTO public.results VALUES (1, 0, 2, 3, 1798779414141495, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 1, 2, 1, 1798779414141495, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unfinished', 'screen', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 2, 2, 1, 1798779414141495, NULL, 0.30000000000000004, 0.01, 9, NULL, 64, NULL, NULL, NULL, NULL, true, 'ok', 'final', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (1, 3, 2, 4, 1798779414141495, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'crashed', 'screen', NULL, NULL, 'é
+INSERT INTO public.pruned_results VALUES (1, 5, 6, 2, 1767225602000000, 1767225603000000, 2, 2, 0, 0, 0, 1798779670220020, '\x01785e9bc43467122be32426e6498bf2b3d726e7e71664e6a4c6a71615e5174d5c569c5c949a9a37e9b4031703181c9874dafe018cc97c6022104e3acfc0e6eee16677a4e11c03bf93c3442037f937bbeb992f130f000019e5231c');
+INSERT INTO public.results VALUES (1, 0, 2, 3, 1798779670220020, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 1, 2, 1, 1798779670220020, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unfinished', 'screen', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 2, 2, 1, 1798779670220020, NULL, 0.30000000000000004, 0.01, 9, NULL, 64, NULL, NULL, NULL, NULL, true, 'ok', 'final', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (1, 3, 2, 4, 1798779670220020, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'crashed', 'screen', NULL, NULL, 'é
 ', '{"signal":11}');
-INSERT INTO public.results VALUES (1, 4, 1, 1, 1798779414141495, 1767225601500000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', NULL, NULL, NULL, NULL);
-INSERT INTO public.results VALUES (2, 0, 2, 3, 1798779414186368, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
-INSERT INTO public.run_problems VALUES (1, 1, 2, 1, 1, 0, 1798779414141495);
-INSERT INTO public.run_problems VALUES (1, 2, 1, 5, 3, 2, 1798779414141495);
-INSERT INTO public.run_problems VALUES (2, 2, 1, 1, 1, 0, 1798779414186368);
-INSERT INTO public.runs VALUES (1, '00000000-0000-0000-0000-000000000001', 1, 1798779414141495, 'b54ef12f686b04647f7b431692b4a385', 'gpu-01', 'tunebase', 'exhaustive', 'llama', 'job', NULL, NULL, 1767225600000000, NULL, '
+INSERT INTO public.results VALUES (1, 4, 1, 1, 1798779670220020, 1767225601500000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', NULL, NULL, NULL, NULL);
+INSERT INTO public.results VALUES (2, 0, 2, 3, 1798779670270924, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
+INSERT INTO public.run_problems VALUES (1, 1, 2, 1, 1, 0, 1798779670220020);
+INSERT INTO public.run_problems VALUES (1, 2, 1, 5, 3, 2, 1798779670220020);
+INSERT INTO public.run_problems VALUES (2, 2, 1, 1, 1, 0, 1798779670270924);
+INSERT INTO public.runs VALUES (1, '00000000-0000-0000-0000-000000000001', 1, 1798779670220020, 'b54ef12f686b04647f7b431692b4a385', 'gpu-01', 'tunebase', 'exhaustive', 'llama', 'job', NULL, NULL, 1767225600000000, NULL, '
 "team":"serving"
 ', '{"name":"NVIDIA H100 80GB HBM3"}', '{"triton":"3.6.0"}', '{"statistic":"median","cache":"flushed","launch":"eager"}', '{"team":"serving"}', NULL, '{"size":1180591620717411303424}', NULL, 2, 6);
-INSERT INTO public.runs VALUES (2, '00000000-0000-0000-0000-000000000002', 2, 1798779414186368, '0fc1afd1001f2d48be353479043c7008', 'gpu-01', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"triton":"3.6.0"}', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.tokens VALUES (1, '303cd61773ef6f5835755c7e59c01c66345990de69cc4b08102f6588825f851d', 'write+read', 'write,read', 1798779414630645, NULL);
+INSERT INTO public.runs VALUES (2, '00000000-0000-0000-0000-000000000002', 2, 1798779670270924, '0fc1afd1001f2d48be353479043c7008', 'gpu-01', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"triton":"3.6.0"}', NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.tokens VALUES (1, '713643c3a6b408638245d3fa02a0ab8248e330b6fdeb8c55c3b9f18e859bd2c2', 'write+read', 'write,read', 1798779670502028, NULL);
 INSERT INTO public.winners VALUES (1, 1, 1, 1, NULL, NULL, NULL, 1, 1, 1, NULL, false, false, NULL, '[]');
 INSERT INTO public.winners VALUES (2, 1, 1, 0.30000000000000004, 0.01, NULL, 9, 1, 1, 3, true, true, false, NULL, '[]');
 INSERT INTO public.winners VALUES (2, 2, 3, 2, NULL, 2, NULL, 1, 1, 1, NULL, false, false, 1, '[]');

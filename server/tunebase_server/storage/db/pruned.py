@@ -73,6 +73,7 @@ _IS_UNFINISHED = results.c.status == sql("'unfinished'"), results.c.status != sq
 _COUNTS = ("outcomes", "excluded_outcomes", "excluded_ok", "excluded_failed", "last_counted_us")
 _RECOUNT = pruned_results.update().filter_by(run_id=bindparam("run"), first_seq=bindparam("seq"))
 _status_of = itemgetter(PrunedResult._fields.index("status"))
+_times_of = itemgetter(*map(PrunedResult._fields.index, ("measured_us", "received_us")))
 received_us_of = itemgetter(PrunedResult._fields.index("received_us"))
 
 _decode_columns = msgspec.msgpack.Decoder(tuple[int, list[list[Any]]]).decode
@@ -115,6 +116,14 @@ def records(connection: Connection, *conditions: ColumnElement[bool]) -> dict[Pa
     return dict(found)
 
 
+def overlapping(window: Window) -> list[ColumnElement[bool]]:
+    """On the records whose span of time reaches into the window. SQL cannot tell more closely."""
+    return [
+        *Window(since_us=window.since_us).on(pruned_results.c.latest_us),
+        *Window(before_us=window.before_us).on(pruned_results.c.earliest_us),
+    ]
+
+
 def by_part(rows: Iterable[Row]) -> dict[Part, list[Row]]:
     """Group the rows of `KEPT_COLUMNS`."""
     parts = defaultdict(list)
@@ -125,18 +134,11 @@ def by_part(rows: Iterable[Row]) -> dict[Part, list[Row]]:
 
 def storing(parts: Mapping[Part, Sequence[Row]], excluded: Windows) -> bulk.Insert:
     """A record for each part."""
-    rows = [
-        (
-            run_id,
-            some[0][0],
-            some[-1][0],
-            problem_id,
-            len(some),
-            *_counts(some, excluded.get(run_id)),
-            pack(some),
-        )
-        for (run_id, problem_id), some in parts.items()
-    ]
+    rows = []
+    for (run_id, problem_id), some in parts.items():
+        times = [received if at is None else at for at, received in map(_times_of, some)]
+        described = run_id, some[0][0], some[-1][0], problem_id, min(times), max(times), len(some)
+        rows.append((*described, *_counts(some, excluded.get(run_id)), pack(some)))
     return bulk.Insert(pruned_results, bulk.to_columns(pruned_results.c.keys(), rows))
 
 
@@ -213,9 +215,8 @@ def outcomes_in(
         query = select(pruned_results.c.run_id, count).where(chosen).group_by(pruned_results.c.run_id)
         return Counter({run_id: int(some) for run_id, some in connection.execute(query) if some})
     excluded = excluded_windows(connection, run_ids)
-    for run_id, record in bulk.stream(
-        connection, select(*pruned_results.c["run_id", "record"]).where(chosen)
-    ):
+    query = select(*pruned_results.c["run_id", "record"]).where(chosen, *overlapping(window))
+    for run_id, record in bulk.stream(connection, query):
         for each in unpack(record):
             is_wanted = not only_excluded or each.is_in(excluded.get(run_id, ()))
             if is_wanted and each.status != "unfinished" and each.is_in([window]):

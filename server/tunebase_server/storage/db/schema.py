@@ -208,6 +208,9 @@ pruned_results = Table(
     Column("first_seq", BigInteger, primary_key=True),
     Column("last_seq", BigInteger, nullable=False),
     Column("problem_id", BigInteger, nullable=False),
+    # The span of its results' times of measuring, or else of arrival.
+    Column("earliest_us", BigInteger, nullable=False),
+    Column("latest_us", BigInteger, nullable=False),
     # How many results it holds, and how many of those are not `unfinished`.
     Column("size", BigInteger, nullable=False),
     Column("outcomes", BigInteger, nullable=False),
