@@ -15,9 +15,11 @@ import msgspec
 from sqlalchemy import BigInteger, Connection, bindparam, case, cast, func, select
 from sqlalchemy import literal_column as sql
 
+from tunebase._model.arrivals import Horizon
 from tunebase_server.analysis.winners.tally import BARS
 from tunebase_server.errors import Unavailable
 from tunebase_server.storage.db import bulk, pruned
+from tunebase_server.storage.db.arrivals import check_archive
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.excluded import excluded_windows, result_time
 from tunebase_server.storage.db.filters import Condition
@@ -85,7 +87,8 @@ class _PruningStep(NamedTuple):
 
 @dataclass
 class PruningPlan:
-    before_us: int
+    # The conditions on a result's age.
+    is_old: list[Condition]
     by_kernel: Counter[str] = field(default_factory=Counter)
     runs: int = 0
     # How many raw results the database has.
@@ -106,15 +109,21 @@ class Pruner:
         self._database = database
         self._refresher = Refresher(database)
 
-    def plan(self, before: datetime, on_results: Callable[[int], None]) -> PruningPlan:
+    def plan(
+        self, before: datetime, on_results: Callable[[int], None], archive: Horizon | None = None
+    ) -> PruningPlan:
         """Count what would go. `on_results` is told how many results have been looked at."""
-        before_us = to_us(before) or 0
-        plan, run_ids = PruningPlan(before_us), set()
+        is_old = [result_time() < (to_us(before) or 0)]
+        if archive:  # A result that was measured long ago may have arrived after the last export.
+            with self._database.reading() as connection:
+                check_archive(connection, archive)
+            is_old.append(results.c.received_us < archive.until_us)
+        plan, run_ids = PruningPlan(is_old), set()
         self._refresher.refresh()
         for step, size in self._steps():
             part = results.c["run_id", "problem_id"]
             with self._database.snapshot() as connection:
-                losing = _losing(connection, step, _problem_ids(connection, step), before_us)
+                losing = _losing(connection, step, _problem_ids(connection, step), is_old)
                 query = select(*part, func.count()).where(*losing).group_by(*part)
                 found = list(bulk.stream(connection, query))
                 names = {row[0]: row[1] for row in _KERNEL_NAMES.rows(connection, {row[1] for row in found})}
@@ -131,7 +140,7 @@ class Pruner:
         """Return how many results were pruned. Each step stands alone, so it is safe to stop at any time."""
         total = 0
         for step in plan.steps:
-            total += (count := self._take(step, plan.before_us))
+            total += (count := self._take(step, plan.is_old))
             on_results(count)
         return total
 
@@ -169,13 +178,13 @@ class Pruner:
                 return
             yield _PruningStep(environment_id, [run_id], (first_seq, last_seq)), size
 
-    def _take(self, step: _PruningStep, before_us: int) -> int:
+    def _take(self, step: _PruningStep, is_old: list[Condition]) -> int:
         for _ in range(_ATTEMPTS):
             with suppress(_RunsChanged):
-                return self._try(step, before_us)
+                return self._try(step, is_old)
         raise Unavailable("Some runs kept changing while they were pruned. Run the command again.")
 
-    def _try(self, step: _PruningStep, before_us: int) -> int:
+    def _try(self, step: _PruningStep, is_old: list[Condition]) -> int:
         """Results are read and packed with no lock held, which leaves ingest its turn."""
         with self._database.reading() as connection:
             problem_ids = _problem_ids(connection, step)
@@ -184,7 +193,7 @@ class Pruner:
         with self._database.snapshot() as connection:
             states = connection.execute(of_runs).all()
             step = step._replace(run_ids=[run.id for run in states if run[1] == step.environment_id])
-            losing = _losing(connection, step, problem_ids, before_us)
+            losing = _losing(connection, step, problem_ids, is_old)
             excluded = excluded_windows(connection, step.run_ids)
             parts = pruned.by_part(bulk.stream(connection, pruned.KEPT_COLUMNS.where(*losing)))
         if not parts:
@@ -227,14 +236,14 @@ def _problem_ids(connection: Connection, step: _PruningStep) -> list[int]:
 
 
 def _losing(
-    connection: Connection, step: _PruningStep, problem_ids: Collection[int], before_us: int
+    connection: Connection, step: _PruningStep, problem_ids: Collection[int], is_old: list[Condition]
 ) -> list[Condition]:
     """The conditions on the results that go. A rare false match of `PAIRING` only keeps a loser raw."""
     kept = _kept_configs(connection, step.environment_id, problem_ids)
     paired = results.c.problem_id * sql(str(PAIRING)) + results.c.config_id
     return [
         *step.scope,
-        result_time() < before_us,
+        *is_old,
         *_MAY_GO,
         # `+ 0` keeps planners on the index by run.
         bulk.among(results.c.problem_id + sql("0"), problem_ids),

@@ -7,7 +7,7 @@ horizon: ingest reads it as it locks its runs, and gives no result an earlier ti
 import time
 from uuid import uuid4
 
-from sqlalchemy import BigInteger, cast, select, text
+from sqlalchemy import BigInteger, Connection, cast, select, text
 
 from tunebase._model.arrivals import Horizon
 from tunebase_server.errors import HttpError, Unavailable
@@ -17,7 +17,7 @@ from tunebase_server.storage.db.schema import secrets
 from tunebase_server.storage.db.times import now_us
 
 _IDENTITY, _HORIZON = "database_id", "archive_horizon_us"
-IS_OF_ARCHIVES = secrets.c.name.in_([_IDENTITY, _HORIZON])
+_OURS = secrets.c.name.in_([_IDENTITY, _HORIZON])
 # Null until the first archive is made.
 HORIZON = select(cast(secrets.c.value, BigInteger)).where(secrets.c.name == _HORIZON).scalar_subquery()
 
@@ -35,19 +35,39 @@ def advance(database: Database, known: Horizon) -> Horizon:
     """Move the horizon to now. On return, every result that arrived before it is committed."""
     with database.writing() as connection:
         hold_setup_lock(connection)
-        stored = {row.name: row.value for row in connection.execute(secrets.select().where(IS_OF_ARCHIVES))}
-        identity, last_us = stored.get(_IDENTITY) or str(uuid4()), int(stored.get(_HORIZON, 0))
-        if known.database not in (None, identity):
-            raise HttpError(409, "The archive is of another database.")
-        if known.database and known.until_us > last_us:
-            raise HttpError(409, "The archive is newer than this database, which must be an older copy.")
-        until_us = max(now_us(), last_us + 1)
-        connection.execute(secrets.delete().where(IS_OF_ARCHIVES))
-        rows = {_IDENTITY: identity, _HORIZON: str(until_us)}
-        connection.execute(secrets.insert(), [{"name": name, "value": rows[name]} for name in rows])
+        last = check_archive(connection, known)
+        horizon = Horizon(last.database or str(uuid4()), max(now_us(), last.until_us + 1))
+        _store(connection, horizon)
     if not database.is_sqlite:  # SQLite has one writer at a time, and that was us.
         _wait_for_writers(database)
-    return Horizon(identity, until_us)
+    return horizon
+
+
+def check_archive(connection: Connection, known: Horizon) -> Horizon:
+    """Return the stored horizon. Refuse an archive whose own did not come from this database."""
+    last = _stored(connection)
+    if known.database not in (None, last.database):
+        raise HttpError(409, "The archive is of another database.")
+    if known.until_us > last.until_us:
+        raise HttpError(409, "The archive is newer than this database, which must be an older copy.")
+    return last
+
+
+def copy_horizon(source: Connection, target: Connection) -> None:
+    """So that an archive can follow its database to a new home."""
+    if (horizon := _stored(source)).database:
+        _store(target, horizon)
+
+
+def _stored(connection: Connection) -> Horizon:
+    rows = {row.name: row.value for row in connection.execute(secrets.select().where(_OURS))}
+    return Horizon(rows.get(_IDENTITY), int(rows.get(_HORIZON, 0)))
+
+
+def _store(connection: Connection, horizon: Horizon) -> None:
+    connection.execute(secrets.delete().where(_OURS))
+    rows = {_IDENTITY: horizon.database, _HORIZON: str(horizon.until_us)}
+    connection.execute(secrets.insert(), [{"name": name, "value": rows[name]} for name in rows])
 
 
 def _wait_for_writers(database: Database) -> None:

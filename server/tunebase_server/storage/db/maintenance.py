@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Table, func, select, text
 
 from tunebase._model.errors import TunebaseError
 from tunebase_server.storage.db import bulk, pruned
+from tunebase_server.storage.db.arrivals import copy_horizon
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.schema import metadata, pruned_results, secrets
 
@@ -91,6 +92,7 @@ def copy(source: Database, target: Database, on_rows: Callable[[int], None]) -> 
         if any(writing.execute(table.select().limit(1)).first() for table in _COPIED):
             raise TunebaseError(f"{target} holds data already. A copy goes into an empty database.")
         copied = {table.name: _copy_table(reading, writing, table, on_rows) for table in _COPIED}
+        copy_horizon(reading, writing)
         return copied["results"] + pruned.total(reading)
 
 

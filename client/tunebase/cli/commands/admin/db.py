@@ -67,14 +67,21 @@ def prune(
         str, typer.Option(metavar="AGE", help="Such as 90d. The units are s, h, d and w.", show_default=False)
     ],
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    archive: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Remove only results that this Parquet archive holds.")
+    ] = None,
     db: DbOption = None,
 ) -> None:
     """Remove the old raw results of losers. Winners, standings and what was tried stay as they are."""
+    from tunebase.formats.exporting.archive.folder import horizon_of
+
     before = _time_ago(older_than)
+    horizon = horizon_of(archive) if archive else None
     with server().pruner(existing_db(db)) as pruner:
         with counting("Counting", "results") as advance:
-            plan = pruner.plan(before, advance)
+            plan = pruner.plan(before, advance, horizon)
         old = f"from before {before.replace(tzinfo=None).isoformat(' ', 'minutes')} UTC"
+        old += " that the archive holds" if archive else ""
         if not plan.results:
             note(f"No loser has a raw result {old}. Nothing was removed.")
             return
@@ -83,7 +90,8 @@ def prune(
             note(f"  {count:>{len(f'{plan.results:,}')},}  {kernel}")
         if (others := len(plan.by_kernel) - _MOST_KERNELS_SHOWN) > 0:
             note(f"  and those of {others:,} more kernels")
-        note("Their timings will still count. Their rows, errors and compile times will be gone for good.")
+        fate = "only in the archive" if archive else "gone for good"
+        note(f"Their timings will still count. Their rows, errors and compile times will be {fate}.")
         if not (yes or sys.stdin.isatty()):
             raise TunebaseError("Nothing was removed. There is no terminal to ask at, so add --yes.")
         if not (yes or typer.confirm("Remove them?", err=True)):

@@ -10,6 +10,7 @@ from typing import Literal
 
 import msgspec
 
+from tunebase._model.arrivals import Horizon
 from tunebase._model.errors import TunebaseError
 
 _VERSION = 1
@@ -99,6 +100,13 @@ def locked(path: Path) -> Iterator[Folder]:
         if not (has_state or folder.state()) and any(path.rglob("*.parquet")):
             raise _not_an_archive(path)
         yield folder
+
+
+def horizon_of(path: Path) -> Horizon:
+    """The archive has every result of this database that arrived before this time."""
+    if (state := Folder(path).state()) is None:
+        raise TunebaseError(f"{path} is no archive: it has no {STATE_FILE}.")
+    return Horizon(state.database, state.until_us)
 
 
 def _not_an_archive(path: Path) -> TunebaseError:

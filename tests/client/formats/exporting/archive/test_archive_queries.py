@@ -5,6 +5,7 @@ import json
 from datetime import datetime, timedelta
 
 from support.archive import archived, export, opened, sql_blocks
+from support.commands import run_command
 from support.records import new_run, result
 from tunebase import Client
 from tunebase_server.storage.db.schema import VIEWS
@@ -91,8 +92,17 @@ def assert_same_answers(folder, answers):
             assert table(row.values() for row in found.to_pylist()) == table(answer["rows"]), query
 
 
-def test_the_documented_queries_and_every_view(any_server, tmp_path):
-    fill(any_server, tmp_path / "archive")
-    assert_same_answers(tmp_path / "archive", servers_answers(any_server))
+def test_the_documented_queries_and_every_view_before_and_after_pruning(any_server, tmp_path):
+    server, folder = any_server, tmp_path / "archive"
+    fill(server, folder)
+    assert_same_answers(folder, servers_answers(server))
     of_the_deleted_run = 16
-    assert len(archived(tmp_path / "archive")) == len(any_server.items("results")) + of_the_deleted_run
+    assert len(archived(folder)) == len(server.items("results")) + of_the_deleted_run
+
+    server.post(new_run(), sweep(4, 7))
+    unpruned, count = servers_answers(server), server.count()
+    run_command("db", "prune", "--older-than", "90d", "--archive", folder, "--yes", "--db", server.db)
+    assert server.count() < count - 10
+    assert export(server, folder) == 16  # They are old enough to prune, but the archive lacked them.
+    runs = "select * from v_runs"  # It counts what was pruned.
+    assert_same_answers(folder, unpruned | {runs: server.sql(runs).json()})

@@ -11,7 +11,9 @@ import pytest
 
 from support.archive import archived, export, opened
 from support.commands import error_of, run_command
+from support.pruning import copy as copy_database
 from support.records import new_run, result
+from support.server import Server
 from tunebase import TunebaseError
 from tunebase.formats.exporting.archive.folder import locked
 
@@ -103,6 +105,19 @@ def test_the_command_starts_from_an_empty_database(server, folder):
     assert "Exported 0 results" in run_command(*command, "--out", folder).stderr
     with opened(folder) as duck:
         assert duck.execute("select * from v_results").fetchall() == []
+
+
+def test_an_archive_follows_a_copy_of_its_database(server, folder, tmp_path):
+    server.post(new_run(), [result(0)])
+    export(server, folder)
+    copy_database(server.db, tmp_path / "copy.db")
+    with Server(tmp_path / "copy.db") as moved:
+        moved.post(new_run(), [result(0)])
+        assert export(moved, folder) == 1
+        assert archived(folder) == stored(moved)
+    prune = ("db", "prune", "--older-than", "0s", "--yes", "--db", server.db, "--archive")
+    assert "older copy" in error_of(*prune, folder)
+    assert "is no archive" in error_of(*prune, tmp_path)
 
 
 def test_a_folder_that_does_not_fit_is_left_alone(server, folder, tmp_path):
