@@ -112,6 +112,14 @@ def test_every_commit_waits_for_the_disk(postgres, pooler, for_ingest):
     assert left_behind(db) == []
 
 
+def test_ingest_keeps_its_plans_only_without_a_pooler(postgres, pooler):
+    for db, kept in ((postgres.url(), 1), (pooler.url(postgres.url()), 0)):
+        with closing(Database(db)) as database, database.writing(for_ingest=True) as connection:
+            for _ in range(3):
+                connection.exec_driver_sql("SELECT 1")
+            assert len(connection.exec_driver_sql("TABLE pg_prepared_statements").all()) == kept
+
+
 def test_no_setting_or_lock_outlives_a_users_query(pooled):
     changing = "select set_config('work_mem', '1GB', false), pg_advisory_lock(7)"
     for query, status in ((changing, 200), (f"{changing}, pg_sleep(9)", 400)):

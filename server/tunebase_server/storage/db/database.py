@@ -1,7 +1,7 @@
 """Connections and transactions on SQLite and Postgres.
 
-On Postgres nothing outlives a transaction: no setting, prepared statement or lock. A pooler such as PgBouncer
-may run each transaction on another connection, and give the last one to another client.
+On Postgres no setting or lock outlives a transaction, and behind a pooler no statement is prepared. A pooler
+such as PgBouncer may run each transaction on another connection, and give the last one to another client.
 """
 
 import sqlite3
@@ -33,13 +33,13 @@ SET LOCAL cursor_tuple_fraction = 1;
 -- Frees the locks of a replica that vanished in mid-transaction.
 SET LOCAL idle_in_transaction_session_timeout = '5min';
 {more}
-SELECT pg_postmaster_start_time()::text, to_regclass('results')::oid,
+SELECT pg_backend_pid(), pg_postmaster_start_time()::text, to_regclass('results')::oid,
     -- A client deletes its copy when we answer, so the answer must wait for the disk.
     CASE current_setting('synchronous_commit')
         WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
 """
-# Ingest only looks rows up by key. Postgres keeps the plans of its foreign-key checks, and one that was made
-# while the tables were empty would scan them once they are not.
+# Ingest only looks rows up by key. Its plans are kept, and one that was made while the tables were empty
+# would scan them once they are not.
 _FORBID_SCANS = "SET LOCAL enable_seqscan = off;"
 
 
@@ -77,7 +77,7 @@ class Database:
         self.is_sqlite = self.url.drivername == "sqlite"
         # Counts the signs that the database may now be a restored copy, with other ids.
         self.epoch = 0
-        self._origin: tuple[Any, ...] | None = None
+        self._origin: list[Any] | None = None
         pool = {"pool_size": 8, "max_overflow": 16, "hide_parameters": True}
         self._write_lock: AbstractContextManager[Any]
         if self.is_sqlite:
@@ -106,12 +106,12 @@ class Database:
         return Path(self.url.database or "")
 
     def reading(self) -> AbstractContextManager[Connection]:
-        return self._connected(self.engine)
+        return self._connected()
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """Reads that all see the database as it was at the first of them."""
-        with self._connected(self.engine, "REPEATABLE READ") as connection:
+        with self._connected("REPEATABLE READ") as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
             yield connection
@@ -119,8 +119,7 @@ class Database:
     @contextmanager
     def writing(self, *, for_ingest: bool = False) -> Iterator[Connection]:
         """One transaction, durable once the block ends."""
-        engine, more = (self._ingest_engine, _FORBID_SCANS) if for_ingest else (self.engine, "")
-        with self._write_lock, self._connected(engine, more=more) as connection, connection.begin():
+        with self._write_lock, self._connected(for_ingest=for_ingest) as connection, connection.begin():
             if self.is_sqlite:
                 # A transaction that starts as a reader fails at once if it then finds the lock taken.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -131,31 +130,34 @@ class Database:
         self._ingest_engine.dispose()
 
     @contextmanager
-    def _connected(
-        self, engine: Engine, isolation: str = "READ COMMITTED", more: str = ""
-    ) -> Iterator[Connection]:
+    def _connected(self, isolation: str = "READ COMMITTED", for_ingest: bool = False) -> Iterator[Connection]:
         try:
-            with engine.connect() as connection:
+            with (self._ingest_engine if for_ingest else self.engine).connect() as connection:
                 if not self.is_sqlite:
-                    self._begin(connection, _BEGIN.format(isolation=isolation, more=more))
+                    self._begin(connection, isolation, for_ingest)
                 yield connection
         except Exception as error:
             if isinstance(getattr(error, "orig", None) or error, _OUTAGES):
                 raise Unavailable(f"The database is unavailable: {first_line(error)}") from error
             raise
 
-    def _begin(self, connection: Connection, statements: str) -> None:
+    def _begin(self, connection: Connection, isolation: str, for_ingest: bool) -> None:
         driver = connection.connection.driver_connection
         assert isinstance(driver, psycopg.Connection)
+        statements = _BEGIN.format(isolation=isolation, more=_FORBID_SCANS if for_ingest else "")
         try:
-            cursor = driver.execute(statements.encode())
+            cursor = driver.execute(statements.encode(), prepare=False)
         except psycopg.OperationalError as error:
             connection.invalidate(error)  # SQLAlchemy did not see this statement fail.
             raise
         while cursor.nextset():
             pass
-        # A pooler's connections to us outlast a restart, a failover and a restore. These change with them.
-        if (origin := cursor.fetchall()[0][:2]) != self._origin:
+        process, *origin, _ = cursor.fetchall()[0]
+        # A pooler greets its clients with a process id of its own making.
+        if for_ingest and process == driver.info.backend_pid:
+            driver.prepare_threshold = 2
+        # Connections to a pooler outlast a restart, a failover and a restore. The origin changes with them.
+        if origin != self._origin:
             self.epoch += self._origin is not None
             self._origin = origin
 
