@@ -29,7 +29,7 @@ from tunebase_server.services import authorized
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.misses import one_kernel
-from tunebase_server.storage.reports.histories import histories_of, kernel_ids, last_ruling_us
+from tunebase_server.storage.reports.histories import histories_of, kernel_ids, overrides_of
 from tunebase_server.storage.reports.measurements import measured
 from tunebase_server.storage.reports.rankers import FittedRanker, Rankers
 from tunebase_server.storage.reports.specializations import specializations_of
@@ -110,7 +110,7 @@ def suggestions(
         facts = [
             (
                 *_results_on(connection, each, key, specialization or {}),
-                last_ruling_us(connection, each),
+                overrides_of(connection, each),
             )
             for each, _ in chosen
         ]
@@ -124,8 +124,8 @@ def suggestions(
 
     rankings: list[list[Suggestion]] = []
     notes: list[str] = []
-    for (source, borrowed), (seen, remarks, ruled_us) in zip(chosen, facts, strict=True):
-        fitted = rankers.of(source, ruled_us)
+    for (source, borrowed), (seen, remarks, overrides) in zip(chosen, facts, strict=True):
+        fitted = rankers.of(source, overrides)
         excluded |= {
             t.config_hash for t in (seen.configs if seen else ()) if t.standing.barred or has_failed(t)
         }

@@ -68,6 +68,10 @@ def result_time(result: FromClause = results) -> ColumnElement[int]:
     return func.coalesce(result.c.measured_us, result.c.received_us)
 
 
+# Stands for `result_time` in a run that has no results.
+RUN_TIME = func.coalesce(runs.c.started_us, runs.c.received_us)
+
+
 def covers(run: FromClause = runs) -> Condition:
     """Joins `exclusions` to the runs that they name."""
     is_exempt = exists().where(
@@ -84,10 +88,19 @@ def has_exclusion(run_id: Id, *more: Condition) -> Condition:
 
 
 def is_excluded(result: FromClause = results) -> Condition:
-    time_us, (since, before) = result_time(result), exclusions.c["since_us", "before_us"]
-    return has_exclusion(
-        result.c.run_id, since.is_(None) | (time_us >= since), before.is_(None) | (time_us < before)
-    )
+    return is_excluded_at(result.c.run_id, result_time(result))
+
+
+def is_excluded_at(run_id: Id, time_us: Id) -> Condition:
+    since, before = exclusions.c["since_us", "before_us"]
+    return has_exclusion(run_id, since.is_(None) | (time_us >= since), before.is_(None) | (time_us < before))
+
+
+def exclusions_stamp(connection: Connection) -> tuple[int, ...]:
+    """Differs whenever what is excluded does, for caches. Rows are never updated, nor their ids used again."""
+    exempt = select(func.count()).select_from(exempt_runs).scalar_subquery()
+    query = select(func.count(), func.coalesce(func.max(exclusions.c.id), 0), exempt)
+    return tuple(connection.execute(query).one())
 
 
 def excluded_windows(connection: Connection, run_ids: Collection[int]) -> dict[int, list[Window]]:
@@ -136,6 +149,14 @@ class Counted(NamedTuple):
             return []
         has_one = exists().where(_part.c.run_id == run_id, *self.run_problems(_part)).correlate_except(_part)
         return [~has_exclusion(run_id) | has_one]
+
+    def environments(self, environment_id: Id) -> list[Condition]:
+        if not self.has_exclusions:
+            return []
+        own = runs.alias("own_run")
+        return [
+            exists().where(own.c.environment_id == environment_id, *self.runs(own.c.id)).correlate_except(own)
+        ]
 
     def problems(self, problem_id: Id) -> list[Condition]:
         return self._with_a_part(_part.c.problem_id == problem_id)

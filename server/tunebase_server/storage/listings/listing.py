@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from sqlalchemy import Connection, Table, and_, exists, func, literal, literal_column, select, tuple_
+from sqlalchemy import Connection, Table, and_, exists, literal, literal_column, select, tuple_
 
 from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.excluded import Counted
+from tunebase_server.storage.db.excluded import RUN_TIME, Counted
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import (
     configs,
@@ -76,7 +76,7 @@ def runs_page(
         of_problems = filters.on_problem(results.c.problem_id + 0)
         has_one = exists().where(results.c.run_id == runs.c.id, *in_window, *of_problems).is_(True)
         is_empty = ~exists().where(table.c.run_id == runs.c.id)
-        began = filters.window.on(func.coalesce(runs.c.started_us, runs.c.received_us))
+        began = filters.window.on(RUN_TIME)
         query = query.where(has_one | and_(is_empty, *began))
     if filters.excluded is not None:
         query = query.where(excluded_results > 0 if filters.excluded else excluded_results == 0)

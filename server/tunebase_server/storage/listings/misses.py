@@ -9,10 +9,12 @@ from sqlalchemy import Connection, Select, exists, select
 from tunebase._display import close_names
 from tunebase._model.patterns import is_pattern
 from tunebase_server.errors import HttpError
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import KERNEL_COLUMNS, Filters
 from tunebase_server.storage.db.schema import environments, kernels, run_problems, runs
 from tunebase_server.storage.listings.items import OF_KERNEL
 
+ALL_EXCLUDED = "Every result that matches is excluded. `tunebase exclusions` says why."
 _MOST_NAMES_READ = 5_000
 _MOST_NAMES_LISTED = 40
 _RUN_COLUMNS = {
@@ -50,7 +52,9 @@ def misses(connection: Connection, filters: Filters) -> list[str]:
 
 
 def kernel_names(connection: Connection, filters: Filters) -> list[str]:
-    has_results = exists().where(OF_KERNEL, *filters.of_run_problems())
+    has_results = exists().where(
+        OF_KERNEL, *filters.of_run_problems(), *Counted.of(connection).run_problems()
+    )
     names = select(kernels.c.name).where(has_results).distinct()
     return sorted(connection.scalars(names.limit(_MOST_NAMES_READ)))
 
@@ -84,11 +88,21 @@ def nothing_matches(connection: Connection, filters: Filters) -> str:
         return f"There is no run {run_ids[0]}. `tunebase runs` lists them."
     if lines := misses(connection, filters):
         return " ".join(lines)
+    if are_all_excluded(connection, filters):
+        return ALL_EXCLUDED
     labels = _values_of("environment", filters.named.get("kernel", ()))
     labels = labels.where(exists().where(run_problems.c.run_id == runs.c.id)).distinct()
     if found := sorted(connection.scalars(labels.limit(_MOST_NAMES_READ))):
         return f"No results match all the filters. There are some on: {listed(found)}."
     return "There are no results yet."
+
+
+def are_all_excluded(connection: Connection, filters: Filters) -> bool:
+    """Whether the filters match results, but none that counts."""
+    if not (left := Counted.of(connection).run_problems()):
+        return False
+    matching = exists().where(*filters.of_run_problems())
+    return bool(connection.scalar(select(matching & ~matching.where(*left))))
 
 
 def listed(names: list[str]) -> str:

@@ -19,6 +19,7 @@ from tunebase_server.analysis.explain.explanation import Explanation, Explanatio
 from tunebase_server.analysis.explain.findings import by_count
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import RUN_TIME, Counted, is_excluded_at
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import configs, environments, kernels, results, run_problems, runs
 from tunebase_server.storage.listings import misses
@@ -137,7 +138,7 @@ def _without_results(connection: Connection, filters: Filters) -> list[_Explaine
     query = (
         select(*runs.c["id", "environment_id", "facts"])
         .where(*filters.of_runs(), runs.c.search_space.is_not(None))
-        .where(~exists().where(run_problems.c.run_id == runs.c.id))
+        .where(~exists().where(run_problems.c.run_id == runs.c.id), ~is_excluded_at(runs.c.id, RUN_TIME))
         .order_by(runs.c.id.desc())
         .limit(_MOST_REPORTS)
     )
@@ -170,11 +171,12 @@ def _read(
     return explainer
 
 
-def _results_of(subject: _ExplainedKernel) -> list[ColumnElement[bool]]:
+def _results_of(connection: Connection, subject: _ExplainedKernel) -> list[ColumnElement[bool]]:
     # `+ 0` keeps planners on the index by problem.
     return [
         bulk.among(results.c.problem_id, {part.problem_id for part in subject.parts}),
         bulk.among(results.c.run_id + sql("0"), subject.run_ids),
+        *Counted.of(connection).results(),
     ]
 
 
@@ -182,7 +184,7 @@ def _originals(connection: Connection, subject: _ExplainedKernel) -> dict[int, d
     """By problem, the hash of each config with a copied timing, and that of the config it was copied from."""
     digest = select(configs.c.digest).where(configs.c.id == results.c.config_id).scalar_subquery()
     query = select(results.c.problem_id, digest, results.c.facts).where(
-        *_results_of(subject), results.c.stage == "copied", results.c.facts.is_not(None)
+        *_results_of(connection, subject), results.c.stage == "copied", results.c.facts.is_not(None)
     )
     found: dict[int, dict[str, str]] = defaultdict(dict)
     for problem_id, copy, facts in bulk.stream(connection, query):
@@ -197,7 +199,7 @@ def _errors(connection: Connection, subject: _ExplainedKernel, config_hashes: se
         return []
     chosen = results.c.config_id.in_(select(configs.c.id).where(configs.c.digest.in_(config_hashes)))
     query = select(results.c.status, results.c.error).where(
-        *_results_of(subject),
+        *_results_of(connection, subject),
         chosen,
         results.c.status != "ok",
         func.length(results.c.error) > 0,

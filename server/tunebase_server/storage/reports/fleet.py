@@ -1,4 +1,4 @@
-"""Which GPUs have reported, and when. It reads a bounded number of counts, and no result."""
+"""Which GPUs have reported, and when. It reads a bounded number of counts."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Connection, func, literal_column, select
 
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import environments, run_problems, runs
 from tunebase_server.storage.db.times import from_us
@@ -53,22 +54,25 @@ class FleetActivity(NamedTuple):
 
 
 def fleet(connection: Connection, filters: Filters) -> FleetActivity:
-    matching = filters.of_run_problems()
+    counted = Counted.of(connection)
+    matching = filters.of_run_problems() + counted.run_problems()
     newest_first = select(run_problems.c.run_id).where(*matching).order_by(run_problems.c.run_id.desc())
     oldest = connection.scalar(newest_first.offset(MOST_COUNTS).limit(1))
     if oldest is not None:
         matching.append(run_problems.c.run_id >= oldest)
-    gpus, span_s = _gpus(connection, matching)
+    gpus, span_s = _gpus(connection, matching, counted)
     period = next((name for name, each in _PERIODS_S.items() if span_s <= each * _MOST_PERIODS), "week")
-    periods = list(_periods(connection, matching, _PERIODS_S[period] * 10**6))
+    periods = list(_periods(connection, matching, counted, _PERIODS_S[period] * 10**6))
     return FleetActivity(gpus, periods, period, _PERIODS_S[period], oldest is not None)
 
 
-def _gpus(connection: Connection, matching: list[Condition]) -> tuple[list[GpuActivity], float]:
+def _gpus(
+    connection: Connection, matching: list[Condition], counted: Counted
+) -> tuple[list[GpuActivity], float]:
     """The GPUs, and the seconds from the first report to the last."""
-    received = run_problems.c.last_received_us
+    received = counted.total("last_received_us")
     who = (runs.c.host, environments.c.device, runs.c.device)
-    counts = (func.count(runs.c.id.distinct()), *map(func.sum, run_problems.c["outcomes", "failed"]))
+    counts = (func.count(runs.c.id.distinct()), *(func.sum(counted.total(n)) for n in ("outcomes", "failed")))
     query = select(*who, func.min(received), func.max(received), *counts)
     query = query.where(environments.c.id == runs.c.environment_id, *matching).group_by(*who)
     rows = connection.execute(query.order_by(func.max(received).desc())).all()
@@ -83,8 +87,11 @@ def _gpus(connection: Connection, matching: list[Condition]) -> tuple[list[GpuAc
     return list(gpus.values()), (rows[0][4] - min(row[3] for row in rows)) / 10**6 if rows else 0
 
 
-def _periods(connection: Connection, matching: list[Condition], period_us: int) -> Iterable[Period]:
-    received = run_problems.c.last_received_us
+def _periods(
+    connection: Connection, matching: list[Condition], counted: Counted, period_us: int
+) -> Iterable[Period]:
+    parts = select(*(counted.total(name).label(name) for name in ("last_received_us", "ok", "failed")))
+    received, *counts = parts.where(*matching).subquery().c
     start = received - received % literal_column(f"{period_us:d}")
-    query = select(start, *map(func.sum, run_problems.c["ok", "failed"])).where(*matching)
+    query = select(start, *map(func.sum, counts))
     return (Period(*map(int, row)) for row in connection.execute(query.group_by(start).order_by(start)))

@@ -1,11 +1,13 @@
 """Totals of a kernel's results by revision and environment, and the problems that a fit reads."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import BigInteger, Connection, cast, func, select
 
 from tunebase_server.analysis.measured import KernelHistory, MeasuredProblem
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import Counted, exclusions_stamp
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.patterns import is_kernel
 from tunebase_server.storage.db.schema import (
@@ -24,6 +26,13 @@ _BUDGET = ReadBudget(results=150_000, problems=500)
 _FEWEST_PROBLEMS = 3
 
 
+class Overrides(NamedTuple):
+    """Changes whenever people overrule a history, which makes a model of it unusable."""
+
+    last_ruling_us: int | None
+    exclusions: tuple[int, ...]
+
+
 def kernel_ids(connection: Connection, name: str, *, or_pattern: bool = False) -> list[int]:
     """The revisions of a kernel, or of all that a pattern matches."""
     named = is_kernel([name]) if or_pattern else kernels.c.name == name
@@ -32,15 +41,16 @@ def kernel_ids(connection: Connection, name: str, *, or_pattern: bool = False) -
 
 def histories(connection: Connection, *conditions: Condition) -> list[KernelHistory]:
     """One for each revision and environment, counting the rows of `run_problems` and `runs` that match."""
+    counted = Counted.of(connection)
     totals = (
         select(
             run_problems.c.kernel_id,
             runs.c.environment_id,
             *(func.count(column.distinct()) for column in run_problems.c["problem_id", "run_id"]),
-            *(cast(func.sum(column), BigInteger) for column in run_problems.c["outcomes", "ok", "failed"]),
-            func.max(run_problems.c.last_received_us),
+            *(cast(func.sum(counted.total(name)), BigInteger) for name in ("outcomes", "ok", "failed")),
+            func.max(counted.total("last_received_us")),
         )
-        .where(runs.c.id == run_problems.c.run_id, *conditions)
+        .where(runs.c.id == run_problems.c.run_id, *conditions, *counted.run_problems())
         .group_by(runs.c.environment_id, run_problems.c.kernel_id)
         .subquery()
     )
@@ -74,11 +84,11 @@ def newest_problems(
     return found, reader.coverage.problems_read
 
 
-def last_ruling_us(connection: Connection, source: KernelHistory) -> int | None:
+def overrides_of(connection: Connection, source: KernelHistory) -> Overrides:
     of_kernel = select(problems.c.id).filter_by(kernel_id=source.kernel_id)
     query = select(func.max(rulings.c.made_us)).where(
         rulings.c.environment_id == source.environment_id, rulings.c.problem_id.in_(of_kernel)
     )
     on_all_shapes = select(func.max(kernel_bans.c.made_us)).filter_by(kernel=source.kernel)
     times: list[int | None] = [connection.scalar(query), connection.scalar(on_all_shapes)]
-    return max(filter(None, times), default=None)
+    return Overrides(max(filter(None, times), default=None), exclusions_stamp(connection))

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, func, literal_column, select
 from tunebase._model.records import FAILURES, JsonObject
 from tunebase_server.analysis.measured import KernelHistory
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import configs, problems, results, run_problems, runs
 from tunebase_server.storage.reports.kernel_samples import in_history
@@ -42,9 +43,10 @@ class FailureSummary(NamedTuple):
 
 def failures(connection: Connection, chosen: KernelHistory, filters: Filters) -> FailureSummary:
     """The commonest causes among the failures of the newest runs."""
+    counted = Counted.of(connection)
     failing = (
-        select(*run_problems.c["run_id", "problem_id", "failed"])
-        .where(*in_history(chosen, filters), run_problems.c.failed > 0)
+        select(*run_problems.c["run_id", "problem_id"], counted.total("failed"))
+        .where(*in_history(chosen, filters), counted.total("failed") > 0)
         .order_by(run_problems.c.run_id.desc())
     )
     run_ids, problem_ids, covered = set(), set(), 0
@@ -60,6 +62,7 @@ def failures(connection: Connection, chosen: KernelHistory, filters: Filters) ->
         results.c.status.in_(sorted(FAILURES)),
         bulk.among(results.c.run_id, run_ids),
         bulk.among(results.c.problem_id + literal_column("0"), problem_ids),
+        *counted.results(),
     )
     rows = connection.execute(query.limit(MOST_FAILURES)).all()
     groups: dict[tuple[str, str], list[Any]] = {}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import BigInteger, Connection, cast, func, or_, select
 
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Filters, file_contains
 from tunebase_server.storage.db.schema import (
     configs,
@@ -40,8 +41,9 @@ class KernelTotals(NamedTuple):
 
 def kernel_totals(connection: Connection, filters: Filters, words: Sequence[str]) -> list[KernelTotals]:
     """The kernels with every word in their name, path or file, latest first. Up to `MOST_KERNELS` + 1."""
-    counted = (kernels.c.id, runs.c.environment_id, run_problems.c.problem_id, run_problems.c.run_id)
-    last = func.max(run_problems.c.last_received_us)
+    counted = Counted.of(connection)
+    distinct = (kernels.c.id, runs.c.environment_id, run_problems.c.problem_id, run_problems.c.run_id)
+    last = func.max(counted.total("last_received_us"))
     searched = kernels.c.name + " " + func.coalesce(kernels.c.path, "")
     found = (
         or_(
@@ -55,8 +57,8 @@ def kernel_totals(connection: Connection, filters: Filters, words: Sequence[str]
     query = (
         select(
             kernels.c.name,
-            *(func.count(column.distinct()) for column in counted),
-            *(cast(func.sum(run_problems.c[name]), BigInteger) for name in ("outcomes", "failed")),
+            *(func.count(column.distinct()) for column in distinct),
+            *(cast(func.sum(counted.total(name)), BigInteger) for name in ("outcomes", "failed")),
             last,
         )
         .where(
@@ -66,6 +68,7 @@ def kernel_totals(connection: Connection, filters: Filters, words: Sequence[str]
             *filters.on_kernel(run_problems.c.kernel_id),
             *filters.on_key(run_problems.c.problem_id),
             *filters.of_runs(),
+            *counted.run_problems(),
         )
         .group_by(kernels.c.name)
         .order_by(last.desc(), kernels.c.name)
@@ -104,7 +107,9 @@ def completed(connection: Connection, chosen: Sequence[Item]) -> list[Item]:
     rows = connection.execute(long.where(bulk.among(winners.c.problem_id, problem_ids)))
     found = {_pair(row): row for row in items.items_of(members, rows)}
     tuning = select(run_problems.c.problem_id, runs.c.environment_id, runs.c.tuner).where(
-        runs.c.id == run_problems.c.run_id, bulk.among(run_problems.c.problem_id, problem_ids)
+        runs.c.id == run_problems.c.run_id,
+        bulk.among(run_problems.c.problem_id, problem_ids),
+        *Counted.of(connection).run_problems(),
     )
     tuners: dict[tuple[int, int], set[Any]] = defaultdict(set)
     for problem_id, environment_id, tuner in connection.execute(tuning.distinct()):

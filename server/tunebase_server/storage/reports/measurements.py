@@ -17,6 +17,7 @@ from tunebase._tuners.inductor_module import read_module
 from tunebase._tuners.inductor_traits import TRAITS_FACT
 from tunebase_server.analysis.measured import EnvironmentFacts, MeasuredConfig, MeasuredProblem
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.schema import environments, kernels, problems, results, run_problems, runs
 from tunebase_server.storage.winners.deciding import DecidedProblem, decide_problems, stored_configs
 from tunebase_server.storage.winners.lookup import problem_id_of
@@ -88,6 +89,7 @@ def models_of(connection: Connection, problem_ids: Sequence[int]) -> dict[str, s
     """For each model, which of these problems it has a run on, in any environment."""
     query = select(runs.c.model, run_problems.c.problem_id).distinct()
     query = query.where(runs.c.id == run_problems.c.run_id, runs.c.model.is_not(None))
+    query = query.where(*Counted.of(connection).run_problems())
     found = defaultdict(set)
     for model, problem_id in connection.execute(
         query.where(bulk.among(run_problems.c.problem_id, problem_ids))
@@ -99,6 +101,7 @@ def models_of(connection: Connection, problem_ids: Sequence[int]) -> dict[str, s
 def traits_of(connection: Connection, problem_ids: Sequence[int]) -> dict[int, JsonObject]:
     """Of generated kernels: as the newest result states them, or else as the stored module does."""
     stating = select(results.c.facts).where(results.c.facts.contains(f'"{TRAITS_FACT}"'))
+    stating = stating.where(*Counted.of(connection).results())
     stating = stating.order_by(results.c.run_id.desc(), results.c.seq.desc()).limit(1)
     sources = select(kernels.c.source).join(problems)
     found = {}

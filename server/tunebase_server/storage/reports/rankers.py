@@ -10,7 +10,7 @@ from tunebase_server.analysis.measured import KernelHistory
 from tunebase_server.errors import Unavailable
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports.histories import histories_of, last_ruling_us, newest_problems
+from tunebase_server.storage.reports.histories import Overrides, histories_of, newest_problems, overrides_of
 
 if TYPE_CHECKING:
     from tunebase_server.analysis.picking.ranking import Ranker
@@ -32,12 +32,12 @@ class FittedRanker(NamedTuple):
     ranker: "Ranker"
     source: KernelHistory
     problems_read: int
-    ruled_us: int | None
+    overrides: Overrides
     fresh_until: float
 
-    def is_invalid(self, source: KernelHistory, ruled_us: int | None) -> bool:
-        """Whether a new ruling or a deleted run makes the model unusable."""
-        return ruled_us != self.ruled_us or source.results < self.source.results
+    def is_invalid(self, source: KernelHistory, overrides: Overrides) -> bool:
+        """Whether a ruling, an exclusion or a deleted run makes the model unusable."""
+        return overrides != self.overrides or source.results < self.source.results
 
     def is_due(self, source: KernelHistory) -> bool:
         has_grown = source.results >= self.source.results * (1 + _GROWTH)
@@ -54,7 +54,12 @@ class Rankers:
         self._timer: threading.Timer | None = None
 
     def best_of(
-        self, environment_id: int, kernel_id: int, shape: JsonObject, hashes: list[str]
+        self,
+        environment_id: int,
+        kernel_id: int,
+        shape: JsonObject,
+        hashes: list[str],
+        exclusions: tuple[int, ...],
     ) -> str | None:
         """A model's choice among these configs, if one is ready. Fits and refits run in the background."""
         slot = (self._database.epoch, environment_id, kernel_id)
@@ -67,17 +72,19 @@ class Rankers:
                 self._timer = threading.Timer(_FIT_AHEAD_AFTER_S, self._fit_wanted)
                 self._timer.daemon = True
                 self._timer.start()
-        return fitted.ranker.best_of(shape, hashes) if fitted else None
+        if fitted is None or fitted.overrides.exclusions != exclusions:
+            return None
+        return fitted.ranker.best_of(shape, hashes)
 
     def close(self) -> None:
         if timer := self._timer:
             timer.cancel()
 
-    def of(self, source: KernelHistory, ruled_us: int | None) -> FittedRanker:
+    def of(self, source: KernelHistory, overrides: Overrides) -> FittedRanker:
         """The model of a history. One fit runs at a time, and meanwhile an older model serves."""
         slot = (self._database.epoch, source.environment_id, source.kernel_id)
         older = self._recall(slot)
-        if older and older.is_invalid(source, ruled_us):
+        if older and older.is_invalid(source, overrides):
             usable = None
         elif (usable := older) and not usable.is_due(source):
             return usable
@@ -87,9 +94,9 @@ class Rankers:
             raise Unavailable("The server is fitting other models. Ask again in a moment.")
         try:
             newer = self._recall(slot)
-            if newer and newer is not older and newer.ruled_us == ruled_us:
+            if newer and newer is not older and newer.overrides == overrides:
                 return newer
-            fitted = self._fit(source, ruled_us)
+            fitted = self._fit(source, overrides)
             with self._keeping:
                 self._kept[slot] = fitted
                 if len(self._kept) > _MOST_KEPT:
@@ -106,12 +113,10 @@ class Rankers:
                 with self._database.snapshot() as connection:
                     found = histories_of(connection, [kernel_id], Filters())
                     due = [
-                        (h, last_ruling_us(connection, h))
-                        for h in found
-                        if h.environment_id == environment_id
+                        (h, overrides_of(connection, h)) for h in found if h.environment_id == environment_id
                     ]
-                for source, ruled_us in due:
-                    self.of(source, ruled_us)
+                for source, overrides in due:
+                    self.of(source, overrides)
             except Exception:
                 log.exception("A model could not be fitted, so predictions go on without it.")
         with self._keeping:
@@ -124,7 +129,7 @@ class Rankers:
                 self._kept[slot] = fitted
             return fitted
 
-    def _fit(self, source: KernelHistory, ruled_us: int | None) -> FittedRanker:
+    def _fit(self, source: KernelHistory, overrides: Overrides) -> FittedRanker:
         from tunebase_server.analysis.picking.ranking import Ranker
         from tunebase_server.analysis.picking.table import table_of
 
@@ -135,4 +140,4 @@ class Rankers:
         ranker = Ranker(table)
         now = time.monotonic()
         fresh_until = now + max(_LEAST_AGE_S, _TIMES_ITS_FIT * (now - started))
-        return FittedRanker(ranker, source, problems_read, ruled_us, fresh_until)
+        return FittedRanker(ranker, source, problems_read, overrides, fresh_until)

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NewType
 
-from sqlalchemy import Connection, func, select, text
+from sqlalchemy import Connection, func, literal, select, text
 
 from tunebase_server.analysis.measured import MeasuredProblem
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import Counted, excluded_windows
 from tunebase_server.storage.db.filters import Condition, Filters
-from tunebase_server.storage.db.schema import run_problems, runs
+from tunebase_server.storage.db.schema import results, run_problems, runs
 from tunebase_server.storage.reports.measurements import Pair, measured
 
 _RESULTS_HELD_AT_ONCE = 20_000
@@ -59,18 +60,18 @@ class ResultReader:
     def __init__(self, connection: Connection, budget: ReadBudget) -> None:
         self.coverage = ReadCoverage()
         self._connection, self._budget = connection, budget
+        self._counted = Counted.of(connection)
         self._partly_taken: set[Pair] = set()
 
     def find(
         self, filters: Filters, *more: Condition, most: int | None = None, with_unfinished: bool = False
     ) -> list[RunPart]:
         """What matches, newest run first. This reads counts alone, and uses up none of the budget."""
-        counts = run_problems.c["problem_id", "run_id", "kernel_id", "outcomes"]
+        ids, outcomes = run_problems.c["problem_id", "run_id", "kernel_id"], self._counted.total("outcomes")
         query = (
-            select(runs.c.environment_id, *counts, runs.c.model)
-            .where(
-                *filters.of_run_problems(), *more, *([] if with_unfinished else [run_problems.c.outcomes > 0])
-            )
+            select(runs.c.environment_id, *ids, outcomes, runs.c.model)
+            .where(*filters.of_run_problems(), *more, *self._counted.run_problems())
+            .where(*([] if with_unfinished else [outcomes > 0]))
             .order_by(run_problems.c.run_id.desc(), run_problems.c.problem_id.desc())
         )
         most = most or self._budget.parts
@@ -120,10 +121,10 @@ class ResultReader:
         """
         pair = runs.c.environment_id, run_problems.c.problem_id
         query = (
-            select(*pair, func.sum(run_problems.c.outcomes))
-            .where(*filters.of_run_problems(), *more)
+            select(*pair, func.sum(self._counted.total("outcomes")))
+            .where(*filters.of_run_problems(), *more, *self._counted.run_problems())
             .group_by(*pair)
-            .order_by(func.max(run_problems.c.last_received_us).desc(), run_problems.c.problem_id)
+            .order_by(func.max(self._counted.total("last_received_us")).desc(), run_problems.c.problem_id)
         )
         rows = self._connection.execute(query.limit(self._budget.problems + 1)).all()
         self.coverage.results_found += sum(int(size) for *_, size in rows)
@@ -145,17 +146,26 @@ class ResultReader:
         most = max(at_least, (self._budget.results - self.coverage.results_read) // max(len(parts), 1))
         self.coverage.results_read += sum(min(most, part.results) for part in parts)
         self.coverage.truncated |= any(part.results > most for part in parts)
-        for query in _first_results(self._connection.dialect.name, parts, columns, most, from_end):
+        run_ids = {part.run_id for part in parts} if self._counted.has_exclusions else ()
+        partly_excluded = excluded_windows(self._connection, run_ids)
+        whole = {place: part for place, part in enumerate(parts) if part.run_id not in partly_excluded}
+        for query in _first_results(self._connection.dialect.name, whole, columns, most, from_end):
             yield from bulk.stream(self._connection, text(query))
+        seq = results.c.seq + 0
+        for place, part in enumerate(parts):
+            if place not in whole:
+                left = select(literal(place), *results.c[tuple(columns)]).where(*self._counted.results())
+                left = left.filter_by(problem_id=part.problem_id, run_id=part.run_id)
+                yield from bulk.stream(self._connection, left.order_by(seq.desc() if from_end else seq).limit(most))
 
-    def _charge(self, results: int, always: bool = False) -> bool:
+    def _charge(self, size: int, always: bool = False) -> bool:
         """Count one problem as read, if it fits."""
         coverage, budget = self.coverage, self._budget
-        fits = coverage.results_read + results <= budget.results and coverage.problems_read < budget.problems
+        fits = coverage.results_read + size <= budget.results and coverage.problems_read < budget.problems
         if not (fits or always):
             coverage.truncated = True
             return False
-        coverage.results_read += results
+        coverage.results_read += size
         coverage.problems_read += 1
         return True
 
@@ -179,7 +189,7 @@ def by_pair(parts: Iterable[RunPart]) -> dict[Pair, list[RunPart]]:
 
 
 def _first_results(
-    dialect: str, parts: Sequence[RunPart], columns: Sequence[str], most: int, from_end: bool
+    dialect: str, parts: dict[int, RunPart], columns: Sequence[str], most: int, from_end: bool
 ) -> list[str]:
     """The queries as text, which costs far less to build."""
     first = (
@@ -191,11 +201,11 @@ def _first_results(
         selects = [
             f"SELECT {place:d}, r.* FROM "
             + first.format(index="INDEXED BY ix_results_problem", problem=part.problem_id, run=part.run_id)
-            for place, part in enumerate(parts)
+            for place, part in parts.items()
         ]
         return [" UNION ALL ".join(chunk) for chunk in bulk.chunks(selects, _PARTS_A_UNION)]
     # Postgres would plan each part of a union, which takes longer than running it.
-    listed = ",".join(f"({place:d},{part.problem_id:d},{part.run_id:d})" for place, part in enumerate(parts))
+    listed = ",".join(f"({place:d},{part.problem_id:d},{part.run_id:d})" for place, part in parts.items())
     of_each = first.format(index="", problem="s.problem", run="s.run")
     query = f"SELECT s.place, r.* FROM (VALUES {listed}) AS s (place, problem, run), LATERAL {of_each}"
     return [query] if parts else []

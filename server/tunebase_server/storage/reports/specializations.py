@@ -5,6 +5,7 @@ from sqlalchemy import Connection, exists, select
 
 from tunebase._model.records import JsonObject
 from tunebase_server.analysis.measured import KernelHistory
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key
 from tunebase_server.storage.db.schema import problems, run_problems, runs
 
@@ -24,6 +25,7 @@ def specializations_of(
         run_problems.c.problem_id == problems.c.id,
         runs.c.id == run_problems.c.run_id,
         runs.c.environment_id + 0 == source.environment_id,
+        *Counted.of(connection).run_problems(),
     )
     query = select(*problems.c["id", "specialization"]).where(problems.c.key_digest == digest, has_results)
     return {problem_id: decoded(text) or {} for problem_id, text in connection.execute(query)}

@@ -17,6 +17,7 @@ from tunebase._model.precedent import NOT_FAILURES, ConfigSlowdown, Precedent, s
 from tunebase._model.records import JsonObject
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.excluded import exclusions_stamp
 from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key
 from tunebase_server.storage.db.schema import changes, environments, kernels, problem_summaries, problems
 from tunebase_server.storage.winners.deciding import (
@@ -42,8 +43,9 @@ _MOST_CONFIGS = 500
 _MOST_KEPT = 256
 _FEWEST_SHAPES_FOR_A_MODEL = 32
 
-# Given an environment's id, a kernel's, a shape and config hashes: a fitted model's choice, if one is ready.
-ModelChoice = Callable[[int, int, JsonObject, list[str]], str | None]
+# Given an environment's id, a kernel's, a shape, config hashes and the stamp of the exclusions:
+# a fitted model's choice, if one is ready.
+ModelChoice = Callable[[int, int, JsonObject, list[str], tuple[int, ...]], str | None]
 
 _EVERY_CONFIG = WinnerTerms(of_every_config=True)
 _decode = msgspec.json.decode
@@ -77,7 +79,8 @@ class Predictor:
             shapes = sum((each.pair[0], each.kernel_id) == history for each in precedents)
             if self._best_of is None or shapes < _FEWEST_SHAPES_FOR_A_MODEL:
                 return None
-            return self._best_of(*history, shape_of(asked.key, asked.specialization), hashes)
+            shape = shape_of(asked.key, asked.specialization)
+            return self._best_of(*history, shape, hashes, exclusions_stamp(connection))
 
         return predict(asked, precedents, partial(self.slowdowns, connection), excluded, choose)
 
@@ -91,7 +94,7 @@ class Predictor:
         sizes, ruled = (run_sizes(connection, short), rulings_on(connection, short)) if short else ({}, {})
         found: dict[Pair, list[ConfigSlowdown]] = {}
         stamps: dict[Pair, Hashable] = {}
-        total = 0
+        total, exclusions = 0, exclusions_stamp(connection)
         for pair in pairs:
             if total >= _ENOUGH_RESULTS:
                 break
@@ -102,7 +105,7 @@ class Predictor:
                 total += min(row.configs, _MOST_CONFIGS)
             elif pair in sizes and (size := sum(sizes[pair].values())) <= _MOST_RESULTS:
                 state = frozenset(sizes[pair].items()), frozenset(ruled[pair].items())
-                stamps[pair] = self._database.epoch, pair, state
+                stamps[pair] = self._database.epoch, exclusions, pair, state
                 total += size
         with self._keeping:
             found |= {pair: self._kept[stamp] for pair, stamp in stamps.items() if stamp in self._kept}

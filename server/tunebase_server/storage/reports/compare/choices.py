@@ -6,6 +6,7 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from tunebase_server.analysis.compare.common import ProblemLabel
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, runs
 from tunebase_server.storage.reports.compare.searches import describe_problem
@@ -28,6 +29,7 @@ def most_searched(connection: Connection, filters: Filters) -> list[tuple[Proble
 def known_sides(connection: Connection) -> list[str]:
     """The GPU models and versions of the newest environments."""
     query = select(*environments.c["device", "versions"]).order_by(environments.c.id.desc())
+    query = query.where(*Counted.of(connection).environments(environments.c.id))
     rows = connection.execute(query.where(environments.c.device.is_not(None)).limit(_MOST_ENVIRONMENTS)).all()
     versions = {f"{name}={each}" for row in rows for name, each in msgspec.json.decode(row.versions).items()}
     return sorted({row.device for row in rows}) + sorted(versions)

@@ -10,6 +10,7 @@ from tunebase._display.close_names import listed, no_such
 from tunebase._display.values import verbatim
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
 from tunebase_server.errors import HttpError
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import kernels, run_problems, runs
 from tunebase_server.storage.listings.items import OF_KERNEL
@@ -74,10 +75,11 @@ class _SideNames:
 
     def __init__(self, connection: Connection, filters: Filters) -> None:
         self._connection, self._filters = connection, filters
-        has_results = exists().where(OF_KERNEL, *filters.of_run_problems())
+        self._matching = filters.of_run_problems() + Counted.of(connection).run_problems()
+        has_results = exists().where(OF_KERNEL, *self._matching)
         hashes = select(kernels.c.hash).where(kernels.c.hash.is_not(None), has_results)
         self._hashes = set(connection.scalars(hashes))
-        tagged = select(runs.c.tags).where(runs.c.tags.is_not(None), *filters.of_run_problems()).distinct()
+        tagged = select(runs.c.tags).where(runs.c.tags.is_not(None), *self._matching).distinct()
         self._tags: dict[tuple[str, str], list[object]] = {}
         for tags in connection.scalars(tagged):
             for name, value in msgspec.json.decode(tags).items():
@@ -99,7 +101,7 @@ class _SideNames:
         return self._of_hash(hashes[0]) if hashes else None
 
     def no_such(self, side: str) -> str:
-        if not self._connection.scalar(select(exists().where(*self._filters.of_run_problems()))):
+        if not self._connection.scalar(select(exists().where(*self._matching))):
             return nothing_matches(self._connection, self._filters)
         known = [*self._hashes, *map("=".join, self._tags)]
         return no_such("revision or tag", side, known, self._filters.named.get("kernel", ()))

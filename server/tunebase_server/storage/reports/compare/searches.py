@@ -20,6 +20,7 @@ from tunebase_server.analysis.compare.searches import (
 )
 from tunebase_server.analysis.winners.standing import BARS
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import (
     changes,
@@ -207,12 +208,13 @@ def describe_problem(connection: Connection, pair: Pair) -> ProblemLabel:
 class _StepReader:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._rows = _ROWS.where(*Counted.of(connection).results())
         self._earlier_left = 10 * _MOST_EARLIER_RESULTS
         self._first_uses: dict[int, dict[float | None, int]] = {}
 
     def of(self, run: Any, problem_id: int) -> tuple[float, list[SearchStep]] | None:
         """The run's clock when it reached the problem, and its trials there; or None if it has none."""
-        found = self._connection.execute(_ROWS, {"run": run.id, "problem": problem_id}).all()
+        found = self._connection.execute(self._rows, {"run": run.id, "problem": problem_id}).all()
         if not (rows := sorted(map(_ResultRow._make, found))):
             return None
         start, clock = self._clock(run, rows)

@@ -15,6 +15,7 @@ from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, Compariso
 from tunebase_server.analysis.measured import EnvironmentFacts, MeasuredProblem
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, kernels, problems, runs
 from tunebase_server.storage.reports.measurements import Pair, environment_from
@@ -49,9 +50,10 @@ def compare_environments(
 ) -> SideComparison:
     """A side is versions, as in `triton=3.6,torch=2.11`, a GPU model, or an environment's label."""
     # Devices are matched by identity, and an unknown one only with itself.
+    in_use = Counted.of(connection).environments(environments.c.id)
     known = {
         row.id: environment_from(row)._replace(device=row.device_identity or row.label)
-        for row in connection.execute(environments.select())
+        for row in connection.execute(environments.select().where(*in_use))
     }
     (old_ids, by_version), (new_ids, also_by_version) = (_side(connection, s, known) for s in (old, new))
     if old_ids & new_ids:
@@ -135,6 +137,7 @@ def _side(connection: Connection, side: str, known: dict[int, EnvironmentFacts])
         }, True
     matching: Iterator[set[int]] = (
         set(connection.scalars(select(environments.c.id).where(*named.on_environment(environments.c.id))))
+        & known.keys()
         for named in (Filters({"device": [side]}), Filters({"environment": [side]}))
     )
     return next(filter(None, matching), set()), False
