@@ -53,6 +53,14 @@ def test_a_database_keeps_its_rulings_and_search_spaces(release, any_db):
         client.post(new_run(), [result(0, "matmul", **fastest), result(1, "softmax", **fastest)])
         assert winners() == {"matmul": (32, 2.0), "softmax": (64, 3.0)}
 
+        ruled = client.sql("select distinct kernel, ruling, reason, token_name from v_rulings").rows
+        assert {tuple(row) for row in ruled} == {(*each, None) for each in rulings}
+        every_run = [each["run_id"] for each in client.runs()]
+        client.exclude(run=every_run)
+        assert winners() == {}
+        client.include(run=every_run)
+        assert winners() == {"matmul": (32, 2.0), "softmax": (64, 3.0)}
+
 
 def test_a_spool_is_delivered(release, server, tmp_path):
     output_of("sync", shutil.copytree(release / "spool", tmp_path / "carried"), "--url", server.url)

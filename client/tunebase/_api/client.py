@@ -235,7 +235,8 @@ class Client:
             yield from page.items
 
     def _column_pages(self, limit: int | None, filters: Mapping[str, Any]) -> Iterator[PageColumns]:
-        path = "/v1/results/columns"
+        # A table has no mark for excluded results, so it holds them only if it is asked for them.
+        path, filters = "/v1/results/columns", counted_unless_asked(filters)
         pages = self._pages(
             path, ColumnPage, _COLUMN_PAGE_SIZE, lambda page: len(page.results["seq"]), limit, filters
         )
@@ -267,6 +268,11 @@ class Client:
             params["cursor"] = str(page.next)
             if limit is not None:
                 limit -= count(page)
+
+
+def counted_unless_asked(filters: Mapping[str, Any]) -> dict[str, Any]:
+    """The filters of results, leaving out the excluded ones unless they say otherwise."""
+    return {**filters, "excluded": filters.get("excluded") or False}
 
 
 def _with_query(path: str, filters: Mapping[str, Any]) -> str:

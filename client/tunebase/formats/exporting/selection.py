@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from tunebase._api.client import Client
+from tunebase._api.client import Client, counted_unless_asked
 from tunebase._api.table.columns import table_pages
 from tunebase._api.table.pages import PageColumns, by_run, size_of
 from tunebase._model.errors import TunebaseError
@@ -39,6 +39,10 @@ class Selection:
     def count_results(self, count: int) -> None:
         self.count += count
         self._on_results(count)
+
+    def results(self, **filters: Any) -> Iterator[JsonObject]:
+        """For a format that needs the results behind its winners. They are not counted as exported."""
+        return self.client.results(**counted_unless_asked(filters))
 
     def by_run(self) -> Iterator[tuple[JsonObject, Iterator[JsonObject]]]:
         """Each run with its results in order."""

@@ -106,7 +106,7 @@ def _module(source: str | None) -> KernelModule | None:
 
 def _in_results(selection: Selection) -> Iterator[_Described]:
     problems: dict[str, JsonObject] = {}
-    for result in selection.client.results(**selection.filters):
+    for result in selection.results(**selection.filters):
         if result["kernel"].startswith("triton_"):
             problems.setdefault(canonical_json([result["kernel_hash"], result["key"]]), result)
     modules = _StoredModules(selection)

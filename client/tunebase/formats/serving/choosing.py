@@ -43,7 +43,7 @@ class WinnerChooser:
             raise TunebaseError("Here --status takes ok for timed winners, or selected for imported ones.")
         if statuses == {"selected"}:
             selection.noun = "winner"
-            for result in self._client.results(**selection.filters):
+            for result in selection.results(**selection.filters):
                 selection.count += 1
                 yield ChosenWinner(result, self._run(result["run_id"]), {})
             return
@@ -51,7 +51,7 @@ class WinnerChooser:
         winners = list(selection.winners())
         imported: dict[str, list[JsonObject]] = defaultdict(list)
         if statuses != {"ok"} and any(winner["latency_ms"] is None for winner in winners):
-            for result in self._client.results(**filters, status="selected"):
+            for result in selection.results(**filters, status="selected"):
                 imported[_problem_of(result)].append(result)
         for winner in winners:
             if not winner["key"].keys() & set(ROW_COUNTS):
@@ -64,7 +64,7 @@ class WinnerChooser:
                 yield from chosen
             else:
                 problem = {name: winner.get(name) for name in (*_PROBLEM, "config")}
-                result = next(self._client.results(limit=1, **problem), {})
+                result = next(selection.results(limit=1, **problem), {})
                 run = self._run(result["run_id"]) if result else {}
                 yield ChosenWinner(winner, run, result.get("facts") or {})
 

@@ -97,7 +97,7 @@ def is_excluded_at(run_id: Id, time_us: Id) -> Condition:
 
 
 def exclusions_stamp(connection: Connection) -> tuple[int, ...]:
-    """Differs whenever what is excluded does, for caches. Rows are never updated, nor their ids used again."""
+    """For caches: it differs whenever the exclusions do, as no row is updated and no id is used again."""
     exempt = select(func.count()).select_from(exempt_runs).scalar_subquery()
     query = select(func.count(), func.coalesce(func.max(exclusions.c.id), 0), exempt)
     return tuple(connection.execute(query).one())
@@ -164,8 +164,9 @@ class Counted(NamedTuple):
     def kernels(self, kernel_id: Id) -> list[Condition]:
         return self._with_a_part(_part.c.kernel_id == kernel_id)
 
-    def total(self, name: str, part: FromClause = run_problems) -> ColumnElement[int]:
+    def total(self, name: str) -> ColumnElement[int]:
         """`outcomes`, `ok`, `failed` or `last_received_us` of a row of `run_problems`."""
+        part = run_problems
         if not self.has_exclusions:
             return part.c[name]
         if name in _COUNTS:

@@ -14,7 +14,7 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from tunebase._model.identity import counts_as_absent, device_identity, names_a_model
 from tunebase._model.records import FILE_FACT
-from tunebase_server.storage.db.excluded import Window, is_excluded, result_time
+from tunebase_server.storage.db.excluded import Counted, Window, is_excluded, result_time
 from tunebase_server.storage.db.identities import key_term, member_line, specialization_term
 from tunebase_server.storage.db.patterns import is_kernel
 from tunebase_server.storage.db.schema import (
@@ -159,8 +159,8 @@ class Filters:
     def in_window(self) -> list[Condition]:
         return self.window.on(result_time())
 
-    def of_exclusion(self) -> list[Condition]:
-        return [] if self.excluded is None else [is_excluded() if self.excluded else ~is_excluded()]
+    def of_exclusion(self, counted: Counted) -> list[Condition]:
+        return [] if self.excluded is None else [is_excluded()] if self.excluded else counted.results()
 
     @property
     def unusual(self) -> list[str]:

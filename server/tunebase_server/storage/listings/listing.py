@@ -75,9 +75,8 @@ def runs_page(
     if in_window := filters.in_window():
         of_problems = filters.on_problem(results.c.problem_id + 0)
         has_one = exists().where(results.c.run_id == runs.c.id, *in_window, *of_problems).is_(True)
-        is_empty = ~exists().where(table.c.run_id == runs.c.id)
-        began = filters.window.on(RUN_TIME)
-        query = query.where(has_one | and_(is_empty, *began))
+        lacks_results = (runs.c.pruned > 0) | ~exists().where(table.c.run_id == runs.c.id)
+        query = query.where(has_one | and_(lacks_results, *filters.window.on(RUN_TIME)))
     if filters.excluded is not None:
         query = query.where(excluded_results > 0 if filters.excluded else excluded_results == 0)
     if after:

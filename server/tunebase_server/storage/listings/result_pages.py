@@ -34,8 +34,9 @@ _FEW = 500
 
 
 def results_page(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
-    shaped = partial(_as_items, Counted.of(connection).has_exclusions)
-    return page_of(items.RESULT, ResultFinder(connection, filters).rows(after, limit + 1, shaped), limit)
+    finder = ResultFinder(connection, filters)
+    shaped = partial(_as_items, finder.counted.has_exclusions)
+    return page_of(items.RESULT, finder.rows(after, limit + 1, shaped), limit)
 
 
 def _as_items(has_exclusions: bool, found: Select[Any]) -> Select[Any]:
@@ -57,6 +58,7 @@ def _as_items(has_exclusions: bool, found: Select[Any]) -> Select[Any]:
 
 class ResultFinder:
     def __init__(self, connection: Connection, filters: Filters) -> None:
+        self.counted = Counted.of(connection)
         self._connection = connection
         self._filters = filters
         self._problem_ids = self._few(
@@ -90,7 +92,7 @@ class ResultFinder:
     def _results(self, run_ids: list[int], resumes: list[Condition], limit: int) -> Select[Any]:
         filters = self._filters
         conditions = [results.c.run_id.in_(run_ids), *resumes, *filters.of_results(), items.IS_VISIBLE]
-        conditions += [*filters.in_window(), *filters.of_exclusion()]
+        conditions += [*filters.in_window(), *filters.of_exclusion(self.counted)]
         if self._problem_ids:
             conditions.append(results.c.problem_id.in_(self._problem_ids))
         elif on_problem := self._on_run_problems():

@@ -156,7 +156,9 @@ class ResultReader:
             if place not in whole:
                 left = select(literal(place), *results.c[tuple(columns)]).where(*self._counted.results())
                 left = left.filter_by(problem_id=part.problem_id, run_id=part.run_id)
-                yield from bulk.stream(self._connection, left.order_by(seq.desc() if from_end else seq).limit(most))
+                yield from bulk.stream(
+                    self._connection, left.order_by(seq.desc() if from_end else seq).limit(most)
+                )
 
     def _charge(self, size: int, always: bool = False) -> bool:
         """Count one problem as read, if it fits."""

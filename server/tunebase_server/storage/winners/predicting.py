@@ -88,8 +88,10 @@ class Predictor:
         self, connection: Connection, precedents: Sequence[StoredPrecedent]
     ) -> list[list[ConfigSlowdown]]:
         pairs = [each.pair for each in precedents]
-        # A job does not wait for other problems' summaries to catch up.
+        # A job does not wait for summaries to catch up, but uses none that holds a removed run.
         summarized = usable_summaries(connection, pairs, refreshed=True)
+        for pair in _with_removals(connection, summarized):
+            summarized.pop(pair, None)
         short = [pair for pair in pairs if pair not in summarized]
         sizes, ruled = (run_sizes(connection, short), rulings_on(connection, short)) if short else ({}, {})
         found: dict[Pair, list[ConfigSlowdown]] = {}
@@ -148,6 +150,15 @@ def precedents_of(connection: Connection, asked: WinnersRequest) -> list[StoredP
         StoredPrecedent(pair=pair, **dict(zip(names, described[pair[1]] + where[pair[0]], strict=True)))
         for pair in pairs[:_MOST_PAIRS]
     ]
+
+
+def _with_removals(connection: Connection, pairs: Collection[Pair]) -> set[Pair]:
+    if not pairs:
+        return set()
+    query = select(*changes.c["environment_id", "problem_id"]).where(
+        bulk.among(changes.c.problem_id, {problem_id for _, problem_id in pairs}), changes.c.is_removal
+    )
+    return set(map(tuple, connection.execute(query.distinct())))
 
 
 @cache

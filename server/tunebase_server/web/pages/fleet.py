@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from tunebase_server.charts.arrivals import arrivals
 from tunebase_server.http.parameters import SEARCH_FILTERS
 from tunebase_server.http.recent_window import read_window
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports.compare.hosts import compare_hosts
@@ -43,8 +44,10 @@ def fleet_page(request: Request, connection: Connection) -> dict[str, Any]:
     read_window(request.query_params.get("window"))
     found = fleet(connection, filters)
     results = sum(gpu.results for gpu in found.gpus)
+    has_exclusions = Counted.of(connection).has_exclusions
     return {
-        "is_empty": not found.gpus and filters == Filters(),
+        "is_empty": not (found.gpus or has_exclusions) and filters == Filters(),
+        "has_exclusions": has_exclusions,
         "has_tokens": request.app.state.services.authorizer.has_tokens,
         "misses": [] if found.gpus else misses(connection, filters),
         "fleet": found,

@@ -19,7 +19,7 @@ from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.items import Item
-from tunebase_server.storage.listings.misses import misses, one_kernel
+from tunebase_server.storage.listings.misses import ALL_EXCLUDED, are_all_excluded, misses, one_kernel
 from tunebase_server.storage.reports import kernel_overview
 from tunebase_server.storage.reports.kernel_failures import failures
 from tunebase_server.storage.reports.kernel_overview import MOST_WINNERS
@@ -104,7 +104,7 @@ def _context(request: Request, connection: Connection, filters: Filters) -> dict
     name = one_kernel(connection, _kernel_name(filters))
     every = matching_histories(connection, Filters(named={"kernel": [name]}))
     if not every:
-        lines = misses(connection, filters)
+        lines = [ALL_EXCLUDED] if are_all_excluded(connection, filters) else misses(connection, filters)
         raise HttpError(404, " ".join(lines) or f"No kernel named {name[:100]!r} has results.")
     syntax = request.query_params.get("syntax")
     if syntax and syntax not in SYNTAXES:

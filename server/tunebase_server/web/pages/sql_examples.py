@@ -22,12 +22,12 @@ order by speedup desc""",
     "Best latency by num_warps": """select environment, key,
     cast(config ->> 'num_warps' as integer) as warps, min(latency_ms) as best_ms
 from v_results
-where kernel = 'matmul' and status = 'ok'
+where kernel = 'matmul' and status = 'ok' and not excluded
 group by environment, key, warps
 order by environment, key, warps""",
     "Failures by cause": """select kernel, status, count(*) as results, min(error) as example
 from v_results
-where status <> 'ok'
+where status <> 'ok' and not excluded
 group by kernel, status
 order by results desc""",
     "Failure share by host": """select host, count(*) as runs,
