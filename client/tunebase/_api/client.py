@@ -230,6 +230,15 @@ class Client:
     def __repr__(self) -> str:
         return f"<tunebase.Client of {self._connection.destination.label}>"
 
+    def _pruned(self, filters: Mapping[str, Any]) -> int:
+        """How many results were pruned from the runs and problems that match."""
+        try:
+            return self._connection.get("/v1/results/pruned", _query(filters), dict[str, int])["pruned"]
+        except RequestError as error:
+            if error.status == 404:  # An older server, which prunes nothing.
+                return 0
+            raise
+
     def _items(self, path: str, limit: int | None, filters: Mapping[str, Any]) -> Iterator[JsonObject]:
         for page in self._pages(path, ListingPage, _PAGE_SIZE, lambda page: len(page.items), limit, filters):
             yield from page.items

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from tunebase._display.close_names import no_such, unmatched_names
-from tunebase._display.values import text
+from tunebase._display.values import counted, text
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.filters import Filters
 from tunebase.cli.options import open_for_reading
@@ -70,6 +70,11 @@ def noting_misses(client: "Client", filters: Filters, rows: Iterable[Row]) -> It
 def note_misses(client: "Client", filters: Filters) -> None:
     for line in misses(client, filters):
         note(line)
+
+
+def note_pruned(client: "Client", filters: Filters) -> None:
+    if count := client._pruned(filters):
+        note(f"Left out: {counted(count, 'pruned result')} of the matching runs and problems.")
 
 
 def misses(client: "Client", filters: Filters) -> list[str]:

@@ -24,7 +24,9 @@ _GROUPS = ("within 5% of the fastest", "slower")
 def compile_time(connection: Connection, filters: Filters) -> Spec:
     found, notes = compile_times(connection, filters)
     if not (found := [each for each in found if ratio(each.latency_ms, each.fastest_ms)]):
-        return empty(_TITLE, "No result that matches has both a compile time and a latency.")
+        return empty(
+            _TITLE, " ".join(["No result that matches has both a compile time and a latency.", *notes])
+        )
     shown = _thinned(found)
     pairs = list(dict.fromkeys(each.pair for each in shown))
     shared, names = problem_names([describe_problem(connection, pair) for pair in pairs])

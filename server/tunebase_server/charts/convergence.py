@@ -38,12 +38,14 @@ def convergence(connection: Connection, filters: Filters, by: str = "runs", x: s
     else:
         lines = [_of_algorithm(algorithm, x) for algorithm in compared.algorithms]
     drawable = [line for line in lines if _rows(line, in_ms=True)]
+    lacking = compared.pruned_note() if x == "seconds" else []
     if not drawable:
         if not compared.items and not compared.truncated:
             return empty(_TITLE, misses.nothing_matches(connection, filters))
-        return empty(_TITLE, _why_none(compared.items, x))
+        return empty(_TITLE, " ".join([_why_none(compared.items, x), *lacking]))
     shown = _fitting(drawable)
     notes = ["Only the newest searches were read: narrow the filters for others."] * compared.truncated
+    notes += lacking
     if len(shown) < len(drawable):
         notes.append(f"{len(shown)} of {len(drawable)} lines are shown.")
     if len(drawable) < len(lines):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 
 from fastapi import APIRouter, Request, Response
+from msgspec import Struct
 from sqlalchemy import Connection
 
 from tunebase._model.column_page import ColumnPage
@@ -19,6 +20,7 @@ from tunebase_server.http.parameters import (
     WINNER_FILTERS,
     cursor_text,
     read_arrived,
+    read_filters,
     read_query,
     whole_number,
 )
@@ -26,7 +28,7 @@ from tunebase_server.http.responses import json_response
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings import items
-from tunebase_server.storage.listings.listing import After, kernels_page, runs_page
+from tunebase_server.storage.listings.listing import After, kernels_page, pruned_count, runs_page
 from tunebase_server.storage.listings.misses import with_patterns_expanded
 from tunebase_server.storage.listings.paging import ItemPage
 from tunebase_server.storage.listings.result_columns import column_page
@@ -55,6 +57,10 @@ _COLUMN_PAGE = {
     "shared": [{"columns": {"key": [{"M": 512}]}, "places": [0, 0]}],
     "next": None,
 }
+
+
+class PrunedCount(Struct):
+    pruned: int
 
 
 @router.get("/best", **listing(items.BEST, _OF_BEST, ITEM))
@@ -93,6 +99,14 @@ async def list_result_columns(request: Request) -> Response:
         return json_response(ColumnPage(page.results, page.shared, cursor_text(page.next)))
 
     return await services.on_reader(answer)
+
+
+@router.get("/results/pruned", **operation("read", PrunedCount, {"pruned": 3060}, filters=_OF_RESULTS))
+async def count_pruned_results(request: Request) -> Response:
+    """How many results `/v1/results` may lack: those that were pruned from the matching runs and problems."""
+    services = await authorized(request, "read")
+    filters = read_filters(request.query_params, _OF_RESULTS)
+    return await services.answer(lambda connection: PrunedCount(pruned_count(connection, filters)))
 
 
 @router.get("/runs", **listing(items.RUN, _OF_RUNS, ITEM))

@@ -14,7 +14,7 @@ import typer
 from tunebase._display.values import counted
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.filters import OF_RESULTS, Filters, with_filters
-from tunebase.cli.misses import note_misses
+from tunebase.cli.misses import note_misses, note_pruned
 from tunebase.cli.options import DbOption, UrlOption, open_for_reading, option
 from tunebase.cli.render.output import note
 from tunebase.cli.render.progress import counting
@@ -95,6 +95,8 @@ def export(
                 write(selection, file)
         if not (selection.count or selection.skipped or to == "archive"):
             note_misses(client, filters)
+        if selection.noun == "result" and to != "archive" and not heuristic:
+            note_pruned(client, filters)
     for reason, count in selection.skipped.most_common():
         note(f"Skipped {counted(count, selection.noun)}: {reason}.")
     also = f" and {counted(len(heuristic), 'fitted rule')}" if heuristic and to == "bundle" else ""

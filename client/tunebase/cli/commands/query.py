@@ -10,7 +10,7 @@ import typer
 
 from tunebase._display.values import text
 from tunebase.cli.filters import OF_RESULTS, OF_RUNS, OF_TIME, OF_WINNERS, Filters, with_filters
-from tunebase.cli.misses import noting_misses
+from tunebase.cli.misses import note_pruned, noting_misses
 from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, open_for_reading, option
 from tunebase.cli.render.output import (
     Row,
@@ -64,6 +64,7 @@ def results(
 
     with open_for_reading(url, db) as client:
         _show(client, client.results, filters, limit, output, print_results)
+        note_pruned(client, filters)
 
 
 @with_filters(*OF_RUNS, *OF_TIME, "excluded")

@@ -192,16 +192,18 @@ def recount_excluded(connection: Connection, *of_runs: ColumnElement[bool]) -> N
             connection.execute(_RECOUNT, changed)
 
 
-def counts(connection: Connection, parts: Collection[Part]) -> dict[Part, int]:
-    """How many results were pruned, for those of the parts that have any."""
-    query = select(*pruned_results.c["run_id", "problem_id", "outcomes"]).where(
-        bulk.among(pruned_results.c.run_id, {run_id for run_id, _ in parts}), pruned_results.c.outcomes > 0
-    )
-    wanted, found = set(parts), defaultdict[Part, int](int)
-    for run_id, problem_id, count in bulk.stream(connection, query):
-        if (run_id, problem_id) in wanted:
-            found[run_id, problem_id] += count
-    return dict(found)
+def counted_by_part(connection: Connection, parts: Collection[Part]) -> dict[Part, list[PrunedResult]]:
+    """As `counted`, for those of the parts that have records."""
+    if not (found := _of_parts(connection, parts, pruned_results.c.record)):
+        return {}
+    excluded = excluded_windows(connection, {run_id for run_id, _ in found})
+    return {part: counted(some, excluded.get(part[0], ())) for part, some in found.items()}
+
+
+def count_in(connection: Connection, parts: Collection[Part]) -> int:
+    """How many outcomes of these parts were pruned, less those that are excluded."""
+    left = pruned_results.c.outcomes - pruned_results.c.excluded_outcomes
+    return sum(map(sum, _of_parts(connection, parts, left).values()))
 
 
 def outcomes_in(
@@ -227,6 +229,21 @@ def outcomes_in(
 def total(connection: Connection, *conditions: ColumnElement[bool]) -> int:
     """How many rows of `results` the records replaced."""
     return int(connection.scalar(select(func.sum(pruned_results.c.size)).where(*conditions)) or 0)
+
+
+def _of_parts(
+    connection: Connection, parts: Collection[Part], value: ColumnElement[Any]
+) -> dict[Part, list[Any]]:
+    """A value for each of their records."""
+    query = select(*pruned_results.c["run_id", "problem_id"], value).where(
+        bulk.among(pruned_results.c.run_id, {run_id for run_id, _ in parts}),
+        bulk.among(pruned_results.c.problem_id + sql("0"), {problem_id for _, problem_id in parts}),
+    )
+    wanted, found = set(parts), defaultdict(list)
+    for run_id, problem_id, each in bulk.stream(connection, query):
+        if (run_id, problem_id) in wanted:
+            found[run_id, problem_id].append(each)
+    return dict(found)
 
 
 def _counts(rows: Sequence[Row], excluded: Sequence[Window] | None) -> tuple[int | None, ...]:

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from sqlalchemy import Connection, Table, and_, exists, literal, literal_column, select, tuple_
+from sqlalchemy import Connection, Table, and_, exists, func, literal, literal_column, select, tuple_
 
-from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db import bulk, pruned
 from tunebase_server.storage.db.excluded import RUN_TIME, Counted
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import (
@@ -12,6 +12,7 @@ from tunebase_server.storage.db.schema import (
     environments,
     kernels,
     problems,
+    pruned_results,
     results,
     rulings,
     run_problems,
@@ -53,12 +54,28 @@ def page_by_problem(
 rulings_page = partial(page_by_problem, rulings, items.RULING)
 
 
-def with_a_result_in_window(filters: Filters, *more: Condition) -> list[Condition]:
-    """On `run_problems`."""
+def with_a_result_in_window(filters: Filters, counted: Counted | None = None) -> list[Condition]:
+    """On `run_problems`. With `counted`, an excluded result is not enough."""
     if not (in_window := filters.in_window()):
         return []
-    of_part = results.c.problem_id == run_problems.c.problem_id, results.c.run_id == run_problems.c.run_id
-    return [exists().where(*of_part, *in_window, *more).correlate_except(results).is_(True)]
+
+    def has(table: Table, *conditions: Condition) -> Condition:
+        of_part = table.c.problem_id == run_problems.c.problem_id, table.c.run_id == run_problems.c.run_id
+        return exists().where(*of_part, *conditions).correlate_except(table).is_(True)
+
+    raw, packed = in_window, pruned.overlapping(filters.window)
+    if counted is not None:
+        raw, packed = raw + counted.results(), [*packed, pruned_results.c.last_counted_us.is_not(None)]
+    return [has(results, *raw) | has(pruned_results, *packed)]
+
+
+def pruned_count(connection: Connection, filters: Filters) -> int:
+    """How many results were pruned from the searches that match. Filters on single results play no part."""
+    of_records = [*filters.on_problem(pruned_results.c.problem_id), *pruned.overlapping(filters.window)]
+    query = select(func.sum(runs.c.pruned))
+    if of_records:
+        query = select(func.sum(pruned_results.c.outcomes)).where(pruned_results.c.run_id == runs.c.id)
+    return int(connection.scalar(query.where(*of_records, *filters.of_runs())) or 0)
 
 
 def runs_page(
@@ -75,8 +92,10 @@ def runs_page(
     if in_window := filters.in_window():
         of_problems = filters.on_problem(results.c.problem_id + 0)
         has_one = exists().where(results.c.run_id == runs.c.id, *in_window, *of_problems).is_(True)
-        lacks_results = (runs.c.pruned > 0) | ~exists().where(table.c.run_id == runs.c.id)
-        query = query.where(has_one | and_(lacks_results, *filters.window.on(RUN_TIME)))
+        packed = *pruned.overlapping(filters.window), *filters.on_problem(pruned_results.c.problem_id + 0)
+        has_a_pruned_one = exists().where(pruned_results.c.run_id == runs.c.id, *packed).is_(True)
+        lacks_results = ~exists().where(table.c.run_id == runs.c.id)
+        query = query.where(has_one | has_a_pruned_one | and_(lacks_results, *filters.window.on(RUN_TIME)))
     if filters.excluded is not None:
         query = query.where(excluded_results > 0 if filters.excluded else excluded_results == 0)
     if after:

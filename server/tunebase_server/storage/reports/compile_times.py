@@ -35,7 +35,7 @@ def compile_times(connection: Connection, filters: Filters) -> tuple[list[Compil
     timings: dict[Pair, list[tuple[int, str, float]]] = defaultdict(list)
     of_runs: dict[tuple[Pair, int], list[float]] = defaultdict(list)
     seconds: dict[tuple[Pair, int], float] = {}
-    for part in reader.find(filters):
+    for part in (parts := reader.find(filters)):
         pair = part.environment_id, part.problem_id
         of_run: RunTimings[float] = RunTimings()
         for _, config_id, stage, latency_ms, compile_s, baseline in reader.first_results([part], _COLUMNS):
@@ -58,6 +58,5 @@ def compile_times(connection: Connection, filters: Filters) -> tuple[list[Compil
             for each, latency_ms in latencies.items()
             if (pair, each) in seconds
         ]
-    return found, ["Only the newest searches were read."] * reader.coverage.truncated + left_out_note(
-        left_out
-    )
+    notes = ["Only the newest searches were read."] * reader.coverage.truncated + left_out_note(left_out)
+    return found, notes + reader.pruned_note(parts, "they have no compile time")

@@ -120,6 +120,10 @@ def _with_results(
         if taken := reader.take(parts):
             kernel = connection.execute(select(*kernels.c["name", "hash"]).filter_by(id=kernel_id)).one()
             subjects.append(_ExplainedKernel(environment_id, kernel.name, kernel.hash, taken))
+    read = [part for subject in subjects for part in subject.parts]
+    notes.update(
+        reader.pruned_note(read, "they count, but without their errors or what they were copied from")
+    )
     coverage = reader.coverage
     if (left_out := coverage.results_found - coverage.results_read) or coverage.truncated:
         notes.add(

@@ -39,6 +39,8 @@ class FailureSummary(NamedTuple):
     causes_found: int
     read: int
     total: int
+    # Of the failures of the runs that were read. It is only known if all the others were read.
+    pruned: int
 
 
 def failures(connection: Connection, chosen: KernelHistory, filters: Filters) -> FailureSummary:
@@ -71,7 +73,8 @@ def failures(connection: Connection, chosen: KernelHistory, filters: Filters) ->
         groups.setdefault((row[0], message), []).append(row)
     commonest = sorted(groups, key=lambda cause: (-len(groups[cause]), cause))[:MOST_CAUSES]
     causes = [_cause(connection, *cause, groups[cause]) for cause in commonest]
-    return FailureSummary(causes, len(groups), len(rows), chosen.failed)
+    pruned = max(covered - len(rows), 0) if len(rows) < MOST_FAILURES else 0
+    return FailureSummary(causes, len(groups), len(rows), chosen.failed, pruned)
 
 
 def _cause(connection: Connection, status: str, message: str, rows: list[Any]) -> FailureCause:

@@ -74,7 +74,7 @@ def best_page(
             run_problems.c.problem_id == winners.c.problem_id,
             runs.c.id == run_problems.c.run_id,
             runs.c.environment_id + 0 == winners.c.environment_id,
-            *with_a_result_in_window(filters, *Counted.of(connection).results()),
+            *with_a_result_in_window(filters, Counted.of(connection)),
         )
         conditions.append(was_timed_then.is_(True))
     page = page_by_problem(winners, items.BEST | _PRIVATE, connection, filters, after, limit, *conditions)

@@ -76,6 +76,9 @@ def answers(server):
         found["known already", shape] = ask("standings", device={"name": H100}, key=key, launch="a")
         found["own list", shape] = ask("winners", key=key, candidates=slower, min_hosts=1 + shape % 2)
     found["predicted"] = ask("winners", key={"M": 9}, predict=8)
+    for window in ({"since": at(62.1)}, {"before": at(0.03)}):
+        found["best", *window] = server.items("best", **window)
+        found["runs", *window] = [run["run_id"] for run in server.items("runs", **window)]
     counts = "run_id, results, ok, failed, problems, excluded_results"
     found["runs"] = server.sql(f"SELECT {counts} FROM v_runs ORDER BY 1").json()["rows"]
     unfinished = "SELECT run_id, seq FROM v_results WHERE status = 'unfinished' ORDER BY 1, 2"

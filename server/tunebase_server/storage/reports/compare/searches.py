@@ -1,7 +1,8 @@
 """Compares runs and algorithms with the best known latency."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from sqlalchemy import Connection, bindparam, func, literal_column, select, union
@@ -19,7 +20,7 @@ from tunebase_server.analysis.compare.searches import (
     trace,
 )
 from tunebase_server.analysis.winners.standing import BARS
-from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db import bulk, pruned
 from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import (
@@ -60,10 +61,11 @@ class _ResultRow(NamedTuple):
     compile_s: float | None
 
 
+_NOT_TRIALS = ("unfinished", "skipped", "selected")
 _ROWS = select(*results.c[_ResultRow._fields]).where(
     results.c.run_id == bindparam("run"),
     results.c.problem_id == bindparam("problem"),
-    results.c.status.not_in([literal_column(f"'{each}'") for each in ("unfinished", "skipped", "selected")]),
+    results.c.status.not_in([literal_column(f"'{each}'") for each in _NOT_TRIALS]),
     results.c.baseline.is_distinct_from("callable"),
 )
 _ROW_BEFORE = (
@@ -77,6 +79,11 @@ _ROW_BEFORE = (
 class RunComparison(Comparison, kw_only=True):
     items: list[SearchCurve]
     algorithms: list[AlgorithmSummary]
+    pruned: Annotated[int, msgspec.Meta(description="How many results of these runs were pruned.")] = 0
+
+    def pruned_note(self) -> list[str]:
+        note = f"{self.pruned:,} results were pruned, so their runs have no seconds or compile time."
+        return [note] if self.pruned else []
 
 
 def compare_runs(
@@ -86,7 +93,8 @@ def compare_runs(
     reader = ResultReader(connection, ReadBudget())
     chosen = reader.find(filters, most=most_searches)
     described = select(
-        *runs.c["id", "uuid", "host", "tuner", "algorithm", "shard", "run_group", "started_us", "device"]
+        *runs.c["id", "uuid", "host", "tuner", "algorithm", "shard", "run_group", "started_us", "device"],
+        *runs.c["origin", "pruned"],
     )
     found = connection.execute(described.where(bulk.among(runs.c.id, {each.run_id for each in chosen})))
     run_rows = {run.id: run for run in found}
@@ -119,6 +127,8 @@ def compare_runs(
         answer.notes.append("A compile share above 100% means that configs were compiled in parallel.")
     if any(search.shard for search in answer.items):
         answer.notes.append("Shards are left out of their algorithm's summary.")
+    answer.pruned = sum(run.pruned or 0 for run in run_rows.values())
+    answer.notes += answer.pruned_note()
     return answer
 
 
@@ -147,7 +157,8 @@ def _search(run: Any, problem: ProblemLabel, tried: list[SearchStep], best: Best
     facts = {name: getattr(run, name) for name in ("host", "tuner", "algorithm", "shard")}
     search = SearchCurve(**msgspec.structs.asdict(problem), **facts, run_id=run.uuid)
     # Inductor's logs list a search's choices by speed, and give no times.
-    is_in_order = run.tuner != "inductor" or any(trial.seconds is not None for trial in tried)
+    had_times = any(trial.seconds is not None for trial in tried) or bool(run.pruned and not run.origin)
+    is_in_order = run.tuner != "inductor" or had_times
     trace(search, tried, best, is_in_order)
     return search
 
@@ -215,6 +226,8 @@ class _StepReader:
     def of(self, run: Any, problem_id: int) -> tuple[float, list[SearchStep]] | None:
         """The run's clock when it reached the problem, and its trials there; or None if it has none."""
         found = self._connection.execute(self._rows, {"run": run.id, "problem": problem_id}).all()
+        if run.pruned:
+            return self._without_times(found, (run.id, problem_id))
         if not (rows := sorted(map(_ResultRow._make, found))):
             return None
         start, clock = self._clock(run, rows)
@@ -232,6 +245,15 @@ class _StepReader:
                 SearchStep(row.config_id, row.stage, row.latency_ms, seconds, row.compile_s if pays else None)
             )
         return start, trials
+
+    def _without_times(self, raw: Sequence[Any], part: pruned.Part) -> tuple[float, list[SearchStep]] | None:
+        """A run's clock and compile times are shared by its problems, so any pruned result spoils them."""
+        packed = pruned.counted_by_part(self._connection, [part]).get(part, [])
+        rows = sorted(
+            [*raw, *(each for each in packed if each.status not in _NOT_TRIALS)], key=attrgetter("seq")
+        )
+        steps = [SearchStep(row.config_id, row.stage, row.latency_ms, None, None) for row in rows]
+        return (0, steps) if steps else None
 
     def _clock(self, run: Any, rows: Sequence[_ResultRow]) -> tuple[float, list[float | None]]:
         if elapsed := [row.elapsed_s for row in rows if row.elapsed_s is not None]:
