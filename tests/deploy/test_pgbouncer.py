@@ -8,8 +8,10 @@ from contextlib import ExitStack, closing
 import psycopg
 import pytest
 
+from support.archive import export
 from support.commands import error_of, output_of
 from support.pgbouncer import PgBouncer, pgbouncer_program
+from support.pruning import prune
 from support.records import H100, new_kernel, new_run, result
 from support.server import Server, query_database
 from tunebase import Client
@@ -20,6 +22,7 @@ SESSION_STATE = """
 SELECT name || '=' || setting FROM pg_settings WHERE source = 'session' AND name <> 'application_name'
 UNION ALL SELECT statement FROM pg_prepared_statements
 UNION ALL SELECT statement FROM pg_cursors
+UNION ALL SELECT mode FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()
 UNION ALL SELECT relname FROM pg_class WHERE relnamespace = pg_my_temp_schema()
 """
 
@@ -46,10 +49,10 @@ def pooled(postgres, pooler):
         yield server
 
 
-def left_behind(db):
+def left_behind(db, pool=POOL):
     """What other clients of the pool would inherit, on any of its connections."""
     with ExitStack() as stack:
-        clients = [stack.enter_context(psycopg.connect(db)) for _ in range(POOL)]
+        clients = [stack.enter_context(psycopg.connect(db)) for _ in range(pool)]
         return [row for client in clients for row in client.execute(SESSION_STATE)]
 
 
@@ -86,6 +89,22 @@ def test_a_long_history_is_summarized_and_exported_with_one_connection(postgres,
         assert len((tmp_path / "all.csv").read_text().splitlines()) == 5002
         for page in ("/", "/metrics", "/v1/suggest?kernel=matmul&key.M=256"):
             assert server.http.get(page).status_code == 200
+
+
+def test_excluding_archiving_and_pruning_need_one_connection_and_leave_nothing_on_it(postgres, tmp_path):
+    with PgBouncer(postgres, default_pool_size=1) as one, Server(one.url(postgres.new_database())) as server:
+        sweep = [result(seq, block=seq, latency_ms=1.0 + seq) for seq in range(30)]
+        server.post(run := new_run(), sweep)
+        with Client(server.url) as client:
+            assert client.exclude(run=run["id"])["results"] == 30
+            assert server.items("best") == []
+            client.include(run=run["id"])
+        before = server.items("best")
+        assert export(server, tmp_path / "archive") == 30
+        assert prune(server.db) > 0
+        assert server.post(run, sweep)["accepted"] == 0
+        assert server.items("best") == before != []
+        assert left_behind(server.db, pool=1) == []
 
 
 @pytest.mark.parametrize("for_ingest", [False, True])

@@ -31,10 +31,15 @@ def test_they_change_no_setting(monkeypatch, host):
     assert load_settings() == before
 
 
-def test_a_server_with_workers_and_both_kinds_of_client_run_among_them(tmp_path):
-    server = Server(tmp_path / "results.db", "--workers", "2")
+def test_a_server_and_both_kinds_of_client_run_among_them(tmp_path):
+    server = Server(tmp_path / "results.db")
     server.env = links("tunebase", server.port)
     with server:
         server.post(new_run(), [result(0, "softmax")])
         for destination in (("--url", server.url), ("--db", server.db)):
             assert "softmax" in output_of("best", *destination, env=server.env)
+
+
+def test_a_flag_overrides_a_bad_variable_in_the_worker_too(tmp_path):
+    with Server(tmp_path / "results.db", env={"TUNEBASE_PORT": "http"}) as server:
+        assert server.items("runs") == []
