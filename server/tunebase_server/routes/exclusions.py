@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from msgspec import Meta, Struct
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from tunebase_server.errors import HttpError
 from tunebase_server.http.bodies import small_body
@@ -13,9 +13,8 @@ from tunebase_server.http.parameters import MADE_FILTERS, TIME_FILTERS, cursor_t
 from tunebase_server.http.responses import json_response
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.schema import runs
 from tunebase_server.storage.listings.exclusions import EXCLUSION, count_results, exclusions_page
-from tunebase_server.storage.listings.misses import misses
+from tunebase_server.storage.listings.misses import misses, unknown_runs
 from tunebase_server.storage.winners.excluding import Scope, exclude, include
 
 router = APIRouter(prefix="/v1", tags=["Results"])
@@ -108,8 +107,7 @@ def _filters_of(request: Request) -> Filters:
 
 def _scope(connection: Connection, filters: Filters, *, runs_must_exist: bool) -> Scope:
     hosts, uuids = filters.named.get("host", ()), filters.named.get("run", ())
-    query = select(runs.c.uuid).where(*filters.of_runs())
-    if uuids and runs_must_exist and (absent := set(uuids) - set(connection.scalars(query))):
+    if uuids and runs_must_exist and (absent := unknown_runs(connection, filters)):
         where = " on that host" if hosts else ""
         raise HttpError(404, f"There is no run {min(absent)}{where}. `tunebase runs` lists them.")
     return Scope(hosts, uuids, filters.window)

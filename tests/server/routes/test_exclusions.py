@@ -143,6 +143,14 @@ def test_every_list_takes_since_and_before(api, client, kernel, post):
     assert listed(since="2026-01-02T02:00+02:00", before="2026-01-03") == ([2], [old], ["old"], ["old"], 0)
 
 
+def test_since_finds_a_result_from_a_clock_that_is_hours_ahead(api, client, kernel):
+    now = datetime.now(UTC)
+    api.post(new_run(), [result(0, kernel, measured_at=(now + timedelta(hours=14)).isoformat())])
+    for listing in (client.results, client.runs, client.kernels, client.best):
+        found = [len(list(listing(kernel=kernel, since=now + timedelta(hours=h)))) for h in (13, 15, 99)]
+        assert found == [1, 0, 0]
+
+
 @pytest.mark.parametrize(
     ("method", "query", "status", "words"),
     [

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from sqlalchemy import Connection, Table, and_, exists, func, literal, literal_column, select, tuple_
+from sqlalchemy import Connection, Table, and_, case, exists, func, literal, literal_column, select, tuple_
 
 from tunebase_server.storage.db import bulk, pruned
 from tunebase_server.storage.db.excluded import RUN_TIME, Counted
@@ -66,7 +66,7 @@ def with_a_result_in_window(filters: Filters, counted: Counted | None = None) ->
     raw, packed = in_window, pruned.overlapping(filters.window)
     if counted is not None:
         raw, packed = raw + counted.results(), [*packed, pruned_results.c.last_counted_us.is_not(None)]
-    return [has(results, *raw) | has(pruned_results, *packed)]
+    return [*filters.may_be_in_window(), has(results, *raw) | has(pruned_results, *packed)]
 
 
 def pruned_count(connection: Connection, filters: Filters) -> int:
@@ -91,7 +91,9 @@ def runs_page(
         query = query.where(runs.c.id.in_(select(table.c.run_id).where(*on_problem)))
     if in_window := filters.in_window():
         of_problems = filters.on_problem(results.c.problem_id + 0)
-        has_one = exists().where(results.c.run_id == runs.c.id, *in_window, *of_problems).is_(True)
+        has_one: Condition = exists().where(results.c.run_id == runs.c.id, *in_window, *of_problems).is_(True)
+        if is_recent := filters.may_be_in_window(table):
+            has_one = case((exists().where(table.c.run_id == runs.c.id, *is_recent), has_one), else_=False)
         packed = *pruned.overlapping(filters.window), *filters.on_problem(pruned_results.c.problem_id + 0)
         has_a_pruned_one = exists().where(pruned_results.c.run_id == runs.c.id, *packed).is_(True)
         lacks_results = ~exists().where(table.c.run_id == runs.c.id)

@@ -51,6 +51,12 @@ def misses(connection: Connection, filters: Filters) -> list[str]:
     return close_names.unmatched_names(DatabaseNameLookup(connection), filters.named)
 
 
+def unknown_runs(connection: Connection, filters: Filters) -> set[str]:
+    """The named runs that are not stored, or that another filter on runs rules out."""
+    stored = connection.scalars(select(runs.c.uuid).where(*filters.of_runs()))
+    return set(filters.named["run"]).difference(stored)
+
+
 def kernel_names(connection: Connection, filters: Filters) -> list[str]:
     has_results = exists().where(
         OF_KERNEL, *filters.of_run_problems(), *Counted.of(connection).run_problems()

@@ -47,7 +47,7 @@ def failures(connection: Connection, chosen: KernelHistory, filters: Filters) ->
     """The commonest causes among the failures of the newest runs."""
     counted = Counted.of(connection)
     failing = (
-        select(*run_problems.c["run_id", "problem_id"], counted.total("failed"))
+        select(run_problems.c.run_id, run_problems.c.problem_id, counted.total("failed"))
         .where(*in_history(chosen, filters), counted.total("failed") > 0)
         .order_by(run_problems.c.run_id.desc())
     )

@@ -56,6 +56,7 @@ def include(database: Database, scope: Scope) -> None:
 
 def _cut_own(connection: Connection, scope: Scope) -> int:
     """Shorten, split or delete the exclusions that name no more runs than the scope does."""
+    is_own: Condition
     if scope.run_uuids:
         is_own = exclusions.c.run_uuid.in_(scope.run_uuids)
     else:
