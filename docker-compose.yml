@@ -1,4 +1,5 @@
 # Postgres, the server and, with `--profile gpu`, a worker. See docs/deployment.md.
+# `--profile monitoring` adds Prometheus and Grafana. See docs/monitoring.md.
 name: tunebase
 
 services:
@@ -61,6 +62,42 @@ services:
               count: all
               capabilities: [gpu]
 
+  prometheus:
+    profiles: [monitoring]
+    image: prom/prometheus:v3.5.0
+    restart: unless-stopped
+    secrets: [metrics_token]
+    volumes:
+      - ./deploy/monitoring/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./deploy/monitoring/alerts.yml:/etc/prometheus/alerts.yml:ro
+      - prometheus:/prometheus
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges:true]
+
+  grafana:
+    profiles: [monitoring]
+    image: grafana/grafana:12.1.0
+    restart: unless-stopped
+    depends_on: [prometheus]
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-${TUNEBASE_ADMIN_TOKEN}}
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/tunebase.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+    ports:
+      - ${GRAFANA_PUBLISH:-127.0.0.1:3000}:3000
+    volumes:
+      - ./deploy/monitoring/grafana/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./deploy/monitoring/grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - grafana:/var/lib/grafana
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges:true]
+
+secrets:
+  metrics_token:
+    environment: TUNEBASE_METRICS_TOKEN
+
 volumes:
+  grafana:
+  prometheus:
   postgres:
   worker:

@@ -10,6 +10,7 @@ from fastapi import Request, Response
 from sqlalchemy import Connection
 
 from tunebase_server.http.auth import Authorizer
+from tunebase_server.http.fleet_metrics import FleetMetrics
 from tunebase_server.http.intake import BatchReceiver
 from tunebase_server.http.responses import json_response
 from tunebase_server.http.sharing import SharedAnswers
@@ -42,6 +43,7 @@ class Services:
         self.writer = Writer(database)
         self.receiver = BatchReceiver(self.authorizer, self.writer)
         self.refresher = Refresher(database)
+        self.fleet_metrics = FleetMetrics(database)
         self.rankers = Rankers(database)
         sources = database, self.refresher
         look_up = partial(answer_lookups, *sources, Predictor(database, self.rankers.best_of))

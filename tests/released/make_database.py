@@ -14,7 +14,7 @@ from pathlib import Path
 from support.commands import output_of
 from support.postgres import Postgres
 from support.pruning import prune
-from support.records import new_run, result
+from support.records import new_run, new_search, result
 from support.server import Server
 from tunebase_server.storage.db.migrate import REVISIONS
 
@@ -45,6 +45,7 @@ RESULTS = [
     result(5, block=8, latency_ms=3.25, samples=3, spread_ms=0.5, measured_at="2026-01-01T00:00:02Z"),
     result(6, block=16, status="compile_error", error="no", measured_at="2026-01-01T00:00:03Z"),
 ]
+SEARCH = new_search("matmul", "tuned", id=str(uuid.UUID(int=3)), group="job", configs=2, spent_s=1.5)
 BATCHES = [(RUN, RESULTS), (new_run(id=str(uuid.UUID(int=2)), device=None), RESULTS[:1])]
 
 
@@ -56,8 +57,11 @@ def main():
         with Server(file) as server:
             for batch in BATCHES:
                 server.post(*batch)
+            server.http.post("/v1/searches", json={"searches": [SEARCH]}).raise_for_status()
             assert prune(file) == 2
-            answers = {route: server.items(route) for route in ("results", "runs", "kernels", "best")}
+            answers = {
+                route: server.items(route) for route in ("results", "runs", "kernels", "best", "searches")
+            }
         token = output_of("token", "create", "--db", file).strip()
         output_of("db", "copy", url, "--db", file)
         saved = {"token": token, "batches": BATCHES, "answers": answers}

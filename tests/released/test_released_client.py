@@ -14,8 +14,11 @@ from released import samples
 from released.surface import ROOT
 from support.commands import output_of
 from support.importing import import_into, written
-from support.records import new_run
+from support.records import new_run, new_search, result
 from support.server import Server
+from tunebase._model.encoding import checked_run
+from tunebase._spool.lines import RunLines
+from tunebase._spool.writer import SpoolWriter
 
 RECORD = """
 import sys, tunebase
@@ -90,6 +93,16 @@ def test_it_records_and_asks(old_python, server):
         "standings": [[64, 1.0, True, True], [32, 2.0, False, False], [128, None, False, False]],
         "suggested": {"BLOCK": 64},
     }
+
+
+def test_it_delivers_the_results_of_a_spool_that_has_searches(old_command, server, tmp_path):
+    spool, run = SpoolWriter(tmp_path / "spool", server.url), RunLines.of(checked_run(new_run()))
+    for seq in range(2):
+        spool.append_search(json.dumps(new_search("matmul", "reused")).encode())
+        spool.append(run, json.dumps(result(seq)).encode())
+    spool.unlock()
+    assert "Delivered 2 new" in old_command("sync", spool.folder)
+    assert server.count() == 2
 
 
 def test_it_imports_lists_and_exports(old_command, server, tmp_path):

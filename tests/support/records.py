@@ -1,6 +1,7 @@
 """Runs and results as they go over the wire."""
 
 import uuid
+from datetime import UTC, datetime
 
 H100 = "NVIDIA H100 80GB HBM3"
 
@@ -13,6 +14,12 @@ def new_run(**members):
         "versions": {"triton": "3.6.0"},
     }
     return run | members
+
+
+def new_search(kernel, outcome, **members):
+    search = {"id": str(uuid.uuid4()), "reported_at": datetime.now(UTC).isoformat(), "key": {"M": 512}}
+    search |= {"kernel": kernel, "outcome": outcome, "tuner": "triton", "device": {"name": H100}}
+    return search | members
 
 
 def new_kernel():

@@ -30,9 +30,15 @@ class RunLines(NamedTuple):
         return cls(b'{"run":%b}\n' % msgspec.json.encode(run), b'{"use":"%b"}\n' % str(run.id).encode())
 
 
+def search_line(report: bytes) -> bytes:
+    """It repeats the version, so that an older release passes over it and still delivers the results."""
+    return b'{"spool":%d,"search":%b}\n' % (VERSION, report)
+
+
 @dataclass
 class ParsedSegment:
     batches: list[EncodedBatch] = field(default_factory=list)
+    searches: list[bytes] = field(default_factory=list)
     damaged: list[bytes] = field(default_factory=list)
     is_torn: bool = False
 
@@ -40,6 +46,7 @@ class ParsedSegment:
 class _SpoolLine(msgspec.Struct, gc=False):
     spool: int | None = None
     run: msgspec.Raw = msgspec.Raw()
+    search: msgspec.Raw = msgspec.Raw()
     use: str | None = None
     seq: int | None = None
 
@@ -75,6 +82,8 @@ def parse(data: bytes) -> ParsedSegment:
         if line.spool is not None:
             if line.spool > VERSION:
                 raise NewerSpoolError("it was written by a newer tunebase, so upgrade to deliver it")
+            if line.search:
+                contents.searches.append(bytes(line.search))
         elif run_id is not None:
             if line.run:
                 runs[run_id] = EncodedBatch(bytes(line.run), runs[run_id].results if run_id in runs else [])

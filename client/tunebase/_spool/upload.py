@@ -13,6 +13,7 @@ from tunebase._http.retry import split_refused
 from tunebase._model.encoding import EncodedBatch
 from tunebase._spool.folder import refused_path, set_aside
 from tunebase._spool.lines import parse
+from tunebase._spool.search_upload import ReportUpload
 from tunebase._spool.segment import Segment
 
 _CONFLICT = "the server holds other content under the same run and seq"
@@ -45,12 +46,13 @@ class SegmentUpload:
         self._counts = counts
         contents = parse(segment.read())
         self._batches = deque(contents.batches)
+        self._searches = ReportUpload(contents.searches, connection)
         self._damaged = contents.damaged
         if contents.is_torn:
             logger.warning("tunebase: %s ends in a half-written record, which is skipped.", segment.path)
 
     def step(self) -> bool:
-        """Make at most one request. Returns whether the segment is fully uploaded and removed."""
+        """Post one batch at most. Returns whether the segment is fully uploaded and removed."""
         if self._batches:
             # A batch leaves the queue only once the server has answered.
             rest: list[EncodedBatch] = []
@@ -60,7 +62,11 @@ class SegmentUpload:
                     self._batches.popleft()
             finally:
                 self._batches.extendleft(reversed(rest))
-        if self._batches:
+        elif self._searches.waiting:
+            refused = self._searches.step()
+            self._set_aside(refused)
+            self._counts.refused += len(refused)
+        if self._batches or self._searches.waiting:
             return False
         if self._damaged:
             texts = [json.dumps(line.decode(errors="backslashreplace")).encode() for line in self._damaged]

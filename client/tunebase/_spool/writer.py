@@ -6,7 +6,7 @@ from collections import deque
 from pathlib import Path
 
 from tunebase._spool.folder import make_folder, sync_to_disk
-from tunebase._spool.lines import HEADER, RunLines
+from tunebase._spool.lines import HEADER, RunLines, search_line
 from tunebase._spool.segment import Segment
 
 _SEGMENT_BYTES = 4 * 2**20
@@ -31,16 +31,22 @@ class SpoolWriter:
 
     def append(self, run: RunLines, result: bytes | None = None) -> None:
         """Write a result, or just the run, with no buffering. Raises OSError if that fails."""
-        lines = b"" if result is None else result + b"\n"
+        self._write(run, b"" if result is None else result + b"\n")
+
+    def append_search(self, report: bytes) -> None:
+        """Write the report of a search, which belongs to no run."""
+        self._write(None, search_line(report))
+
+    def _write(self, run: RunLines | None, lines: bytes) -> None:
         with self._lock:
             segment = self._segment or self._open()
-            if run is not self._current_run:
+            if run is not None and run is not self._current_run:
                 lines = (run.short if run in self._written_runs else run.full) + lines
-                if segment.size == 0:
-                    lines = HEADER + lines
+            if segment.size == 0:
+                lines = HEADER + lines
             try:
                 segment.append(lines)
-                if run is not self._current_run:
+                if run is not None and run is not self._current_run:
                     self._current_run = run
                     self._written_runs.add(run)
             except BaseException as error:

@@ -12,6 +12,7 @@ from starlette.datastructures import QueryParams
 
 from tunebase._model.moments import FORMS, read_moment
 from tunebase._model.records import MAX_RESULTS, STAGES, STATUSES
+from tunebase._model.searches import OUTCOMES
 from tunebase._model.storable import storable, storable_text
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.excluded import Window
@@ -55,7 +56,7 @@ MADE_FILTERS = {"since": f"Made from this time on: {FORMS}.", "before": "Made be
 EXCLUDED_FILTER = {"excluded": "`true` gives only what is excluded, and `false` only what is not."}
 SEARCH_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | RUN_FILTERS
 WINNER_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS | CONFIG_FILTERS
-CHOICES = {"status": STATUSES, "stage": STAGES, "excluded": ("true", "false")}
+CHOICES = {"status": STATUSES, "stage": STAGES, "outcome": OUTCOMES, "excluded": ("true", "false")}
 
 
 class ListingQuery(NamedTuple):

@@ -43,5 +43,5 @@ async def health(request: Request) -> Response:
 async def prometheus_metrics(request: Request) -> Response:
     """Prometheus text, summed over the workers of this server."""
     services = await authorized(request, "read")
-    body = await asyncio.to_thread(metrics.exposition, services.database)
+    body = await asyncio.to_thread(metrics.exposition, services.database, services.fleet_metrics)
     return Response(body, media_type="text/plain; version=0.0.4; charset=utf-8")

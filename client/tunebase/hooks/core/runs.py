@@ -5,8 +5,9 @@ import json
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ from tunebase._spool.lines import RunLines
 from tunebase._spool.writer import SpoolWriter
 from tunebase.hooks.core.environment import TunerEnvironment
 from tunebase.hooks.core.guard import guard, warn_once
+from tunebase.hooks.core.searches import SearchReporter
 from tunebase.hooks.core.settings import JobSettings
 
 if TYPE_CHECKING:
@@ -65,6 +67,7 @@ class Runs:
     def __init__(self, settings: JobSettings) -> None:
         self.settings = settings
         self.unfinished: set[HookRecorder] = set()
+        self.searches = SearchReporter(settings, self._append_search)
         self._lock = threading.RLock()
         self._pid = os.getpid()
         self._is_closed = False
@@ -110,8 +113,15 @@ class Runs:
             self.unlock_spool()
 
     def append(self, run: RunLines, result: bytes | None) -> bool:
+        return self._write(partial(self._spool.append, run, result))
+
+    def _append_search(self, report: bytes) -> None:
+        if self.is_open:
+            self._write(partial(self._spool.append_search, report))
+
+    def _write(self, append: Callable[[], None]) -> bool:
         try:
-            self._spool.append(run, result)
+            append()
         except OSError as error:
             warn_once(
                 "spool",

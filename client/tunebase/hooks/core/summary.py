@@ -1,10 +1,9 @@
-"""Tells the user of a job's searches: their progress, and a last line that counts them over all processes."""
+"""The last line of a job, which counts its searches over all processes."""
 
 import atexit
 import functools
 import os
 import sys
-import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -30,7 +29,6 @@ SearchOutcome = Literal[
 ]
 
 _FILE = "searches"
-_PROGRESS_AFTER_S = 3
 
 
 class JobSummary:
@@ -80,46 +78,11 @@ class JobSummary:
 summary_in = functools.cache(JobSummary)
 
 
-class SearchClock:
-    """Counts the time of one search, and shows it on a terminal. A job that only records has no summary."""
-
-    def __init__(self, summary: JobSummary | None, kernel: str, configs: int | None = None) -> None:
-        self._summary = summary
-        self._label = f"tunebase: tuning {kernel[:40]}"
-        self._of = f" of {configs}" if configs else ""
-        self._started = time.monotonic()
-        self._seconds = 0.0
-        self._done = 0
-        self._is_shown = False
-
-    def tick(self, configs: int = 1) -> None:
-        self._done += configs
-        self._seconds = time.monotonic() - self._started
-        total_s = self._summary.tuning_s + self._seconds if self._summary else 0
-        if total_s > _PROGRESS_AFTER_S and os.environ.get("LOCAL_RANK", "0") == "0" and _is_terminal():
-            self._is_shown = True
-            _write(f"\r{self._label}, {self._done}{self._of} ({total_s:.0f} s)\x1b[K")
-
-    def stop(self, problem: JsonObject) -> None:
-        if self._is_shown:
-            _write("\r\x1b[K")
-        if self._summary and self._done:
-            self._summary.count("timed", problem, self._seconds)
-        self._summary, self._is_shown = None, False
-
-
 def say(message: str) -> None:
-    _write(f"tunebase: {message}\n")
+    write_to_user(f"tunebase: {message}\n")
 
 
-def _is_terminal() -> bool:
-    """A notebook or a logger replaces the stream, although the process may still have its terminal."""
-    with suppress(OSError, ValueError, AttributeError):
-        return sys.stderr.isatty()
-    return False
-
-
-def _write(text: str) -> None:
+def write_to_user(text: str) -> None:
     with suppress(OSError, ValueError, AttributeError):  # The program may have closed or dropped the stream.
         sys.stderr.write(text)
         sys.stderr.flush()

@@ -8,10 +8,10 @@ from tunebase._host.error_status import error_text, status_of
 from tunebase._model.identity import canonical_config
 from tunebase._model.records import JsonObject, Status
 from tunebase._tuners import helion
+from tunebase.hooks.core.clock import SearchClock
 from tunebase.hooks.core.guard import guard
 from tunebase.hooks.core.problem import PROBLEM_MEMBERS
 from tunebase.hooks.core.session import Session
-from tunebase.hooks.core.summary import SearchClock
 from tunebase.hooks.helion.problem import cache_facts, environment_of, problem_of, search_space_of
 
 
@@ -20,17 +20,18 @@ class HelionRecording:
 
     def __init__(self, session: Session, tuner: Any) -> None:
         self._problem = problem_of(tuner)
+        self._environment = environment_of(tuner)
         self._metrics = tuner._autotune_metrics
         self._is_checked = bool(tuner.settings.autotune_accuracy_check)
         self._has_many_shapes = hasattr(tuner.args, "cases")
         self._started = time.monotonic()
-        self._clock = SearchClock(session.job.summary, self._problem["kernel"])
+        self._clock = SearchClock(session, helion.TUNER, self._problem["kernel"])
         self._tested: list[Any] = []
         self._on_trial: JsonObject | None = None
         self._causes: dict[str, JsonObject] = {}  # by config, until its entry comes
         self._recorder = session.runs.begin(
             helion.TUNER,
-            environment_of(tuner),
+            self._environment,
             algorithm=type(tuner).__name__,
             facts={"random_seed": tuner.settings.autotune_random_seed},
         )
@@ -102,7 +103,7 @@ class HelionRecording:
             elapsed_s = time.monotonic() - self._started
             self._recorder.describe(search_space=search_space_of(tuner, self._tested, elapsed_s))
         finally:
-            self._clock.stop({name: self._problem.get(name) for name in PROBLEM_MEMBERS})
+            self._clock.stop({name: self._problem.get(name) for name in PROBLEM_MEMBERS}, self._environment)
             self._recorder.finish()
 
     def _outcome(self, status: str, perf_ms: float | None, *, rebenchmark: bool = False) -> JsonObject:

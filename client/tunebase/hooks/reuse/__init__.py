@@ -15,5 +15,5 @@ def current_reuse(tuner: str) -> "Reuse | None":
         with guard(tuner):
             from tunebase.hooks.reuse.lookup import reuse_of
 
-            return reuse_of(capture)
+            return reuse_of(capture, tuner)
     return None

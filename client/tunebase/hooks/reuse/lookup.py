@@ -6,6 +6,7 @@ checks the offer against what its kernel accepts. Both are called inside `guard`
 
 import functools
 import socket
+import time
 from collections.abc import Callable, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -30,8 +31,9 @@ _PREDICTED_FOR_EACH = 4
 
 
 class Reuse:
-    def __init__(self, settings: JobSettings) -> None:
+    def __init__(self, settings: JobSettings, tuner: str) -> None:
         self.settings = settings
+        self._tuner = tuner
         # A saved launch must hold the kernel's own choice, which is its sweep's baseline.
         self.takes_wider = settings.options.wider and not settings.options.save_launches
         self._wider: dict[bytes, list[Winner]] = {}
@@ -79,6 +81,7 @@ class Reuse:
         return self._wider.get(asked)
 
     def _find_own(self, problem: TunerProblem, candidates: list[str] | None) -> Offer:
+        started = time.monotonic()
         device, versions, timing = problem.environment
         budget = self.settings.options.budget
         answer = Winners([], why="the device is unknown")
@@ -117,7 +120,7 @@ class Reuse:
             ),
             default=None,
         )
-        return Offer(self.settings, problem, best, barred, answer)
+        return Offer(self.settings, self._tuner, problem, best, barred, answer, time.monotonic() - started)
 
     def find_among(
         self,
@@ -151,15 +154,15 @@ def of_problem(winners: list[Winner], problem: TunerProblem) -> list[Winner]:
     return sorted(found, key=lambda w: (w.timing != problem.environment.timing, canonical_json(w.timing)))
 
 
-def reuse_of(session: Session) -> Reuse | None:
+def reuse_of(session: Session, tuner: str) -> Reuse | None:
     """None unless this capture reuses winners."""
-    return _reuse_of(session.settings)
+    return _reuse_of(session.settings, tuner)
 
 
 @functools.cache
-def _reuse_of(encoded_settings: str) -> Reuse | None:
+def _reuse_of(encoded_settings: str, tuner: str) -> Reuse | None:
     settings = JobSettings.decode(encoded_settings)
-    return Reuse(settings) if settings.options.reuse else None
+    return Reuse(settings, tuner) if settings.options.reuse else None
 
 
 # Shared by all captures, so that a silent server is not waited for by each.

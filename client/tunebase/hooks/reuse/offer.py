@@ -1,5 +1,6 @@
 """What the fleet knows of one search, and the candidates that the search is then left with."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Self, TypeVar
@@ -10,13 +11,26 @@ from tunebase._model.bundle import Winner
 from tunebase._model.identity import canonical_json, config_hash
 from tunebase._model.lookup import Winners
 from tunebase._model.records import JsonObject
+from tunebase._model.searches import Outcome
 from tunebase._model.storable import storable
-from tunebase.hooks.core.guard import warn_once
+from tunebase.hooks.core import session
+from tunebase.hooks.core.guard import guard, warn_once
 from tunebase.hooks.core.problem import TunerProblem
 from tunebase.hooks.core.settings import JobSettings
 from tunebase.hooks.core.summary import SearchOutcome, say
 
 Candidate = TypeVar("Candidate")
+
+# A report has fewer outcomes than the job's last line, and keeps the finer word as its detail.
+_REPORTED_AS: dict[SearchOutcome, Outcome] = {
+    "reused": "reused",
+    "borrowed": "reused",
+    "wider": "reused",
+    "predicted": "predicted",
+    "missed": "missed",
+    "extended": "missed",
+    "refused": "missed",
+}
 
 
 @dataclass(frozen=True)
@@ -42,10 +56,12 @@ class Offer:
     """End with `take`, `refuse` or `miss`, which count the search."""
 
     settings: JobSettings
+    tuner: str
     problem: TunerProblem
     winner: Winner | None
     barred: frozenset[str]  # config hashes
     answer: Winners
+    spent_s: float  # on asking, and on trying the answer out
     is_wider: bool = False  # The winner is from outside the kernel's list.
 
     def widened(self, stored: Winner, config: JsonObject) -> "Offer":
@@ -81,6 +97,7 @@ class Offer:
         cannot run, so that a search keeps one that can. `prepare` is told the likely answer first.
         The answer holds the tuner's own objects, so nothing of the fleet's reaches a compiler.
         """
+        started = time.monotonic() - self.spent_s
         hashes = hashes_of(candidates, spellings)
         allowed = [place for place, own in enumerate(hashes) if self.barred.isdisjoint(own)]
         place_of = {digest: place for place in reversed(allowed) for digest in hashes[place]}
@@ -100,7 +117,7 @@ class Offer:
                 fault = f"fails here with {type(error).__name__}"
                 del leaders[0]
             else:
-                return Shortlist(left, self, is_decided)
+                return Shortlist(left, replace(self, spent_s=time.monotonic() - started), is_decided)
         self.refuse(fault)
         return Shortlist([candidates[place] for place in allowed] or list(candidates))
 
@@ -108,9 +125,12 @@ class Offer:
         """`is_timed` if other configs still compete."""
         if self.winner is None:
             verb = "times only what is predicted" if is_timed else "takes a predicted config, untimed,"
-            return self._end("predicted", f"has no winner, and {verb} from {self.answer.basis or 'history'}.")
+            news = f"has no winner, and {verb} from {self.answer.basis or 'history'}."
+            return self._end("predicted", news, is_timed=is_timed)
         if is_timed:
-            return self._end("extended", "times its winner against what the fleet has not tried.")
+            return self._end(
+                "extended", "times its winner against what the fleet has not tried.", is_timed=True
+            )
         if self.is_wider:
             return self._end("wider", f"takes the wider config {canonical_json(self.winner.config)}.")
         unknown = (self.problem.specialization or {}).keys() - (self.winner.specialization or {}).keys()
@@ -128,10 +148,10 @@ class Offer:
         if self.winner is None:
             return self.miss()
         if self.is_wider:
-            return self._end(
-                "refused", f"keeps to its own configs, since its wider one {why}.", is_warning=True
-            )
-        return self._end("refused", f"is tuned as usual, since its winner {why}.", is_warning=True)
+            news = f"keeps to its own configs, since its wider one {why}."
+        else:
+            news = f"is tuned as usual, since its winner {why}."
+        return self._end("refused", news, is_timed=True, is_warning=True)
 
     def miss(self) -> None:
         news = f"has no winner: {self.answer.why or 'nothing like it is stored'}."
@@ -141,15 +161,39 @@ class Offer:
                 f"{self.problem.kernel} has no useful history, so it is tuned as usual. "
                 "So is any other kernel that has none.",
             )
-        self._end("missed", news)
+        self._end("missed", news, is_timed=True)
 
-    def _end(self, outcome: SearchOutcome, news: str, *, is_warning: bool = False) -> None:
+    def _end(
+        self, outcome: SearchOutcome, news: str, *, is_timed: bool = False, is_warning: bool = False
+    ) -> None:
         if self.settings.options.verbose:
             say(f"{self.problem.kernel} {canonical_json(storable(self.problem.key))} {news}")
         elif is_warning:
             warn_once(f"{self.problem.kernel} {news}", f"{self.problem.kernel} {news}")
         if summary := self.settings.summary:
             summary.count(outcome, self.problem.identity())
+        with guard(self.tuner):
+            self._report(outcome, news.removesuffix("."), is_timed)
+
+    def _report(self, outcome: SearchOutcome, reason: str, is_timed: bool) -> None:
+        # A bundle spares a job any database, so none is opened just to say that the bundle served.
+        is_standalone = self.settings.options.bundle and not self.settings.url
+        if (is_standalone and not is_timed) or not (capture := session.current()):
+            return
+        winner = None if is_timed else self.winner
+        capture.runs.searches.decided(
+            self.tuner,
+            self.problem.identity(),
+            self.problem.environment,
+            _REPORTED_AS[outcome],
+            reason,
+            detail=None if outcome == _REPORTED_AS[outcome] else outcome,
+            config=winner.config if winner else None,
+            latency_ms=winner.latency_ms if winner else None,
+            spent_s=None if is_timed else self.spent_s,
+        )
+        if not is_timed:  # No result follows, which would let it be uploaded.
+            capture.runs.unlock_spool()
 
 
 def hashes_of(

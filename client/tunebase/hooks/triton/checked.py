@@ -91,9 +91,8 @@ class CheckedLaunches:
             problem = _problem(kernel, args, kwargs)
             for winner in of_problem(self._winners or [], problem):
                 if config := winner.wider.get(signature):
-                    return Offer(self._reuse.settings, problem, None, frozenset(), Winners([])).widened(
-                        winner, config
-                    )
+                    empty = Offer(self._reuse.settings, "triton", problem, None, frozenset(), Winners([]), 0)
+                    return empty.widened(winner, config)
         return None
 
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from tunebase._host.error_status import error_text, status_of
 from tunebase._model.records import JsonObject
+from tunebase.hooks.core.clock import SearchClock
 from tunebase.hooks.core.environment import Facts
 from tunebase.hooks.core.guard import guard, hide_our_frames
 from tunebase.hooks.core.session import Session
-from tunebase.hooks.core.summary import SearchClock
 from tunebase.hooks.triton.problem import TritonProblem, values_of
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class TritonRecording:
         self._environment = problem.environment
         self._search_space = _search_space(configs, candidates)
         self._started = time.monotonic()
-        self.clock = SearchClock(session.job.summary, problem.kernel, len(candidates or ()))
+        self.clock = SearchClock(session, "triton", problem.kernel, len(candidates or ()))
         self._recorder: HookRecorder | None = None
         self._waiting: list[JsonObject] = []
 
@@ -48,7 +48,7 @@ class TritonRecording:
             self._write()
 
     def finish(self) -> None:
-        self.clock.stop(self._problem.identity())
+        self.clock.stop(self._problem.identity(), self._environment)
         self._write()
         if self._recorder:
             self._recorder.finish()

@@ -138,11 +138,7 @@ class Filters:
     def on_environment(self, environment_id: Id) -> list[Condition]:
         conditions = self._equalities({"environment": environments.c.label})
         if "device" in self.named:
-            names = [name for device in self.named["device"] for name in _spellings(device)]
-            identity = environments.c.device_identity
-            # A name with no model number stands for all its architectures.
-            families = [_Position(identity, f"{name}(") == 1 for name in names if not names_a_model(name)]
-            conditions.append(or_(identity.in_(names), *families))
+            conditions.append(is_device(self.named["device"], environments.c.device_identity))
         return _among(environment_id, select(environments.c.id), conditions)
 
     def of_runs(self) -> list[Condition]:
@@ -176,6 +172,13 @@ class Filters:
 
     def _equalities(self, columns: Mapping[str, ColumnElement[Any]]) -> list[Condition]:
         return [column.in_(self.named[name]) for name, column in columns.items() if name in self.named]
+
+
+def is_device(wanted: Sequence[str], identity: Id) -> Condition:
+    names = [name for device in wanted for name in _spellings(device)]
+    # A name with no model number stands for all its architectures.
+    families = [_Position(identity, f"{name}(") == 1 for name in names if not names_a_model(name)]
+    return or_(identity.in_(names), *families)
 
 
 def device_matches(wanted: str, device: str) -> bool:

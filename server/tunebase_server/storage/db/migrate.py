@@ -14,7 +14,14 @@ from tunebase_server.storage.db.database import Database, first_line
 from tunebase_server.storage.db.schema import metadata
 
 # Oldest first. Listed here so that a start with nothing to migrate need not import Alembic.
-REVISIONS = ("tunebase_0001", "tunebase_0002", "tunebase_0003", "tunebase_0004", "tunebase_0005")
+REVISIONS = (
+    "tunebase_0001",
+    "tunebase_0002",
+    "tunebase_0003",
+    "tunebase_0004",
+    "tunebase_0005",
+    "tunebase_0006",
+)
 
 _SETUP_LOCK = int.from_bytes(b"tunebase")
 

@@ -27,14 +27,14 @@ def _compile_matches(element: _Matches, compiler: SQLCompiler, **options: Any) -
     return f"({compiler.process(text, **options)} {operator} {compiler.process(pattern, **options)})"
 
 
-def is_kernel(wanted: Sequence[str]) -> ColumnElement[bool]:
-    """A condition on `kernels`: any of these names or patterns means the row."""
+def is_kernel(wanted: Sequence[str], name: ColumnElement[str] = kernels.c.name) -> ColumnElement[bool]:
+    """A condition on a kernel's name: any of these names or patterns means the row."""
     named = kernels.alias()
     by_pattern = (
         and_(
             ~exists().where(named.c.name == each),
-            _Matches(kernels.c.name, as_glob(each), each.translate(_AS_LIKE)),
+            _Matches(name, as_glob(each), each.translate(_AS_LIKE)),
         )
         for each in filter(is_pattern, wanted)
     )
-    return or_(kernels.c.name.in_(wanted), *by_pattern)
+    return or_(name.in_(wanted), *by_pattern)

@@ -22,7 +22,7 @@ from sqlalchemy import (
     text,
 )
 
-VIEWS = ("v_results", "v_best", "v_runs", "v_kernels", "v_rulings", "v_exclusions")
+VIEWS = ("v_results", "v_best", "v_runs", "v_kernels", "v_rulings", "v_exclusions", "v_searches")
 
 metadata = MetaData()
 
@@ -340,6 +340,45 @@ exempt_runs = Table(
     metadata,
     _reference("exclusion_id", "exclusions", primary_key=True),
     Column("run_uuid", Text, primary_key=True),
+)
+
+# What became of each search of a hooked tuner. A reused one has no run, and a predicted one may have no
+# stored problem, so a row stands alone. `problem_digest` is the `digest` of its problem.
+_IS_FULL = text("full_s IS NOT NULL")
+searches = Table(
+    "searches",
+    metadata,
+    _id(),
+    Column("uuid", Text, nullable=False, unique=True),
+    Column("reported_us", BigInteger, nullable=False, index=True),
+    Column("run_group", Text),
+    Column("model", Text),
+    Column("tags", Text),
+    Column("host", Text),
+    Column("tuner", Text),
+    Column("device", Text),
+    Column("device_identity", Text),
+    Column("versions", Text),
+    Column("kernel", Text, nullable=False),
+    Column("kernel_hash", Text),
+    Column("key", Text, nullable=False),
+    Column("specialization", Text),
+    Column("problem_digest", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("detail", Text),
+    Column("reason", Text),
+    Column("config", Text),
+    Column("latency_ms", Double),
+    Column("configs", BigInteger, nullable=False),
+    Column("spent_s", Double),
+    Column("saved_s", Double),
+    Column("full_s", Double),  # `spent_s`, if the fleet spared it nothing. Savings are measured against it.
+    Index("ix_searches_group", "run_group", "id"),
+    *(Index(f"ix_searches_{name}", name, "id") for name in ("model", "host", "kernel")),
+    *(
+        Index(name, column, "device_identity", "id", sqlite_where=_IS_FULL, postgresql_where=_IS_FULL)
+        for name, column in (("ix_searches_full", "problem_digest"), ("ix_searches_full_of_kernel", "kernel"))
+    ),
 )
 
 tokens = Table(

@@ -27,6 +27,7 @@ _BEHIND_THE_VIEWS = (
     "kernel_bans",
     "exclusions",
     "exempt_runs",
+    "searches",
     "pruned_results",
 )
 _CHILD = str(Path(__file__).with_name("sqlite_child.py"))

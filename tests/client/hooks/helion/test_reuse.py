@@ -44,6 +44,20 @@ def test_a_miss_or_a_failing_winner_means_a_search(report, step):
     assert report[step]["is_right"]
 
 
+def test_each_search_is_reported_once(report, fleet):
+    steps = ("first", "again", "through a cache", "given one more", "seeded", "failing")
+    found = [fleet.items("searches", model=f"helion: {step}", tuner="helion") for step in steps]
+    assert [(each["outcome"], each["detail"], each["configs"] > 0) for (each,) in found] == [
+        ("missed", None, True),
+        ("reused", None, False),
+        ("reused", None, False),
+        ("missed", "extended", True),
+        ("predicted", None, True),
+        ("missed", "refused", True),
+    ]
+    assert found[1][0]["saved_s"] > 0
+
+
 def test_a_config_that_was_added_is_timed_against_the_winner_alone(report):
     assert report["given one more"]["timings"] == 2
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,19 @@ def test_empty_caches_time_nothing_and_add_no_samples(said, fleet):
     assert said["second"]["timings"] == 0
     assert said["second"]["tally"] == "reused 4 winners, missed 0"
     assert fleet.items("results", model="reuse: second") == []
+
+
+def test_each_search_of_a_kernel_or_a_template_is_reported_once(said, fleet):
+    first, second = (
+        sorted(fleet.items("searches", model=f"reuse: {step}", tuner="inductor"), key=itemgetter("kernel"))
+        for step in ("first", "second")
+    )
+    assert [each["outcome"] for each in first + second] == ["tuned"] * 4 + ["reused"] * 4
+    assert sum(each["configs"] for each in first) == len(fleet.items("results", model="reuse: first"))
+    assert all(each["saved_s"] is not None for each in second)
+    for step, detail in (("other key", None), ("not a choice", "refused")):
+        (search,) = fleet.items("searches", model=f"reuse: {step}")
+        assert (search["outcome"], search["detail"], search["configs"] > 0) == ("missed", detail, True)
 
 
 @pytest.mark.parametrize("kernel", ["triton_poi", "triton_red", "fill"])

@@ -81,7 +81,7 @@ def on_cpu(url):
     report = {}
 
     def step(name, *arguments, source=None, **options):
-        with tunebase.capture(url, reuse=True, bundle=source):
+        with tunebase.capture(url, reuse=True, bundle=source, model=f"helion: {name}"):
             report[name] = launch(*arguments, **options)
 
     step("first", x)

@@ -119,7 +119,7 @@ def test_the_trial_launch_leaves_nothing_in_an_argument_that_is_reset(kernels, f
 
 
 def test_progress_is_shown_on_a_terminal_alone_and_is_erased(job, monkeypatch):
-    monkeypatch.setattr("tunebase.hooks.core.summary._PROGRESS_AFTER_S", -1)
+    monkeypatch.setattr("tunebase.hooks.core.clock._PROGRESS_AFTER_S", -1)
     screen, terminal = os.openpty()
     with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(terminal, "w") as stream:
         with redirect_stderr(stream):

@@ -11,8 +11,8 @@ from tunebase._model.records import JsonObject
 from tunebase._tuners.inductor import TUNER
 from tunebase._tuners.inductor_traits import TRAITS_FACT
 from tunebase._tuners.triton_text import parse_config
+from tunebase.hooks.core.clock import SearchClock
 from tunebase.hooks.core.session import Session
-from tunebase.hooks.core.summary import SearchClock
 from tunebase.hooks.inductor.kernels.problem import described_arguments, problem_of, traits_of
 from tunebase.hooks.inductor.outcome import failure, module_text, outcome, stamped
 from tunebase.hooks.inductor.resources import resources_of
@@ -40,7 +40,7 @@ class KernelRecording:
             self._facts[TRAITS_FACT] = traits
         self._results: list[tuple[str, JsonObject]] = []
         self._started = datetime.now(UTC)
-        self._clock = SearchClock(session.job.summary, self._problem.kernel)
+        self._clock = SearchClock(session, TUNER, self._problem.kernel)
 
     def timed(self, launcher: Any, latency: Any) -> None:
         result = outcome(latency)
@@ -53,7 +53,7 @@ class KernelRecording:
 
     def finish(self, builds: Mapping[str, JsonObject]) -> None:
         """`builds` holds each config's compile time, and its failure if it never became a launcher."""
-        self._clock.stop(self._problem.identity())
+        self._clock.stop(self._problem.identity(), self._problem.environment)
         launched = {config for config, _ in self._results}
         results = [
             (config, build)

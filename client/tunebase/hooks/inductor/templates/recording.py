@@ -6,9 +6,9 @@ from typing import Any
 
 from tunebase._model.records import MAX_SOURCE_BYTES, JsonObject
 from tunebase._tuners.inductor import TUNER
+from tunebase.hooks.core.clock import SearchClock
 from tunebase.hooks.core.environment import Facts, TunerEnvironment, environment
 from tunebase.hooks.core.session import Session
-from tunebase.hooks.core.summary import SearchClock
 from tunebase.hooks.inductor.outcome import (
     failure,
     module_text,
@@ -43,7 +43,7 @@ class TemplateRecording:
         self._results: list[tuple[Any, TunerEnvironment, JsonObject]] = []
         self._has_timed = False
         self._started = datetime.now(UTC)
-        self._clock = SearchClock(session.job.summary, self._op, len(self._choices))
+        self._clock = SearchClock(session, TUNER, self._op, len(self._choices))
 
     def failed_to_compile(self, choice: Any, error: BaseException) -> None:
         # Ops that are alike share one precompilation, which names the choices of the first of them.
@@ -81,7 +81,7 @@ class TemplateRecording:
             "key": key,
             "specialization": specialization,
         }
-        self._clock.stop(problem)
+        self._clock.stop(problem, environment(self._device, None))
         descriptions = dict(zip(self._choices, described, strict=True))
         compile_times = self._compile_times()
         by_environment: dict[str, tuple[TunerEnvironment, list[JsonObject]]] = {}

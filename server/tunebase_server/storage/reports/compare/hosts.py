@@ -50,7 +50,7 @@ class HostComparison(Comparison, kw_only=True):
     since: Annotated[datetime | None, msgspec.Meta(description="The start of that window.")]
 
 
-class _Run(NamedTuple):
+class _GpuRun(NamedTuple):
     gpu: GpuIdentity
     environment_id: int
     latest_us: int | None  # When it last timed anything, if it says.
@@ -131,7 +131,7 @@ def _listed(connection: Connection, filters: Filters) -> list[tuple[int, int, in
     return list(bulk.stream(connection, query.order_by(run_problems.c.run_id.desc()).limit(_MOST_LISTED + 1)))
 
 
-def _named_runs(connection: Connection, run_ids: set[int]) -> dict[int, _Run]:
+def _named_runs(connection: Connection, run_ids: set[int]) -> dict[int, _GpuRun]:
     """Those that name a host or a GPU."""
     last = select(results.c.measured_us).where(results.c.run_id == runs.c.id).order_by(results.c.seq.desc())
     latest_us = func.coalesce(runs.c.finished_us, last.limit(1).scalar_subquery())
@@ -149,7 +149,7 @@ def _named_runs(connection: Connection, run_ids: set[int]) -> dict[int, _Run]:
         if gpu.host or gpu.uuid:
             # A live run may have started long before its newest timing.
             at_us = started_us if at_us is None and origin else at_us
-            named[run_id] = _Run(gpu, environment_id, at_us, origin is not None)
+            named[run_id] = _GpuRun(gpu, environment_id, at_us, origin is not None)
     return named
 
 
@@ -187,7 +187,7 @@ def _spread_over_hosts(by_gpu: dict[GpuIdentity, _Part]) -> list[_Part]:
 
 
 def _timings(
-    connection: Connection, problems: list[list[_Part]], named: dict[int, _Run]
+    connection: Connection, problems: list[list[_Part]], named: dict[int, _GpuRun]
 ) -> Iterable[TimingsByGpu]:
     """A run's last results are its newest, and its first are where searches of one space overlap most."""
     placed = [(number, part) for number, parts in enumerate(problems) for part in parts]
