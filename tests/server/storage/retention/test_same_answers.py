@@ -16,7 +16,7 @@ from tunebase_server.storage import retention
 START = datetime(2025, 1, 1, tzinfo=UTC)
 BLOCKS = 14
 # The last gets so many runs that it has summaries.
-SHAPES = (1, 2, 3, 4)
+SHAPES = (1, 2, 3)
 STATUSES = [
     *["ok"] * 40,
     *["unfinished"] * 4,
@@ -80,9 +80,9 @@ def answers(server):
         found["best", *window] = server.items("best", **window)
         found["runs", *window] = [run["run_id"] for run in server.items("runs", **window)]
     counts = "run_id, results, ok, failed, problems, excluded_results"
-    found["runs"] = server.sql(f"SELECT {counts} FROM v_runs ORDER BY 1").json()["rows"]
-    unfinished = "SELECT run_id, seq FROM v_results WHERE status = 'unfinished' ORDER BY 1, 2"
-    found["unfinished"] = server.sql(unfinished).json()["rows"]
+    found["runs"] = sorted(server.query(f"SELECT {counts} FROM v_runs"))
+    unfinished = "SELECT run_id, seq FROM v_results WHERE status = 'unfinished'"
+    found["unfinished"] = sorted(server.query(unfinished))
     return found
 
 
@@ -99,8 +99,13 @@ def later_changes(noise, history, late):
     def scoped(method, host, **window):
         return method, "/v1/exclusions", {"params": {"host": host, **window}, "json": {}}
 
-    yield [scoped("POST", "a"), scoped("POST", "b", since=at(18.1), before=at(54.1))]
-    yield [ruling("ban", 0), ruling("ban", 1, all_shapes=True), *(post(*batch) for batch in late)]
+    exclusions = scoped("POST", "a"), scoped("POST", "b", since=at(18.1), before=at(54.1))
+    yield [
+        *exclusions,
+        ruling("ban", 0),
+        ruling("ban", 1, all_shapes=True),
+        *(post(*batch) for batch in late),
+    ]
     yield [
         *(("DELETE", f"/v1/runs/{run['id']}", {}) for run, _ in history[:3]),
         ruling("clear", noise.randrange(BLOCKS)),

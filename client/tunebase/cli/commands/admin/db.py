@@ -18,6 +18,7 @@ from tunebase.cli.render.progress import counting
 
 app = typer.Typer(no_args_is_help=True, help="Upgrade, back up, copy and tidy the database.")
 
+# No minutes: someone who means months by 3m would lose their results.
 _UNITS = {"s": "seconds", "h": "hours", "d": "days", "w": "weeks"}
 _MOST_KERNELS_SHOWN = 10
 
