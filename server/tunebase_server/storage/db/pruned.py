@@ -7,7 +7,8 @@ then its columns as MessagePack, compressed with zlib.
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, chain, repeat
+from heapq import merge
+from itertools import accumulate, chain, islice, repeat
 from operator import itemgetter, sub
 from typing import Any, NamedTuple
 
@@ -91,7 +92,7 @@ def pack(rows: Sequence[Row]) -> bytes:
     return bytes([_VERSION]) + zlib.compress(msgspec.msgpack.encode((len(rows), stored)), _COMPRESSION)
 
 
-def unpack(record: bytes) -> Iterator[PrunedResult]:
+def unpack(record: bytes, from_end: bool = False) -> Iterator[PrunedResult]:
     if record[0] != _VERSION:
         raise TunebaseError(f"Pruned results are stored in version {record[0]}. Upgrade tunebase.")
     count, stored = _decode_columns(zlib.decompress(record[1:]))
@@ -99,6 +100,8 @@ def unpack(record: bytes) -> Iterator[PrunedResult]:
         _restored(values, name in _RISING, count)
         for name, values in zip(PrunedResult._fields, stored, strict=True)
     ]
+    if from_end:
+        columns = [reversed(list(values)) for values in columns]
     return map(tuple.__new__, repeat(PrunedResult), zip(*columns, strict=True))  # type: ignore[arg-type]
 
 
@@ -192,12 +195,19 @@ def recount_excluded(connection: Connection, *of_runs: ColumnElement[bool]) -> N
             connection.execute(_RECOUNT, changed)
 
 
-def counted_by_part(connection: Connection, parts: Collection[Part]) -> dict[Part, list[PrunedResult]]:
-    """As `counted`, for those of the parts that have records."""
-    if not (found := _of_parts(connection, parts, pruned_results.c.record)):
-        return {}
+def counted_by_part(
+    connection: Connection, parts: Collection[Part], most: int | None = None, from_end: bool = False
+) -> dict[Part, list[PrunedResult]]:
+    """As `counted`, for those of the parts that have records: each one's first results, or its last."""
+    found = _of_parts(connection, parts, pruned_results.c.record)
     excluded = excluded_windows(connection, {run_id for run_id, _ in found})
-    return {part: counted(some, excluded.get(part[0], ())) for part, some in found.items()}
+    chosen = {}
+    for part, some in found.items():
+        rows = merge(*(unpack(record, from_end) for record in some), reverse=from_end)
+        if windows := excluded.get(part[0]):
+            rows = (each for each in rows if not each.is_in(windows))
+        chosen[part] = list(islice(rows, most))
+    return chosen
 
 
 def count_in(connection: Connection, parts: Collection[Part]) -> int:

@@ -7,10 +7,11 @@ The connection must hold one snapshot.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from operator import itemgetter
 from typing import Any, NamedTuple, NewType
 
-from sqlalchemy import Connection, func, select, text
+from sqlalchemy import Connection, func, literal, select, text
 
 from tunebase_server.analysis.measured import MeasuredProblem
 from tunebase_server.storage.db import bulk, pruned
@@ -147,37 +148,47 @@ class ResultReader:
 
         What is left of the budget is split evenly, and each part gives that many of its first results.
         A row holds its part's place in `parts`, then the columns. With `from_end`, they are its last results.
-        A pruned result has None in the columns that its record lacks.
+        `seq` must be among the columns. A pruned result has None in those that its record lacks.
         """
         most = max(at_least, (self._budget.results - self.coverage.results_read) // max(len(parts), 1))
         self.coverage.results_read += sum(min(most, part.results) for part in parts)
         self.coverage.truncated |= any(part.results > most for part in parts)
-        run_ids = {part.run_id for part in parts} if self._counted.has_exclusions else ()
-        partly_excluded = excluded_windows(self._connection, run_ids)
-        packed = pruned.counted_by_part(self._connection, [part.key for part in parts])
-        whole = {
-            place: part
-            for place, part in enumerate(parts)
-            if part.run_id not in partly_excluded and part.key not in packed
-        }
-        for query in _first_results(self._connection.dialect.name, whole, columns, most, from_end):
-            yield from bulk.stream(self._connection, text(query))
-        seq = results.c.seq + 0
+        packed = pruned.counted_by_part(self._connection, [part.key for part in parts], most, from_end)
+        if not packed:
+            yield from self._raw_results(parts, columns, most, from_end)
+            return
+        found, by_seq = defaultdict(list), itemgetter(1 + columns.index("seq"))
+        for row in self._raw_results(parts, columns, most, from_end):
+            found[row[0]].append(row)
         for place, part in enumerate(parts):
-            if place not in whole:
-                left = select(*results.c[tuple(columns)], seq).where(*self._counted.results())
-                left = left.filter_by(problem_id=part.problem_id, run_id=part.run_id)
-                left = left.order_by(seq.desc() if from_end else seq).limit(most)
-                rows = list(bulk.stream(self._connection, left))
-                some = packed.get(part.key, [])[:: -1 if from_end else 1][:most]
-                rows += [(*(getattr(each, name, None) for name in columns), each.seq) for each in some]
-                rows.sort(key=itemgetter(-1), reverse=from_end)
-                yield from ((place, *row[:-1]) for row in rows[:most])
+            rows = found[place]
+            rows += [
+                (place, *map(getattr, repeat(each), columns, repeat(None)))
+                for each in packed.get(part.key, ())
+            ]
+            yield from sorted(rows, key=by_seq, reverse=from_end)[:most]
 
     def pruned_note(self, parts: Iterable[RunPart], consequence: str) -> list[str]:
         """For a report that needs more of a result than its record keeps."""
         count = pruned.count_in(self._connection, [part.key for part in parts])
         return [f"{count:,} of these results were pruned, so {consequence}."] if count else []
+
+    def _raw_results(
+        self, parts: Sequence[RunPart], columns: Sequence[str], most: int, from_end: bool
+    ) -> Iterator[tuple[Any, ...]]:
+        run_ids = {part.run_id for part in parts} if self._counted.has_exclusions else ()
+        partly_excluded = excluded_windows(self._connection, run_ids)
+        whole = {place: part for place, part in enumerate(parts) if part.run_id not in partly_excluded}
+        for query in _first_results(self._connection.dialect.name, whole, columns, most, from_end):
+            yield from bulk.stream(self._connection, text(query))
+        seq = results.c.seq + 0
+        for place, part in enumerate(parts):
+            if place not in whole:
+                left = select(literal(place), *results.c[tuple(columns)]).where(*self._counted.results())
+                left = left.filter_by(problem_id=part.problem_id, run_id=part.run_id)
+                yield from bulk.stream(
+                    self._connection, left.order_by(seq.desc() if from_end else seq).limit(most)
+                )
 
     def _charge(self, size: int, always: bool = False) -> bool:
         """Count one problem as read, if it fits."""
