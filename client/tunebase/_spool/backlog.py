@@ -10,6 +10,9 @@ from tunebase._spool.segment import Segment
 from tunebase._spool.upload import SegmentUpload, UploadCounts, logger
 from tunebase._spool.writer import SpoolWriter
 
+# Each one holds a file descriptor.
+_MOST_JOINED = 50
+
 
 class SpoolUploader:
     """For one thread. A failed request raises, and the next call goes on where that one stopped."""
@@ -34,13 +37,15 @@ class SpoolUploader:
     def upload_orphans(self) -> None:
         """Upload every segment in the folder that no process has locked."""
         self.finish_orphan()
-        for path in segment_paths(self._spool.folder):
+        paths = segment_paths(self._spool.folder)
+        for after, path in enumerate(paths, 1):
             segment = Segment(path)
             if path in self._unreadable or segment.may_be_written_elsewhere():
                 continue
             try:
                 if segment.claim():
                     self._orphan = SegmentUpload(segment, self._connection, self._counts)
+                    self._orphan.join(map(Segment, paths[after : after + _MOST_JOINED]))
             except (NewerSpoolError, OSError) as error:
                 segment.release()
                 self._unreadable.add(path)
@@ -55,7 +60,7 @@ class SpoolUploader:
 
     def release_orphan(self) -> None:
         if self._orphan is not None:
-            self._orphan.segment.release()
+            self._orphan.release()
             self._orphan = None
 
     def _upload_sealed(self) -> bool:

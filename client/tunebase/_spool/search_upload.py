@@ -1,7 +1,6 @@
 """Posts the reports of searches that a segment holds."""
 
 import logging
-from collections import deque
 
 from tunebase._http.connection import Connection, RequestError
 from tunebase._model.searches import MAX_SEARCHES, SearchReceipt
@@ -11,22 +10,22 @@ logger = logging.getLogger("tunebase")
 
 class ReportUpload:
     def __init__(self, searches: list[bytes], connection: Connection) -> None:
+        self.waiting = searches
         self._connection = connection
-        starts = range(0, len(searches), MAX_SEARCHES)
-        self.waiting = deque(searches[start : start + MAX_SEARCHES] for start in starts)
+        self._most = MAX_SEARCHES
 
     def step(self) -> list[tuple[str, bytes]]:
         """Post the first ones. Returns those that the server refused for good, as `set_aside` takes them."""
-        some = self.waiting[0]
+        some = self.waiting[: self._most]
         try:
             self._connection.post("/v1/searches", b'{"searches":[%b]}' % b",".join(some), SearchReceipt)
         except RequestError as error:
             if error.blames_content:
-                self.waiting.popleft()
-                if half := len(some) // 2:
-                    self.waiting.extendleft([some[half:], some[:half]])
+                if len(some) > 1:
+                    self._most = len(some) // 2
                     return []
-                return [(str(error), b'"searches":[%b]' % some[0])]
+                self._most = MAX_SEARCHES
+                return [(str(error), b'"searches":[%b]' % self.waiting.pop(0))]
             if error.status not in (403, 404, 405):
                 raise
             # An older server, or a token that may only read. Neither is worth filling the spool for ever.
@@ -34,5 +33,5 @@ class ReportUpload:
             logger.info("tunebase: the outcomes of searches are not stored. %s", error)
             self.waiting.clear()
         else:
-            self.waiting.popleft()
+            del self.waiting[: len(some)]
         return []

@@ -3,6 +3,8 @@
 import json
 import logging
 from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
@@ -12,7 +14,7 @@ from tunebase._http.connection import Connection, RequestError
 from tunebase._http.retry import split_refused
 from tunebase._model.encoding import EncodedBatch
 from tunebase._spool.folder import refused_path, set_aside
-from tunebase._spool.lines import parse
+from tunebase._spool.lines import NewerSpoolError, parse
 from tunebase._spool.search_upload import ReportUpload
 from tunebase._spool.segment import Segment
 
@@ -42,6 +44,7 @@ class SegmentUpload:
 
     def __init__(self, segment: Segment, connection: Connection, counts: UploadCounts) -> None:
         self.segment = segment
+        self._joined: list[Segment] = []
         self._poster = BatchPoster(connection)
         self._counts = counts
         contents = parse(segment.read())
@@ -50,6 +53,28 @@ class SegmentUpload:
         self._damaged = contents.damaged
         if contents.is_torn:
             logger.warning("tunebase: %s ends in a half-written record, which is skipped.", segment.path)
+
+    def join(self, later: Iterable[Segment]) -> None:
+        """Take along the next segments, as far as they hold only searches.
+
+        A job that reuses its winners leaves such a segment for each, and a request for each would slow it.
+        """
+        for segment in later:
+            searches = None
+            with suppress(NewerSpoolError, OSError):
+                if not segment.may_be_written_elsewhere() and segment.claim():
+                    contents = parse(segment.read())
+                    if not (contents.batches or contents.damaged or contents.is_torn):
+                        searches = contents.searches
+            if searches is None:
+                segment.release()
+                return
+            self._searches.waiting += searches
+            self._joined.append(segment)
+
+    def release(self) -> None:
+        for segment in (self.segment, *self._joined):
+            segment.release()
 
     def step(self) -> bool:
         """Post one batch at most. Returns whether the segment is fully uploaded and removed."""
@@ -73,7 +98,8 @@ class SegmentUpload:
             self._set_aside([("the spool file is damaged", b'"line":%b' % text) for text in texts])
             self._counts.damaged += len(texts)
             self._damaged = []
-        self.segment.remove()
+        for segment in (self.segment, *self._joined):
+            segment.remove()
         return True
 
     def _settle(self, batch: EncodedBatch, receipt: BatchOutcome) -> list[EncodedBatch]:

@@ -1,6 +1,7 @@
 """Reports of searches travel through the spool, and never hold up a result."""
 
 import json
+from contextlib import closing
 
 import httpx
 import pytest
@@ -9,9 +10,21 @@ from support.client_side import spooled_files
 from support.commands import run_command
 from support.faulty_proxy import LOSE_REPLY, Answer
 from support.records import new_kernel, new_run, new_search, result
+from tunebase._http.connection import Connection, RequestError
+from tunebase._http.destination import resolve
 from tunebase._model.encoding import checked_run
+from tunebase._spool.backlog import SpoolUploader
+from tunebase._spool.folder import spool_folder
 from tunebase._spool.lines import RunLines
 from tunebase._spool.writer import SpoolWriter
+
+ROUTES = ("results", "searches")
+
+
+def stored(url, kernel):
+    query = {"kernel": kernel, "limit": 1000}
+    pages = [httpx.get(f"{url}/v1/{route}", params=query, trust_env=False, verify=False) for route in ROUTES]
+    return [len(page.json()["items"]) for page in pages]
 
 
 @pytest.fixture
@@ -27,19 +40,33 @@ def deliver(url, proxy, tmp_path):
         spool.append(run, json.dumps(result(1, kernel)).encode())
         spool.unlock()
         run_command("sync", spool.folder, "--url", proxy.url, status=status)
-        query = {"kernel": kernel, "limit": 1000}
-        pages = [httpx.get(f"{url}/v1/{route}", params=query, trust_env=False) for route in ROUTES]
-        return *(len(page.json()["items"]) for page in pages), len(spooled_files(spool.folder))
+        return *stored(url, kernel), len(spooled_files(spool.folder))
 
     return deliver
-
-
-ROUTES = ("results", "searches")
 
 
 def test_many_searches_are_stored_once_though_a_reply_is_lost(proxy, deliver):
     proxy.faults += [None, LOSE_REPLY]
     assert deliver(["reused"] * 250) == (2, 250, 0)
+
+
+def test_the_small_segments_of_a_reusing_job_share_a_request(url, proxy):
+    kernel, run = new_kernel(), RunLines.of(checked_run(new_run()))
+    spool = SpoolWriter(spool_folder(resolve(proxy.url)), proxy.url)
+    for number in range(12):
+        spool.append_search(json.dumps(new_search(kernel, "reused")).encode())
+        if number == 9:
+            spool.append(run, json.dumps(result(0, kernel)).encode())
+        spool.unlock()
+    proxy.faults.append(LOSE_REPLY)
+    with closing(Connection(resolve(proxy.url))) as connection:
+        uploader = SpoolUploader(SpoolWriter(spool.folder, proxy.url), connection)
+        with pytest.raises(RequestError):
+            uploader.upload_orphans()
+        assert len(spooled_files()) == 12
+        uploader.upload_orphans()
+    assert [each.path.removeprefix("/v1/") for each in proxy.requests] == ["searches"] * 2 + list(ROUTES)
+    assert (*stored(url, kernel), spooled_files()) == (1, 12, [])
 
 
 def test_a_refused_search_is_set_aside_alone(deliver, tmp_path):
