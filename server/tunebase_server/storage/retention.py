@@ -154,7 +154,7 @@ class Pruner:
                 return
             last_id = found[-1].id
             short = defaultdict(list)
-            for run_id, environment_id, size in found:
+            for run_id, environment_id, size in map(tuple, found):
                 if size and size > _RESULTS_A_STEP:
                     yield from self._stretches(environment_id, run_id)
                 elif size:

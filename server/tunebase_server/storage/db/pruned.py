@@ -102,7 +102,7 @@ def unpack(record: bytes, from_end: bool = False) -> Iterator[PrunedResult]:
     ]
     if from_end:
         columns = [reversed(list(values)) for values in columns]
-    return map(tuple.__new__, repeat(PrunedResult), zip(*columns, strict=True))  # type: ignore[arg-type]
+    return map(tuple.__new__, repeat(PrunedResult), zip(*columns, strict=True))
 
 
 def counted(records: Iterable[bytes], excluded: Sequence[Window]) -> list[PrunedResult]:
@@ -132,7 +132,9 @@ def by_part(rows: Iterable[Row]) -> dict[Part, list[Row]]:
     parts = defaultdict(list)
     for row in rows:
         parts[row[:2]].append(row[2:])
-    return {(run_id, problem_id): sorted(some) for (run_id, problem_id), some in parts.items()}
+    return {
+        (run_id, problem_id): sorted(some, key=itemgetter(0)) for (run_id, problem_id), some in parts.items()
+    }
 
 
 def storing(parts: Mapping[Part, Sequence[Row]], excluded: Windows) -> bulk.Insert:
