@@ -1,6 +1,6 @@
 """The Parquet archive: its speed and size, a real kill, and the documented queries in DuckDB.
 
-    python benchmarks/archive.py [--results 2000000] [--backend sqlite]
+    python benchmarks/archive.py [--results 1000000] [--backend sqlite]
 
 Times are of whole commands against a running server, their start included.
 """
@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 from export import runs_of
-from service_harness import BACKENDS, Server, bodies, databases, post_all, size_bytes, verdict
+from service_harness import BACKENDS, Server, bodies, databases, memory_samples, post_all, size_bytes, verdict
 
 # isort: split
 from support.archive import opened, sql_blocks
@@ -39,13 +39,13 @@ def start_export(server: Server, folder: Path) -> subprocess.Popen[bytes]:
 
 def export(server: Server, folder: Path, label: str, count: int) -> float:
     start = time.perf_counter()
-    with start_export(server, folder) as process:
+    with start_export(server, folder) as process, memory_samples(process.pid) as megabytes:
         _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
     assert status == 0, status
     print(
         f"  {label}: {count:,} results in {seconds:.1f} s, {count / seconds:,.0f} a second; "
-        f"client CPU {usage.ru_utime + usage.ru_stime:.1f} s, peak {usage.ru_maxrss / 1000:.0f} MB"
+        f"client CPU {usage.ru_utime + usage.ru_stime:.1f} s, peak {max(megabytes):.0f} MB"
     )
     return seconds
 
@@ -99,7 +99,7 @@ def measure(backend: str, results: int, scratch: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--results", type=int, default=2_000_000)
+    parser.add_argument("--results", type=int, default=1_000_000)
     parser.add_argument("--backend", choices=BACKENDS)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
