@@ -14,6 +14,8 @@ try:
 except ModuleNotFoundError as error:
     raise TunebaseError("This needs pyarrow: pip install pyarrow") from error
 
+__all__ = ["arrow_table", "pa", "pandas_frame", "schema_for", "table_of"]
+
 _json_text = json.JSONEncoder(ensure_ascii=False).encode
 
 

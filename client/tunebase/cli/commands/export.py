@@ -81,7 +81,7 @@ def export(
     if to == "archive" and (out is None or str(out) == "-"):
         raise TunebaseError("An archive is a folder. Name it with --out.")
     if to == "archive" and filters:
-        raise TunebaseError("An archive holds the whole database. To export a part, use --to parquet.")
+        raise TunebaseError("An archive holds all results. To export a part, use --to parquet.")
     with open_for_reading(url, db) as client, counting("Exporting", "results") as advance:
         selection = Selection(client, filters, advance, min_hosts)
         if to == "archive" and out is not None:

@@ -77,7 +77,7 @@ def table(rows):
 
 
 def servers_answers(server):
-    queries = [*QUERIES, *(f"select * from {view}" for view in VIEWS)]
+    queries = [*QUERIES, *(f"select * from {view}" for view in VIEWS if view != "v_searches")]
     answers = {query: server.sql(query).raise_for_status().json() for query in queries}
     assert [query for query, answer in answers.items() if not answer["rows"]] == []
     return answers

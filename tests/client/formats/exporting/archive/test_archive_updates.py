@@ -101,7 +101,7 @@ def test_results_lie_in_their_month_of_arrival(server, folder):
 def test_the_command_starts_from_an_empty_database(server, folder):
     command = ("export", "--to", "archive", "--url", server.url)
     assert "Name it with --out" in error_of(*command)
-    assert "whole database" in error_of(*command, "--out", folder, "--kernel", "matmul")
+    assert "holds all results" in error_of(*command, "--out", folder, "--kernel", "matmul")
     assert "Exported 0 results" in run_command(*command, "--out", folder).stderr
     with opened(folder) as duck:
         assert duck.execute("select * from v_results").fetchall() == []
