@@ -85,8 +85,10 @@ def export(
     with open_for_reading(url, db) as client, counting("Exporting", "results") as advance:
         selection = Selection(client, filters, advance, min_hosts)
         if to == "archive" and out is not None:
-            from tunebase.formats.exporting.archive import update
+            from tunebase.formats.exporting.archive import folder, update
 
+            if not (out / folder.STATE_FILE).exists():  # Later, it may hold what was pruned.
+                note_pruned(client, filters)
             update.write(selection, out)
         elif to in _FOLDER_FORMATS and out is not None and _names_a_folder(out):
             _write_files(to, selection, out)

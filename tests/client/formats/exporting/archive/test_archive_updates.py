@@ -12,6 +12,7 @@ import pytest
 from support.archive import archived, export, opened
 from support.commands import error_of, run_command
 from support.pruning import copy as copy_database
+from support.pruning import prune
 from support.records import new_run, result
 from support.server import Server
 from tunebase import TunebaseError
@@ -107,6 +108,13 @@ def test_the_command_starts_from_an_empty_database(server, folder):
         assert duck.execute("select * from v_results").fetchall() == []
 
 
+def test_a_new_archive_says_what_was_pruned_before_it(server, folder):
+    server.post(new_run(), [result(0), result(1, block=32, latency_ms=9.0)])
+    prune(server.db)
+    said = run_command("export", "--to", "archive", "--out", folder, "--url", server.url).stderr
+    assert "Left out: 1 pruned result" in said
+
+
 def test_an_archive_follows_a_copy_of_its_database(server, folder, tmp_path):
     server.post(new_run(), [result(0)])
     export(server, folder)
@@ -115,9 +123,9 @@ def test_an_archive_follows_a_copy_of_its_database(server, folder, tmp_path):
         moved.post(new_run(), [result(0)])
         assert export(moved, folder) == 1
         assert archived(folder) == stored(moved)
-    prune = ("db", "prune", "--older-than", "0s", "--yes", "--db", server.db, "--archive")
-    assert "older copy" in error_of(*prune, folder)
-    assert "is no archive" in error_of(*prune, tmp_path)
+    pruning = ("db", "prune", "--older-than", "0s", "--yes", "--db", server.db, "--archive")
+    assert "older copy" in error_of(*pruning, folder)
+    assert "is no archive" in error_of(*pruning, tmp_path)
 
 
 def test_a_folder_that_does_not_fit_is_left_alone(server, folder, tmp_path):
