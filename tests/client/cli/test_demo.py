@@ -8,14 +8,16 @@ from tunebase_server.settings import load_settings
 
 def test_the_demo_prints_winners_and_commands_that_work(tmp_path):
     # A fleet's settings must not draw the demo's results to the fleet's server.
-    printed = run_command("demo", "--db", tmp_path / "my demo.db", env={"TUNEBASE_URL": "wrong"}).stdout
-    winners, _, advice = printed.partition("Ask for more:")
+    done = run_command("demo", "--db", tmp_path / "my demo.db", env={"TUNEBASE_URL": "wrong"})
+    winners, _, advice = done.stdout.partition("Ask for more:")
     best, _results, _runs, sql, pages, serve = filter(None, advice.splitlines())
     assert pages.endswith(f"open http://127.0.0.1:{load_settings().port}/")
     assert " serve --db " in serve
 
     stored = json.loads(subprocess.check_output(f"{best} --format json", shell=True))
-    assert stored
+    assert {winner["kernel"] for winner in stored} == {"linear_kernel", "matmul"}
+    assert winners.count("step 3: loss") == 3
+    assert "reused 2 winners" in done.stderr
     assert all(winner["config_hash"][:8] in winners for winner in stored)
     assert "\nok " in subprocess.check_output(sql, shell=True, text=True)
     assert spooled_files() == []

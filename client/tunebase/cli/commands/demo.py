@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +14,7 @@ from tunebase._model.errors import TunebaseError
 from tunebase.cli.options import Format, option
 from tunebase.cli.render.output import note
 
+_TUNEBASE = [sys.executable, "-m", "tunebase"]
 _EXAMPLE = "example:matmul"
 _PAGES = "http://127.0.0.1:8750/"
 _QUERY = "select status, count(*) as results, min(latency_ms) as best_ms from v_results group by status"
@@ -23,7 +25,7 @@ def demo(
         str | None, option("--db", "FILE", "The SQLite file. Default: demo.db in your data folder.")
     ] = None,
 ) -> None:
-    """Start a server, sweep a matmul, and print the winners."""
+    """Show tunebase at work: speed up a training script's tuning, then sweep a matmul. It needs no GPU."""
     from tunebase._api.client import Client
     from tunebase._http.destination import default_db, resolve
     from tunebase._http.local_server import local_server
@@ -40,15 +42,11 @@ def demo(
 
     with local_server(path) as (url, token):
         note(f"Started a server at {url}, on {path}.")
-        note(f"Running a worker: tunebase sweep {_EXAMPLE} --url {url}")
-        worker = subprocess.run(
-            [sys.executable, "-m", "tunebase", "sweep", _EXAMPLE, "--url", url],
-            env=os.environ | {"TUNEBASE_TOKEN": token},
-            stdout=subprocess.DEVNULL,  # The winners are printed below, as the server has them.
-            check=False,
-        )
-        if worker.returncode:
-            raise TunebaseError(f"The worker ended with status {worker.returncode}.")
+        environment = os.environ | {"TUNEBASE_URL": url, "TUNEBASE_TOKEN": token}
+        _tune_a_program(environment)
+        _heading("4. A sweep times every config of a kernel, and checks its output.", f"sweep {_EXAMPLE}")
+        # The winners are printed below, as the server has them.
+        _run([*_TUNEBASE, "sweep", _EXAMPLE], environment, stdout=subprocess.DEVNULL)
         print("\nThe server's winners:\n")
         with Client(url, token=token) as client:
             print_best(client.best(), Format.table)
@@ -58,6 +56,36 @@ def demo(
         print(f"  {shlex.join([*_program(), *arguments, '--db', path])}")
     print(f"\nTo see them as pages and plots, run this and open {_PAGES}\n")
     print(f"  {shlex.join([*_program(), 'serve', '--db', path])}")
+
+
+def _tune_a_program(environment: dict[str, str]) -> None:
+    from tunebase.sweep.spec.loading import examples_folder
+
+    script = [sys.executable, str(examples_folder() / "programs" / "train.py")]
+    print("\n1. A training script tunes its kernel in its first step.\n$ python train.py", flush=True)
+    _run(script, environment)
+    _heading(
+        "2. With --fast, configs compile on all cores and are timed briefly. The server gets each timing.\n"
+        "   That gain needs a GPU: on a CPU, Triton interprets the kernel and compiles nothing.",
+        "run --fast -- python train.py",
+    )
+    _run([*_TUNEBASE, "run", "--fast", "--model", "demo", "--", *script], environment)
+    _heading(
+        "3. With --reuse, a later job takes the winners and times nothing.", "run --reuse -- python train.py"
+    )
+    _run([*_TUNEBASE, "run", "--reuse", "--model", "demo", "--", *script], environment)
+
+
+def _heading(text: str, arguments: str) -> None:
+    print(f"\n{text}\n$ tunebase {arguments}", flush=True)
+
+
+def _run(command: list[str], environment: dict[str, str], stdout: int | None = None) -> None:
+    """Each step gets an empty compiler cache, as on a new host, so that none gains from the one before."""
+    with tempfile.TemporaryDirectory() as cache:
+        status = subprocess.call(command, env=environment | {"TRITON_CACHE_DIR": cache}, stdout=stdout)
+    if status:
+        raise TunebaseError(f"This step of the demo ended with status {status}: {shlex.join(command)}")
 
 
 def _program() -> list[str]:

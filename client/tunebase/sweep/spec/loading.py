@@ -23,11 +23,15 @@ class SpecFile:
     source: str
 
 
-def examples() -> dict[str, Path]:
-    """The bundled spec files: beside the package in a wheel, at the root of a checkout."""
+def examples_folder() -> Path:
+    """Beside the package in a wheel, and at the root of a checkout."""
     installed = Path(__file__).parents[3] / "tunebase_examples"
-    folder = installed if installed.is_dir() else Path(__file__).parents[4] / "examples"
-    return {path.stem: path for path in sorted(folder.glob("*.py"))}
+    return installed if installed.is_dir() else Path(__file__).parents[4] / "examples"
+
+
+def examples() -> dict[str, Path]:
+    """The bundled spec files."""
+    return {path.stem: path for path in sorted(examples_folder().glob("*.py"))}
 
 
 def find_spec_file(argument: str) -> SpecFile:
