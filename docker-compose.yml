@@ -1,5 +1,5 @@
-# Postgres, the server and, with `--profile gpu`, a worker. See docs/deployment.md.
-# `--profile monitoring` adds Prometheus and Grafana. See docs/monitoring.md.
+# Postgres, the server and, with `--profile gpu`, a worker. See docs/reference/deployment.md.
+# `--profile monitoring` adds Prometheus and Grafana. See docs/reference/monitoring.md.
 name: tunebase
 
 services:

@@ -18,9 +18,10 @@ from tunebase.cli import app
 from tunebase_server.settings import ServerSettings
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
-SUBPAGES = {path: path.read_text() for path in sorted((ROOT / "docs").glob("*/*.md"))}
-MANUAL = "\n".join((PAGES | SUBPAGES).values())
+DOCS = ROOT / "docs"
+REFERENCE = DOCS / "reference"
+PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]}
+MANUAL = "\n".join(PAGES.values())
 EXAMPLE_URL = "http://127.0.0.1:8750"
 
 
@@ -53,7 +54,9 @@ def fill(server):
 
 
 @pytest.mark.parametrize(
-    "page", [path for path in PAGES if blocks(PAGES[path], "sh")], ids=lambda path: path.name
+    "page",
+    [path for path in PAGES if blocks(PAGES[path], "sh")],
+    ids=lambda path: str(path.relative_to(ROOT)),
 )
 def test_the_documented_commands_run(page, server, tmp_path, monkeypatch):
     fill(server)
@@ -72,7 +75,7 @@ def test_the_documented_commands_run(page, server, tmp_path, monkeypatch):
 
 
 def test_the_python_client_examples_run(server):
-    script = "\n".join(blocks(PAGES[ROOT / "docs" / "client.md"], "python")).replace(EXAMPLE_URL, server.url)
+    script = "\n".join(blocks(PAGES[REFERENCE / "client.md"], "python")).replace(EXAMPLE_URL, server.url)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "0.0101" in done.stdout
@@ -90,7 +93,7 @@ def test_examples_that_cannot_run_here_use_real_commands_and_flags():
 
 
 def test_every_command_and_flag_is_documented():
-    table = PAGES[ROOT / "docs" / "cli.md"]
+    table = PAGES[REFERENCE / "cli.md"]
     assert [path for path, _ in commands() if not re.search(rf"`(?:{path[0]} )?{path[-1]}\b", table)] == []
     every_flag = {flag for _, command in commands() for flag in flags(command)}
     assert sorted(flag for flag in every_flag if not re.search(rf"{flag}(?![\w-])", MANUAL)) == []
@@ -105,7 +108,7 @@ def test_every_setting_is_documented():
 
 def test_every_route_and_python_name_is_documented(server):
     routes = server.http.get("/openapi.json").json()["paths"]
-    rest = PAGES[ROOT / "docs" / "rest.md"]
+    rest = PAGES[REFERENCE / "rest.md"]
     assert [route for route in routes if route not in rest] == []
     members = [name for kind in (tunebase.Client, tunebase.Recorder) for name in vars(kind)]
     names = [name for name in (*tunebase.__all__, *members) if not name.startswith("_")]
@@ -117,14 +120,14 @@ def test_links_lead_somewhere():
         headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
         return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
-    broken = []
-    for page, text in (PAGES | SUBPAGES).items():
+    broken, listed = [], set()
+    for page, text in PAGES.items():
         prose = re.sub(r"```.*?```", "", text, flags=re.DOTALL)
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
             target = (page.parent / file).resolve() if file else page
+            if page.name == "README.md":
+                listed.add(target)
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {file}#{anchor}")
     assert broken == []
-    assert [
-        page.name for page in list(PAGES)[1:] if f"docs/{page.name}" not in PAGES[ROOT / "README.md"]
-    ] == []
+    assert [page.name for page in list(PAGES)[1:] if page not in listed] == []

@@ -1,4 +1,4 @@
-# The server on Kubernetes. See docs/deployment.md.
+# The server on Kubernetes. See docs/reference/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

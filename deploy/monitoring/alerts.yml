@@ -1,4 +1,4 @@
-# See docs/monitoring.md. A metric that is read from the database takes `max`, since all replicas give it.
+# See docs/reference/monitoring.md. A metric that is read from the database takes `max`, since all replicas give it.
 groups:
   - name: tunebase
     rules:

@@ -18,7 +18,9 @@ def manifest(name):
 
 
 def block(page, language, containing):
-    blocks = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.S | re.M)
+    blocks = re.findall(
+        rf"^```{language}\n(.*?)^```", (ROOT / "docs" / "reference" / page).read_text(), re.S | re.M
+    )
     (found,) = (each for each in blocks if containing in each)
     return found
 

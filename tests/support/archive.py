@@ -6,7 +6,7 @@ from pathlib import Path
 from tunebase import Client
 from tunebase.formats.exporting.selection import Selection
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs" / "reference"
 
 
 def sql_blocks(page):

@@ -5,7 +5,7 @@ from unittest.mock import ANY
 from support.records import H100, new_run, result
 from support.server import Server
 
-PAGE = (Path(__file__).parents[3] / "docs" / "sql.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs" / "reference" / "sql.md").read_text()
 QUERIES = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
 
 OLD, NEW = f"{H100}, triton 3.6", f"{H100}, triton 3.7"

@@ -1,4 +1,4 @@
-"""What a reader yields. docs/formats/adding.md explains it."""
+"""What a reader yields. docs/reference/formats/adding.md explains it."""
 
 from dataclasses import dataclass
 from datetime import datetime

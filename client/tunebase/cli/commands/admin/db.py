@@ -99,7 +99,7 @@ def prune(
             raise TunebaseError("Nothing was removed.")
         with counting("Pruning", "results") as advance:
             count = pruner.prune(plan, advance)
-    note(f"Pruned {count:,} results. docs/retention.md says how to get the disk back.")
+    note(f"Pruned {count:,} results. docs/reference/retention.md says how to get the disk back.")
 
 
 def _time_ago(age: str) -> datetime:
