@@ -29,3 +29,8 @@ def kernel_url(kernel: str, kernel_hash: str | None = None) -> str:
 
 def run_url(run_id: str) -> str:
     return f"/runs/{run_id}"
+
+
+def job_url(group: str | None = None, model: str | None = None) -> str:
+    """The page of one job, or of all the jobs of one model."""
+    return url("/job", group=group, model=model)

@@ -82,5 +82,7 @@ def _templates() -> "Environment":
         lstrip_blocks=True,
     )
     templates.filters.update(_FILTERS)
-    templates.globals.update(url=links.url, kernel_url=links.kernel_url, run_url=links.run_url)
+    templates.globals.update(
+        url=links.url, kernel_url=links.kernel_url, run_url=links.run_url, job_url=links.job_url
+    )
     return templates
