@@ -34,3 +34,8 @@ def run_url(run_id: str) -> str:
 def job_url(group: str | None = None, model: str | None = None) -> str:
     """The page of one job, or of all the jobs of one model."""
     return url("/job", group=group, model=model)
+
+
+def problem_url(problem_id: int, environment_id: int | None = None) -> str:
+    """With no environment, the page shows the one that has the most results."""
+    return url(f"/problems/{problem_id}", {"in": environment_id})
