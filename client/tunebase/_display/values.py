@@ -36,9 +36,20 @@ def count(number: int | None) -> str:
     return "" if number is None else f"{number:,}"
 
 
-def counted(number: int, noun: str) -> str:
-    """Such as `1 config` or `2,048 configs`."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """Such as `1 config` or `3 searches`. Give `plural` for a phrase: `1 run has`, `2 runs have`."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + ('es' if noun.endswith(('s', 'x', 'ch', 'sh')) else 's')}"
+
+
+def latency(ms: float | None) -> str:
+    """Four significant digits and the unit, such as `12.30 µs` or `1.234 ms`."""
+    if ms is None:
+        return ""
+    if abs(ms) < 0.99995:
+        return f"{milliseconds(ms * 1000) if ms else 0} \N{MICRO SIGN}s"
+    return f"{milliseconds(ms, thousands=',')} ms"
 
 
 def milliseconds(value: float | None, thousands: str = "") -> str:

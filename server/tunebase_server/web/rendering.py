@@ -13,7 +13,7 @@ from fastapi.responses import HTMLResponse
 from sqlalchemy import Connection
 from starlette.datastructures import QueryParams
 
-from tunebase._display import values
+from tunebase._display import labels, values
 from tunebase_server.http.parameters import read_query
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.web import links
@@ -26,12 +26,18 @@ if TYPE_CHECKING:
 _Context = Callable[[Request, Connection], Mapping[str, Any]]
 
 UNKNOWN = "\N{EN DASH}"
-_FILTERS: dict[str, Callable[[Any], str]] = {
+_FILTERS: dict[str, Callable[..., str]] = {
     "ago": values.ago,
     "count": lambda number: values.count(number) or UNKNOWN,
+    "counted": values.counted,
+    "environment_label": labels.environment_label,
+    "kernel_label": labels.kernel_label,
+    "latency": lambda latency_ms: values.latency(latency_ms) or UNKNOWN,
     "members": lambda members: values.pairs(members) or UNKNOWN,
     "ms": lambda latency_ms: values.milliseconds(latency_ms, thousands=",") or UNKNOWN,
     "percent": lambda share: values.percent(share) or UNKNOWN,
+    "short_key": lambda *arguments: labels.short_key(*arguments) or UNKNOWN,
+    "shortened": labels.shortened,
     "text": lambda value: UNKNOWN if value is None else values.verbatim(value),
     "times": lambda ratio: values.times(ratio) or UNKNOWN,
 }
