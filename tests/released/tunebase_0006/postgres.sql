@@ -149,6 +149,8 @@ CREATE TABLE public.pruned_results (
     first_seq bigint NOT NULL,
     last_seq bigint NOT NULL,
     problem_id bigint NOT NULL,
+    earliest_us bigint NOT NULL,
+    latest_us bigint NOT NULL,
     size bigint NOT NULL,
     outcomes bigint NOT NULL,
     excluded_outcomes bigint NOT NULL,
@@ -597,7 +599,7 @@ INSERT INTO public.problem_summaries VALUES (2, 1, 3, false, '["exhaustive"]', N
 INSERT INTO public.problem_summaries VALUES (2, 2, 1, false, '[]', NULL, NULL);
 INSERT INTO public.problems VALUES (1, '5cae97470e79ca4c5c69d52378c2d1d7', 2, '{"M":512}', '5cae97470e79ca4c5c69d52378c2d1d7', NULL);
 INSERT INTO public.problems VALUES (2, '62aaf7f4e4d35adc866bc0b7400c2a8e', 1, '{"M":512}', '62aaf7f4e4d35adc866bc0b7400c2a8e', NULL);
-INSERT INTO public.pruned_results VALUES (1, 5, 6, 2, 2, 2, 0, 0, 0, 1798779735383546, '\x01785e9bc43467122be32426e6498bf2b3d726e7e71664e6a4c6a71615e5174d5c569c5c949a9a37e9b4031703181c9874dafe018cc97c6022104e3acfc0e6eee16677a4e11c03bf93c3442037f937b786ecaf89070016c2225a');
+INSERT INTO public.pruned_results VALUES (1, 5, 6, 2, 1767225602000000, 1767225603000000, 2, 2, 0, 0, 0, 1798779735383546, '\x01785e9bc43467122be32426e6498bf2b3d726e7e71664e6a4c6a71615e5174d5c569c5c949a9a37e9b4031703181c9874dafe018cc97c6022104e3acfc0e6eee16677a4e11c03bf93c3442037f937b786ecaf89070016c2225a');
 INSERT INTO public.results VALUES (1, 0, 2, 3, 1798779735383546, NULL, 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'ok', 'screen', 'config', NULL, NULL, NULL);
 INSERT INTO public.results VALUES (1, 1, 2, 1, 1798779735383546, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'unfinished', 'screen', NULL, NULL, NULL, NULL);
 INSERT INTO public.results VALUES (1, 2, 2, 1, 1798779735383546, NULL, 0.30000000000000004, 0.01, 9, NULL, 64, NULL, NULL, NULL, NULL, true, 'ok', 'final', NULL, NULL, NULL, NULL);
