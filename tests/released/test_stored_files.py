@@ -117,6 +117,10 @@ def test_a_database_of_each_release_opens_whole(any_db, revision):
         for route, items in expected["answers"].items():
             found = server.items(route)
             assert [{name: new[name] for name in old} for old, new in zip(items, found, strict=True)] == items
+        # Migrations work out when each run timed each problem.
+        assert len(server.items("runs", since="2026-01-02")) == len(expected["answers"]["runs"])
+        assert len(server.items("runs", before="2026-01-01T00:00:02Z")) == 1
+        assert server.items("runs", before="2026-01-01T00:00:01Z") == []
         # These hold only while every stored hash is still made in the same way.
         for run, results in expected["batches"]:
             assert server.post(run, results) == {"accepted": 0, "duplicates": len(results), "conflicts": []}

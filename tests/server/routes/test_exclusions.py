@@ -143,6 +143,21 @@ def test_every_list_takes_since_and_before(api, client, kernel, post):
     assert listed(since="2026-01-02T02:00+02:00", before="2026-01-03") == ([2], [old], ["old"], ["old"], 0)
 
 
+def test_a_window_finds_a_run_only_by_a_result_in_it(api, client, kernel):
+    """The later batches reach beyond the first one at both ends, and far beyond their own arrival."""
+    run, far = new_run(host=kernel), "2999-01-01T00:00:00Z"
+    for seq, at in enumerate([day(5), day(2), far]):
+        api.post(run, [result(seq, kernel, seq, measured_at=at)])
+
+    def found(**window):
+        listings = client.results, client.runs, client.kernels, client.best
+        (count,) = {min(1, len(list(listing(kernel=kernel, **window)))) for listing in listings}
+        return bool(count)
+
+    assert all([found(since=far), found(before=day(3)), found(since=day(4), before=day(6))])
+    assert not any([found(before=day(2)), found(since=day(3), before=day(5)), found(since="2999-01-02")])
+
+
 def test_since_finds_a_result_from_a_clock_that_is_hours_ahead(api, client, kernel):
     now = datetime.now(UTC)
     api.post(new_run(), [result(0, kernel, measured_at=(now + timedelta(hours=14)).isoformat())])

@@ -38,7 +38,6 @@ Id = ColumnElement[Any]
 
 _run, _result, _part = runs.alias("covered_run"), results.alias("own_result"), run_problems.alias("own_part")
 _record = pruned_results.alias("own_record")
-_IS_ENDLESS = exclusions.c.since_us.is_(None), exclusions.c.before_us.is_(None)
 # What each of the running counts in `run_problems` counts.
 _COUNTS = {
     "outcomes": _result.c.status != sql("'unfinished'"),
@@ -61,6 +60,11 @@ class Window(NamedTuple):
     def on(self, time_us: Id) -> list[Condition]:
         since = [] if self.since_us is None else [time_us >= self.since_us]
         return since + ([] if self.before_us is None else [time_us < self.before_us])
+
+    def meets(self, span: FromClause) -> list[Condition]:
+        """On `run_problems` or `pruned_results`: the span of a row's times reaches into the window."""
+        since, before = Window(since_us=self.since_us), Window(before_us=self.before_us)
+        return since.on(span.c.latest_us) + before.on(span.c.earliest_us)
 
 
 def result_time(result: FromClause = results) -> ColumnElement[int]:
@@ -92,8 +96,23 @@ def is_excluded(result: FromClause = results) -> Condition:
 
 
 def is_excluded_at(run_id: Id, time_us: Id) -> Condition:
+    return _has_exclusion_over(run_id, time_us, time_us)
+
+
+def _has_exclusion_over(run_id: Id, begun_by_us: Id, lasting_to_us: Id) -> Condition:
     since, before = exclusions.c["since_us", "before_us"]
-    return has_exclusion(run_id, since.is_(None) | (time_us >= since), before.is_(None) | (time_us < before))
+    has_begun, lasts = since.is_(None) | (begun_by_us >= since), before.is_(None) | (lasting_to_us < before)
+    return has_exclusion(run_id, has_begun, lasts)
+
+
+def _by_span(part: FromClause, untouched: Any, all_excluded: Any, otherwise: Any) -> ColumnElement[Any]:
+    """Single results are read only where an exclusion begins or ends within the span of the part's times."""
+    run_id, earliest_us, latest_us = part.c["run_id", "earliest_us", "latest_us"]
+    return case(
+        (~_has_exclusion_over(run_id, latest_us, earliest_us), untouched),
+        (_has_exclusion_over(run_id, earliest_us, latest_us), all_excluded),
+        else_=otherwise,
+    )
 
 
 def exclusions_stamp(connection: Connection) -> tuple[int, ...]:
@@ -135,13 +154,7 @@ class Counted(NamedTuple):
         has_one = exists().where(*_of_part(part), ~is_excluded(_result)).correlate_except(_result)
         is_left = _record.c.last_counted_us.is_not(None)
         has_a_pruned_one = exists().where(*_of_part(part, _record), is_left).correlate_except(_record)
-        return [
-            case(
-                (~has_exclusion(part.c.run_id), True),
-                (has_exclusion(part.c.run_id, *_IS_ENDLESS), False),
-                else_=has_one | has_a_pruned_one,
-            )
-        ]
+        return [_by_span(part, True, False, has_one | has_a_pruned_one)]
 
     def runs(self, run_id: Id = runs.c.id) -> list[Condition]:
         """The runs that no exclusion names, or that have a result left."""
@@ -178,7 +191,7 @@ class Counted(NamedTuple):
             raw = last.correlate_except(_result).scalar_subquery()
             pruned = _of_records(func.max(_record.c.last_counted_us), part)
             left = case((pruned > raw, pruned), else_=func.coalesce(raw, pruned, part.c[name]))
-        return case((has_exclusion(part.c.run_id), left), else_=part.c[name])
+        return _by_span(part, part.c[name], sql("0") if name in _COUNTS else part.c[name], left)
 
     def _with_a_part(self, is_own: Condition) -> list[Condition]:
         if not self.has_exclusions:

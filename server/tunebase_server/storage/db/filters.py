@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, FromClause, Select, Text, func, literal_column, or_, select
+from sqlalchemy import ColumnElement, Select, Text, func, literal_column, or_, select
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -37,8 +37,6 @@ _RUN_COLUMNS = {"run": runs.c.uuid, "group": runs.c.run_group} | {
     name: runs.c[name] for name in ("host", "tuner", "algorithm", "model")
 }
 _USUAL = {"status": "ok", "stage": "screen"}
-# How far a result's time may lie after its arrival. It allows for a local time that was taken for UTC.
-_MOST_CLOCK_LEAD_US = 86_400 * 10**6
 _VENDORS = ("", "nvidia", "amd", "amdinstinct")
 
 
@@ -156,11 +154,6 @@ class Filters:
 
     def in_window(self) -> list[Condition]:
         return self.window.on(result_time())
-
-    def may_be_in_window(self, part: FromClause = run_problems) -> list[Condition]:
-        """On `run_problems`: what had all arrived well before the window is passed over unread."""
-        since_us = self.window.since_us
-        return [] if since_us is None else [part.c.last_received_us >= since_us - _MOST_CLOCK_LEAD_US]
 
     def of_exclusion(self, counted: Counted) -> list[Condition]:
         return [] if self.excluded is None else [is_excluded()] if self.excluded else counted.results()

@@ -21,6 +21,7 @@ REVISIONS = (
     "tunebase_0004",
     "tunebase_0005",
     "tunebase_0006",
+    "tunebase_0007",
 )
 
 _SETUP_LOCK = int.from_bytes(b"tunebase")

@@ -119,14 +119,6 @@ def records(connection: Connection, *conditions: ColumnElement[bool]) -> dict[Pa
     return dict(found)
 
 
-def overlapping(window: Window) -> list[ColumnElement[bool]]:
-    """On the records whose span of time reaches into the window. SQL cannot tell more closely."""
-    return [
-        *Window(since_us=window.since_us).on(pruned_results.c.latest_us),
-        *Window(before_us=window.before_us).on(pruned_results.c.earliest_us),
-    ]
-
-
 def by_part(rows: Iterable[Row]) -> dict[Part, list[Row]]:
     """Group the rows of `KEPT_COLUMNS`."""
     parts = defaultdict(list)
@@ -229,7 +221,7 @@ def outcomes_in(
         query = select(pruned_results.c.run_id, count).where(chosen).group_by(pruned_results.c.run_id)
         return Counter({run_id: int(some) for run_id, some in connection.execute(query) if some})
     excluded = excluded_windows(connection, run_ids)
-    query = select(*pruned_results.c["run_id", "record"]).where(chosen, *overlapping(window))
+    query = select(*pruned_results.c["run_id", "record"]).where(chosen, *window.meets(pruned_results))
     for run_id, record in bulk.stream(connection, query):
         for each in unpack(record):
             is_wanted = not only_excluded or each.is_in(excluded.get(run_id, ()))

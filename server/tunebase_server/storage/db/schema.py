@@ -183,6 +183,9 @@ run_problems = Table(
     Column("ok", BigInteger, nullable=False),
     Column("failed", BigInteger, nullable=False),
     Column("last_received_us", BigInteger, nullable=False),
+    # The span of its results' times of measuring, or else of arrival. It settles most windows of time.
+    Column("earliest_us", BigInteger, nullable=False, server_default=text("0")),
+    Column("latest_us", BigInteger, nullable=False, server_default=text("0")),
     Index("ix_run_problems_problem", "problem_id", "run_id"),
     Index("ix_run_problems_kernel", "kernel_id", "run_id"),
     sqlite_with_rowid=False,

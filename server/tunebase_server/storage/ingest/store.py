@@ -50,12 +50,14 @@ _GONE = object()
 _WHOLE_RUNS = bulk.ListLookup(_STORED, results.c.run_id)
 # Runs with hardly more results than are repeated are read whole, since one query serves all of those.
 _MOST_SPARE_ROWS = 16
-_ADD_COUNTS = """(run_id, problem_id) DO UPDATE SET
-    outcomes = run_problems.outcomes + excluded.outcomes,
-    ok = run_problems.ok + excluded.ok,
-    failed = run_problems.failed + excluded.failed,
-    last_received_us = CASE WHEN excluded.last_received_us > run_problems.last_received_us
-        THEN excluded.last_received_us ELSE run_problems.last_received_us END"""
+_ADD_COUNTS = "(run_id, problem_id) DO UPDATE SET " + ", ".join(
+    [f"{name} = run_problems.{name} + excluded.{name}" for name in ("outcomes", "ok", "failed")]
+    + [
+        f"{name} = CASE WHEN excluded.{name} {beats} run_problems.{name} "
+        f"THEN excluded.{name} ELSE run_problems.{name} END"
+        for name, beats in (("last_received_us", ">"), ("earliest_us", "<"), ("latest_us", ">"))
+    ]
+)
 
 
 def store(
@@ -215,6 +217,16 @@ def _environment_refusal(match: RunMatch) -> InvalidBatch:
     return InvalidBatch(BatchFault(member="run", message=message))
 
 
+def _spans(fresh: Columns, received_us: int) -> dict[tuple[int, int], tuple[int, int]]:
+    """The earliest and latest time by run and problem. It is empty if no result says when it was measured."""
+    if not bulk.has_values(measured := fresh.get("measured_us", ())):
+        return {}
+    times = defaultdict(list)
+    for run_id, problem_id, at_us in zip(fresh["run_id"], fresh["problem_id"], measured, strict=True):
+        times[run_id, problem_id].append(received_us if at_us is None else at_us)
+    return {pair: (min(some), max(some)) for pair, some in times.items()}
+
+
 def _counts_and_changes(
     fresh: Columns,
     kernel_of: dict[int, int],
@@ -228,7 +240,11 @@ def _counts_and_changes(
         row[0] += count * (status != "unfinished")
         row[1] += count * (status == "ok")
         row[2] += count * (status in FAILURES)
-    rows = [(*pair, kernel_of[pair[1]], *row, received_us) for pair, row in counts.items()]
+    spans, on_arrival = _spans(fresh, received_us), (received_us, received_us)
+    rows = [
+        (*pair, kernel_of[pair[1]], *row, received_us, *spans.get(pair, on_arrival))
+        for pair, row in counts.items()
+    ]
     changed = [(problem_id, environment_of[run_id], run_id) for run_id, problem_id in counts]
     return [
         bulk.Insert(run_problems, bulk.to_columns(run_problems.c.keys(), rows), _ADD_COUNTS),

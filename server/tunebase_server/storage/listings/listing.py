@@ -2,10 +2,22 @@
 
 from functools import partial
 
-from sqlalchemy import Connection, Table, and_, case, exists, func, literal, literal_column, select, tuple_
+from sqlalchemy import (
+    Connection,
+    Table,
+    and_,
+    case,
+    exists,
+    func,
+    literal,
+    literal_column,
+    or_,
+    select,
+    tuple_,
+)
 
-from tunebase_server.storage.db import bulk, pruned
-from tunebase_server.storage.db.excluded import RUN_TIME, Counted
+from tunebase_server.storage.db import bulk
+from tunebase_server.storage.db.excluded import RUN_TIME, Counted, has_exclusion
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import (
     configs,
@@ -63,15 +75,19 @@ def with_a_result_in_window(filters: Filters, counted: Counted | None = None) ->
         of_part = table.c.problem_id == run_problems.c.problem_id, table.c.run_id == run_problems.c.run_id
         return exists().where(*of_part, *conditions).correlate_except(table).is_(True)
 
-    raw, packed = in_window, pruned.overlapping(filters.window)
-    if counted is not None:
+    raw, packed = in_window, filters.window.meets(pruned_results)
+    # Each end of a span is the time of a result.
+    is_sure = or_(*(and_(*filters.window.on(end)) for end in run_problems.c["earliest_us", "latest_us"]))
+    if counted and counted.has_exclusions:
         raw, packed = raw + counted.results(), [*packed, pruned_results.c.last_counted_us.is_not(None)]
-    return [*filters.may_be_in_window(), has(results, *raw) | has(pruned_results, *packed)]
+        is_sure &= ~has_exclusion(run_problems.c.run_id)
+    is_found = has(results, *raw) | has(pruned_results, *packed)
+    return [*filters.window.meets(run_problems), case((is_sure, True), else_=is_found)]
 
 
 def pruned_count(connection: Connection, filters: Filters) -> int:
     """How many results were pruned from the searches that match. Filters on single results play no part."""
-    of_records = [*filters.on_problem(pruned_results.c.problem_id), *pruned.overlapping(filters.window)]
+    of_records = [*filters.on_problem(pruned_results.c.problem_id), *filters.window.meets(pruned_results)]
     query = select(func.sum(runs.c.pruned))
     if of_records:
         query = select(func.sum(pruned_results.c.outcomes)).where(pruned_results.c.run_id == runs.c.id)
@@ -89,15 +105,11 @@ def runs_page(
     table = run_problems.alias()
     if on_problem := filters.on_problem(table.c.problem_id):
         query = query.where(runs.c.id.in_(select(table.c.run_id).where(*on_problem)))
-    if in_window := filters.in_window():
-        of_problems = filters.on_problem(results.c.problem_id + 0)
-        has_one: Condition = exists().where(results.c.run_id == runs.c.id, *in_window, *of_problems).is_(True)
-        if is_recent := filters.may_be_in_window(table):
-            has_one = case((exists().where(table.c.run_id == runs.c.id, *is_recent), has_one), else_=False)
-        packed = *pruned.overlapping(filters.window), *filters.on_problem(pruned_results.c.problem_id + 0)
-        has_a_pruned_one = exists().where(pruned_results.c.run_id == runs.c.id, *packed).is_(True)
+    if in_window := with_a_result_in_window(filters):
+        of_run = run_problems.c.run_id == runs.c.id, *filters.on_problem(run_problems.c.problem_id + 0)
+        has_one = exists().where(*of_run, *in_window).correlate_except(run_problems).is_(True)
         lacks_results = ~exists().where(table.c.run_id == runs.c.id)
-        query = query.where(has_one | has_a_pruned_one | and_(lacks_results, *filters.window.on(RUN_TIME)))
+        query = query.where(has_one | and_(lacks_results, *filters.window.on(RUN_TIME)))
     if filters.excluded is not None:
         query = query.where(excluded_results > 0 if filters.excluded else excluded_results == 0)
     if after:

@@ -108,9 +108,9 @@ class ResultFinder:
     def _candidate_runs(self) -> Select[Any]:
         filters = self._filters
         of_runs = filters.of_runs() + ([has_exclusion(runs.c.id)] if filters.excluded else [])
-        part = run_problems.alias("recent_part")
-        if is_recent := filters.may_be_in_window(part):
-            of_runs.append(exists().where(part.c.run_id == runs.c.id, *is_recent))
+        part = run_problems.alias("timed_part")
+        if meets_window := filters.window.meets(part):
+            of_runs.append(exists().where(part.c.run_id == runs.c.id, *meets_window))
         on_problem = self._on_run_problems()
         if "run" in filters.named:
             query = select(runs.c.id).where(*of_runs)

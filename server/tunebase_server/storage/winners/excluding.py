@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, exists, func, literal, select, text, true
-from sqlalchemy import literal_column as sql
+from sqlalchemy import Connection, exists, literal, select, text, true
 
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk, pruned
 from tunebase_server.storage.db.database import Database
-from tunebase_server.storage.db.excluded import Condition, Window, covers, result_time
-from tunebase_server.storage.db.schema import changes, exclusions, exempt_runs, results, run_problems, runs
+from tunebase_server.storage.db.excluded import Condition, Window, covers
+from tunebase_server.storage.db.schema import changes, exclusions, exempt_runs, run_problems, runs
 from tunebase_server.storage.db.times import now_us
 
 # How long before its commit a batch may have been given its time of arrival, by any replica's clock.
@@ -132,13 +131,8 @@ def _apply(database: Database, scope: Scope, change: Callable[[Connection], None
 def _touched_runs(connection: Connection, scope: Scope) -> set[int]:
     """The runs that may have results in the window, so that an hour's exclusion rebuilds few summaries."""
     query = select(runs.c.id).where(scope.of_runs)
-    if in_window := scope.window.on(result_time()):
-        of_run = results.c.run_id == runs.c.id
-        stored = select(func.count()).where(of_run, results.c.status != sql("'unfinished'"))
-        counted = select(func.sum(run_problems.c.outcomes)).where(run_problems.c.run_id == runs.c.id)
-        # Results that are counted but no longer stored one by one may be of any time.
-        has_others = stored.scalar_subquery() < counted.scalar_subquery()
-        query = query.where(exists().where(of_run, *in_window) | has_others)
+    if meets_window := scope.window.meets(run_problems):
+        query = query.where(exists().where(run_problems.c.run_id == runs.c.id, *meets_window))
     return set(connection.scalars(query))
 
 
