@@ -1,6 +1,7 @@
 """Query time at 10 million results against 100,000, and the server's memory while they go in and out.
 
 python benchmarks/scale.py [--backend sqlite|postgres] [--results 10000000]
+python benchmarks/scale.py --pages-of DB
 """
 
 import argparse
@@ -11,6 +12,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from pages import time_pages
 from service_harness import (
     BACKENDS,
     CONFIGS,
@@ -29,7 +31,6 @@ from service_harness import (
 SMALL = 100_000
 MOST_SLOWDOWN = 2
 MOST_MEMORY_MB = 300
-MOST_PAGE_MS = 500
 RESULTS_A_RUN = SHAPES_A_RUN * len(CONFIGS)
 
 
@@ -94,42 +95,6 @@ def compare(small: Server, large: Server, count: int) -> bool:
     return all_met
 
 
-def page_paths(count: int) -> list[str]:
-    """The pages, and the sections and charts that they load."""
-    return [
-        "/",
-        "/?device=h200&sort.gpus=-failure_share&page.gpus=2",
-        "/fleet/slow",
-        "/kernels",
-        "/kernels?q=kernel_3&device=h200",
-        "/kernel?kernel=kernel_3",
-        "/kernel?kernel=kernel_3&sort.winners=-latency_ms&page.winners=3",
-        "/kernel/failures?kernel=kernel_3",
-        "/charts/heatmap.json?kernel=kernel_3",
-        "/charts/params.json?kernel=kernel_3",
-        "/runs",
-        f"/runs?kernel=kernel_3&sort.runs=-failed&cursor={count // RESULTS_A_RUN // 2}",
-        *(f"/runs/{run_id(3)}{section}" for section in ("", "/searches", "/space", "/results")),
-        *(f"/charts/{figure}.json?run={run_id(3)}" for figure in ("convergence", "compile")),
-        "/compare",
-        "/compare/searches?kernel=kernel_3",
-        "/charts/convergence.json?kernel=kernel_3&by=algorithms",
-        "/compare/environments",
-        "/compare/environments/changes?old=H100+80GB+HBM3&new=H200",
-        "/sql?sql=select+*+from+v_best+limit+200",
-    ]
-
-
-def time_pages(server: Server, count: int) -> bool:
-    all_met = True
-    for path in page_paths(count):
-        answers = [server.http.get(path).raise_for_status() for _ in range(7)]
-        median_ms = statistics.median(answer.elapsed.total_seconds() for answer in answers) * 1000
-        all_met &= (is_met := median_ms <= MOST_PAGE_MS)
-        print(f"  page {path}: {median_ms:.0f} ms ({verdict(is_met)})")
-    return all_met
-
-
 def report_memory(activity: str, samples: list[float]) -> bool:
     half = len(samples) // 2
     is_met = max(samples) < MOST_MEMORY_MB
@@ -161,7 +126,13 @@ def main() -> None:
     parser.add_argument("--results", type=int, default=10_000_000)
     parser.add_argument("--connections", type=int, default=1000, help="that post at once")
     parser.add_argument("--no-export", action="store_true")
+    parser.add_argument(
+        "--pages-of", metavar="DB", help="only time the pages, on a spare database that `fill` filled"
+    )
     arguments = parser.parse_args()
+    if arguments.pages_of:
+        with Server(arguments.pages_of) as server:
+            sys.exit(not time_pages(server))
     met = []
     for backend in [arguments.backend] if arguments.backend else BACKENDS:
         with databases(backend) as new_db, Server(new_db()) as small, Server(new_db()) as large:
@@ -173,7 +144,7 @@ def main() -> None:
             print(f"{backend}: {count:,} results from {arguments.connections:,} connections")
             print(f"  {count / seconds:,.0f}/s, {size_bytes(large.db) / count:.0f} bytes a result")
             met += [report_memory("server under ingest", samples), compare(small, large, arguments.results)]
-            met += [time_pages(large, arguments.results), arguments.no_export or export(large)]
+            met += [time_pages(large), arguments.no_export or export(large)]
     sys.exit(not all(met))
 
 

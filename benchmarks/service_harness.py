@@ -72,19 +72,29 @@ def run_id(number: int) -> str:
     return str(uuid.UUID(int=number))
 
 
-def sweep(number: int) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """Run `number` of an endless fleet: 8 shapes by 384 configs, with 4 hosts timing each problem."""
-    family, noise = number // RUNS_A_PROBLEM, random.Random(number)
-    run = {
+def described_run(number: int) -> dict[str, Any]:
+    return {
         "id": run_id(number),
         "host": f"gpu-{number % 1000:03}",
         "tuner": "tunebase",
-        "device": {"name": "NVIDIA H200" if family % 3 == 2 else "NVIDIA H100 80GB HBM3"},
+        "device": {"name": "NVIDIA H200" if number // RUNS_A_PROBLEM % 3 == 2 else "NVIDIA H100 80GB HBM3"},
         "versions": {"triton": "3.6.0", "torch": "2.11.0", "cuda": "13.0"},
     }
+
+
+def problems_of(number: int) -> list[dict[str, Any]]:
+    family = number // RUNS_A_PROBLEM
+    return [
+        {"kernel": f"kernel_{family % KERNELS}", "key": key_of(family * SHAPES_A_RUN + shape)}
+        for shape in range(SHAPES_A_RUN)
+    ]
+
+
+def sweep(number: int) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """Run `number` of an endless fleet: 8 shapes by 384 configs, with 4 hosts timing each problem."""
+    noise = random.Random(number)
     results: list[dict[str, Any]] = []
-    for shape in range(SHAPES_A_RUN):
-        problem = {"kernel": f"kernel_{family % KERNELS}", "key": key_of(family * SHAPES_A_RUN + shape)}
+    for problem in problems_of(number):
         for config in CONFIGS:
             result = {"seq": len(results), **problem, "config": config, "status": "out_of_resources"}
             if config["BLOCK_K"] * config["num_stages"] * (config["BLOCK_M"] + config["BLOCK_N"]) < 116_000:
@@ -95,7 +105,7 @@ def sweep(number: int) -> tuple[dict[str, Any], list[dict[str, Any]]]:
         results[-1]["status"] = "crashed"
     if number == 0:
         results[0]["config"] = CONFIGS[0] | {"num_warps": 16}
-    return run, results
+    return described_run(number), results
 
 
 def bodies(size: int, first_run: int = 0) -> Iterator[tuple[bytes, int]]:
