@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import msgspec
 
+from tunebase._display.values import counted
 from tunebase._host.detect import detect_device, detect_host, detect_versions, device_in_use
 from tunebase._http.connection import load_server
 from tunebase._http.destination import resolve
@@ -130,7 +131,7 @@ class Recorder(BaseRecorder):
             _open_recorders.discard(self)
             self._lines = None
         if self._dropped:
-            logger.warning("tunebase: %d result(s) of run %s were dropped.", self._dropped, self.run_id)
+            logger.warning("tunebase: run %s lost %s.", self.run_id, counted(self._dropped, "result"))
         return True
 
     def _spool(self, result: bytes | None) -> bool:

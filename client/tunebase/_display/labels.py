@@ -33,6 +33,11 @@ def environment_label(environment: str | None) -> str:
     return text(_UNKNOWN_DEVICE.sub("unknown device", environment or "unknown device"))
 
 
+def without_hashes(sentence: str) -> str:
+    """A title or sentence, with unknown devices and unnamed kernels called just that."""
+    return _UNNAMED_KERNEL.sub("unnamed kernel", _UNKNOWN_DEVICE.sub("unknown device", sentence))
+
+
 def distinct_labels(names: Iterable[str], label: Callable[[str], str]) -> dict[str, str]:
     """The label of each name. Names that would share a label are numbered: `unnamed kernel (2)`."""
     labels = {name: label(name) for name in names}

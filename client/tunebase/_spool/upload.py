@@ -141,7 +141,7 @@ class SegmentUpload:
         if entries:
             set_aside(self.segment.path, entries)
             logger.warning(
-                "tunebase: %d record(s) set aside in %s. The first reason: %s",
+                "tunebase: records that cannot be stored (%d) are set aside in %s. The first reason: %s",
                 len(entries),
                 refused_path(self.segment.path),
                 entries[0][0],

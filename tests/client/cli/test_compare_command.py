@@ -37,7 +37,8 @@ def test_exit_codes_tell_a_regression_from_no_answer(api, compare):
     api.post(newer, [result(0, "gated", 1, 2.2), result(1, "gated", 2, 1.1)])
     sides = ("versions", "triton=3.6", "triton=3.7")
     shown = compare(*sides, status=3)
-    assert "gated M=512 1.000 1.100 +10.0% slower 2.200 ms, +100.0% switch" in shown
+    assert shown.startswith("Keeping the winners of triton=3.6 on triton=3.7 costs +100.0% against the best")
+    assert "gated M=512 2.200 ms, +100.0% switch 1.000 ms 1.100 ms +10.0% slower" in shown
     assert "[timed by different methods]" in shown
     compare(*sides, "--threshold", "20%")
     compare(*sides, "--threshold", "20%", "--strict", status=3)
@@ -54,7 +55,7 @@ def test_what_long_keys_share_is_said_once_and_a_run_goes_by_the_start_of_its_id
         api.post(run, [result(size, "strided", key={"M": size} | strides) for size in (1, 2)])
     shown = compare("versions", "triton=4.0", "triton=4.1")
     assert shown.count("stride_a=4096") == 1
-    assert "strided M=2 1.000 1.000" in shown
+    assert "strided M=2 still best keep 1.000 ms 1.000 ms" in shown
     assert "as in triton=4.0" in compare("versions", "4.0", "4.1", status=2)
     assert len(compare("algorithms", "--run", run["id"][:8], "--format", "json")) == 2
 
@@ -127,7 +128,7 @@ def test_bundles_show_what_changed_and_what_that_gains(api, compare, tmp_path):
         (8, "added", 4),
     ]
     shown = compare(*sides)
-    assert "M=1 changed BLOCK=1->2 4.000 2.000 2.00x screen" in shown
+    assert "M=1 changed BLOCK=1->2 4.000 ms 2.000 ms 2.00x screen" in shown
     assert "M=8 5eed added BLOCK=1->9" in shown
     assert "4.00x, from 2.00x to 8.00x. This geometric mean covers 3 of 7 differences (42.9%)" in shown
     assert "No choice differs. 7 unchanged." in compare("bundles", str(old), str(old))

@@ -105,7 +105,8 @@ def test_out_writes_the_format_of_its_suffix(tmp_path, db):
     assert json.loads((tmp_path / "a.json").read_text())[0]["parameters"][0]["importance"] == 1
     rows = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
     assert [(row["value"], row["finding"]) for row in rows] == [("32", "wins"), ("64", "slower")]
-    assert "BLOCK 100% 32 1 1 1.00x 64 1 2.00x" in words((tmp_path / "a.txt").read_text())
+    assert "effect BLOCK 100%" in (report := words((tmp_path / "a.txt").read_text()))
+    assert "BLOCK=32 1 1 1.00x BLOCK=64 1 2.00x" in report
 
 
 @pytest.mark.parametrize("varied_members", [1, 12])

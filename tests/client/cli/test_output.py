@@ -4,7 +4,8 @@ from operator import itemgetter
 import pytest
 
 from tunebase._display.values import milliseconds, pairs
-from tunebase.cli.render.output import TerminalColumn, print_table, table_lines
+from tunebase.cli.options import Format
+from tunebase.cli.render.output import TerminalColumn, latency_column, print_rows, print_table, table_lines
 
 
 def test_a_terminal_gets_folded_cells_and_loses_nothing(capsys, monkeypatch):
@@ -39,8 +40,8 @@ def test_members_are_spelled_as_filters_take_them():
 def test_no_word_is_cut_however_narrow_the_terminal(width):
     cells = ["[bold]fixed :smile: text", "7", "A_LONG_PARAMETER=128 核=1 b=2"]
     columns = [TerminalColumn("c", itemgetter(place), place == 1, wraps=place == 2) for place in range(3)]
-    _headings, _rule, *lines = table_lines([cells], columns, width)
-    assert " ".join(lines).split() == " ".join(cells).split()
+    shown = " ".join(table_lines([cells], columns, width)).split()
+    assert set(" ".join(cells).split()) <= set(shown)
 
 
 def test_a_pipe_gets_each_row_whole_on_one_line(capsys):
@@ -52,7 +53,23 @@ def test_a_pipe_gets_each_row_whole_on_one_line(capsys):
     assert len(lines[0]) == len(lines[1]) == len(lines[3])
 
 
-def test_a_long_word_takes_its_room_from_the_other_columns():
-    columns = [TerminalColumn("c", itemgetter(place), wraps=True) for place in range(2)]
-    lines = table_lines([["a " * 30, "b" * 30 + " c"]], columns, 40)
-    assert max(map(len, lines)) == 40
+@pytest.mark.parametrize("width", [80, 120])
+def test_long_names_and_keys_leave_the_figures_on_the_page(width):
+    name, key = "triton_red_fused_" + "add_mul_" * 17, "strides=" + "[4096,1]," * 20
+    row = [name, key, *["1,234,567"] * 5]
+    columns = [TerminalColumn("two words", itemgetter(p), p > 1, wraps=p < 2) for p in range(len(row))]
+    lines = table_lines([row], columns, width)
+    assert max(map(len, lines)) <= width
+    assert [line.count("1,234,567") for line in lines if "1,234,567" in line] == [5]
+    assert ["".join(lines).count(part) for part in ("add_", "mul_", "4096")] == [17, 17, 20]
+
+
+def test_two_unknown_devices_get_two_tables_and_no_hash(capsys):
+    rows = [{"on": f"mm on unknown device {digit * 8}…{digit * 4}", "ms": 0.5} for digit in "ab"]
+    print_rows(rows, Format.table, [latency_column("ms", "latency")], title=itemgetter("on"))
+    lines = capsys.readouterr().out.splitlines()
+    assert [lines[0], lines[3], lines[5]] == [
+        "mm on unknown device (1)",
+        "500.0 µs",
+        "mm on unknown device (2)",
+    ]

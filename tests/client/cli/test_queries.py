@@ -53,10 +53,10 @@ def test_best_lists_whole_winners_in_the_order_of_their_sizes(ask):
     assert [" ".join(line.split()) for line in shared] == [
         "all keys: dtype=fp16",
         f"all configs: {config}",
-        "each: 1 run, 1 host; unconfirmed",
+        "all winners: 1 run, 1 host; unconfirmed",
     ]
-    assert headings.split() == ["M", "ms", "speed-up", "hash"]
-    assert small.split() == ["512", "0.005120", "10.00x", ANY]
+    assert headings.split() == ["M", "latency", "speed-up", "hash"]
+    assert small.split() == ["512", "5.120", "µs", "10.00x", ANY]
     assert large.startswith("1024")
 
 
@@ -105,13 +105,8 @@ def test_a_table_says_when_it_stops_and_csv_has_everything(ask):
 
 
 def test_runs_have_their_counts(ask):
-    assert ask("runs", "--host", "gpu-07").stdout.splitlines()[-1].split()[-5:] == [
-        "gpu-07",
-        "2",
-        "kernels",
-        "7",
-        "2",
-    ]
+    last_line = ask("runs", "--host", "gpu-07").stdout.splitlines()[-1]
+    assert last_line.split()[-5:] == ["7", "2", "gpu-07", "2", "kernels"]
 
 
 def test_sql(ask):

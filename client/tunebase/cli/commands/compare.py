@@ -4,20 +4,25 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tunebase._display.close_names import no_such, unmatched_sides
-from tunebase._display.values import text
+from tunebase._display.values import counted, text
 from tunebase._http.destination import resolve
 from tunebase._model.errors import TunebaseError
 from tunebase._model.patterns import matching_kernels
+from tunebase._model.records import FILE_FACT
 from tunebase.cli.filters import OF_RUNS, Filters, whole_run_ids, with_filters
 from tunebase.cli.misses import ClientNameLookup, note_misses
 from tunebase.cli.options import DbOption, Format, FormatOption, UrlOption, check_exists, open_for_reading
 from tunebase.cli.render.output import note
 
+if TYPE_CHECKING:
+    from tunebase._api.client import Client
+
+_IDS_PER_REQUEST = 100
 REGRESSED = 3
 INCONCLUSIVE = 4
 
@@ -44,7 +49,7 @@ RunIds = Annotated[
 
 
 def _show(route: Any, table: str, output: Format, url: str | None, db: str | None, **query: Any) -> Any:
-    from tunebase.cli.render.compare_tables import print_comparison
+    from tunebase.cli.render.compare_tables import print_comparison, print_cost_of_old_winners
 
     with open_for_reading(url, db) as client:
         answer = client.compare(route, **query)
@@ -55,6 +60,10 @@ def _show(route: Any, table: str, output: Format, url: str | None, db: str | Non
             note_misses(client, query)
         elif not unmatched and len(query.get("kernel", ())) > 1:
             note_misses(client, {"kernel": query["kernel"]})
+        if table == "runs" and output is Format.table:
+            _add_sources(client, answer["items"])
+    if "old" in query and answer["items"] and output is Format.table:
+        print_cost_of_old_winners(answer["items"], query["old"], query["new"])
     if not unmatched or output is not Format.table:
         print_comparison(table, answer, output)
     for line in dict.fromkeys(answer["notes"]):
@@ -62,6 +71,20 @@ def _show(route: Any, table: str, output: Format, url: str | None, db: str | Non
     if answer["truncated"]:
         note("Only the newest results were read. Narrow the filters to see the others.")
     return answer
+
+
+def _add_sources(client: "Client", searches: list[dict[str, Any]]) -> None:
+    """Say where each run came from, since an id names nothing that its reader knows."""
+    ids = list(dict.fromkeys(search["run_id"] for search in searches))
+    sources = {}
+    for start in range(0, len(ids), _IDS_PER_REQUEST):
+        for run in client.runs(run=ids[start : start + _IDS_PER_REQUEST]):
+            started = (run["started_at"] or "")[:16].replace("T", " ")
+            file = (run["facts"] or {}).get(FILE_FACT)
+            parts = (file and Path(str(file)).name, run["model"], run["host"], not file and started)
+            sources[run["run_id"]] = ", ".join(filter(None, parts))
+    for search in searches:
+        search["source"] = sources.get(search["run_id"])
 
 
 @app.command()
@@ -131,7 +154,7 @@ def _two_sides(what: str, side: str, route: str = "environments") -> Callable[..
         stale = sum(item["advice"] != "keep" for item in answer["items"])
         if answer["items"]:
             counts = ", ".join(f"{count:,} {verdict}" for verdict, count in answer["counts"].items() if count)
-            note(f"{counts}; {stale:,} old winner(s) to replace.")
+            note(f"{counts}; {counted(stale, 'old winner')} to replace.")
         if answer["outcome"] == "fail" or (strict and stale):
             raise typer.Exit(REGRESSED)
         if answer["outcome"] == "inconclusive":

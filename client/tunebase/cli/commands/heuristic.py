@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tunebase._display.values import pairs, text
+from tunebase._display.values import counted, pairs, text
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.filters import Filters, with_filters
 from tunebase.cli.misses import open_filtered
@@ -24,12 +24,12 @@ _METHODS = {
 _COLUMNS = [
     TerminalColumn("method", lambda row: _METHODS.get(row["method"], text(row["method"]))),
     TerminalColumn("configs", lambda row: str(len(row["configs"])), is_numeric=True),
-    member_column("timings", is_numeric=True),
-    TerminalColumn("geomean", lambda row: _slowdown(row["geomean"]), is_numeric=True),
-    TerminalColumn("worst", lambda row: _slowdown(row["worst"]), is_numeric=True),
-    TerminalColumn("scored", lambda row: _coverage(row), is_numeric=True),
-    TerminalColumn("baseline", lambda row: _of_baseline(row, "baseline_geomean"), is_numeric=True),
-    TerminalColumn("speedup", lambda row: _of_baseline(row, "speedup"), is_numeric=True),
+    member_column("timings", "configs to time", is_numeric=True),
+    TerminalColumn("geomean slowdown", lambda row: _slowdown(row["geomean"]), is_numeric=True),
+    TerminalColumn("worst slowdown", lambda row: _slowdown(row["worst"]), is_numeric=True),
+    TerminalColumn("problems scored", lambda row: _coverage(row), is_numeric=True),
+    TerminalColumn("baseline slowdown", lambda row: _of_baseline(row, "baseline_geomean"), is_numeric=True),
+    TerminalColumn("speed-up", lambda row: _of_baseline(row, "speedup"), is_numeric=True),
     TerminalColumn("failed", lambda row: str(row["failed"] or ""), is_numeric=True),
     TerminalColumn("untried", lambda row: str(row["untried"] or ""), is_numeric=True),
 ]
@@ -101,7 +101,7 @@ def heuristic(
         row["method"]: row | {"chosen": row["method"] == answer["chosen"]} for row in answer["methods"]
     }
     chosen = methods[answer["chosen"]]
-    title = f"{answer['kernel']} on {answer['environment']}: {answer['problems']:,} problems"
+    title = f"{answer['kernel']} on {answer['environment']}: {counted(answer['problems'], 'problem')}"
     held_out = "held-out shapes" if model is None else f"the held-out model {model}"
     if out:
         remarks = [title, *_score_lines(chosen, held_out), *answer["notes"]]
@@ -109,11 +109,12 @@ def heuristic(
     if dump:
         dump.write_text(json.dumps(answer["rule"], separators=(",", ":")) + "\n", encoding="utf-8")
 
-    print_rows(methods.values(), output, _COLUMNS, title=lambda _: text(f"{title}; slowdown on {held_out}"))
+    print_rows(methods.values(), output, _COLUMNS, title=lambda _: text(f"{title}; scored on {held_out}"))
     if output is Format.table:
         _print_configs("Best single config", methods["single"])
         _print_configs(
-            f"Smallest set within {answer['goal']:g} of the best, if all are timed", methods["set"]
+            f"Smallest set that is within {answer['goal']:g}x of the best, if all its configs are timed",
+            methods["set"],
         )
         if chosen["tree"]:
             print("\nSmall tree:", *(f"  {text(line)}" for line in chosen["tree"]), sep="\n")

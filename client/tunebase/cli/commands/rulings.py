@@ -37,9 +37,11 @@ def _ruling_command(ruling: Literal["ban", "pin", "clear"], done: str, summary: 
                 ruling, config_hash=config_hash, reason=reason, all_shapes=all_shapes, **filters
             )
         later = ", and on every shape to come" * all_shapes
-        note(f"{done} {ruled['configs']:,} config(s) on {ruled['problems']:,} problem(s){later}.")
+        note(
+            f"{done} {counted(ruled['configs'], 'config')} on {counted(ruled['problems'], 'problem')}{later}."
+        )
         if touched := ruled.get("kernels"):
-            note(f"The pattern touched {counted(len(touched), 'kernel')}, and covers none that come later:")
+            note(f"The pattern matched {counted(len(touched), 'kernel')}. Later kernels are not affected.")
             for name in touched:
                 note(f"  {text(name)}")
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tunebase._display.values import milliseconds, pairs, text
+from tunebase._display.values import pairs, text
 from tunebase.cli.misses import misses
 from tunebase.cli.options import (
     DbOption,
@@ -16,14 +16,14 @@ from tunebase.cli.options import (
     option,
     parse_pairs,
 )
-from tunebase.cli.render.output import TerminalColumn, member_column, note, print_rows
+from tunebase.cli.render.output import TerminalColumn, latency_column, member_column, note, print_rows
 
 _COLUMNS = [
     TerminalColumn("config", lambda row: pairs(row["config"]), wraps=True),
-    TerminalColumn("slowdown", lambda row: f"{row['slowdown']:.3f}", is_numeric=True),
+    TerminalColumn("slowdown", lambda row: f"{row['slowdown']:.3f}x", is_numeric=True),
     member_column("basis"),
-    TerminalColumn("ms", lambda row: milliseconds(row["latency_ms"]), is_numeric=True),
-    TerminalColumn("borrowed across", lambda row: text(", ".join(row["borrowed"]))),
+    latency_column("latency_ms", "latency"),
+    TerminalColumn("borrowed across", lambda row: text(", ".join(row["borrowed"])), wraps=True),
 ]
 
 

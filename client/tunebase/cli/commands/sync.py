@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tunebase._display.values import counted
 from tunebase.cli.options import DbOption, UrlOption
 from tunebase.cli.render.output import note
 
@@ -45,7 +46,7 @@ def sync(
         raise
     print(_summary(counts, destination.label))
     if report.in_use:
-        note(f"{report.in_use} file(s) belong to running processes, which will deliver them.")
+        note(f"Left {counted(report.in_use, 'file')} for running processes to deliver.")
     for other in folders_with_segments(folder or spool_root()):
         if other not in folders:
             note(f"Also waiting: {describe_folder(other)}")
@@ -63,4 +64,4 @@ def _summary(counts: "UploadCounts", label: str) -> str:
         "damaged": counts.damaged,
     }
     rest = "".join(f"; {count:,} {what}" for what, count in others.items() if count)
-    return f"Delivered {counts.accepted:,} new result(s) to {label}{rest}."
+    return f"Delivered {counted(counts.accepted, 'new result')} to {label}{rest}."

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tunebase._display.values import pairs, text
+from tunebase._display.values import counted, pairs, text
 from tunebase._model.identity import canonical_json
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import (
     Row,
     TerminalColumn,
-    note,
     page_width,
     print_rows,
     print_wrapped,
     table_lines,
+    titled_groups,
 )
 from tunebase.cli.render.tables import HASH, LATENCY, SPECIALIZATION, kernel_title, with_specializations
 
@@ -22,14 +22,8 @@ def print_best(rows: Iterable[Row], output: Format, *, with_ties: bool = False) 
     if output is not Format.table:
         print_rows(rows, output, ())
         return
-    groups: dict[str, list[Row]] = {}
-    for row in sorted(rows, key=lambda row: (kernel_title(row), _natural_order(row))):
-        groups.setdefault(kernel_title(row), []).append(row)
-    if not groups:
-        note("No winners found.")
-    for number, (title, winners) in enumerate(groups.items()):
-        print("\n" * bool(number), end="")
-        print_wrapped(title)
+    ordered = sorted(rows, key=lambda row: (kernel_title(row), _natural_order(row)))
+    for winners in titled_groups(ordered, kernel_title, "No winners found."):
         _print_group(list(with_specializations(winners, output)), with_ties)
 
 
@@ -40,7 +34,7 @@ def _print_group(winners: Sequence[Row], with_ties: bool) -> None:
     facts = [column for column in _FACTS if any(map(column.cell, rows))]
     alike = [c for c in (_EVIDENCE, _STATE) if len(winners) > 1 and len(set(map(c.cell, winners))) == 1]
     if said := "; ".join(filter(None, (column.cell(winners[0]) for column in alike))):
-        print_wrapped(said, label="  each:        ")
+        print_wrapped(said, label="  all winners: ")
     facts = [column for column in facts if column not in alike]
     by_member = [*_members("key", keys, rows), *facts, *_members("config", configs, rows)]
     lines = table_lines(rows, by_member)
@@ -85,9 +79,9 @@ def _members(part: str, names: Sequence[str], rows: Sequence[Row]) -> list[Termi
 
 def _phrase(column: TerminalColumn, row: Row) -> str:
     cell = column.cell(row)
-    if column is LATENCY:
-        return f"{cell} ms"
-    return cell if column in (_EVIDENCE, _STATE) or "tied_with" in row else f"{column.heading} {cell}"
+    return (
+        cell if column in (LATENCY, _EVIDENCE, _STATE) or "tied_with" in row else f"{column.heading} {cell}"
+    )
 
 
 def _spread(row: Row) -> str:
@@ -103,8 +97,8 @@ def _tie(row: Row) -> str:
 
 
 def _evidence(row: Row) -> str:
-    counts = ((row.get(name), name) for name in ("samples", "runs", "hosts"))
-    return ", ".join(f"{count:,} {name[:-1] if count == 1 else name}" for count, name in counts if count)
+    nouns = ("sample", "run", "host")
+    return ", ".join(counted(row[f"{noun}s"], noun) for noun in nouns if row.get(f"{noun}s"))
 
 
 def _state(row: Row) -> str:

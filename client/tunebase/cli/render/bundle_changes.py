@@ -6,10 +6,11 @@ from statistics import geometric_mean
 import msgspec
 
 from tunebase._display.shapes import shape_of
-from tunebase._display.values import counted, milliseconds, pairs, percent, text
+from tunebase._display.values import counted, pairs, percent, text
 from tunebase.cli.options import Format
 from tunebase.cli.render.compare_tables import revisions
-from tunebase.cli.render.output import Row, TerminalColumn, member_column, note, print_rows
+from tunebase.cli.render.output import Row, TerminalColumn, latency_column, member_column, note, print_rows
+from tunebase.cli.render.tables import KERNEL
 from tunebase.formats.exporting.bundle_changes import BundleChanges
 
 
@@ -28,16 +29,16 @@ def _config(row: Row) -> str:
 
 
 _COLUMNS = (
-    member_column("kernel"),
-    TerminalColumn("revision", revisions),
+    KERNEL,
+    TerminalColumn("revision", revisions, wraps=True),
     TerminalColumn("key", lambda row: pairs(shape_of(row["key"], row["specialization"])), wraps=True),
     TerminalColumn("wider, for launch", lambda row: text(row["launch"])[:8]),
     member_column("change"),
     TerminalColumn("config", _config, wraps=True),
-    TerminalColumn("old ms", lambda row: milliseconds(row["old_ms"]), is_numeric=True),
-    TerminalColumn("new ms", lambda row: milliseconds(row["new_ms"]), is_numeric=True),
+    latency_column("old_ms", "old"),
+    latency_column("new_ms", "new"),
     TerminalColumn("speed-up", lambda row: f"{row['speedup']:.2f}x" if row["speedup"] else "unknown", True),
-    TerminalColumn("basis", lambda row: text(row["basis"] or row["why_unknown"])),
+    TerminalColumn("based on", lambda row: text(row["basis"] or row["why_unknown"]), wraps=True),
 )
 
 
@@ -55,4 +56,4 @@ def print_bundle_changes(changes: BundleChanges, output: Format) -> None:
     elif items:
         note(f"The gain is unknown: a speed-up is known for 0 of {differing}.")
     if any(item.basis == "bundles" for item in items):
-        note("bundles: the latency that each file states. The two may come from different runs.")
+        note("A speed-up based on 'bundles' uses the latencies in the files, perhaps of different runs.")

@@ -1,28 +1,29 @@
 """The columns of `tunebase compare`. JSON and CSV have every member."""
 
 import re
-import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from statistics import geometric_mean
 from typing import NamedTuple
 
 from tunebase._display.shapes import shape_of
-from tunebase._display.values import milliseconds, pairs, text
+from tunebase._display.values import counted, latency, pairs, text
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import Row, TerminalColumn, member_column, page_width, print_rows
-
-_LONGEST_REPEATED = 40
+from tunebase.cli.render.output import (
+    Row,
+    TerminalColumn,
+    latency_column,
+    member_column,
+    print_rows,
+    print_wrapped,
+)
+from tunebase.cli.render.tables import KERNEL, LONGEST_REPEATED, kernel_title
 
 
 def _number(name: str, heading: str, form: str = "{:,.0f}") -> TerminalColumn:
     return TerminalColumn(
         heading, lambda row: "" if row[name] is None else form.format(row[name]), is_numeric=True
-    )
-
-
-def _ms(name: str, heading: str) -> TerminalColumn:
-    return TerminalColumn(
-        heading, lambda row: milliseconds(row[name]) if row[name] != 0 else "0", is_numeric=True
     )
 
 
@@ -36,7 +37,7 @@ def _times(ratio: float) -> str:
 
 def _range(heading: str, low: str, high: str, spell: Callable[[float], str]) -> TerminalColumn:
     return TerminalColumn(
-        heading, lambda r: "" if r[low] == r[high] else f"{spell(r[low])} to {spell(r[high])}", True
+        heading, lambda r: "" if r[low] == r[high] else f"{spell(r[low])} to {spell(r[high])}", True, True
     )
 
 
@@ -53,12 +54,12 @@ def _to_within(percent: int) -> TerminalColumn:
             return "never" if (row["slowdown"] or float("inf")) > 1 + percent / 100 else ""
         return f"#{configs:,.0f}" + ("" if seconds is None else f" at {_duration(seconds)}")
 
-    return TerminalColumn(f"to {percent}%", cell, is_numeric=True)
+    return TerminalColumn(f"reached {percent}%", cell, is_numeric=True)
 
 
 def _runs_within(percent: int) -> TerminalColumn:
     return TerminalColumn(
-        f"in {percent}%", lambda row: f"{row[f'runs_within_{percent}pct']}/{row['runs']}", True
+        f"within {percent}%", lambda row: f"{row[f'runs_within_{percent}pct']}/{row['runs']}", True
     )
 
 
@@ -69,21 +70,21 @@ def _short_key(row: Row) -> str:
 
 
 def _problem_title(row: Row) -> str:
-    revision = f" @{text(row['kernel_hash'])[:8]}" if row["kernel_hash"] else ""
-    problem = f"{text(row['kernel'])}{revision} {_short_key(row)}".rstrip()
-    return (
-        f"{problem} on {text(row['environment'])}: best known {milliseconds(row['best_known_ms']) or '?'} ms"
-    )
+    key = f"\n  key: {_short_key(row)}" if row["key"] else ""
+    title = kernel_title({**row, "device": row["environment"]})
+    return f"{title}{key}\n  best known: {latency(row['best_known_ms']) or 'none'}"
 
 
 def _sides_title(row: Row) -> str:
-    method = "  [timed by different methods]" if row["timing_differs"] else ""
-    return f"{text(row['old_environment'])}  ->  {text(row['new_environment']) or 'not measured'}{method}"
+    method = " [timed by different methods]" if row["timing_differs"] else ""
+    return (
+        f"old: {text(row['old_environment'])}\nnew: {text(row['new_environment']) or 'not measured'}{method}"
+    )
 
 
 def _changed_kernel(row: Row) -> str:
     is_edited = row["new_environment"] and row["old_kernel_hash"] != row["new_kernel_hash"]
-    return text(row["kernel"]) + (" (other source)" if is_edited else "")
+    return KERNEL.cell(row) + (" (other source)" if is_edited else "")
 
 
 def revisions(row: Row) -> str:
@@ -97,7 +98,7 @@ def _old_winner(row: Row) -> str:
         return text(row["old_winner_status"])
     if row["old_winner_cost"] == 1:
         return "still best"
-    return f"{milliseconds(row['old_winner_ms'])} ms, {_excess(row['old_winner_cost'])}"
+    return f"{latency(row['old_winner_ms'])}, {_excess(row['old_winner_cost'])}"
 
 
 class _ComparisonLayout(NamedTuple):
@@ -108,22 +109,25 @@ class _ComparisonLayout(NamedTuple):
 
 
 _ALGORITHM = TerminalColumn(
-    "algorithm", lambda row: text(row["algorithm"] or f"({row['tuner'] or 'unknown'})")
+    "algorithm", lambda row: text(row["algorithm"] or f"({row['tuner'] or 'unknown'})"), wraps=True
 )
 _OVER_BEST = TerminalColumn("over best", lambda row: _excess(row["slowdown"]), is_numeric=True)
 _EFFORT = (
     _number("configs", "configs"),
     TerminalColumn("time", lambda row: _duration(row["seconds"]), is_numeric=True),
-    _number("compile_share", "compile", "{:.0%}"),
+    replace(_number("compile_share", "compile share", "{:.0%}"), wraps=True),
 )
 _KEY = TerminalColumn("key", _short_key, wraps=True)
 _SPEEDUP = _number("speedup", "speed-up", "{:.2f}x")
 _NO_RIVALS = "No problem has timings of two backends."
 _NO_OLD_WINNER = "The old side has no timed winner."
 _CHANGE = (
-    *(_KEY, _ms("old_ms", "old ms"), _ms("new_ms", "new ms")),
+    _KEY,
+    TerminalColumn("old winner on new side", _old_winner, is_numeric=True),
+    member_column("advice"),
+    *(latency_column("old_ms", "old best"), latency_column("new_ms", "new best")),
     TerminalColumn("change", lambda row: _excess(row["slowdown"]), is_numeric=True),
-    *(member_column("verdict"), TerminalColumn("old winner there", _old_winner), member_column("advice")),
+    member_column("verdict"),
 )
 
 _TABLES = {
@@ -132,8 +136,8 @@ _TABLES = {
         _problem_title,
         (
             TerminalColumn("run", lambda row: row["run_id"][:8]),
-            *(_ALGORITHM, member_column("shard"), member_column("host"), _ms("best_ms", "ms"), _OVER_BEST),
-            *(_to_within(5), _to_within(1), *_EFFORT),
+            *(_ALGORITHM, member_column("shard"), latency_column("best_ms", "best"), _OVER_BEST),
+            *(_to_within(5), _to_within(1), *_EFFORT, member_column("source", "from", wraps=True)),
         ),
     ),
     "algorithms": _ComparisonLayout(
@@ -148,7 +152,11 @@ _TABLES = {
         "ops",
         lambda row: text(row["environment"]),
         (
-            *(member_column("kernel", "op"), member_column("backend"), member_column("rival", "against")),
+            *(
+                member_column("kernel", "op", wraps=True),
+                member_column("backend"),
+                member_column("rival", "against"),
+            ),
             *(_number(name, name) for name in ("problems", "faster", "same", "slower")),
             *(_SPEEDUP, _range("range", "least_speedup", "most_speedup", _times)),
         ),
@@ -156,43 +164,82 @@ _TABLES = {
     ),
     "duels": _ComparisonLayout(
         "items",
-        lambda row: text(f"{row['kernel']} on {row['environment']}: {row['backend']} against {row['rival']}"),
-        (_ms("latency_ms", "ms"), _ms("rival_ms", "rival ms"), _SPEEDUP, member_column("verdict"), _KEY),
+        lambda row: text(f"{row['backend']} against {row['rival']}: {row['kernel']} on {row['environment']}"),
+        (
+            latency_column("latency_ms", "latency"),
+            latency_column("rival_ms", "rival"),
+            _SPEEDUP,
+            member_column("verdict"),
+            _KEY,
+        ),
         _NO_RIVALS,
     ),
     "models": _ComparisonLayout(
         "items",
         lambda row: text(f"{row['model'] or 'No model named'}, on {row['environment']}"),
         (
-            *(member_column("kernel"), _number("problems", "problems"), member_column("against")),
-            *(_ms("untuned_ms", "untuned ms"), _ms("tuned_ms", "tuned ms"), _ms("saved_ms", "saved ms")),
-            *(_SPEEDUP, _number("most_speedup", "at most", "{:.2f}x")),
+            *(
+                KERNEL,
+                _number("problems", "problems"),
+                member_column("against", "untuned config", wraps=True),
+            ),
+            *(
+                latency_column("untuned_ms", "untuned"),
+                latency_column("tuned_ms", "tuned"),
+                latency_column("saved_ms", "saved"),
+            ),
+            *(_SPEEDUP, _number("most_speedup", "best speed-up", "{:.2f}x")),
         ),
     ),
     "environments": _ComparisonLayout(
-        "items", _sides_title, (TerminalColumn("kernel", _changed_kernel), *_CHANGE), _NO_OLD_WINNER
+        "items",
+        _sides_title,
+        (TerminalColumn("kernel", _changed_kernel, wraps=True), *_CHANGE),
+        _NO_OLD_WINNER,
     ),
     "revisions": _ComparisonLayout(
         "items",
         lambda row: text(row["old_environment"]),
-        (member_column("kernel"), TerminalColumn("revision", revisions), *_CHANGE),
+        (KERNEL, TerminalColumn("revision", revisions, wraps=True), *_CHANGE),
         _NO_OLD_WINNER,
     ),
     "hosts": _ComparisonLayout(
         "items",
         lambda row: text(row["device"] or "unknown device"),
         (
-            *(member_column("host"), member_column("uuid", "GPU"), member_column("verdict")),
+            *(
+                member_column("host", wraps=True),
+                member_column("uuid", "GPU", wraps=True),
+                member_column("verdict"),
+            ),
             TerminalColumn("over peers", lambda row: _excess(row["slowdown"]), is_numeric=True),
             _range("middle half", "low_quartile", "high_quartile", _excess),
             *(_number(name, name) for name in ("configs", "problems", "peers")),
             TerminalColumn(
-                "timed (UTC)", lambda row: (row.get("last_timed_at") or "")[:16].replace("T", " ")
+                "timed (UTC)", lambda row: (row.get("last_timed_at") or "")[:16].replace("T", " "), wraps=True
             ),
         ),
         "No run names its host or GPU.",
     ),
 }
+
+
+def print_cost_of_old_winners(items: Sequence[Row], old: str, new: str) -> None:
+    """What it costs to go on with the old side's winners, which is the first thing to know of a change."""
+    costs = [item["old_winner_cost"] for item in items if item["old_winner_cost"]]
+    problems = counted(len(items), "problem")
+    if not costs:
+        said = f"No winner of {old} has a timing on {new}, so the cost of keeping them is unknown."
+    else:
+        said = (
+            f"Keeping the winners of {old} on {new} costs {_excess(geometric_mean(costs))} against the best "
+            f"configs there, and {_excess(max(costs))} at worst. "
+            f"This geometric mean covers {len(costs):,} of {problems}."
+        )
+    if failing := sum(item["old_winner_status"] not in ("ok", "untimed", "untried") for item in items):
+        said += f" On {counted(failing, 'problem')} the old winner fails or is banned there."
+    print_wrapped(text(said), indent=0)
+    print()
 
 
 def print_comparison(name: str, answer: Row, output: Format) -> None:
@@ -226,15 +273,9 @@ def _with_short_keys(rows: Sequence[Row], title: Callable[[Row], str]) -> list[R
     shortened: list[Row] = []
     for row in rows:
         shared = common.get((title(row), row["kernel"]), {})
-        if len(said := pairs(shared)) <= _LONGEST_REPEATED:
+        if len(said := pairs(shared)) <= LONGEST_REPEATED:
             shortened.append(row)
             continue
-        lines = textwrap.wrap(
-            f"all keys of {text(row['kernel'])}: {said}",
-            page_width() - 2,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
         own = {name: value for name, value in row["key"].items() if name not in shared}
-        shortened.append({**row, "key": own, "shared": "".join(f"\n  {line}" for line in lines)})
+        shortened.append({**row, "key": own, "shared": f"\n  all keys of {text(row['kernel'])}: {said}"})
     return shortened

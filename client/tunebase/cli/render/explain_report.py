@@ -4,17 +4,25 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from tunebase._display.shapes import shape_of
-from tunebase._display.values import counted, milliseconds, pairs, text
+from tunebase._display.values import counted, latency, pairs, text
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import Row, TerminalColumn, print_json, print_rows, print_table, print_wrapped
+from tunebase.cli.render.output import (
+    Row,
+    TerminalColumn,
+    print_json,
+    print_rows,
+    print_table,
+    print_wrapped,
+    titled_groups,
+)
 from tunebase.cli.render.tables import kernel_title
 
 _SUBJECT = ("kernel", "kernel_hash", "device", "environment")
 _MOST_NAMES = 4
 _LEGEND = (
-    "matters: the share of the variance in log latency, within a problem, that the parameter alone explains. "
-    "tried, failed: trials, each a config on a problem. won, tied: problems. best, mean, worst: the "
-    "slowdown of the fastest config with the value against the winner, over the problems."
+    "A trial is one config on one problem. Wins and ties count problems. The slowdown (at best, geomean, "
+    "at worst) is that of the fastest config with the value, against each problem's winner. A parameter's "
+    "effect is the share of the variance in log latency, within a problem, that it explains alone."
 )
 
 
@@ -24,13 +32,16 @@ def print_explanations(items: Sequence[Row], output: Format) -> None:
     elif output is Format.csv:
         print_rows((row for item in items for row in _flat_rows(item)), output, ())
     else:
-        for number, item in enumerate(items):
-            print("\n" * bool(number), end="")
-            print_wrapped(kernel_title({**item, "kernel": item["kernel"] or "an unnamed kernel"}))
-            (_print_verdict if item["verdict"] else _print_overview)(item)
+        for group in titled_groups(items, _title, "Nothing to explain."):
+            for item in group:
+                (_print_verdict if item["verdict"] else _print_overview)(item)
         if any(item["tried"] and not item["verdict"] for item in items):
             print()
             print_wrapped(_LEGEND, indent=0)
+
+
+def _title(item: Row) -> str:
+    return kernel_title({**item, "kernel": item["kernel"] or "unnamed kernel"})
 
 
 def _flat_rows(item: Row) -> Iterator[Row]:
@@ -57,8 +68,7 @@ def _print_overview(item: Row) -> None:
     if fixed:
         print_wrapped(pairs(fixed), label="  constant ")
     if varied := [each for each in item["parameters"] if each["name"] not in fixed]:
-        print()
-        _print_values(varied)
+        _print_values(varied, is_cause_told=len(item["failed"]) == 1)
 
 
 def _print_verdict(item: Row) -> None:
@@ -71,59 +81,62 @@ def _print_verdict(item: Row) -> None:
         mine, winners = closest["config"], closest["winner_config"]
         shape = shape_of(closest["key"], closest.get("specialization"))
         where = f", on {pairs(shape)}" if shape else ""
-        print_wrapped(f"At its best it takes {milliseconds(closest['latency_ms'])} ms{where}:", label="  - ")
+        print_wrapped(f"At its best it takes {latency(closest['latency_ms'])}{where}:", label="  - ")
         print_wrapped(pairs(mine), label="      ")
         if other := {
             name: winners.get(name) for name in winners | mine if winners.get(name) != mine.get(name)
         }:
-            winner = f"The winner there takes {milliseconds(closest['winner_ms'])} ms, and differs in"
+            winner = f"The winner there takes {latency(closest['winner_ms'])}, and differs in"
             print_wrapped(f"{winner} {pairs(other)}", label="  - ")
     name = verdict["parameter"]
     if peers := [
         each for each in item["parameters"] if name in (each["name"], each["name"].rpartition("[")[0])
     ]:
-        print()
         _print_values(peers)
 
 
-def _print_values(parameters: Sequence[Row]) -> None:
+def _print_values(parameters: Sequence[Row], *, is_cause_told: bool = False) -> None:
+    effects = [f"{text(p['name'])} {p['importance']:.0%}" for p in parameters if p["importance"] is not None]
+    if effects:
+        print_wrapped(", ".join(effects), label="  effect   ")
+    print()
     rows: list[Row] = []
     for parameter in parameters:
-        lines = _merged(parameter["values"])
+        lines = _merged(parameter["values"], is_cause_told)
         if parameter["values_left_out"]:
-            lines.append({"shown": "...", "note": f"{parameter['values_left_out']:,} more values"})
-        rows += [{**lines[0], "name": parameter["name"], "importance": parameter["importance"]}, *lines[1:]]
+            lines.append({"shown": "...", "note": counted(parameter["values_left_out"], "more value")})
+        rows += [{**line, "shown": f"{text(parameter['name'])}={line['shown']}"} for line in lines]
     print_table(rows, [column for column in _COLUMNS if any(map(column.cell, rows))], folds_when_piped=True)
 
 
-def _merged(values: Sequence[Row]) -> list[Row]:
+def _merged(values: Sequence[Row], is_cause_told: bool) -> list[Row]:
     """A line for each value that has trials, and one for each set of untried values with the same note."""
     lines: list[Row] = []
     untried: dict[str, list[str]] = {}
     for value in values:
         shown = "unset" if value["value"] is None else text(value["value"]) or '""'
         if value["tried"]:
-            lines.append({**value, "shown": shown, "note": _note(value)})
+            lines.append({**value, "shown": shown, "note": _note(value, is_cause_told)})
         else:
-            untried.setdefault(_note(value), []).append(shown)
+            untried.setdefault(_note(value, is_cause_told), []).append(shown)
     return [*lines, *({"shown": ", ".join(shown), "note": note} for note, shown in untried.items())]
 
 
-def _note(value: Row) -> str:
+def _note(value: Row, is_cause_told: bool) -> str:
     finding, exclusions = value["finding"], value["exclusions"]
     if finding == "ruled_out":
         return f"ruled out ({text(exclusions[0]['by'])})"
     causes = _causes(value) if len(value["failed"]) > 1 else "".join(value["failed"])
     notes = [
         {"never_sampled": "never sampled", "untimed": "no timing"}.get(finding),
-        f"always {causes}" if finding == "always_failed" else causes,
+        f"always {causes}" if finding == "always_failed" else not is_cause_told and causes,
         exclusions and f"ruled out on {counted(exclusions[0]['problems'], 'problem')}",
     ]
     return "; ".join(filter(None, notes))
 
 
-def _count(name: str) -> TerminalColumn:
-    return TerminalColumn(name, lambda row: f"{row[name]:,}" if row.get(name) else "", is_numeric=True)
+def _count(name: str, heading: str) -> TerminalColumn:
+    return TerminalColumn(heading, lambda row: f"{row[name]:,}" if row.get(name) else "", is_numeric=True)
 
 
 def _slowdown(heading: str, name: str, *, least_problems: int = 1) -> TerminalColumn:
@@ -134,17 +147,13 @@ def _slowdown(heading: str, name: str, *, least_problems: int = 1) -> TerminalCo
 
 
 _COLUMNS = (
-    TerminalColumn("parameter", lambda row: text(row.get("name"))),
-    TerminalColumn(
-        "matters", lambda row: "" if row.get("importance") is None else f"{row['importance']:.0%}", True
-    ),
     TerminalColumn("value", lambda row: row["shown"], wraps=True),
-    _count("tried"),
-    _count("won"),
-    _count("tied"),
-    _slowdown("best", "best_slowdown"),
-    _slowdown("mean", "geomean_slowdown", least_problems=2),
-    _slowdown("worst", "worst_slowdown", least_problems=2),
+    _count("tried", "trials"),
+    _count("won", "wins"),
+    _count("tied", "ties"),
+    _slowdown("at best", "best_slowdown"),
+    _slowdown("geomean", "geomean_slowdown", least_problems=2),
+    _slowdown("at worst", "worst_slowdown", least_problems=2),
     TerminalColumn(
         "failed", lambda row: f"{sum(row['failed'].values()):,}" if row.get("failed") else "", True
     ),
@@ -155,7 +164,7 @@ _COLUMNS = (
 def _size(space: Row) -> str:
     if space["size"] is None:
         return "of unknown size"
-    configs = f"{_large(space['size'])} configs"
+    configs = "1 config" if space["size"] == 1 else f"{_large(space['size'])} configs"
     return (
         configs if space["source"] == "declared" else f"not declared; the values tried combine into {configs}"
     )
@@ -171,7 +180,8 @@ def _covered(item: Row) -> str:
     percent = 100 * space["covered"]
     share = f"{percent:.1f}%" if percent >= 1 else f"{percent:.2g}%"
     possible = "about " * space["estimated"] + _large(space["candidates"])
-    return f"{share}: {space['tried']:,} of {possible} possible trials ({scope})"
+    trials = "trial" if space["candidates"] == 1 else "trials"
+    return f"{share}: {space['tried']:,} of {possible} possible {trials} ({scope})"
 
 
 def _rule(rule: Row) -> str:

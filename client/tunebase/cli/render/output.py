@@ -5,21 +5,19 @@ import json
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+from tunebase._display.labels import distinct_labels, without_hashes
 from tunebase._display.spreadsheets import guarded
-from tunebase._display.values import text, verbatim
+from tunebase._display.values import latency, text, verbatim
 from tunebase.cli.options import Format
 
 Row = Mapping[str, Any]
 
 _PIPED_WIDTH = 100
-_UNLIMITED = 10**9
-# A Rich box with no borders, and dashes under the headings.
-_HEADING_RULE = "    \n    \n -  \n" + "    \n" * 5
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,10 @@ def member_column(
 ) -> TerminalColumn:
     """A column that shows one member of each row as it is."""
     return TerminalColumn(heading or name, lambda row: text(row.get(name)), is_numeric, wraps)
+
+
+def latency_column(name: str, heading: str) -> TerminalColumn:
+    return TerminalColumn(heading, lambda row: latency(row.get(name)), is_numeric=True)
 
 
 def note(message: str) -> None:
@@ -59,17 +61,22 @@ def print_rows(
         if (first := next(rows, None)) is not None:
             print_csv(list(first), ([row.get(name) for name in first] for row in chain([first], rows)))
     else:
-        parts: dict[str, list[Row]] = {}
-        for row in rows:
-            parts.setdefault(title(row) if title else "", []).append(row)
-        if not parts:
-            note(if_empty)
-        for number, (heading, part) in enumerate(parts.items()):
-            if number:
-                print()
-            if heading:
-                print(heading)
+        for part in titled_groups(rows, title or (lambda _: ""), if_empty):
             print_table(part, [column for column in columns if any(map(column.cell, part))])
+
+
+def titled_groups(rows: Iterable[Row], title: Callable[[Row], str], if_empty: str) -> Iterator[list[Row]]:
+    """Print each title, which may have several lines, and yield the rows that go under it."""
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(title(row), []).append(row)
+    if not groups:
+        note(if_empty)
+    for number, (stored, shown) in enumerate(distinct_labels(groups, without_hashes).items()):
+        print("\n" * bool(number), end="")
+        for line in shown.split("\n") if shown else ():
+            print_wrapped(line, indent=4 if line.startswith(" ") else 2)
+        yield groups[stored]
 
 
 def print_json(rows: Iterable[Row]) -> None:
@@ -97,44 +104,20 @@ def print_wrapped(line: str, *, label: str = "", indent: int = 2) -> None:
     print(wrapper.fill(" ".join(words)))
 
 
-def table_lines(rows: Sequence[Row], columns: Sequence[TerminalColumn], width: int = _UNLIMITED) -> list[str]:
-    """A table as text. Columns that wrap are folded at spaces to fit `width`, and no word is cut or split."""
-    from rich.box import Box
-    from rich.cells import cell_len
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def table_lines(
+    rows: Sequence[Row], columns: Sequence[TerminalColumn], width: int | None = None
+) -> list[str]:
+    from tunebase.cli.render.layout import ColumnText, laid_out
 
-    table = Table(box=Box(_HEADING_RULE, ascii=True), show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    cells = [[column.cell(row) for row in rows] for column in columns]
-    for column, values in zip(columns, cells, strict=True):
-        unbroken = chain.from_iterable(map(str.split, values)) if column.wraps else values
-        table.add_column(
-            Text(column.heading),
-            justify="right" if column.is_numeric else "left",
-            no_wrap=not column.wraps,
-            min_width=max(map(cell_len, (column.heading, *unbroken))),
-        )
-    # Rich cuts cells to fit its console, so that is never narrower than the words need.
-    needed = sum((column.min_width or 0) + 2 for column in table.columns) - 2
-    # Rich shares the room equally, so a column whose longest word needs more is fixed at that word's width.
-    folding = {place: each.min_width or 0 for place, each in enumerate(table.columns) if not each.no_wrap}
-    for place, least in folding.items():
-        if least * len(folding) > width - needed + sum(folding.values()):
-            table.columns[place].width = least
-    if rows and width == _UNLIMITED:  # Rich is slow for each cell, so a column that never folds is one cell.
-        cells = [["\n".join(values)] for values in cells]
-    for row_cells in zip(*cells, strict=True):
-        table.add_row(*map(Text, row_cells))
-    console = Console(width=max(width, needed), height=1)
-    return [line.rstrip() for line in "".join(part.text for part in console.render(table)).split("\n")[:-1]]
+    texts = [ColumnText(c.heading, list(map(c.cell, rows)), c.is_numeric, c.wraps) for c in columns]
+    return list(laid_out(texts, width))
 
 
 def print_table(
     rows: Sequence[Row], columns: Sequence[TerminalColumn], *, folds_when_piped: bool = False
 ) -> None:
     """Piped, each row is one line. On a terminal, columns that wrap are folded to its width."""
-    width = page_width() if folds_when_piped or sys.stdout.isatty() else _UNLIMITED
+    width = page_width() if folds_when_piped or sys.stdout.isatty() else None
     print(*table_lines(rows, columns, width), sep="\n")
 
 

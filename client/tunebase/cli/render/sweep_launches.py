@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from statistics import geometric_mean
 
-from tunebase._display.values import milliseconds, pairs, text
+from tunebase._display.labels import shortened
+from tunebase._display.values import counted, latency, pairs, text
 from tunebase._model.stages import NOTABLE_SPEEDUP
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import Row, TerminalColumn, print_rows
+from tunebase.cli.render.output import Row, TerminalColumn, latency_column, print_rows
 from tunebase.sweep.job.progress import JobReport
 
 _NAME_CHARS = 40
@@ -21,9 +22,9 @@ def print_gains(rows: Sequence[Row], reports: Sequence[JobReport]) -> None:
     }
     columns = [
         TerminalColumn("launch", lambda row: str(numbers[row["folder"]]), is_numeric=True),
-        TerminalColumn("kernel", lambda row: _shortened(text(row["kernel"]))),
-        TerminalColumn("baseline_ms", lambda row: milliseconds(row["baseline_ms"]), is_numeric=True),
-        TerminalColumn("latency_ms", lambda row: milliseconds(row["latency_ms"]), is_numeric=True),
+        TerminalColumn("kernel", lambda row: shortened(row["kernel"], _NAME_CHARS), wraps=True),
+        latency_column("baseline_ms", "baseline"),
+        latency_column("latency_ms", "latency"),
         TerminalColumn(
             "gain", lambda row: f"{row['speedup']:.2f}x" if row["speedup"] else "", is_numeric=True
         ),
@@ -35,12 +36,6 @@ def print_gains(rows: Sequence[Row], reports: Sequence[JobReport]) -> None:
     for device in dict.fromkeys(row["device"] for row in rows):
         print()
         print(_total([row for row in rows if row["device"] == device], len(numbers), text(device)))
-
-
-def _shortened(name: str) -> str:
-    """Generated names differ at both ends."""
-    half = _NAME_CHARS // 2 - 1
-    return name if len(name) <= _NAME_CHARS else f"{name[:half]}..{name[-half:]}"
 
 
 def _change(row: Row) -> str:
@@ -61,9 +56,9 @@ def _total(rows: Sequence[Row], launches: int, device: str) -> str:
     faster = [row for row in timed if row["speedup"] >= NOTABLE_SPEEDUP]
     unchecked = sum(not row["own"] and not row["checked"] for row in faster)
     return (
-        f"Gain over the baselines, on {len(timed):,} of {launches:,} launches: "
+        f"Gain over the baselines, on {len(timed):,} of {counted(launches, 'launch')}: "
         f"{geometric_mean(row['speedup'] for row in timed):.2f}x (geometric mean).\n"
-        f"One call of each takes {milliseconds(after)} ms in place of {milliseconds(before)} ms.\n"
+        f"One call of each takes {latency(after)} in place of {latency(before)}.\n"
         f"At least {NOTABLE_SPEEDUP - 1:.0%} faster: {len(faster):,}, "
         f"of which {sum(not row['own'] for row in faster):,} with a wider config."
         + (f" Not checked, of those: {unchecked:,}." if unchecked else "")

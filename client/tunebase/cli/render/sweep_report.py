@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 from rich import progress as bars
 from rich.console import Console
 
-from tunebase._display.values import counted, milliseconds, pairs, text
+from tunebase._display.values import counted, pairs, text
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import TerminalColumn, member_column, note, print_rows
+from tunebase.cli.render.output import TerminalColumn, latency_column, member_column, note, print_rows
 from tunebase.cli.render.sweep_launches import print_gains
 from tunebase.cli.render.sweep_space import restrictions
 from tunebase.cli.render.tables import CONFIG, KEY
@@ -78,7 +78,7 @@ class SweepProgress(JobListener):
                 note(f"  {line}")
 
     def compiling(self, launches: int, configs: int) -> None:
-        note(f"Compiling {counted(configs, 'config')} for the next {launches:,} of the launches")
+        note(f"Compiling {counted(configs, 'config')} for {counted(launches, 'launch')}")
         self._bar.remove_task(self._task)
         self._task = self._bar.add_task("compiling", total=None)
 
@@ -121,11 +121,11 @@ def print_winners(reports: Sequence[JobReport], output: Format) -> None:
     columns = [
         KEY,
         CONFIG,
-        TerminalColumn("latency_ms", lambda row: milliseconds(row["latency_ms"]), is_numeric=True),
-        TerminalColumn("spread_ms", lambda row: milliseconds(row["spread_ms"]), is_numeric=True),
+        latency_column("latency_ms", "latency"),
+        latency_column("spread_ms", "spread"),
         member_column("samples", is_numeric=True),
         TerminalColumn(
-            "vs baseline", lambda row: f"{row['speedup']:.3g}x" if row["speedup"] else "", is_numeric=True
+            "speed-up", lambda row: f"{row['speedup']:.3g}x" if row["speedup"] else "", is_numeric=True
         ),
         TerminalColumn("checked", lambda row: "yes" if row["checked"] else "no"),
         TerminalColumn("caveat", lambda row: text(row["caveat"]), wraps=True),

@@ -1,16 +1,20 @@
 """The columns of `tunebase results`, `runs`, `rulings` and `exclusions`. JSON and CSV have every member."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 
+from tunebase._display.labels import without_hashes
 from tunebase._display.specializations import told_apart
-from tunebase._display.values import milliseconds, pairs, text
+from tunebase._display.values import count, counted, pairs, text
 from tunebase._model.identity import device_identity
 from tunebase._model.records import FILE_FACT
 from tunebase.cli.options import Format
-from tunebase.cli.render.output import Row, TerminalColumn, member_column, print_rows
+from tunebase.cli.render.output import Row, TerminalColumn, latency_column, member_column, print_rows
 
 _ERROR_CHARS = 100
+# A longer key is printed once, above its rows.
+LONGEST_REPEATED = 40
 
 
 def _environment(row: Row) -> str:
@@ -35,14 +39,19 @@ def _time(name: str, heading: str, form: str = "%Y-%m-%d %H:%M") -> TerminalColu
     def cell(row: Row) -> str:
         return datetime.fromisoformat(row[name]).strftime(form) if row.get(name) else ""
 
-    return TerminalColumn(f"{heading} (UTC)", cell, wraps=True)
+    return TerminalColumn(f"{heading} (UTC)", cell)
+
+
+def _kernels(row: Row) -> str:
+    return KERNEL.cell(row) if row.get("kernel") else counted(row.get("kernels", 0), "kernel")
 
 
 KEY = TerminalColumn("key", lambda row: pairs(row["key"]), wraps=True)
 SPECIALIZATION = member_column("told_apart", "specialisation", wraps=True)
 CONFIG = TerminalColumn("config", lambda row: pairs(row["config"]), wraps=True)
 HASH = TerminalColumn("hash", lambda row: text(row.get("config_hash"))[:8])
-LATENCY = TerminalColumn("ms", lambda row: milliseconds(row.get("latency_ms")), is_numeric=True)
+LATENCY = latency_column("latency_ms", "latency")
+KERNEL = TerminalColumn("kernel", lambda row: without_hashes(text(row["kernel"])), wraps=True)
 
 
 def _ruling(row: Row) -> str:
@@ -54,43 +63,51 @@ def _ruling(row: Row) -> str:
 _RULINGS = (
     KEY,
     SPECIALIZATION,
-    TerminalColumn("ruling", _ruling),
+    TerminalColumn("ruling", _ruling, wraps=True),
     HASH,
     CONFIG,
     member_column("reason", wraps=True),
     member_column("token_name", "token"),
 )
 _EXCLUSIONS = (
-    member_column("host"),
+    member_column("host", wraps=True),
     member_column("run_id", "run"),
     _time("since", "since", "%Y-%m-%d %H:%M:%S"),
     _time("before", "before", "%Y-%m-%d %H:%M:%S"),
     TerminalColumn("except runs", lambda row: " ".join(each[:8] for each in row["except_runs"]), wraps=True),
     member_column("reason", wraps=True),
-    _time("made_at", "made"),
+    replace(_time("made_at", "made"), wraps=True),
     member_column("token_name", "token"),
 )
+
+
+def _long_key(row: Row) -> str:
+    return key if len(key := KEY.cell(row)) > LONGEST_REPEATED else ""
+
+
+def _results_title(row: Row) -> str:
+    return kernel_title(row) + (f"\n  key: {key}" if (key := _long_key(row)) else "")
+
+
 _RESULTS = (
-    KEY,
-    SPECIALIZATION,
-    HASH,
-    CONFIG,
     LATENCY,
     TerminalColumn("status", lambda row: text(row["status"]) + ", excluded" * bool(row.get("excluded"))),
     member_column("stage"),
+    HASH,
+    CONFIG,
+    TerminalColumn("key", lambda row: "" if _long_key(row) else KEY.cell(row), wraps=True),
+    SPECIALIZATION,
     TerminalColumn("error", _error_summary, wraps=True),
 )
 _RUNS = (
     member_column("run_id", "run"),
     _time("started_at", "started"),
-    member_column("host"),
-    member_column("tuner"),
-    member_column("model"),
-    TerminalColumn("kernel", lambda row: text(row.get("kernel") or f"{row.get('kernels', 0)} kernels")),
+    TerminalColumn("results", lambda row: count(row["results"]), is_numeric=True),
+    TerminalColumn("failed", lambda row: count(row["failed"]), is_numeric=True),
+    TerminalColumn("excluded", lambda row: count(row.get("excluded_results") or None), is_numeric=True),
+    *(member_column(name, wraps=True) for name in ("host", "tuner", "model")),
+    TerminalColumn("kernel", _kernels, wraps=True),
     TerminalColumn("file", lambda row: text((row.get("facts") or {}).get(FILE_FACT)), wraps=True),
-    member_column("results", is_numeric=True),
-    member_column("failed", is_numeric=True),
-    TerminalColumn("excluded", lambda row: text(row.get("excluded_results") or None), is_numeric=True),
 )
 
 
@@ -104,7 +121,7 @@ def with_specializations(rows: Iterable[Row], output: Format) -> Iterable[Row]:
 
 def print_results(rows: Iterable[Row], output: Format) -> None:
     rows = with_specializations(rows, output)
-    print_rows(rows, output, _RESULTS, title=kernel_title, if_empty="No results found.")
+    print_rows(rows, output, _RESULTS, title=_results_title, if_empty="No results found.")
 
 
 def print_runs(rows: Iterable[Row], output: Format) -> None:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from tunebase._display.values import counted
 from tunebase._model.identity import canonical_json, text_hash
 from tunebase._model.records import JsonObject
 from tunebase._model.storable import storable
@@ -16,7 +17,9 @@ from tunebase.hooks.core.options import TuningOptions
 
 SearchOutcome = Literal[
     "reused",
-    "borrowed",  # The winner is of another timing method, or less is known of its specialisation.
+    "other_method",  # The winner was timed by another method than this job's.
+    "unknown_method",  # The winner's timing method, or this job's, is unknown.
+    "less_specialized",  # Less is known of the winner's specialisation than of this problem's.
     "wider",  # The winner is from outside the kernel's list.
     "extended",  # The winner was timed against candidates that the fleet had not tried.
     "predicted",  # There was no winner, and history chose what to time.
@@ -67,12 +70,17 @@ class JobSummary:
         timed, predicted = ({(e[1], e[2]) for e in events if e[0] == kind} for kind in ("timed", "predicted"))
         # Ranks tune at the same time, so the job has waited for the slowest.
         by_process = [sum(float(e[3]) for e in events if e[1] == pid) for pid in {e[1] for e in events}]
-        tuned = f"tuned {len(timed - predicted):,}; {max(by_process, default=0):,.1f} s spent tuning."
-        if self._options.reuse:
-            tuned = f"{_reuse_in_words(counts)}; predicted {counts['predicted']:,}, {tuned}"
+        parts = []
         if folder := self._options.save_launches:
-            tuned = f"{_saving_in_words(events, folder)}; {tuned}"
-        say(tuned)
+            parts.append(_saving_in_words(events, folder))
+        if self._options.reuse:
+            parts.append(_reuse_in_words(counts))
+        if counts["predicted"]:
+            parts.append(f"predicted configs for {counted(counts['predicted'], 'problem')}")
+        if tuned := len(timed - predicted):
+            parts.append(f"tuned {counted(tuned, 'problem')}")
+        parts.append(f"{max(by_process):,.1f} s spent tuning" if timed else "no config was timed")
+        say(f"{'; '.join(parts)}.")
 
 
 summary_in = functools.cache(JobSummary)
@@ -94,7 +102,7 @@ def _saving_in_words(events: list[list[str]], folder: str) -> str:
         {e[2] for e in events if e[0] == kind} for kind in ("saved", "present", "unsaved")
     )
     size_mb = sum(int(e[4]) for e in events) / 1e6
-    words = f"saved {len(saved):,} launch{'es' * (len(saved) != 1)} ({size_mb:,.1f} MB) in {folder}"
+    words = f"saved {counted(len(saved), 'launch')} ({size_mb:,.1f} MB) in {folder}"
     if found := len(present - saved - unsaved):
         words += f", found {found:,} there already"
     return f"{words}, skipped {len(unsaved - saved):,}" if unsaved - saved else words
@@ -105,10 +113,15 @@ def _reuse_in_words(counts: Counter[str]) -> str:
         parts = [f"{counts[outcome]:,} {words}" for outcome, words in details.items() if counts[outcome]]
         return f" ({', '.join(parts)})" if parts else ""
 
-    reused = counts["reused"] + counts["borrowed"] + counts["wider"]
-    missed = sum(counts[outcome] for outcome in ("missed", "refused", "extended", "predicted"))
-    borrowed = of_which(
-        wider="from a wider sweep", borrowed="of another timing method or an unknown specialisation"
-    )
-    misses = of_which(refused="with a winner that did not fit", extended="with only new configs to time")
-    return f"reused {reused:,} winner{'s' * (reused != 1)}{borrowed}, missed {missed:,}{misses}"
+    special = {
+        "wider": "from a wider sweep",
+        "other_method": "timed by another method",
+        "unknown_method": "with a timing method that may differ",
+        "less_specialized": "stored without all sizes and constants",
+    }
+    reused = sum(counts[outcome] for outcome in ("reused", *special))
+    words = f"reused {counted(reused, 'winner')}{of_which(**special)}"
+    if missed := sum(counts[outcome] for outcome in ("missed", "refused", "extended", "predicted")):
+        why = of_which(refused="with a winner that did not fit", extended="with only new configs to time")
+        words += f", missed {missed:,}{why}"
+    return words

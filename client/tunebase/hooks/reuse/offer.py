@@ -1,7 +1,7 @@
 """What the fleet knows of one search, and the candidates that the search is then left with."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Self, TypeVar
 
@@ -21,15 +21,17 @@ from tunebase.hooks.core.summary import SearchOutcome, say
 
 Candidate = TypeVar("Candidate")
 
-# A report has fewer outcomes than the job's last line, and keeps the finer word as its detail.
-_REPORTED_AS: dict[SearchOutcome, Outcome] = {
-    "reused": "reused",
-    "borrowed": "reused",
-    "wider": "reused",
-    "predicted": "predicted",
-    "missed": "missed",
-    "extended": "missed",
-    "refused": "missed",
+# A report has fewer outcomes than the job's last line, and keeps a finer word as its detail.
+_REPORTED_AS: dict[SearchOutcome, tuple[Outcome, str | None]] = {
+    "reused": ("reused", None),
+    "other_method": ("reused", "borrowed"),
+    "unknown_method": ("reused", "borrowed"),
+    "less_specialized": ("reused", "borrowed"),
+    "wider": ("reused", "wider"),
+    "predicted": ("predicted", None),
+    "missed": ("missed", None),
+    "extended": ("missed", "extended"),
+    "refused": ("missed", "refused"),
 }
 
 
@@ -124,24 +126,28 @@ class Offer:
     def take(self, *, is_timed: bool = False) -> None:
         """`is_timed` if other configs still compete."""
         if self.winner is None:
-            verb = "times only what is predicted" if is_timed else "takes a predicted config, untimed,"
+            verb = (
+                "times only the configs predicted"
+                if is_timed
+                else "takes, without timing it, a config predicted"
+            )
             news = f"has no winner, and {verb} from {self.answer.basis or 'history'}."
             return self._end("predicted", news, is_timed=is_timed)
         if is_timed:
             return self._end(
-                "extended", "times its winner against what the fleet has not tried.", is_timed=True
+                "extended",
+                "times its winner against the configs that the fleet has not tried.",
+                is_timed=True,
             )
         if self.is_wider:
             return self._end("wider", f"takes the wider config {canonical_json(self.winner.config)}.")
         unknown = (self.problem.specialization or {}).keys() - (self.winner.specialization or {}).keys()
-        if self.winner.timing != (self.problem.environment.timing or {}):
-            method = "/".join(self.winner.timing.values()) or "unknown"
-            news = f"takes a winner of another timing method ({method}), on the same GPU and versions."
-        elif unknown:
+        if self.winner.timing != (own := self.problem.environment.timing or {}):
+            return self._end(*_other_timing(self.winner.timing, own), is_warning=True)
+        if unknown:
             news = f"takes a winner that was stored without its {', '.join(sorted(unknown))}."
-        else:
-            return self._end("reused", "takes the fleet's winner.")
-        return self._end("borrowed", news, is_warning=True)
+            return self._end("less_specialized", news, is_warning=True)
+        return self._end("reused", "takes the fleet's winner.")
 
     def refuse(self, why: str) -> None:
         """`why` completes "its winner ...", as in "is not among its configs"."""
@@ -158,8 +164,8 @@ class Offer:
         if self.settings.options.budget is not None:
             warn_once(
                 "budget",
-                f"{self.problem.kernel} has no useful history, so it is tuned as usual. "
-                "So is any other kernel that has none.",
+                f"{self.problem.kernel} is tuned in full despite the budget, since too few timings are "
+                "stored to predict its configs. This is not repeated for other such kernels.",
             )
         self._end("missed", news, is_timed=True)
 
@@ -180,20 +186,32 @@ class Offer:
         is_standalone = self.settings.options.bundle and not self.settings.url
         if (is_standalone and not is_timed) or not (capture := session.current()):
             return
+        reported, detail = _REPORTED_AS[outcome]
         winner = None if is_timed else self.winner
         capture.runs.searches.decided(
             self.tuner,
             self.problem.identity(),
             self.problem.environment,
-            _REPORTED_AS[outcome],
+            reported,
             reason,
-            detail=None if outcome == _REPORTED_AS[outcome] else outcome,
+            detail=detail,
             config=winner.config if winner else None,
             latency_ms=winner.latency_ms if winner else None,
             spent_s=None if is_timed else self.spent_s,
         )
         if not is_timed:  # No result follows, which would let it be uploaded.
             capture.runs.unlock_spool()
+
+
+def _other_timing(winners: Mapping[str, str], own: Mapping[str, str]) -> tuple[SearchOutcome, str]:
+    """Two timing methods are known to differ only in a member that both state."""
+    theirs, ours = ("/".join(method.values()) for method in (winners, own))
+    if any(winners[name] != own[name] for name in winners.keys() & own.keys()):
+        return "other_method", f"takes a winner that was timed by another method ({theirs}, not {ours})."
+    if not winners:
+        return "unknown_method", "takes a winner whose timing method was not recorded."
+    here = f"known only as {ours}" if ours else "unknown"
+    return "unknown_method", f"takes a winner timed as {theirs}. This job's timing method is {here}."
 
 
 def hashes_of(

@@ -11,6 +11,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
+from tunebase._display.values import counted
 from tunebase._http.destination import resolve
 from tunebase._model.errors import TunebaseError
 from tunebase.sweep.job.options import JobOptions
@@ -44,7 +45,7 @@ def run_on_ray(address: str, options: JobOptions, note: Callable[[str], None]) -
         actors = _ActorGroup(ray, layout.placement, {node["NodeID"] for node in nodes}, note)
         if options.confirm:
             return actors.run([options])
-        note(f"Sweeping on Ray in {layout.shards:,} shard(s), as the group {options.group}")
+        note(f"Sweeping on Ray in {counted(layout.shards, 'shard')}, as the group {options.group}")
         shards = [Shard(index, layout.shards) for index in range(layout.shards)]
         reports = actors.run([replace(options, shard=shard, joint_final="never") for shard in shards])
         if any(_identity(shard[0]) != _identity(reports[0][0]) for shard in reports):

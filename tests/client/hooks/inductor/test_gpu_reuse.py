@@ -82,7 +82,7 @@ def test_it_compiles_and_launches_only_the_winner(jobs, step):
 
 
 def test_it_counts_its_winners_and_adds_no_samples(jobs):
-    assert "tunebase: reused 3 winners, missed 0; predicted 0, tuned 0;" in jobs.second.stderr
+    assert "tunebase: reused 3 winners; no config was timed." in jobs.second.stderr
     assert jobs.second.results == []
 
 

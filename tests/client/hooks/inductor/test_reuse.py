@@ -13,7 +13,7 @@ from support.commands import output_of
 from support.inductor_rules import PICK, write_rule
 
 JOB = Path(__file__).parents[1] / "jobs" / "inductor_reuse.py"
-REUSED = "reused 1 winner, missed 0"
+REUSED = "reused 1 winner"
 EXTENDED = "reused 0 winners, missed 1 (1 with only new configs to time)"
 REFUSED = "reused 0 winners, missed 1 (1 with a winner that did not fit)"
 
@@ -44,7 +44,7 @@ def winner(said, prefix):
 def test_empty_caches_time_nothing_and_add_no_samples(said, fleet):
     assert said["first"]["timings"] > 8
     assert said["second"]["timings"] == 0
-    assert said["second"]["tally"] == "reused 4 winners, missed 0"
+    assert said["second"]["tally"] == "reused 4 winners"
     assert fleet.items("results", model="reuse: second") == []
 
 
@@ -145,7 +145,8 @@ def test_a_budget_compiles_and_times_the_first_predictions_that_the_kernel_accep
         512,
     ]
     assert len(said["budget"]["compiled"]) == 2
-    assert "predicted 1, tuned 0" in said["budget"]["last_line"]
+    assert "predicted configs for 1 problem" in said["budget"]["last_line"]
+    assert "tuned" not in said["budget"]["last_line"]
     assert said["budget 0"]["timings"] == 0
     assert [config["XBLOCK"] for config in launched(said["budget 0"], "triton_poi")] == [64]
 
@@ -174,7 +175,7 @@ def test_under_fast_the_pool_compiles_the_configs_and_their_neighbours(said, fle
     step = said["fast descent"]
     algorithms = {run["algorithm"] for run in fleet.items("runs", model="reuse: fast descent")}
     assert algorithms == {"coordinate_descent"}
-    assert step["tally"] == "tuned 1"
+    assert step["tally"] == "tuned 1 problem"
     assert step["compiled_here"] <= 1 < step["timings"]  # the one to start from
     assert said["fast pointwise"]["compiled_here"] == 0 < said["fast pointwise"]["timings"]
 
@@ -198,7 +199,7 @@ def test_unasked_it_keeps_its_own(said, step):
 
 
 def test_a_pick_is_a_prediction_and_a_larger_budget_times_it_against_the_default(said, fleet):
-    assert "predicted 1" in said["rule"]["last_line"]
+    assert "predicted configs for 1 problem" in said["rule"]["last_line"]
     assert fleet.items("results", model="reuse: rule") == []
     results = fleet.items("results", model="reuse: rule and default")
     assert sorted(each["config"]["R0_BLOCK"] for each in results) == [PICK["R0_BLOCK"], 2048]

@@ -47,7 +47,8 @@ def test_a_budget_times_that_many_and_a_later_job_completes_the_search(job, caps
     assert job(NEW, 200, budget=2, verbose=True) == (64, [32, 64])
     said = capsys.readouterr().err
     assert "predicted from other shapes" in said
-    assert "predicted 1, tuned 0" in said
+    assert "predicted configs for 1 problem" in said
+    assert "tuned" not in said.splitlines()[-1]
     assert job(NEW, 200, budget=2) == (64, [])
     best, timed = job(NEW, 200)
     assert (best, sorted(timed)) == (128, [16, 64, 128])
@@ -71,7 +72,7 @@ def test_a_budget_of_zero_times_and_stores_nothing(job):
 def test_with_no_history_the_job_tunes_as_usual_and_says_so(job, budget, caplog, monkeypatch):
     monkeypatch.setattr("tunebase.hooks.core.guard._warned", set())
     assert job(NEW, 200, budget=budget) == (128, [16, 32, 64, 128])
-    assert "has no useful history, so it is tuned as usual" in caplog.text
+    assert "is tuned in full despite the budget" in caplog.text
 
 
 def test_a_bundle_predicts_with_no_server(job, tmp_path):

@@ -39,9 +39,9 @@ def test_a_second_process_times_nothing(tuner, server, tmp_path):
         f"{second['seconds']:.2f} s: {first['seconds'] - second['seconds']:.2f} s saved"
     )
     assert [line.rpartition(";")[0] for line in first_said] == [
-        "tunebase: reused 0 winners, missed 1; predicted 0, tuned 1"
+        "tunebase: reused 0 winners, missed 1; tuned 1 problem"
     ]
-    assert second_said == ["tunebase: reused 1 winner, missed 0; predicted 0, tuned 0; 0.0 s spent tuning."]
+    assert second_said == ["tunebase: reused 1 winner; no config was timed."]
     assert first["timings"] > 1
     assert second["timings"] == 0
     assert later == results

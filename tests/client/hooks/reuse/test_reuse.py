@@ -59,10 +59,10 @@ def test_a_winner_is_taken_with_no_timing_and_adds_no_samples(tiny, tuned, fleet
     assert hooked == [32, 32]
     assert (
         capsys.readouterr().err.rpartition(";")[0]
-        == "tunebase: reused 1 winner (1 of another timing method or an unknown specialisation), "
-        "missed 1; predicted 0, tuned 1"
+        == "tunebase: reused 1 winner (1 with a timing method that may differ), "
+        "missed 1; tuned 1 problem"
     )
-    assert "tiny takes a winner of another timing method (median)" in caplog.text
+    assert "tiny takes a winner timed as median. This job's timing method is unknown." in caplog.text
     with tunebase.Client(fleet.url) as client:
         assert len(list(client.results(kernel="tiny", key=tuned["key"]))) == 3
 
@@ -70,10 +70,7 @@ def test_a_winner_is_taken_with_no_timing_and_adds_no_samples(tiny, tuned, fleet
 def test_the_same_timing_method_comes_first_and_a_sweep_may_leave_out_defaults(with_bundle, capsys):
     other = {"timing": {"statistic": "min"}, "config": {"BLOCK": 16}, "confirmed": True}
     assert with_bundle(other, {}) == 32
-    assert (
-        capsys.readouterr().err
-        == "tunebase: reused 1 winner, missed 0; predicted 0, tuned 0; 0.0 s spent tuning.\n"
-    )
+    assert capsys.readouterr().err == "tunebase: reused 1 winner; no config was timed.\n"
     assert with_bundle(other) == 16
 
 
@@ -140,7 +137,9 @@ def test_the_processes_of_a_job_reuse_from_a_database(fleet):
     run_command("run", "--url", fleet.url, *job)
     done = run_command("run", "--reuse", "--db", fleet.db, *job)
     assert "tunebase_server" not in done.stdout
-    assert re.fullmatch(r"tunebase: reused 4 winners.*, missed 0; .*", done.stderr.splitlines()[-1])
+    assert re.fullmatch(
+        r"tunebase: reused 4 winners( \(.*\))?; no config was timed.", done.stderr.splitlines()[-1]
+    )
 
 
 def test_a_missing_bundle_stops_the_job_before_it_starts(tmp_path):

@@ -66,7 +66,7 @@ def test_a_tuned_kernel_takes_it_on_the_checked_launch_alone(kernels, fleet, tmp
         assert block_of(tuner, zeros(128)) == 16
         with tunebase.capture(fleet.url, **source):
             assert block_of(kernels.make_tuned(), zeros(128)) == 16
-        assert "missed 0" in capsys.readouterr().err
+        assert "missed" not in capsys.readouterr().err
 
     tuner, out = kernels.make_tuned(restore_value=None, reset_to_zero=["out"]), zeros(128) + 5
     with tunebase.capture(fleet.url, reuse=True, wider=True):

@@ -74,7 +74,7 @@ def test_the_arguments_are_freed_without_the_garbage_collector(job):
 def test_a_search_goes_on_without_the_pool(job):
     assert sorted(job.report["after the pool died"]["compiled_here"]) == [256, 512]
     assert job.said.count("tuning goes on at its usual speed") == 1
-    assert re.fullmatch(r"tunebase: tuned \d; \d+\.\d s spent tuning\.", job.said.splitlines()[-1])
+    assert re.fullmatch(r"tunebase: tuned \d problems?; \d+\.\d s spent tuning\.", job.said.splitlines()[-1])
 
 
 def test_the_workers_end_with_their_server(job):

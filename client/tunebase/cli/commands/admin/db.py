@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from tunebase._display.values import counted
 from tunebase._http.destination import default_db, resolve
 from tunebase._http.server_seam import server
 from tunebase._model.errors import TunebaseError
@@ -132,4 +133,4 @@ def delete_run(
         if missing := [run_id for run_id in run_ids if not any(client.runs(run=run_id))]:
             raise TunebaseError(f"There is no run {missing[0]}. Nothing was deleted.")
         for run_id in dict.fromkeys(run_ids):
-            note(f"Deleted run {run_id} and its {client.delete_run(run_id):,} results.")
+            note(f"Deleted run {run_id} and its {counted(client.delete_run(run_id), 'result')}.")
