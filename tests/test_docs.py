@@ -81,6 +81,13 @@ def test_the_python_client_examples_run(server):
     assert "0.0101" in done.stdout
 
 
+def test_the_worked_winner_is_the_one_that_the_server_names(tmp_path):
+    page = PAGES[DOCS / "concepts.md"]
+    (script,) = blocks(page, "python")
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == blocks(page, "text")[-1], done.stderr
+
+
 def test_examples_that_cannot_run_here_use_real_commands_and_flags():
     known = {path: flags(command) for path, command in commands()}
     lines = re.findall(r"^\s*(?:exec )?tunebase ([a-z].*)", MANUAL.replace("\\\n", ""), re.MULTILINE)
