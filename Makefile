@@ -5,7 +5,7 @@ SETTINGS := pyproject.toml constraints.txt
 # One more than the cores, since tests often wait for a server or a timer.
 WORKERS ?= $(shell echo $$(($$(nproc) + 1)))
 
-.PHONY: demo test lint install constraints
+.PHONY: demo test lint docs install constraints
 
 demo: .venv/.installed-demo
 	$(BIN)/tunebase demo
@@ -18,6 +18,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.installed-dev
+	$(BIN)/python docs/write_commands.py > docs/reference/commands.md
 
 install: .venv/.installed-dev
 

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from typer.testing import CliRunner
 
 import tunebase
 from support.records import new_run, result
@@ -100,10 +102,24 @@ def test_examples_that_cannot_run_here_use_real_commands_and_flags():
 
 
 def test_every_command_and_flag_is_documented():
-    table = PAGES[REFERENCE / "cli.md"]
-    assert [path for path, _ in commands() if not re.search(rf"`(?:{path[0]} )?{path[-1]}\b", table)] == []
-    every_flag = {flag for _, command in commands() for flag in flags(command)}
-    assert sorted(flag for flag in every_flag if not re.search(rf"{flag}(?![\w-])", MANUAL)) == []
+    page = PAGES[REFERENCE / "commands.md"]
+    assert page == runpy.run_path(str(DOCS / "write_commands.py"))["page"]() + "\n", "Run `make docs`."
+    for path, command in commands():
+        section = page.partition(f"## `{' '.join(path)}`\n")[2].partition("\n## ")[0]
+        shown = {flag for each in command.params if not each.hidden for flag in each.opts if "--" in flag}
+        assert shown <= set(re.findall(r"--[\w-]+", section)), path
+        assert all(each.help for each in command.params), path
+
+
+def test_every_command_has_a_whole_summary_and_examples_that_parse():
+    for group in {path[:-1] for path, _ in commands()}:
+        assert "...\n" not in CliRunner().invoke(app, [*group, "--help"]).output.partition("Commands:")[2]
+    for path, command in commands():
+        examples = re.findall(r"^ +tunebase (.*)", command.epilog, re.MULTILINE)
+        assert examples, path
+        for words in map(shlex.split, examples):
+            assert tuple(words[: len(path)]) == path
+            command.make_context(path[-1], words[len(path) :])
 
 
 def test_every_setting_is_documented():

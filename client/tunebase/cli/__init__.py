@@ -26,6 +26,7 @@ from tunebase.cli.commands import (
     sync,
 )
 from tunebase.cli.commands.admin import db, serve, token
+from tunebase.cli.examples import add_examples
 from tunebase.cli.repeats import refuse_repeats
 
 app = typer.Typer(
@@ -60,6 +61,7 @@ app.add_typer(plot.app, name="plot")
 app.add_typer(token.app, name="token")
 app.add_typer(db.app, name="db")
 refuse_repeats(app)
+add_examples(app)
 
 
 def _print_version(wanted: bool) -> None:
@@ -74,7 +76,11 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Collect GPU-kernel autotuning results in one SQL database, and get the winners back."""
+    """Collect GPU-kernel autotuning results in one SQL database, and get the winners back.
+
+    To begin, try `tunebase demo`, or put `tunebase run --reuse --fast --` before your training command.
+    `tunebase COMMAND --help` explains a command, with an example.
+    """
 
 
 def main() -> None:

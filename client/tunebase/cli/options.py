@@ -27,12 +27,15 @@ def option(flag: str, metavar: str, meaning: str, **limits: Any) -> Any:
 
 # The environment is read by `destination.resolve`, so that either flag beats both variables.
 UrlOption = Annotated[
-    str | None, option("--url", "URL", "A tunebase server. Default: TUNEBASE_URL, with TUNEBASE_TOKEN.")
+    str | None,
+    option("--url", "URL", "The server to use, with the token in TUNEBASE_TOKEN. Default: TUNEBASE_URL."),
 ]
 DbOption = Annotated[
     str | None,
     option(
-        "--db", "DB", "A SQLite file or database URL. Default: TUNEBASE_DB, else a file in your data folder."
+        "--db",
+        "DB",
+        "The SQLite file or database URL to open. Default: TUNEBASE_DB, else a file in your data folder.",
     ),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the rows.")]
@@ -57,7 +60,7 @@ def parse_pairs(flag: str, pairs: list[str] | None) -> dict[str, Any]:
 def check_exists(destination: Destination) -> None:
     """Refuse a SQLite path that does not exist. Opening a mistyped one would create an empty database."""
     if destination.is_file and not destination.is_default and not Path(destination.label).exists():
-        raise TunebaseError(f"There is no database at {destination.label}.")
+        raise TunebaseError(f"There is no database at {destination.label}. Check the path.")
 
 
 def open_for_reading(url: str | None, db: str | None) -> "Client":

@@ -28,7 +28,7 @@ INCONCLUSIVE = 4
 
 app = typer.Typer(
     no_args_is_help=True,
-    help="Compare runs, algorithms, backends, models, versions, GPUs, revisions or bundles.",
+    help="Compare runs, algorithms, versions, GPUs and more.",
 )
 
 
@@ -41,10 +41,11 @@ def _fraction(text: str) -> float:
 
 Threshold = Annotated[
     float | None,
-    typer.Option(parser=_fraction, metavar="N%", help="The least slowdown that counts. Default: 5%."),
+    typer.Option(parser=_fraction, metavar="N%", help="Ignore slowdowns up to this percentage. Default: 5%."),
 ]
 RunIds = Annotated[
-    list[str] | None, typer.Argument(metavar="[RUN]...", help="Only these runs: ids, or their starts.")
+    list[str] | None,
+    typer.Argument(metavar="[RUN]...", help="Compare only these runs. Give each id, or its start."),
 ]
 
 
@@ -96,7 +97,7 @@ def runs(
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """How fast each run closed in on the best known config."""
+    """Show how quickly each run neared the best known config."""
     _show(
         "runs", "runs", output, url, db, run=whole_run_ids(run, url, db, filters) if run else None, **filters
     )
@@ -107,7 +108,10 @@ def runs(
 def algorithms(
     filters: Filters, output: FormatOption = Format.table, url: UrlOption = None, db: DbOption = None
 ) -> None:
-    """The same for each search algorithm, as medians over its runs."""
+    """Show how quickly each algorithm neared the best config.
+
+    The figures are medians over the runs of each search algorithm.
+    """
     _show("runs", "algorithms", output, url, db, **filters)
 
 
@@ -115,12 +119,18 @@ def algorithms(
 @with_filters(*OF_RUNS)
 def backends(
     filters: Filters,
-    shapes: Annotated[bool, typer.Option("--shapes", help="A row for each problem, not each op.")] = False,
+    shapes: Annotated[
+        bool, typer.Option("--shapes", help="Print a row for each problem, not for each op.")
+    ] = False,
     output: FormatOption = Format.table,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Triton against cuBLAS, CUTLASS or a sweep's callable baseline."""
+    """Compare Triton with cuBLAS and other libraries.
+
+    A rival is any backend that was timed on the same problem, such as CUTLASS or a sweep's callable
+    baseline.
+    """
     _show("backends", "duels" if shapes else "ops", output, url, db, **filters)
 
 
@@ -129,7 +139,7 @@ def backends(
 def models(
     filters: Filters, output: FormatOption = Format.table, url: UrlOption = None, db: DbOption = None
 ) -> None:
-    """What tuning gained on each kernel of each model."""
+    """Show what tuning gained on each kernel of each model."""
     _show("models", "models", output, url, db, **filters)
 
 
@@ -140,7 +150,7 @@ def _two_sides(what: str, side: str, route: str = "environments") -> Callable[..
         filters: Filters,
         threshold: Threshold = None,
         strict: Annotated[
-            bool, typer.Option("--strict", help="Also fail if any old winner cannot be kept.")
+            bool, typer.Option("--strict", help="Also exit with 3 if any old winner should be replaced.")
         ] = False,
         output: FormatOption = Format.table,
         url: UrlOption = None,
@@ -161,39 +171,47 @@ def _two_sides(what: str, side: str, route: str = "environments") -> Callable[..
             note(f"Inconclusive: {_why_inconclusive(answer)}.")
             raise typer.Exit(INCONCLUSIVE)
 
-    command.__doc__ = f"""What got slower between two {what}, and what to tune again.
+    command.__doc__ = f"""Show what got slower between two {what}.
 
-    Exits with {REGRESSED} if a problem got slower or broke, and with {INCONCLUSIVE} if that cannot be told.
+    The report says what the old winners cost on the new side, and which problems to tune again. The exit
+    status is {REGRESSED} if a problem got slower or broke, and {INCONCLUSIVE} if the results cannot tell.
     """
     return with_filters(*OF_RUNS)(command)
 
 
 def _why_inconclusive(answer: dict[str, Any]) -> str:
     if answer["truncated"]:
-        return "not all was read"
+        return "not all results were read, so narrow the filters"
     compared = answer["counts"]["same"] + answer["counts"]["faster"]
-    return "only a part was compared" if compared else "nothing was compared"
+    return "only some of the problems were compared" if compared else "nothing was compared"
 
 
 _OR_LABEL = "or an environment's label."
-app.command("versions")(_two_sides("versions", f"Such as triton=3.6 or torch=2.11,cuda=12.8, {_OR_LABEL}"))
-app.command("devices")(_two_sides("GPU models", f'Such as "H100 80GB HBM3", {_OR_LABEL}'))
+app.command("versions")(
+    _two_sides("versions", f"Versions such as triton=3.6 or torch=2.11,cuda=12.8, {_OR_LABEL}")
+)
+app.command("devices")(_two_sides("GPU models", f'A GPU model such as "H100 80GB HBM3", {_OR_LABEL}'))
 app.command("revisions")(
-    _two_sides("revisions", "A kernel's hash or its start, or a run's tag: NAME=VALUE or VALUE.", "revisions")
+    _two_sides(
+        "revisions", "A kernel's hash or its start, or a run's tag as NAME=VALUE or VALUE.", "revisions"
+    )
 )
 
 
 @app.command()
 @with_filters("kernel")
 def bundles(
-    old: Annotated[Path, typer.Argument(metavar="OLD", help="The bundle as it was.")],
-    new: Annotated[Path, typer.Argument(metavar="NEW", help="The bundle as it is to be.")],
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="The old bundle file.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The new bundle file.")],
     filters: Filters,
     output: FormatOption = Format.table,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Which choices differ between two bundles, and what that gains by the timings of a database, if any."""
+    """Show which configs differ between two bundles.
+
+    If a database has timings of both configs, the report also says what each change gains.
+    """
     from tunebase._model.bundle import read_whole
     from tunebase.cli.render.bundle_changes import print_bundle_changes
     from tunebase.formats.exporting.bundle_changes import add_gain, changed_choices, changed_rules
@@ -229,11 +247,16 @@ def hosts(
     threshold: Threshold = None,
     window: Annotated[
         str | None,
-        typer.Option(metavar="AGE", help="Judge no GPU by older timings: 30m, 12h or 90d. Default: 7d."),
+        typer.Option(
+            metavar="AGE", help="Use only timings this recent, such as 30m, 12h or 90d. Default: 7d."
+        ),
     ] = None,
     output: FormatOption = Format.table,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Which GPUs are slow now: their newest timings against their peers' of the same configs."""
+    """Show which GPUs are slower than their peers.
+
+    Each GPU's newest timings are compared with the timings of the same configs on other GPUs of its model.
+    """
     _show("hosts", "hosts", output, url, db, threshold=threshold, window=window, **filters)

@@ -22,10 +22,15 @@ _QUERY = "select status, count(*) as results, min(latency_ms) as best_ms from v_
 
 def demo(
     db: Annotated[
-        str | None, option("--db", "FILE", "The SQLite file. Default: demo.db in your data folder.")
+        str | None,
+        option("--db", "FILE", "The SQLite file for the results. Default: demo.db in your data folder."),
     ] = None,
 ) -> None:
-    """Show tunebase at work: speed up a training script's tuning, then sweep a matmul. It needs no GPU."""
+    """Show tunebase at work, with or without a GPU.
+
+    The demo starts a server on SQLite, speeds up a training script's tuning, sweeps a matmul and prints the
+    winners. The results are kept.
+    """
     from tunebase._api.client import Client
     from tunebase._http.destination import default_db, resolve
     from tunebase._http.local_server import local_server

@@ -15,11 +15,16 @@ _OF_EXCLUSIONS = ("host", "run", *OF_TIME)
 @with_filters(*_OF_EXCLUSIONS)
 def exclude(
     filters: Filters,
-    reason: Annotated[str | None, option("--reason", "TEXT", "Why, for whoever comes later.")] = None,
+    reason: Annotated[
+        str | None, option("--reason", "TEXT", "The reason, which `tunebase exclusions` shows.")
+    ] = None,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Take a host's or a run's results out of every winner and analysis."""
+    """Stop a host's or a run's results from counting.
+
+    The results stay stored, but no winner or analysis uses them until `tunebase include`.
+    """
     _check_named(filters)
     with open_for_reading(url, db) as client:
         _report("Excluded", client.exclude(reason=reason, **filters))
@@ -48,7 +53,7 @@ def exclusions(
 
 def _check_named(filters: Filters) -> None:
     if not filters.keys() & {"host", "run"}:
-        raise TunebaseError("Give --host or --run.")
+        raise TunebaseError("Say whose results are meant: give --host or --run.")
 
 
 def _report(done: str, receipt: JsonObject) -> None:

@@ -21,10 +21,11 @@ def explain(
     filters: Filters,
     value: Annotated[
         list[str] | None,
-        option("--value", "NAME=VALUE", "Give a verdict on this value, such as 'block_sizes[0]=64'."),
+        option("--value", "NAME=VALUE", "Say why this value wins or loses, such as 'block_sizes[0]=64'."),
     ] = None,
     output: Annotated[
-        Format | None, typer.Option("--format", help="Default: by the suffix of --out, else table.")
+        Format | None,
+        typer.Option("--format", help="How to print. Default: as the suffix of --out says, else table."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write to this file.")
@@ -32,7 +33,11 @@ def explain(
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Show what was tried of a kernel's space, how each value fared, and why one is never chosen."""
+    """Show how each value of a kernel's parameters fared.
+
+    The report also says how much of the search space was tried. With --value, it says why one value is
+    never chosen.
+    """
     from tunebase.cli.render.explain_report import print_explanations
 
     if len(parse_pairs("--value", value)) > 1:

@@ -30,7 +30,7 @@ _FOLDER_FORMATS = ("vllm-moe", "vllm-gemm", "sglang-moe", "sglang-gemm")
 
 @with_filters(*OF_RESULTS)
 def export(
-    to: Annotated[str, option("--to", "FORMAT", f"One of {', '.join(WRITABLE)}.")],
+    to: Annotated[str, option("--to", "FORMAT", f"The format to write: {', '.join(WRITABLE)}.")],
     filters: Filters,
     out: Annotated[
         Path | None,
@@ -38,42 +38,67 @@ def export(
             "--out",
             "-o",
             metavar="FILE",
-            help="Gzipped if it ends in .gz; a folder for an archive, vLLM or SGLang. Default: stdout.",
+            help="The file to write, gzipped if its name ends in .gz. For an archive, vLLM or SGLang, "
+            "name a folder. Default: standard output.",
         ),
     ] = None,
     min_hosts: Annotated[
-        int, typer.Option(metavar="N", min=1, help="For winners: the best config that was timed on N hosts.")
+        int,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="Export as the winner the best config that was timed on at least N hosts.",
+        ),
     ] = 1,
     rules: Annotated[
-        bool, typer.Option("--rules", help="For a bundle: add how other configs fared, for `run --budget`.")
+        bool,
+        typer.Option(
+            "--rules",
+            help="Add the other configs' slowdowns to a bundle, so that `run --budget` can predict.",
+        ),
     ] = False,
     heuristic: Annotated[
         list[Path] | None,
-        option("--heuristic", "FILE", "For a bundle or inductor-table: a rule from `heuristic --dump`."),
+        option(
+            "--heuristic",
+            "FILE",
+            "Put a rule from `heuristic --dump` into a bundle, or its picks into an inductor-table.",
+        ),
     ] = None,
     kernels: Annotated[
         Path | None,
-        option("--kernels", "DIR", "For inductor-table: the saved launches or Inductor cache to pick for."),
+        option(
+            "--kernels",
+            "DIR",
+            "With --heuristic, pick for the kernels of these saved launches or this Inductor cache.",
+        ),
     ] = None,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Write results for DuckDB, pandas or another tool, or winners for reuse, Inductor, vLLM or SGLang."""
+    """Write results or winners to a file.
+
+    Results go into tables for DuckDB, pandas and other tools. `--to archive` adds the new results to a
+    folder of Parquet files. Winners go into a bundle for `tunebase run --bundle`, into Inductor's look-up
+    table, or into the config files of vLLM and SGLang.
+    """
     from tunebase.formats.exporting.selection import Selection
 
     write: _Writer = writer_for(to)
     if rules and to != "bundle":
         raise TunebaseError("--rules needs --to bundle.")
     if min_hosts > 1 and to not in ("bundle", "inductor-table", *_FOLDER_FORMATS):
-        raise TunebaseError(f"--min-hosts chooses winners, and {to} holds results.")
+        raise TunebaseError(f"--min-hosts applies to winners, but {to} holds results. Leave it out.")
     if min_hosts > 1 and filters.get("status") == ["selected"]:
-        raise TunebaseError("--min-hosts counts timings, and --status selected takes winners that have none.")
+        raise TunebaseError("--min-hosts cannot go with --status selected, whose winners were never timed.")
     if kernels and not (heuristic and to == "inductor-table"):
         raise TunebaseError("--kernels needs --to inductor-table and --heuristic FILE.")
     if kernels and filters:
         raise TunebaseError("--kernels takes every kernel in its folder, so filters do not apply.")
     if heuristic and min_hosts > 1 and to == "inductor-table":
-        raise TunebaseError("--min-hosts chooses winners, and this table holds the picks of a rule.")
+        raise TunebaseError(
+            "--min-hosts applies to winners, but this table holds a rule's picks. Leave it out."
+        )
     if rules or heuristic:
         write = _writer_with_rules(to, rules, heuristic or [], kernels)
     if to == "parquet" and out is None and sys.stdout.isatty():

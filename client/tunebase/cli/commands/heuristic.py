@@ -51,38 +51,56 @@ class ConfigSyntax(StrEnum):
 
 @with_filters("kernel_hash", "device", "environment", "key", one_each=True)
 def heuristic(
-    kernel: Annotated[str, option("--kernel", "NAME", "A kernel, or a pattern such as 'triton_red_*'.")],
+    kernel: Annotated[
+        str, option("--kernel", "NAME", "The kernel to learn from, or a pattern such as 'triton_red_*'.")
+    ],
     filters: Filters,
     out: Annotated[
         Path | None,
-        typer.Option("--out", "-o", metavar="FILE", help="Write a module with pick(**key), or configs."),
+        typer.Option(
+            "--out",
+            "-o",
+            metavar="FILE",
+            help="Write a Python module that defines `pick(**key)`, or `configs` with --rule set.",
+        ),
     ] = None,
-    dump: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the fitted rule as JSON.")] = None,
+    dump: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the rule as JSON, for `tunebase export --heuristic`."),
+    ] = None,
     rule: Annotated[
-        RuleChoice, typer.Option(help="The rule to write; best is the one that scores best.")
+        RuleChoice, typer.Option(help="The kind of rule to write. `best` takes the kind that scores best.")
     ] = RuleChoice.best,
     syntax: Annotated[
-        ConfigSyntax | None, typer.Option(help="How the module writes its list of configs.")
+        ConfigSyntax | None, typer.Option(help="The syntax of the list of configs in the --out module.")
     ] = None,
     model: Annotated[
-        str | None, option("--model", "NAME", "Score on this model's problems, and fit on the others.")
+        str | None,
+        option("--model", "NAME", "Score the rules on this model's problems, and fit them on all others."),
     ] = None,
     max_configs: Annotated[
-        int | None, typer.Option(metavar="K", min=1, max=1000, help="The most configs that a method may use.")
+        int | None, typer.Option(metavar="K", min=1, max=1000, help="The most configs that a rule may use.")
     ] = None,
     goal: Annotated[
         float | None,
         typer.Option(
             metavar="SLOWDOWN",
-            help="How near the smallest set must bring every problem: 1.1, or 1.05 with --rule set.",
+            help="The slowdown against the winner that a set of configs may leave on any problem. "
+            "Default: 1.1, or 1.05 with --rule set.",
         ),
     ] = None,
-    depth: Annotated[int, typer.Option(metavar="N", min=1, max=8, help="The depth of the small tree.")] = 3,
+    depth: Annotated[
+        int, typer.Option(metavar="N", min=1, max=8, help="The depth of the decision tree.")
+    ] = 3,
     output: FormatOption = Format.table,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Learn to pick a config with no timing, and score that on held-out shapes or a held-out model."""
+    """Learn a rule that picks a config without timing it.
+
+    Four kinds of rule are fitted: one config for all shapes, a short set of configs to time, a small
+    decision tree and a learned model. Each is scored on shapes, or on a model, that it was not fitted on.
+    """
     from tunebase._heuristic.pick_file import GENERATED_VERSION, pick_source
 
     if syntax and not out:

@@ -25,44 +25,80 @@ _NAMES_SHOWN = 5
 
 def import_(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs; - is standard input.")
+        list[str],
+        typer.Argument(metavar="PATH...", help="The files, folders or globs to read. - is standard input."),
     ],
     from_: Annotated[
-        str | None, option("--from", "FORMAT", f"One of {', '.join(READABLE)}. Default: detected.")
+        str | None,
+        option("--from", "FORMAT", f"The files' format: {', '.join(READABLE)}. Default: detected."),
     ] = None,
-    device: Annotated[str | None, option("--device", "NAME", "The GPU that was timed.")] = None,
-    kernel: Annotated[str | None, option("--kernel", "NAME", "The kernel.")] = None,
-    key: Annotated[list[str] | None, option("--key", "NAME=VALUE", "What it ran on. Repeatable.")] = None,
+    device: Annotated[
+        str | None, option("--device", "NAME", "The GPU model that the timings were made on.")
+    ] = None,
+    kernel: Annotated[str | None, option("--kernel", "NAME", "The kernel's name.")] = None,
+    key: Annotated[
+        list[str] | None, option("--key", "NAME=VALUE", "What the kernel ran on, such as M=512. Repeatable.")
+    ] = None,
     model: Annotated[str | None, option("--model", "NAME", "The model that was tuned.")] = None,
-    host: Annotated[str | None, option("--host", "NAME", "The host that tuned.")] = None,
+    host: Annotated[str | None, option("--host", "NAME", "The host that did the tuning.")] = None,
     version: Annotated[
-        list[str] | None, option("--version", "NAME=VERSION", "Such as triton=3.6.0. Repeatable.")
+        list[str] | None,
+        option("--version", "NAME=VERSION", "A package's version, such as triton=3.6.0. Repeatable."),
     ] = None,
-    algorithm: Annotated[str | None, option("--algorithm", "NAME", "How the tuner searched.")] = None,
-    tuner: Annotated[str | None, option("--tuner", "NAME", "What tuned.")] = None,
-    tag: Annotated[list[str] | None, option("--tag", "NAME=VALUE", "A tag of the runs. Repeatable.")] = None,
+    algorithm: Annotated[str | None, option("--algorithm", "NAME", "The tuner's search algorithm.")] = None,
+    tuner: Annotated[str | None, option("--tuner", "NAME", "The tuner, such as triton or helion.")] = None,
+    tag: Annotated[
+        list[str] | None, option("--tag", "NAME=VALUE", "Label the runs with a tag. Repeatable.")
+    ] = None,
     latency_column: Annotated[
-        str | None, option("--latency-column", "COLUMN", "Of any other table. A nested one is a.b.")
+        str | None,
+        option(
+            "--latency-column",
+            "COLUMN",
+            "The column of latencies in your own table. Write a nested column as a.b.",
+        ),
     ] = None,
     latency_unit: Annotated[
-        str | None, option("--latency-unit", "UNIT", "s, ms, us or ns. Default: the end of its name.")
+        str | None,
+        option(
+            "--latency-unit",
+            "UNIT",
+            "That column's unit: s, ms, us or ns. Default: the end of the column's name.",
+        ),
     ] = None,
     key_column: Annotated[
         list[str] | None,
-        option("--key-column", "COLUMNS", "Names, patterns or objects, with commas between. Repeatable."),
+        option(
+            "--key-column",
+            "COLUMNS",
+            "The key's columns, as names or patterns with commas between. "
+            "A column may hold an object. Repeatable.",
+        ),
     ] = None,
     config_column: Annotated[
-        list[str] | None, option("--config-column", "COLUMNS", "Likewise, for the config.")
+        list[str] | None,
+        option(
+            "--config-column", "COLUMNS", "The config's columns, written as for --key-column. Repeatable."
+        ),
     ] = None,
-    device_column: Annotated[str | None, option("--device-column", "COLUMN", "Each row's GPU.")] = None,
-    kernel_column: Annotated[str | None, option("--kernel-column", "COLUMN", "Each row's kernel.")] = None,
+    device_column: Annotated[
+        str | None, option("--device-column", "COLUMN", "The column that names each row's GPU.")
+    ] = None,
+    kernel_column: Annotated[
+        str | None, option("--kernel-column", "COLUMN", "The column that names each row's kernel.")
+    ] = None,
     status_column: Annotated[
-        str | None, option("--status-column", "COLUMN", "Whether each row's config worked.")
+        str | None,
+        option("--status-column", "COLUMN", "The column that says whether each row's config worked."),
     ] = None,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Import tuners' logs and tables. Flags supply what a file lacks, and nothing is stored twice."""
+    """Import autotuners' logs, or tables of timings.
+
+    Options such as --device and --kernel supply what a file does not say. The column options describe a
+    table in your own layout. Importing a file again stores nothing twice.
+    """
     from tunebase.formats.import_files import import_files
     from tunebase.formats.importing.upload import ImportUploader
     from tunebase.formats.io.flags import ImportFlags

@@ -12,11 +12,16 @@ from tunebase.cli.misses import misses, open_filtered
 from tunebase.cli.options import DbOption, UrlOption
 from tunebase.cli.render.output import note
 
-app = typer.Typer(no_args_is_help=True, help="Write a figure of the pages as HTML, PNG or SVG.")
+app = typer.Typer(no_args_is_help=True, help="Write a chart as an HTML, PNG or SVG file.")
 
 OutOption = Annotated[
     Path | None,
-    typer.Option("--out", "-o", metavar="FILE", help="Ends in .html, .png or .svg. Default: FIGURE.html."),
+    typer.Option(
+        "--out",
+        "-o",
+        metavar="FILE",
+        help="The .html, .png or .svg file to write. Default: the chart's name with .html.",
+    ),
 ]
 
 
@@ -35,16 +40,16 @@ class ConvergenceAxis(StrEnum):
 def convergence(
     filters: Filters,
     by: Annotated[
-        ConvergenceGrouping, typer.Option("--by", help="A line for each run, or for each algorithm.")
+        ConvergenceGrouping, typer.Option("--by", help="Draw a line for each run, or for each algorithm.")
     ] = ConvergenceGrouping.runs,
     x: Annotated[
-        ConvergenceAxis, typer.Option("--x", help="Over configs tried, or over time.")
+        ConvergenceAxis, typer.Option("--x", help="What the x-axis counts: configs tried, or seconds.")
     ] = ConvergenceAxis.configs,
     out: OutOption = None,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """The best latency so far, as searches went on."""
+    """Plot how the best latency fell during each search."""
     _write("convergence", filters | {"by": by.value, "x": x.value}, out, url, db)
 
 
@@ -55,9 +60,9 @@ def _add_figure(figure: str, summary: str) -> None:
         _write(figure, filters, out, url, db)
 
 
-_add_figure("compile", "Each config's compile time against its latency.")
-_add_figure("heatmap", "The slowdown of each config on each shape.")
-_add_figure("params", "Latency by the value of each parameter.")
+_add_figure("compile", "Plot each config's compile time against its latency.")
+_add_figure("heatmap", "Plot the slowdown of each config on each shape.")
+_add_figure("params", "Plot latency against the values of each parameter.")
 
 
 def _write(figure: Any, query: Filters, out: Path | None, url: str | None, db: str | None) -> None:

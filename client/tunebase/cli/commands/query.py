@@ -26,10 +26,17 @@ if TYPE_CHECKING:
     from tunebase._api.client import Client
 
 _TABLE_ROWS = 200
+_MOST_ROWS = 10**15
 
 LimitOption = Annotated[
     int | None,
-    option("--limit", "N", f"Default: {_TABLE_ROWS} rows in a table, else all.", min=1, max=10**15),
+    option(
+        "--limit",
+        "N",
+        f"Print at most N rows. Default: {_TABLE_ROWS} in a table, and all as JSON or CSV.",
+        min=1,
+        callback=lambda rows: rows and min(rows, _MOST_ROWS),
+    ),
 ]
 
 
@@ -37,14 +44,18 @@ LimitOption = Annotated[
 def best(
     filters: Filters,
     ties: Annotated[
-        bool, typer.Option("--ties", help="List the configs that tie with each winner, under it.")
+        bool, typer.Option("--ties", help="Also list the configs that tie with each winner.")
     ] = False,
     limit: LimitOption = None,
     output: FormatOption = Format.table,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Show the winning config of each problem and environment."""
+    """Show the winning config of each problem.
+
+    A problem is a kernel and the shapes that it runs on. It has one winner in each environment, which is a
+    GPU model with its software versions and timing method.
+    """
     from tunebase.cli.render.best_table import print_best
 
     with open_for_reading(url, db) as client:
@@ -59,7 +70,7 @@ def results(
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """List timings and failures."""
+    """List the stored timings and failures."""
     from tunebase.cli.render.tables import print_results
 
     with open_for_reading(url, db) as client:
@@ -75,7 +86,7 @@ def runs(
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """List searches and sweeps, with their counts."""
+    """List searches and sweeps, with their counts of results."""
     from tunebase.cli.render.tables import print_runs
 
     with open_for_reading(url, db) as client:
@@ -83,12 +94,15 @@ def runs(
 
 
 def sql(
-    query: Annotated[str, typer.Argument(help="One SELECT, or - to read it from standard input.")],
+    query: Annotated[str, typer.Argument(help="One SELECT statement, or - to read it from standard input.")],
     output: FormatOption = Format.table,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Run a read-only query on the views, such as v_results, v_best and v_runs."""
+    """Run a read-only SQL query.
+
+    The query reads views such as v_results, v_best and v_runs.
+    """
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     with open_for_reading(url, db) as client:

@@ -18,14 +18,21 @@ def _ruling_command(ruling: Literal["ban", "pin", "clear"], done: str, summary: 
         filters: Filters,
         config_hash: Annotated[
             str | None,
-            typer.Argument(metavar="[HASH]", help="The start of the config's hash. Or give --config."),
+            typer.Argument(
+                metavar="[HASH]",
+                help="The config's hash or its start, as `tunebase best` shows it. Or give --config.",
+            ),
         ] = None,
         reason: Annotated[
-            str | None, typer.Option(metavar="TEXT", help="Why, for whoever comes later.")
+            str | None, typer.Option(metavar="TEXT", help="The reason, which `tunebase rulings` shows.")
         ] = None,
         all_shapes: Annotated[
             bool,
-            typer.Option("--all-shapes", help="Also on the shapes that come later.", hidden=ruling != "ban"),
+            typer.Option(
+                "--all-shapes",
+                help="Also ban the config on shapes that are stored later.",
+                hidden=ruling != "ban",
+            ),
         ] = False,
         url: UrlOption = None,
         db: DbOption = None,
@@ -52,7 +59,10 @@ def _ruling_command(ruling: Literal["ban", "pin", "clear"], done: str, summary: 
 ban = _ruling_command("ban", "Banned", "Keep a config from winning.")
 pin = _ruling_command("pin", "Pinned", "Make a config the winner, whatever its latency.")
 clear = _ruling_command(
-    "clear", "Cleared", "Lift a ban or a pin, and the bars of wrong results and crashes so far."
+    "clear",
+    "Cleared",
+    "Lift a ban or a pin from a config.\n\n"
+    "This also lets a config win again that has given a wrong result or crashed.",
 )
 
 
@@ -60,7 +70,7 @@ clear = _ruling_command(
 def rulings(
     filters: Filters, output: FormatOption = Format.table, url: UrlOption = None, db: DbOption = None
 ) -> None:
-    """List the configs that people have banned, pinned or cleared."""
+    """List the configs that were banned, pinned or cleared."""
     from tunebase.cli.render.tables import print_rulings
 
     with open_for_reading(url, db) as client:

@@ -14,51 +14,81 @@ from tunebase.cli.render.output import note
 
 
 def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Such as: python train.py")],
+    command: Annotated[
+        list[str],
+        typer.Argument(metavar="-- COMMAND...", help="The command to run, such as python train.py."),
+    ],
     model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The model that the kernels belong to.")
+        str | None,
+        typer.Option(metavar="NAME", help="Label the runs with the name of the model being tuned."),
     ] = None,
-    tag: Annotated[list[str] | None, option("--tag", "NAME=VALUE", "Tag the runs; repeatable.")] = None,
+    tag: Annotated[
+        list[str] | None, option("--tag", "NAME=VALUE", "Label the runs with a tag. Repeatable.")
+    ] = None,
     reuse: Annotated[
-        bool, typer.Option("--reuse", help="Take the fleet's winners, and tune only what has none.")
+        bool,
+        typer.Option("--reuse", help="Use the stored winners, and tune only the problems that have none."),
     ] = False,
     bundle: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Reuse this bundle's winners, and ask no server for any."),
+        typer.Option(
+            metavar="FILE", help="Reuse the winners in this bundle file, and ask no server for any."
+        ),
     ] = None,
     min_hosts: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Reuse only configs that were timed on N hosts.")
+        int | None,
+        typer.Option(metavar="N", min=1, help="Reuse only configs that were timed on at least N hosts."),
     ] = None,
     budget: Annotated[
         int | None,
         typer.Option(
-            metavar="N", min=0, help="With no winner, time only the N configs that history ranks highest."
+            metavar="N",
+            min=0,
+            help="If a problem has no winner, time only the N configs that stored timings rank highest.",
         ),
     ] = None,
     fast: Annotated[
-        bool, typer.Option("--fast", help="Compile configs side by side, and time them briefly.")
+        bool, typer.Option("--fast", help="Compile the configs in parallel, and time each one briefly.")
     ] = False,
     wider: Annotated[
-        bool, typer.Option("--wider", help="Also reuse checked winners from outside a kernel's own configs.")
+        bool,
+        typer.Option(
+            "--wider",
+            help="Also reuse winners that a sweep found and checked outside the kernel's own configs.",
+        ),
     ] = False,
     save_launches: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Save one launch of each problem, for `sweep DIR`.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Save one kernel launch of each problem in DIR, for `tunebase sweep DIR`."
+        ),
     ] = None,
     save_plain: Annotated[
         list[str] | None,
-        option("--save-plain", "PATTERN", "Also save these kernels, which have no tuner; repeatable."),
+        option(
+            "--save-plain",
+            "PATTERN",
+            "Also save the kernels with no autotuner whose names match. Repeatable.",
+        ),
     ] = None,
     save_limit_mb: Annotated[
         float | None,
-        typer.Option(metavar="MB", help="Skip a launch whose tensors are larger. The default is 1000."),
+        typer.Option(
+            metavar="MB", help="Do not save a launch whose tensors take more megabytes. Default: 1000."
+        ),
     ] = None,
     verbose: Annotated[
-        bool, typer.Option("--verbose", help="Say what became of each search, and why a winner was missed.")
+        bool,
+        typer.Option("--verbose", help="Say whether each search was reused, predicted or tuned, and why."),
     ] = False,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Run a command, and record every config that Triton, Inductor and Helion time in it."""
+    """Run a program, recording and speeding up its autotuning.
+
+    Every config that Triton, Inductor or Helion times in the program is recorded. The program needs no
+    change. With --reuse, it takes the winners that earlier jobs found.
+    """
     from tunebase.hooks.core.options import TuningOptions
     from tunebase.hooks.core.settings import JobSettings
     from tunebase.hooks.launch.child import ChildCommand, end_like
@@ -95,7 +125,7 @@ def run(
         with suppress(OSError):
             note(
                 f"tunebase: {failure.rstrip('.')}. Results are kept in {settings.spool}. "
-                "The next run sends them, or: "
+                "The next job sends them. To send them now: "
                 f"tunebase sync {'--url' if destination.url else '--db'} {shlex.quote(destination.label)}"
             )
     job.end()

@@ -28,25 +28,35 @@ _COLUMNS = [
 
 
 def suggest(
-    kernel: Annotated[str, option("--kernel", "NAME", "The kernel, or a pattern that matches one.")],
+    kernel: Annotated[
+        str, option("--kernel", "NAME", "The kernel's name, or a pattern that matches one kernel.")
+    ],
     key: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A member of the key; repeatable.")
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="One member of the shape's key, such as M=768. Repeatable."),
     ] = None,
     specialization: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="A member of the specialisation; repeatable."),
+        typer.Option(metavar="NAME=VALUE", help="One member of the shape's specialisation. Repeatable."),
     ] = None,
     count: Annotated[
-        int, typer.Option("-n", "--n", metavar="N", min=1, max=1000, help="How many configs.")
+        int, typer.Option("-n", "--n", metavar="N", min=1, max=1000, help="How many configs to suggest.")
     ] = 8,
-    device: Annotated[str | None, typer.Option(metavar="NAME", help="For this GPU model.")] = None,
-    kernel_hash: Annotated[str | None, typer.Option(metavar="HASH", help="For this revision.")] = None,
-    environment: Annotated[str | None, typer.Option(metavar="LABEL", help="For this environment.")] = None,
+    device: Annotated[str | None, typer.Option(metavar="NAME", help="The GPU model to suggest for.")] = None,
+    kernel_hash: Annotated[
+        str | None, typer.Option(metavar="HASH", help="The revision of the kernel to suggest for.")
+    ] = None,
+    environment: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="The environment to suggest for.")
+    ] = None,
     output: FormatOption = Format.table,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Rank configs for a shape, from the timings of other shapes."""
+    """Rank configs for a new shape, without timing them.
+
+    The ranking is learned from the stored timings of other shapes.
+    """
     members = parse_pairs("--key", key)
     more: dict[str, Any] = {
         f"specialization.{name}": json.dumps(value)

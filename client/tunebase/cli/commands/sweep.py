@@ -33,45 +33,59 @@ def sweep(
         str,
         typer.Argument(
             metavar="FILE.py[:NAME]|DIR",
-            help="A file that defines a tunebase.Sweep, or example:matmul, example:softmax or "
-            "example:attention. Or a folder that `tunebase run --save-launches` wrote.",
+            help="A file that defines a tunebase.Sweep, or a folder from `tunebase run --save-launches`. "
+            "Built in are example:matmul, example:softmax, example:attention and example:cuda_transpose, "
+            "which is CUDA C++ and needs nvcc and an NVIDIA GPU.",
         ),
     ],
     url: UrlOption = None,
     db: DbOption = None,
     kernel: Annotated[
-        list[str] | None, option("--kernel", "NAME", "Of a folder, only this kernel or pattern; repeatable.")
+        list[str] | None,
+        option(
+            "--kernel", "NAME", "Sweep only the folder's kernels that match this name or pattern. Repeatable."
+        ),
     ] = None,
     space: Annotated[
         list[str] | None,
-        option("--space", "NAME=V1,V2", "For a folder, the values to try of one parameter; repeatable."),
+        option(
+            "--space", "NAME=V1,V2", "The values of one parameter to try on a folder's launches. Repeatable."
+        ),
     ] = None,
-    search: Annotated[str, option("--search", "NAME", "exhaustive, random, tpe or history.")] = "exhaustive",
+    search: Annotated[
+        str, option("--search", "NAME", "How to choose the configs: exhaustive, random, tpe or history.")
+    ] = "exhaustive",
     budget: Annotated[
         str | None,
         option(
             "--budget",
             "N|TIME",
-            "For each key: configs (8) or time (30s, 5m). Default, unless exhaustive: 100.",
+            "How many configs (8) or how much time (30s, 5m) to spend on each key. "
+            "Default: 100 configs, or all in an exhaustive search.",
         ),
     ] = None,
-    seed: Annotated[int, option("--seed", "N", "The seed of random and tpe.", min=0, max=2**32 - 1)] = 0,
+    seed: Annotated[
+        int, option("--seed", "N", "The seed of a random or tpe search.", min=0, max=2**32 - 1)
+    ] = 0,
     remeasure: Annotated[
-        bool, typer.Option("--remeasure", help="Time configs again that the server has already.")
+        bool, typer.Option("--remeasure", help="Also time the configs that already have stored results.")
     ] = False,
     confirm: Annotated[
-        bool, typer.Option("--confirm", help="Time only the known finalists and crashes again.")
+        bool,
+        typer.Option("--confirm", help="Time again only the stored finalists and the configs that crashed."),
     ] = False,
     timing: Annotated[
         TimingChoice | None,
-        typer.Option("--timing", help="Flushed L2 cache (the default), warm cache, or CUDA graph."),
+        typer.Option(
+            "--timing", help="Time with a flushed L2 cache (the default), a warm cache, or a CUDA graph."
+        ),
     ] = None,
     shard: Annotated[
         str | None,
         option(
             "--shard",
             "I/N",
-            "Sweep part I of N, from 0. In a Slurm array: auto. In a Kubernetes job: auto/N.",
+            "Sweep part I of N, counted from 0. Give auto in a Slurm array, and auto/N in a Kubernetes job.",
         ),
     ] = None,
     ray: Annotated[
@@ -81,28 +95,37 @@ def sweep(
         bool, typer.Option("--dry-run", help="Print the search space, and time nothing.")
     ] = False,
     target: Annotated[
-        str | None, option("--target", "TARGET", "What --dry-run plans for, such as cuda:90 or hip:gfx942.")
+        str | None,
+        option("--target", "TARGET", "The GPU that --dry-run plans for, such as cuda:90 or hip:gfx942."),
     ] = None,
     verbose: Annotated[
-        bool, typer.Option("--verbose", help="Log each restriction of the space, and what is skipped.")
+        bool, typer.Option("--verbose", help="Say which configs each rule removes, and which are skipped.")
     ] = False,
     timeout: Annotated[
         float | None,
         option(
             "--timeout",
             "SECONDS",
-            "The longest that one config may compile, and may run. Default: 300 and 60.",
+            "How long one config may compile, and how long it may run. Default: 300 to compile, 60 to run.",
         ),
     ] = None,
     jobs: Annotated[
-        int | None, option("--jobs", "N", "Compiler processes. Default: one per core.", min=1)
+        int | None,
+        option("--jobs", "N", "How many configs to compile at once. Default: one per core.", min=1),
     ] = None,
-    model: Annotated[str | None, option("--model", "NAME", "The model that this run is for.")] = None,
-    tag: Annotated[list[str] | None, option("--tag", "NAME=VALUE", "Tag the run; repeatable.")] = None,
-    group: Annotated[str | None, option("--group", "NAME", "A name that the runs of one job share.")] = None,
+    model: Annotated[str | None, option("--model", "NAME", "Label the run with the name of a model.")] = None,
+    tag: Annotated[
+        list[str] | None, option("--tag", "NAME=VALUE", "Label the run with a tag. Repeatable.")
+    ] = None,
+    group: Annotated[
+        str | None, option("--group", "NAME", "A job name that ties several runs together.")
+    ] = None,
     output: FormatOption = Format.table,
 ) -> None:
-    """Time the configs of a kernel that are not known yet, record each result, and print the winners."""
+    """Time a kernel's configs, and print the winners.
+
+    Each result is recorded. Configs that already have a stored result are skipped.
+    """
     from tunebase._http.destination import resolve
     from tunebase._tuning.process.deadlines import Deadlines
     from tunebase.sweep.job.options import JobOptions, SearchBudget, parse_budget

@@ -16,16 +16,21 @@ if TYPE_CHECKING:
 
 def sync(
     folder: Annotated[
-        Path | None, typer.Argument(help="A spool folder from another host. Default: this destination's own.")
+        Path | None, typer.Argument(help="A spool folder from another host. Default: this host's spool.")
     ] = None,
     timeout: Annotated[
         float,
-        typer.Option(metavar="SECONDS", min=0, help="How long to retry while a busy server takes nothing."),
+        typer.Option(
+            metavar="SECONDS", min=0, help="Give up once a busy server has accepted nothing for this long."
+        ),
     ] = 60,
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Deliver results that are waiting in a spool."""
+    """Deliver results that are still waiting on disk.
+
+    Results wait in a folder, the spool, for as long as their server cannot be reached.
+    """
     from tunebase._http.connection import Connection
     from tunebase._http.destination import resolve
     from tunebase._http.retry import Retrier

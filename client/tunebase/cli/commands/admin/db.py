@@ -40,41 +40,63 @@ def existing_db(db: str | None) -> str:
 
 @app.command()
 def upgrade(db: DbOption = None) -> None:
-    """Make or migrate the schema. A server also does so when it starts."""
+    """Create or upgrade the database's tables.
+
+    A server does the same when it starts.
+    """
     before, after = server().upgrade(chosen_db(db))
     note(f"The schema is {after} already." if before == after else f"The schema is now {after}.")
 
 
 @app.command()
-def backup(file: Annotated[Path, typer.Argument(help="The new file.")], db: DbOption = None) -> None:
-    """Write a consistent backup while the server runs: a SQLite file, or an archive for pg_restore."""
+def backup(
+    file: Annotated[Path, typer.Argument(help="The backup file to write. It must not exist yet.")],
+    db: DbOption = None,
+) -> None:
+    """Write a backup, even while the server runs.
+
+    The backup of SQLite is a SQLite file. The backup of Postgres is an archive for pg_restore.
+    """
     server().back_up(existing_db(db), file)
     note(f"Wrote {file} ({file.stat().st_size:,} bytes).")
 
 
 @app.command()
 def copy(
-    to: Annotated[str, typer.Argument(help="An empty database: a postgresql:// URL or a SQLite path.")],
+    to: Annotated[
+        str, typer.Argument(help="The empty database to fill: a postgresql:// URL or a SQLite path.")
+    ],
     db: DbOption = None,
 ) -> None:
-    """Copy everything, tokens too, into another database with nothing changed."""
+    """Copy everything into another database.
+
+    The copy includes the tokens, and changes nothing. Use it to move from SQLite to Postgres.
+    """
     with counting("Copying", "rows") as advance:
         results = server().copy(existing_db(db), chosen_db(to), advance)
-    note(f"Copied {results:,} results.")
+    note(f"Copied {counted(results, 'result')}.")
 
 
 @app.command()
 def prune(
     older_than: Annotated[
-        str, typer.Option(metavar="AGE", help="Such as 90d. The units are s, h, d and w.", show_default=False)
+        str,
+        typer.Option(
+            metavar="AGE",
+            help="Remove results older than this, such as 90d. The units are s, h, d and w.",
+            show_default=False,
+        ),
     ],
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")] = False,
     archive: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Remove only results that this Parquet archive holds.")
     ] = None,
     db: DbOption = None,
 ) -> None:
-    """Remove the old raw results of losers. Winners, standings and what was tried stay as they are."""
+    """Remove the old raw results of configs that lost.
+
+    The winners, the ranking of the configs and the record of what was tried stay as they are.
+    """
     from tunebase.formats.exporting.archive.folder import horizon_of
 
     before = _time_ago(older_than)
@@ -91,7 +113,7 @@ def prune(
         for kernel, count in plan.by_kernel.most_common(_MOST_KERNELS_SHOWN):
             note(f"  {count:>{len(f'{plan.results:,}')},}  {kernel}")
         if (others := len(plan.by_kernel) - _MOST_KERNELS_SHOWN) > 0:
-            note(f"  and those of {others:,} more kernels")
+            note(f"  and those of {counted(others, 'more kernel')}")
         fate = "only in the archive" if archive else "gone for good"
         note(f"Their timings will still count. Their rows, errors and compile times will be {fate}.")
         if not (yes or sys.stdin.isatty()):
@@ -100,7 +122,7 @@ def prune(
             raise TunebaseError("Nothing was removed.")
         with counting("Pruning", "results") as advance:
             count = pruner.prune(plan, advance)
-    note(f"Pruned {count:,} results. docs/reference/retention.md says how to get the disk back.")
+    note(f"Pruned {counted(count, 'result')}. docs/reference/retention.md says how to get the disk back.")
 
 
 def _time_ago(age: str) -> datetime:
@@ -116,18 +138,26 @@ def _time_ago(age: str) -> datetime:
 def read_only_login(
     name: Annotated[str, typer.Argument(help="The name of the new Postgres role.")], db: DbOption = None
 ) -> None:
-    """Make a Postgres login that can only select from the views, for psql or Grafana, and print its URL."""
+    """Make a Postgres login that can only read the views.
+
+    The command prints the login's URL, for psql, Grafana or TUNEBASE_SQL_DB.
+    """
     print(server().create_read_only_login(existing_db(db), name))
     note("The password cannot be shown again.")
 
 
 @app.command()
 def delete_run(
-    run_ids: Annotated[list[str], typer.Argument(metavar="RUN_ID...", help="As `tunebase runs` shows them.")],
+    run_ids: Annotated[
+        list[str], typer.Argument(metavar="RUN_ID...", help="The whole ids, from `tunebase runs`.")
+    ],
     url: UrlOption = None,
     db: DbOption = None,
 ) -> None:
-    """Delete runs with their results. Through a server, this needs an admin token."""
+    """Delete runs with their results.
+
+    Through a server, this needs a token with the admin scope.
+    """
     with open_for_reading(url, db) as client:
         # All are looked up first, so that a mistyped id deletes nothing.
         if missing := [run_id for run_id in run_ids if not any(client.runs(run=run_id))]:

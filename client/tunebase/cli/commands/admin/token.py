@@ -12,7 +12,7 @@ from tunebase.cli.commands.admin.db import chosen_db, existing_db
 from tunebase.cli.options import DbOption, Format, FormatOption
 from tunebase.cli.render.output import TerminalColumn, member_column, note, print_rows
 
-app = typer.Typer(no_args_is_help=True, help="Make, list and revoke access tokens, in the server's database.")
+app = typer.Typer(no_args_is_help=True, help="Make, list and revoke the server's access tokens.")
 
 
 class TokenScope(StrEnum):
@@ -23,13 +23,19 @@ class TokenScope(StrEnum):
 
 @app.command()
 def create(
-    name: Annotated[str | None, typer.Argument(help="Who or what will use it.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(help="A name that says who or what will use the token.")
+    ] = None,
     scope: Annotated[
-        list[TokenScope] | None, typer.Option(help="What it may do; repeatable. Default: write and read.")
+        list[TokenScope] | None,
+        typer.Option(help="What the token allows. Repeatable. Default: write and read."),
     ] = None,
     db: DbOption = None,
 ) -> None:
-    """Make a token and print it. From then on the server requires one."""
+    """Make a token and print it.
+
+    Once a token exists, the server refuses requests that have none.
+    """
     scopes = [str(each) for each in scope or (TokenScope.write, TokenScope.read)]
     chosen = chosen_db(db)
     print(server().create_token(chosen, name or "+".join(scopes), scopes))
@@ -42,7 +48,7 @@ def create(
 
 @app.command("list")
 def list_tokens(output: FormatOption = Format.table, db: DbOption = None) -> None:
-    """List tokens, revoked ones too."""
+    """List the tokens, including revoked ones."""
     scopes = TerminalColumn("scopes", lambda row: ", ".join(row["scopes"]))
     times = member_column("created_at", "created"), member_column("revoked_at", "revoked")
     columns = [member_column("id", is_numeric=True), member_column("name"), scopes, *times]
@@ -51,9 +57,14 @@ def list_tokens(output: FormatOption = Format.table, db: DbOption = None) -> Non
 
 @app.command()
 def revoke(
-    token: Annotated[str, typer.Argument(metavar="ID_OR_NAME", help="As `tunebase token list` shows it.")],
+    token: Annotated[
+        str, typer.Argument(metavar="ID_OR_NAME", help="The token's id or name, from `tunebase token list`.")
+    ],
     db: DbOption = None,
 ) -> None:
-    """Revoke a token. Every server refuses it by the time this returns."""
+    """Revoke a token.
+
+    Every server refuses the token by the time this command returns.
+    """
     revoked = server().revoke_token(existing_db(db), token)
     note(f"Revoked token {revoked['id']} ({text(revoked['name'])}).")
