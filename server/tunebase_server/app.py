@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache, partial
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tunebase._model.version import __version__
@@ -13,6 +13,7 @@ from tunebase_server.errors import HttpError, Refusal, Unavailable
 from tunebase_server.http import openapi
 from tunebase_server.http.middleware import RequestLogger
 from tunebase_server.http.responses import json_response
+from tunebase_server.http.spelling import spelling_out
 from tunebase_server.routes import (
     archive,
     compare,
@@ -29,7 +30,7 @@ from tunebase_server.routes import (
     suggest,
     winners,
 )
-from tunebase_server.services import Services
+from tunebase_server.services import Services, authorized
 from tunebase_server.settings import ServerSettings
 from tunebase_server.storage.db.database import Database
 from tunebase_server.web import site
@@ -75,8 +76,9 @@ def create_app(database: Database, settings: ServerSettings) -> FastAPI:
         # Inside a user's process, OTEL_* variables are meant for that user's own service.
         telemetry={"auto_configure": False},
     )
+    spelled_out = Depends(spelling_out(partial(authorized, scope="read")))
     for module in _ROUTES:
-        app.include_router(module.router)
+        app.include_router(module.router, dependencies=[spelled_out])
     site.add_pages(app)
     app.add_exception_handler(HttpError, _error_response)
     app.add_middleware(_IngestFastPath)

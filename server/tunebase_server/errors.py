@@ -35,8 +35,12 @@ class Refusal(Struct, omit_defaults=True):
 class HttpError(TunebaseError):
     """An error with the HTTP status and the message to answer with."""
 
-    def __init__(self, status: int, detail: str, faults: Sequence[BatchFault] = ()) -> None:
+    def __init__(
+        self, status: int, detail: str, faults: Sequence[BatchFault] = (), *, parameter: str | None = None
+    ) -> None:
         super().__init__(detail)
+        self.detail = detail
+        self.parameter = parameter
         self.status = status
         self.faults = list(faults)
 

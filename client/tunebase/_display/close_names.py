@@ -6,13 +6,38 @@ The command line and the server share this rule. Each supplies its own way to lo
 import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from tunebase._model.patterns import is_pattern
 
 _MOST_NAMED = 5
 _LONGEST = 200
 _NAME_FILTERS = ("kernel_hash", "group", "device", "environment", "host", "tuner", "algorithm", "model")
+
+
+class Offer(NamedTuple):
+    """A stored name to try in place of the value that a filter was given."""
+
+    filter: str
+    given: str
+    name: str
+
+
+class Hint(str):
+    """A message that offers names, each written as its `repr`. Pages turn them into links."""
+
+    offers: tuple[Offer, ...] = ()
+
+    def offering(self, filter_name: str, given: str, names: Iterable[str | None]) -> "Hint":
+        offered = {each for each in names if each and each != given and repr(each) in self}
+        self.offers = tuple(Offer(filter_name, given, each) for each in sorted(offered))
+        return self
+
+
+def joined(lines: Sequence[str]) -> Hint:
+    hint = Hint(" ".join(lines))
+    hint.offers = tuple(offer for line in lines if isinstance(line, Hint) for offer in line.offers)
+    return hint
 
 
 class NameLookup(Protocol):
@@ -30,7 +55,7 @@ def unmatched_names(lookup: NameLookup, filters: Mapping[str, Sequence[str]]) ->
         what = "revision" if name == "kernel_hash" else name
         missing = [value for value in filters.get(name, ()) if not lookup.matches(name, value, kernels)]
         stored = list(lookup.stored(name, kernels)) if missing else []
-        return [no_such(what, value, stored, kernels) for value in missing]
+        return [Hint(no_such(what, each, stored, kernels)).offering(name, each, stored) for each in missing]
 
     return of("kernel", ()) or [
         line for name in _NAME_FILTERS for line in of(name, filters.get("kernel", ()))

@@ -4,11 +4,13 @@ import functools
 import inspect
 import json
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain
 from typing import Annotated, Any
 
 import typer
 
-from tunebase._model.errors import TunebaseError
+from tunebase._display.shapes import read_shape
 from tunebase.cli.options import open_for_reading, parse_pairs
 
 CommandFunction = Callable[..., None]
@@ -17,7 +19,8 @@ Filters = dict[str, Any]
 _NAMED = {
     "kernel": ("NAME", "this kernel, or those that match a pattern with * and ?"),
     "kernel_hash": ("HASH", "this revision of a kernel"),
-    "device": ("NAME", "this GPU model"),
+    "device": ("NAME", "this GPU model, by its name or a part of that, such as h100"),
+    "shape": ("TEXT", "this shape, as tables and pages print it, such as 'M=512 N=512'"),
     "environment": ("LABEL", "this environment"),
     "status": ("STATUS", "this status, such as ok or timeout"),
     "stage": ("STAGE", "this stage: screen, final or copied"),
@@ -44,10 +47,9 @@ _PAIRS = {
     "tags": ("--tag", "runs"),
 }
 _UUID_DIGITS = 32
-_RUNS_SEARCHED = 4000
 
 OF_TIME = ("since", "before")
-OF_PROBLEMS = ("kernel", "kernel_hash", "device", "environment", "key", "specialization")
+OF_PROBLEMS = ("kernel", "kernel_hash", "device", "environment", "key", "specialization", "shape")
 OF_WINNERS = (*OF_PROBLEMS, "config")
 OF_RUNS = (*OF_PROBLEMS, "run", "host", "tuner", "algorithm", "model", "group", "file", "tags")
 OF_RESULTS = (*OF_RUNS, "config", "status", "stage", *OF_TIME, "excluded")
@@ -63,6 +65,10 @@ def with_filters(*names: str, one_each: bool = False) -> Callable[[CommandFuncti
         @functools.wraps(command)
         def filtered(**arguments: Any) -> None:
             given = {name: value for name in names if (value := arguments.pop(name)) not in (None, [])}
+            if "shape" in names and (pasted := list(filter(_is_a_shape, given.get("key", ())))):
+                given["key"] = [pair for pair in given["key"] if pair not in pasted]
+                shapes = given.get("shape", [])
+                given["shape"] = " ".join([*([shapes] if isinstance(shapes, str) else shapes), *pasted])
             for name in given.keys() & _PAIRS:
                 pairs = given.pop(name)
                 given |= {name: parse_pairs(_PAIRS[name][0], pairs)} if one_each else _members(name, pairs)
@@ -87,17 +93,23 @@ def whole_run_ids(starts: list[str], url: str | None, db: str | None, filters: F
     if all(len(start) >= _UUID_DIGITS for start in starts):
         return starts
     of_runs = {name: value for name, value in filters.items() if name in OF_RUNS and name != "run"}
+
+    def whole(start: str) -> str:
+        # The other filters settle a start that several runs share.
+        found = chain(client.runs(limit=1, run=start, **of_runs), client.runs(limit=1, run=start))
+        return next((str(run["run_id"]) for run in found), start)
+
     with open_for_reading(url, db) as client:
-        newest = [run["run_id"] for run in client.runs(limit=_RUNS_SEARCHED, **of_runs)]
-    whole = []
-    for start in starts:
-        found = [start] if len(start) >= _UUID_DIGITS else [i for i in newest if i.startswith(start.lower())]
-        if len(found) != 1:
-            raise TunebaseError(
-                f"{len(found)} recent runs have an id that starts with {start!r}. Give it whole."
-            )
-        whole += found
-    return whole
+        return [start if len(start) >= _UUID_DIGITS else whole(start) for start in starts]
+
+
+def _is_a_shape(pair: str) -> bool:
+    """Whether a --key holds several members, as in `M=512 N=512`. Text may have spaces, so it never does."""
+    with suppress(ValueError, RecursionError):
+        (_, value), *others = read_shape(pair)
+        json.loads(value)
+        return bool(others)
+    return False
 
 
 def _members(name: str, pairs: list[str]) -> Filters:

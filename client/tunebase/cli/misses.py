@@ -6,7 +6,8 @@ from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from tunebase._display.close_names import no_such, unmatched_names
-from tunebase._display.values import counted, text
+from tunebase._display.shapes import shape_of
+from tunebase._display.values import counted, pairs, text
 from tunebase._model.errors import TunebaseError
 from tunebase.cli.filters import Filters
 from tunebase.cli.options import open_for_reading
@@ -84,7 +85,16 @@ def misses(client: "Client", filters: Filters) -> list[str]:
     with suppress(TunebaseError):
         lines += unmatched_names(ClientNameLookup(client), named)
         lines += _unmatched_members(client, filters, named.get("kernel", []))
+        lines += _unmatched_shapes(client, named.get("shape", []), named.get("kernel", []))
     return [text(line) for line in lines]
+
+
+def _unmatched_shapes(client: "Client", shapes: list[str], kernels: list[str]) -> Iterator[str]:
+    for shape in shapes:
+        if not any(client.runs(limit=1, kernel=kernels or None, shape=shape)):
+            winners = client.best(limit=_ITEMS_READ, kernel=kernels or None)
+            stored = [pairs(shape_of(each["key"], each["specialization"])) for each in winners]
+            yield no_such("shape", shape, stored, kernels)
 
 
 def _unmatched_members(client: "Client", filters: Filters, kernels: list[str]) -> Iterator[str]:

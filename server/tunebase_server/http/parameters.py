@@ -10,6 +10,7 @@ from uuid import UUID
 
 from starlette.datastructures import QueryParams
 
+from tunebase._display.shapes import SHAPE_FORM, read_shape
 from tunebase._model.moments import FORMS, read_moment
 from tunebase._model.records import MAX_RESULTS, STAGES, STATUSES
 from tunebase._model.searches import OUTCOMES
@@ -31,13 +32,14 @@ PROBLEM_FILTERS = {
     "kernel_hash": "One revision of a kernel.",
     "key.": "A member of the key, as in `key.M=512`.",
     "specialization.": "A member of the specialisation, as in `specialization.T=4096`.",
+    "shape": "Members of the key or the specialisation as pages print them, as in `M=512 N=512`.",
 }
 ENVIRONMENT_FILTERS = {
-    "device": "The GPU model. Case, spaces, underscores and the vendor's name do not matter.",
+    "device": "The GPU model, or words that only its name has, as in `h100`. Case and spaces do not matter.",
     "environment": "An environment's whole label, as items give it.",
 }
 RUN_FILTERS = {
-    "run": "A run's id.",
+    "run": "A run's id, or the start of it.",
     "host": "The host of the run.",
     "tuner": "What did the tuning: tunebase, triton, inductor, helion, ...",
     "algorithm": "The search algorithm.",
@@ -75,7 +77,9 @@ def read_parameters(
     for name, _ in given:
         if "".join(name.partition(".")[:2]) not in allowed:
             known = ", ".join(known + "NAME" * known.endswith(".") for known in allowed)
-            raise HttpError(422, f"There is no {what} {name[:100]!r} here. There are: {known}.")
+            raise HttpError(
+                422, f"There is no {what} {name[:100]!r} here. There are: {known}.", parameter=name
+            )
     return given
 
 
@@ -85,6 +89,9 @@ def read_query(parameters: QueryParams, allowed: Collection[str], cursor_parts: 
         kind, dot, member = name.partition(".")
         if dot:
             groups[kind][member] += _readings(value)
+        elif name == "shape":
+            for member, text in _shape(value):
+                groups[name][member] += _readings(text)
         else:
             groups["named"][name].append(_checked(name, value))
     if any(len(members) > _MOST_MEMBERS for members in groups.values()):
@@ -128,7 +135,15 @@ def run_id(text: str) -> str:
     try:
         return str(UUID(text))
     except ValueError:
-        raise HttpError(422, f"A run's id is a UUID, not {storable_text(text[:100])!r}.") from None
+        message = f"A run's id is a UUID, not {storable_text(text[:100])!r}."
+        raise HttpError(422, message, parameter="run") from None
+
+
+def _shape(text: str) -> list[tuple[str, str]]:
+    try:
+        return read_shape(text)
+    except ValueError:
+        raise HttpError(422, f"shape is {SHAPE_FORM}, not {text[:100]!r}.") from None
 
 
 def _take_one(named: dict[str, list[str]], name: str) -> str | None:

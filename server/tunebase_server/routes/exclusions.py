@@ -73,7 +73,7 @@ async def post_exclusion(request: Request) -> Response:
         exclude(database, scope, given.reason, token_name)
         if not counts[0]:
             notes.append("No stored result matches. The exclusion is kept, for any that arrive later.")
-        return ExclusionReceipt(*counts, notes)
+        return ExclusionReceipt(*counts, list(map(str, notes)))
 
     return json_response(await services.on_reader(work))
 

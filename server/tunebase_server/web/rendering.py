@@ -14,14 +14,17 @@ from sqlalchemy import Connection
 from starlette.datastructures import QueryParams
 
 from tunebase._display import labels, values
+from tunebase._display.close_names import Hint
 from tunebase_server.http.parameters import read_query
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.web import links
 from tunebase_server.web.access import COOKIE, viewer
+from tunebase_server.web.hints import linked
 from tunebase_server.web.tables import TABLE_PARAMETERS
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+    from jinja2.runtime import Context
 
 _Context = Callable[[Request, Connection], Mapping[str, Any]]
 
@@ -78,9 +81,17 @@ def render(request: Request, template: str, context: Mapping[str, Any], status: 
 @cache
 def _templates() -> "Environment":
     # Imported late, since every command with --db starts a server and shows no page.
-    from jinja2 import Environment, PackageLoader, StrictUndefined
+    from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+
+    @pass_context
+    def finalize(context: "Context", value: Any) -> Any:
+        # An imported macro has no request.
+        return (
+            linked(context["request"], value) if isinstance(value, Hint) and "request" in context else value
+        )
 
     templates = Environment(
+        finalize=finalize,
         loader=PackageLoader("tunebase_server.web"),
         autoescape=True,
         undefined=StrictUndefined,

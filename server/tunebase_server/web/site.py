@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
@@ -11,7 +11,10 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tunebase_server.errors import HttpError
+from tunebase_server.http.spelling import spelling_out
 from tunebase_server.web import chart_assets
+from tunebase_server.web.access import viewer
+from tunebase_server.web.hints import faulty_parameter
 from tunebase_server.web.links import url
 from tunebase_server.web.pages import (
     api_docs,
@@ -50,7 +53,7 @@ _NOT_PAGES = ("/v1/", "/healthz", "/metrics", "/openapi.json")
 
 def add_pages(app: FastAPI) -> None:
     for router in _ROUTERS:
-        app.include_router(router, include_in_schema=False)
+        app.include_router(router, include_in_schema=False, dependencies=[Depends(spelling_out(viewer))])
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     app.add_exception_handler(HTTPException, _no_such_route)
     app.add_middleware(_PageHeaders)
@@ -64,7 +67,8 @@ def refusal_page(request: Request, error: HttpError) -> Response:
     if error.status == 401:
         path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
         return RedirectResponse(url("/sign-in", next=f"{path}?{query}" if query else path), 303)
-    return render(request, "error.html", {"status": error.status, "message": str(error)}, error.status)
+    context = {"status": error.status, "message": error.detail, "faulty": faulty_parameter(request, error)}
+    return render(request, "error.html", context, error.status)
 
 
 async def _no_such_route(request: Request, error: Exception) -> Response:

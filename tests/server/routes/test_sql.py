@@ -181,3 +181,11 @@ def test_a_login_needs_a_name_that_postgres_keeps(postgres):
     for name in ("", "x" * 64, "\udcff"):
         with pytest.raises(TunebaseError, match="1 to 63 bytes"):
             ServerCommands().create_read_only_login(db, name)
+
+
+def test_a_mistyped_name_in_double_quotes_is_an_error(api):
+    for sql in 'select count(*) from v_runs where "hots" is not null', "select 'it''s', \"hots\" from v_runs":
+        answer = api.sql(sql)
+        assert (answer.status_code, "hots" in answer.json()["detail"]) == (400, True)
+    answer = api.sql('select "a""`b", \'"x"\' as"y" /* "z" */ from (select 1 as "a""`b") as "t" -- "w').json()
+    assert (answer["columns"], answer["rows"]) == (['a"`b', "y"], [[1, '"x"']])

@@ -76,7 +76,7 @@ def test_the_keyboard_skips_to_a_filter_and_dark_is_dark(page, site):
         ("/?sort.gpus=a", 422, "sort.gpus is one of"),
         ("/?page.gpus=0", 422, "page.gpus is a whole number"),
         ("/runs?cursor=a", 422, "cursor"),
-        ("/runs?run=a", 422, "run"),
+        ("/runs?run=x", 422, "run"),
         ("/runs?host=%00%ff&page.runs=99", 200, "No runs match"),
         ("/no-such-page", 404, "There is no such page"),
     ],

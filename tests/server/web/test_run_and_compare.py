@@ -123,7 +123,7 @@ def test_a_run_with_no_results_has_every_section(site):
         ("/runs/nonsense", 422, "UUID"),
         ("/runs/00000000-0000-0000-0000-000000000000/space", 404, "There is no run"),
         ("/compare?by=hosts", 422, "by is runs or algorithms"),
-        ("/compare?run=1", 422, "UUID"),
+        ("/compare?run=x", 422, "UUID"),
         ("/compare/environments?percent=nan", 422, "percent is a number"),
         ("/compare/environments/changes?old=%00", 200, "Name both sides"),
         ("/charts/pie.json", 404, "The figures are"),

@@ -16,10 +16,16 @@ def test_a_query_is_run_shared_and_downloaded(page, site):
     page.goto(page.url)
     assert page.get_by_label("Query").input_value() == sql
     assert cells(page, "rows") == [["=1+1", "-2.5", "null", "</textarea><script>alert(1)</script>"]]
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download CSV").click()
-    header, row = csv.reader(download.value.path().read_text().splitlines())
+
+    def downloaded():
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download CSV").click()
+        return list(csv.reader(download.value.path().read_text().splitlines()))
+
+    header, row = downloaded()
     assert (header[0], row[:3]) == ("'@a", ["'=1+1", "-2.5", ""])
+    page.get_by_label("Query").fill("select 7 as edited")
+    assert downloaded() == [["edited"], ["7"]]
 
 
 def test_a_column_of_mixed_values_sorts(page, site):
@@ -28,13 +34,14 @@ def test_a_column_of_mixed_values_sorts(page, site):
 
 
 def test_a_refused_query_stays_in_the_editor(site):
-    answer = site.http.get("/sql", params={"sql": "delete from results"})
-    assert answer.status_code == 400
-    assert "This is not a SELECT" in answer.text
-    assert "delete from results</textarea>" in answer.text
+    for path in "/sql", "/sql.csv":
+        answer = site.http.get(path, params={"sql": "delete from results"})
+        assert answer.status_code == 400
+        assert "This is not a SELECT" in answer.text
+        assert "delete from results</textarea>" in answer.text
 
 
 def test_the_examples_run_on_both_databases(shared_server):
     for name, sql in EXAMPLES.items():
         answer = shared_server.http.get("/sql", params={"sql": sql})
-        assert (answer.status_code, "Download CSV" in answer.text) == (200, True), name
+        assert (answer.status_code, 'id="rows"' in answer.text) == (200, True), name

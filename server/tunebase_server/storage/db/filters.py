@@ -85,12 +85,18 @@ class Filters:
     config: Choices = field(default_factory=dict)
     tag: Choices = field(default_factory=dict)
     specialization: Choices = field(default_factory=dict)
+    # Members that may be the key's or the specialisation's, since pages print the two as one.
+    shape: Choices = field(default_factory=dict)
     # Only lists take these two.
     window: Window = field(default_factory=Window)
     excluded: bool | None = None
 
     def without(self, *names: str) -> "Filters":
         return replace(self, named={name: values for name, values in self.named.items() if name not in names})
+
+    @property
+    def names_members(self) -> bool:
+        return bool(self.key or self.specialization or self.shape)
 
     def of_run_problems(self) -> list[Condition]:
         """Conditions on `run_problems` and `runs`, which they also join."""
@@ -109,11 +115,15 @@ class Filters:
 
     def on_key(self, problem_id: Id) -> list[Condition]:
         """The filters on members of the key and of the specialisation."""
-        if not (self.key or self.specialization):
+        if not self.names_members:
             return []
         first, *others = (
-            (key_terms.alias(), [term(name, value) for value in values])
-            for term, choices in ((key_term, self.key), (specialization_term, self.specialization))
+            (key_terms.alias(), [term(name, value) for term in terms for value in values])
+            for terms, choices in (
+                ([key_term], self.key),
+                ([specialization_term], self.specialization),
+                ([key_term, _shown_specialization_term], self.shape),
+            )
             for name, values in choices.items()
         )
         matching = select(first[0].c.problem_id).where(first[0].c.term.in_(first[1]))
@@ -124,7 +134,7 @@ class Filters:
     def on_problem(self, problem_id: Id) -> list[Condition]:
         table = problems.alias()
         # With a key to go by, the kernel is only checked: `+ 0` keeps planners off its far longer index.
-        kernel_id = table.c.kernel_id + 0 if self.key or self.specialization else table.c.kernel_id
+        kernel_id = table.c.kernel_id + 0 if self.names_members else table.c.kernel_id
         return _among(problem_id, select(table.c.id), [*self.on_key(table.c.id), *self.on_kernel(kernel_id)])
 
     def on_config(self, config_id: Id) -> list[Condition]:
@@ -165,6 +175,11 @@ class Filters:
 
     def _equalities(self, columns: Mapping[str, ColumnElement[Any]]) -> list[Condition]:
         return [column.in_(self.named[name]) for name, column in columns.items() if name in self.named]
+
+
+def _shown_specialization_term(name: str, value: Any) -> int:
+    """`shape_of` gives a prefix to a member whose name the key has too."""
+    return specialization_term(name.removeprefix("specialization."), value)
 
 
 def is_device(wanted: Sequence[str], identity: Id) -> Condition:

@@ -63,7 +63,7 @@ class ResultFinder:
         self._filters = filters
         self._problem_ids = self._few(
             select(problems.c.id),
-            (filters.key or filters.specialization) and filters.on_problem(problems.c.id),
+            filters.names_members and filters.on_problem(problems.c.id),
         )
         self._config_ids = self._few(select(configs.c.id), filters.of_configs())
         # Given a name alone, Postgres walks through every run's problems to find the kernel's.

@@ -137,7 +137,7 @@ def _with_results(
 
 def _without_results(connection: Connection, filters: Filters) -> list[_ExplainedKernel]:
     """Runs such as a report of Helion's that was imported alone. Their facts name the kernel."""
-    if filters.key or "kernel_hash" in filters.named:
+    if filters.key or filters.shape or "kernel_hash" in filters.named:
         return []
     query = (
         select(*runs.c["id", "environment_id", "facts"])

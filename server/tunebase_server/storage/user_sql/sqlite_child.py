@@ -5,6 +5,7 @@ costs the server nothing. This imports the standard library alone, to start in m
 """
 
 import json
+import re
 import signal
 import sqlite3
 import sys
@@ -12,6 +13,8 @@ import sys
 _MEMORY_BYTES = 128 * 2**20
 _UNSAFE_FUNCTIONS = {"load_extension", "fts3_tokenizer", "readfile", "writefile", "edit"}
 _TABLE_FUNCTIONS = ("json_each", "json_tree")
+# Text, names and comments, as SQLite's tokenizer reads them. The group is a name in double quotes.
+_QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?(?:\*/|\Z)|"((?:[^"]|"")*)\"""", re.DOTALL)
 
 
 def _guard(connection: sqlite3.Connection, readable: set[str]) -> None:
@@ -37,12 +40,33 @@ def _guard(connection: sqlite3.Connection, readable: set[str]) -> None:
     connection.set_authorizer(authorize)
 
 
+def _check_names(connection: sqlite3.Connection, sql: str) -> None:
+    """SQLite takes an unknown name in double quotes for text. In backticks, it is an error as on Postgres.
+
+    Python can switch that off only from 3.12 on. The query runs unchanged, since its text names columns.
+    """
+
+    def in_backticks(found: re.Match[str]) -> str:
+        name = found[1]
+        return found[0] if name is None else " `" + name.replace('""', '"').replace("`", "``") + "` "
+
+    if (strict := _QUOTED.sub(in_backticks, sql)) == sql:
+        return
+    try:
+        connection.execute(f"EXPLAIN {strict}").close()
+    except sqlite3.OperationalError as error:
+        # Any other fault is the query's own, and running it reports that.
+        if str(error).startswith("no such column"):
+            raise sqlite3.OperationalError(f"{error}. Text goes in single quotes.") from None
+
+
 def _answer(uri: str, sql: str, readable: list[str], rows: int, size: int) -> str:
     connection = sqlite3.connect(uri, uri=True, isolation_level=None)
     connection.text_factory = lambda data: data.decode(errors="backslashreplace")
     connection.execute("PRAGMA query_only = ON")
     connection.execute(f"PRAGMA hard_heap_limit = {_MEMORY_BYTES + 4 * size}")
     _guard(connection, set(readable))
+    _check_names(connection, sql)
     cursor = connection.execute(sql)
     encode = json.JSONEncoder(default=bytes.hex, separators=(",", ":")).encode
     kept: list[str] = []

@@ -192,7 +192,7 @@ def lift_bans_on_all_shapes(connection: Connection, filters: Filters, hash_start
 
 
 def spans_all_shapes(filters: Filters) -> bool:
-    return not (filters.key or filters.specialization or "environment" in filters.named)
+    return not (filters.names_members or "environment" in filters.named)
 
 
 def configs_tried(connection: Connection, filters: Filters, hash_start: str | None) -> set[int]:

@@ -14,6 +14,7 @@ from tunebase._display import values
 from tunebase._display.spreadsheets import guarded
 from tunebase_server.errors import HttpError
 from tunebase_server.routes.sql import SqlQuery, answer_sql
+from tunebase_server.services import Services
 from tunebase_server.storage.user_sql import SqlRows, view_columns
 from tunebase_server.web.access import is_own, viewer
 from tunebase_server.web.links import url
@@ -36,7 +37,18 @@ async def sql_page(request: Request) -> Response:
         except HttpError as error:
             problem = error
     elapsed_ms = round((time.perf_counter() - started) * 1000)
+    return await _page(request, services, sql, is_held, problem, answer, elapsed_ms)
 
+
+async def _page(
+    request: Request,
+    services: Services,
+    sql: str,
+    is_held: bool = False,
+    problem: HttpError | None = None,
+    answer: SqlRows | None = None,
+    elapsed_ms: int = 0,
+) -> Response:
     def page() -> Response:
         context = {
             "sql": sql,
@@ -60,7 +72,10 @@ async def sql_csv(request: Request) -> Response:
     sql = request.query_params.get("sql", "")
     if _needs_confirming(request):
         return RedirectResponse(url("/sql", sql=sql), 303)
-    answer = await answer_sql(services, SqlQuery(sql))
+    try:
+        answer = await answer_sql(services, SqlQuery(sql))
+    except HttpError as error:
+        return await _page(request, services, sql, problem=error)
     # A CSV file has no place to say that it was cut, other than its name.
     name = "query-truncated.csv" if answer.truncated else "query.csv"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
