@@ -78,8 +78,9 @@ def test_deleting_runs(server):
     populate(server)
     first, second = (run["run_id"] for run in server.items("runs"))
     assert "Nothing was deleted" in error_of("db", "delete-run", first, new_run()["id"], "--url", server.url)
+    assert "at least 8 characters" in error_of("db", "delete-run", first[:3], "--url", server.url)
     assert server.count() == 1000
-    output_of("db", "delete-run", first, "--db", server.db)
+    output_of("db", "delete-run", first[:8], "--db", server.db)
     assert {item["run_id"] for item in server.items("results")} == {second}
 
 

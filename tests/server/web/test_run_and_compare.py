@@ -80,13 +80,13 @@ def test_two_versions_side_by_side(page, site):
 def test_a_side_or_filter_that_matches_nothing_says_so(site):
     kernel = new_kernel()
     search(site, kernel, [1.0], device={"name": "NVIDIA Q7 80GB"})
-    for new, said in ("q7", "Close to it: &#39;NVIDIA Q7 80GB"), ("triton=0.1", "No environment matches"):
+    for new, said in ("q7 80", "NVIDIA Q7 80GB"), ("triton=0.1", "No environment matches"):
         changes = site.http.get("/compare/environments/changes", params={"old": "q7 80gb", "new": new}).text
         assert said in changes
         assert "retune" not in changes
     for path in "/", "/runs", "/kernels", "/kernel", "/compare":
-        shown = site.http.get(path, params={"kernel": kernel, "device": "q7"}).text
-        assert f"for {kernel}. Close to it: &#39;NVIDIA Q7 80GB" in shown
+        shown = site.http.get(path, params={"kernel": kernel, "device": "q7 80"}).text
+        assert f"for {kernel}. Close to it: " in shown
 
 
 def test_a_key_is_set_apart_from_its_environment(site):

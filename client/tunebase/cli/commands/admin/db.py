@@ -5,7 +5,7 @@ import re
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,11 +17,15 @@ from tunebase.cli.options import DbOption, UrlOption, check_exists, open_for_rea
 from tunebase.cli.render.output import note
 from tunebase.cli.render.progress import counting
 
+if TYPE_CHECKING:
+    from tunebase._api.client import Client
+
 app = typer.Typer(no_args_is_help=True, help="Upgrade, back up, copy and tidy the database.")
 
 # No minutes: someone who means months by 3m would lose their results.
 _UNITS = {"s": "seconds", "h": "hours", "d": "days", "w": "weeks"}
 _MOST_KERNELS_SHOWN = 10
+_SHORTEST_ID = 8
 
 
 def chosen_db(db: str | None) -> str:
@@ -160,7 +164,14 @@ def delete_run(
     """
     with open_for_reading(url, db) as client:
         # All are looked up first, so that a mistyped id deletes nothing.
-        if missing := [run_id for run_id in run_ids if not any(client.runs(run=run_id))]:
-            raise TunebaseError(f"There is no run {missing[0]}. Nothing was deleted.")
-        for run_id in dict.fromkeys(run_ids):
+        whole = [_whole_id(client, run_id) for run_id in run_ids]
+        for run_id in dict.fromkeys(whole):
             note(f"Deleted run {run_id} and its {counted(client.delete_run(run_id), 'result')}.")
+
+
+def _whole_id(client: "Client", run_id: str) -> str:
+    if len(run_id) < _SHORTEST_ID:
+        raise TunebaseError(f"Give at least {_SHORTEST_ID} characters of a run's id. Nothing was deleted.")
+    for run in client.runs(run=run_id):
+        return str(run["run_id"])
+    raise TunebaseError(f"There is no run {run_id}. Nothing was deleted.")
