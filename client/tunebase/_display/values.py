@@ -59,6 +59,15 @@ def milliseconds(value: float | None, thousands: str = "") -> str:
     return f"{value:{thousands}.0f}" if 999.95 <= value < 1e15 else f"{value:#.4g}"
 
 
+def duration(seconds: float | None) -> str:
+    """Such as `0.04 s`, `12.3 s`, `3.6 min` or `1,204.5 h`."""
+    if seconds is None:
+        return ""
+    if seconds >= 120:
+        return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+    return f"{seconds:.2f} s" if 0 < seconds < 0.995 else f"{seconds:.1f} s"
+
+
 def percent(share: float | None) -> str:
     if share is None:
         return ""

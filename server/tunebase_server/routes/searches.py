@@ -13,12 +13,11 @@ from tunebase_server.http.responses import json_response
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.times import to_us
 from tunebase_server.storage.ingest.searches import store_searches
-from tunebase_server.storage.listings.searches import SEARCH, searches_page
+from tunebase_server.storage.listings.searches import REPORT_FILTERS, SEARCH, searches_page
 
 router = APIRouter(prefix="/v1", tags=["Searches"])
 
-_SHARED = ("kernel", "kernel_hash", "device", "host", "tuner", "model", "group")
-_FILTERS = {name: SEARCH_FILTERS[name] for name in _SHARED} | MADE_FILTERS
+_FILTERS = {name: SEARCH_FILTERS[name] for name in REPORT_FILTERS} | MADE_FILTERS
 _FILTERS["outcome"] = "What became of the search."
 _EXAMPLE = {
     "id": "5f0c6d0e-3b1a-4c56-9d41-7a2f0e8b9c10",

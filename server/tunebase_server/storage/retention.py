@@ -18,7 +18,7 @@ from sqlalchemy import literal_column as sql
 from tunebase._model.arrivals import Horizon
 from tunebase_server.analysis.winners.tally import BARS
 from tunebase_server.errors import Unavailable
-from tunebase_server.storage.db import bulk, pruned
+from tunebase_server.storage.db import bulk, old_reports, pruned
 from tunebase_server.storage.db.arrivals import check_archive
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.excluded import excluded_windows, result_time
@@ -89,6 +89,9 @@ class _PruningStep(NamedTuple):
 class PruningPlan:
     # The conditions on a result's age.
     is_old: list[Condition]
+    before_us: int
+    # How many reports of searches would go.
+    reports: int = 0
     by_kernel: Counter[str] = field(default_factory=Counter)
     runs: int = 0
     # How many raw results the database has.
@@ -113,12 +116,16 @@ class Pruner:
         self, before: datetime, on_results: Callable[[int], None], archive: Horizon | None = None
     ) -> PruningPlan:
         """Count what would go. `on_results` is told how many results have been looked at."""
-        is_old = [result_time() < (to_us(before) or 0)]
+        before_us = to_us(before) or 0
+        is_old = [result_time() < before_us]
         if archive:  # A result that was measured long ago may have arrived after the last export.
             with self._database.reading() as connection:
                 check_archive(connection, archive)
             is_old.append(results.c.received_us < archive.until_us)
-        plan, run_ids = PruningPlan(is_old), set()
+        plan, run_ids = PruningPlan(is_old, before_us), set()
+        if not archive:  # It holds no reports.
+            with self._database.reading() as connection:
+                plan.reports = old_reports.count_removable(connection, before_us)
         self._refresher.refresh()
         for step, size in self._steps():
             part = results.c["run_id", "problem_id"]
@@ -143,6 +150,9 @@ class Pruner:
             total += (count := self._take(step, plan.is_old))
             on_results(count)
         return total
+
+    def remove_reports(self, plan: PruningPlan, on_reports: Callable[[int], None]) -> int:
+        return old_reports.remove(self._database, plan.before_us, on_reports) if plan.reports else 0
 
     def _steps(self) -> Iterator[tuple[_PruningStep, int]]:
         """Each with its count of raw results."""

@@ -33,6 +33,7 @@ _FILTERS: dict[str, Callable[..., str]] = {
     "ago": values.ago,
     "count": lambda number: values.count(number) or UNKNOWN,
     "counted": values.counted,
+    "duration": lambda seconds: values.duration(seconds) or UNKNOWN,
     "environment_label": labels.environment_label,
     "kernel_label": labels.kernel_label,
     "latency": lambda latency_ms: values.latency(latency_ms) or UNKNOWN,
@@ -100,6 +101,10 @@ def _templates() -> "Environment":
     )
     templates.filters.update(_FILTERS)
     templates.globals.update(
-        url=links.url, kernel_url=links.kernel_url, run_url=links.run_url, job_url=links.job_url
+        url=links.url,
+        kernel_url=links.kernel_url,
+        run_url=links.run_url,
+        job_url=links.job_url,
+        problem_url=links.problem_url,
     )
     return templates

@@ -21,6 +21,7 @@ from tunebase_server.web.pages import (
     chart_specs,
     compare,
     fleet,
+    jobs,
     kernel,
     kernels,
     run,
@@ -30,7 +31,20 @@ from tunebase_server.web.pages import (
 )
 from tunebase_server.web.rendering import render
 
-_PAGES = (sign_in, kernels, kernel, fleet, run_list, run, compare, chart_specs, chart_assets, sql, api_docs)
+_PAGES = (
+    sign_in,
+    kernels,
+    kernel,
+    fleet,
+    jobs,
+    run_list,
+    run,
+    compare,
+    chart_specs,
+    chart_assets,
+    sql,
+    api_docs,
+)
 _ROUTERS = [module.router for module in _PAGES]
 
 _POLICY = (

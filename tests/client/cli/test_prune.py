@@ -14,7 +14,7 @@ import pytest
 from support.client_side import wait_until
 from support.commands import error_of, output_of, run_command
 from support.forking import Forked
-from support.records import new_kernel, new_run, result
+from support.records import new_kernel, new_run, new_search, result
 
 LONG_AGO = "2020-01-01T00:00:00Z"
 PRUNE = ("db", "prune", "--older-than", "90d", "--db")
@@ -191,3 +191,24 @@ def test_a_kernels_source_goes_with_its_last_run(shared_server):
         assert stored() == left
     shared_server.post(runs[0], rows)
     assert stored() == "def secret(): ..."
+
+
+def test_old_reports_go_but_savings_are_estimated_as_before(any_server):
+    def post(*searches):
+        any_server.http.post("/v1/searches", json={"searches": searches}).raise_for_status()
+
+    old = {"reported_at": LONG_AGO, "group": "old"}
+    for seconds in 900, 900, 900, 10, 20, 30, 40, 50:
+        post(new_search("matmul", "tuned", configs=8, spent_s=seconds, **old))
+    post(new_search("matmul", "tuned", configs=8, spent_s=7, device={"name": "NVIDIA H200"}, **old))
+    post(new_search("matmul", "reused", spent_s=1, **old), new_search("matmul", "reused", spent_s=2))
+
+    assert "4 reports of searches" in error_of(*PRUNE, any_server.db)
+    assert len(any_server.items("searches")) == 11
+    assert "Removed 4 reports" in run_command(*PRUNE, any_server.db, "--yes").stderr
+    assert [each["spent_s"] for each in any_server.items("searches")] == [2, 7, 50, 40, 30, 20, 10]
+    post(new_search("matmul", "reused", spent_s=2))
+    assert [each["saved_s"] for each in any_server.items("searches", outcome="reused")] == [28, 28]
+    for path in "/job?group=old", "/fleet/savings?window=365d":
+        assert "were pruned" in any_server.http.get(path).text
+    assert "were pruned" not in any_server.http.get("/fleet/savings").text

@@ -8,7 +8,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from tunebase._display.shapes import shape_of
-from tunebase._display.values import counted, latency, pairs, text
+from tunebase._display.values import counted, duration, latency, pairs, text
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import (
     Row,
@@ -41,18 +41,12 @@ def _range(heading: str, low: str, high: str, spell: Callable[[float], str]) -> 
     )
 
 
-def _duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:,.1f} min"
-
-
 def _to_within(percent: int) -> TerminalColumn:
     def cell(row: Row) -> str:
         configs, seconds = row[f"configs_to_{percent}pct"], row[f"seconds_to_{percent}pct"]
         if configs is None:
             return "never" if (row["slowdown"] or float("inf")) > 1 + percent / 100 else ""
-        return f"#{configs:,.0f}" + ("" if seconds is None else f" at {_duration(seconds)}")
+        return f"#{configs:,.0f}" + ("" if seconds is None else f" at {duration(seconds)}")
 
     return TerminalColumn(f"reached {percent}%", cell, is_numeric=True)
 
@@ -114,7 +108,7 @@ _ALGORITHM = TerminalColumn(
 _OVER_BEST = TerminalColumn("over best", lambda row: _excess(row["slowdown"]), is_numeric=True)
 _EFFORT = (
     _number("configs", "configs"),
-    TerminalColumn("time", lambda row: _duration(row["seconds"]), is_numeric=True),
+    TerminalColumn("time", lambda row: duration(row["seconds"]), is_numeric=True),
     replace(_number("compile_share", "compile share", "{:.0%}"), wraps=True),
 )
 _KEY = TerminalColumn("key", _short_key, wraps=True)

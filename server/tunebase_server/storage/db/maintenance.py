@@ -12,6 +12,7 @@ from tunebase._model.errors import TunebaseError
 from tunebase_server.storage.db import bulk, pruned
 from tunebase_server.storage.db.arrivals import copy_horizon
 from tunebase_server.storage.db.database import Database
+from tunebase_server.storage.db.old_reports import mark_pruned, pruned_before_us
 from tunebase_server.storage.db.schema import metadata, pruned_results, secrets
 
 _ROWS_AT_ONCE = 10_000
@@ -93,6 +94,8 @@ def copy(source: Database, target: Database, on_rows: Callable[[int], None]) -> 
             raise TunebaseError(f"{target} holds data already. A copy goes into an empty database.")
         copied = {table.name: _copy_table(reading, writing, table, on_rows) for table in _COPIED}
         copy_horizon(reading, writing)
+        if (before_us := pruned_before_us(reading)) is not None:
+            mark_pruned(writing, before_us)
         return copied["results"] + pruned.total(reading)
 
 

@@ -21,10 +21,10 @@ from tunebase_server.storage.db.identities import (
     read_key,
     read_specialization,
 )
+from tunebase_server.storage.db.old_reports import FULL_SEARCHES_USED
 from tunebase_server.storage.db.schema import environments, problems, results, run_problems, runs, searches
 from tunebase_server.storage.db.times import now_us, to_us
 
-_NEWEST = 5
 _NEWEST_RUNS = 200
 _STORED = bulk.ListLookup(select(*searches.c["uuid", "configs", "spent_s", "saved_s"]), searches.c.uuid)
 # Reports may come twice and in any order. The later one has timed more.
@@ -118,8 +118,8 @@ def _full_search_s(connection: Connection, row: Row, batch: list[Row], same: str
         each["full_s"] for each in batch if each["full_s"] is not None and wanted.items() <= each.items()
     ][::-1]
     query = select(searches.c.full_s).filter_by(**wanted).where(searches.c.full_s.is_not(None))
-    found += connection.scalars(query.order_by(searches.c.id.desc()).limit(_NEWEST))
-    return median(found[:_NEWEST]) if found else None
+    found += connection.scalars(query.order_by(searches.c.id.desc()).limit(FULL_SEARCHES_USED))
+    return median(found[:FULL_SEARCHES_USED]) if found else None
 
 
 def _recorded_search_s(connection: Connection, row: Row) -> float | None:

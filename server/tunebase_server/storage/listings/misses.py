@@ -13,6 +13,7 @@ from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import KERNEL_COLUMNS, Filters
 from tunebase_server.storage.db.schema import environments, kernels, run_problems, runs
 from tunebase_server.storage.listings.items import OF_KERNEL
+from tunebase_server.storage.listings.searches import SEARCH, of_searches
 
 ALL_EXCLUDED = "Every result that matches is excluded. `tunebase exclusions` says why."
 _MOST_NAMES_READ = 5_000
@@ -30,10 +31,18 @@ class DatabaseNameLookup(NamedTuple):
     def matches(self, name: str, value: str, kernels: Sequence[str]) -> bool:
         wanted = Filters({name: [value]})
         query = _values_of(name, kernels).where(*wanted.of_kernels(), *wanted.of_runs())
-        return self.connection.execute(query.limit(1)).first() is not None
+        queries = [query, *(each.where(SEARCH[name] == value) for each in _reported(name, kernels))]
+        return any(self.connection.execute(each.limit(1)).first() for each in queries)
 
     def stored(self, name: str, kernels: Sequence[str]) -> Iterable[str | None]:
-        return self.connection.scalars(_values_of(name, kernels).distinct().limit(_MOST_NAMES_READ))
+        for query in _values_of(name, kernels), *_reported(name, kernels):
+            yield from self.connection.scalars(query.distinct().limit(_MOST_NAMES_READ))
+
+
+def _reported(name: str, kernel_names: Sequence[str]) -> list[Select[Any]]:
+    """A job that reused every winner has no run. Only its reports name it."""
+    wanted = Filters({"kernel": kernel_names} if kernel_names else {})
+    return [select(SEARCH[name]).where(*of_searches(wanted))] if name in ("group", "model") else []
 
 
 def _values_of(name: str, kernel_names: Sequence[str]) -> Select[Any]:

@@ -12,6 +12,9 @@ from tunebase_server.storage.listings.paging import ItemPage, read_page
 _OWN_NAMES = """model tags host tuner device versions kernel kernel_hash key specialization
     outcome detail reason config latency_ms configs spent_s saved_s"""
 
+# The filters of runs that reports can answer too.
+REPORT_FILTERS = ("kernel", "kernel_hash", "device", "host", "tuner", "model", "group")
+
 SEARCH: Members = {
     "search_id": searches.c.uuid,
     "reported_at": searches.c.reported_us,

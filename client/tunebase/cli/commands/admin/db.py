@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -97,7 +98,7 @@ def prune(
     ] = None,
     db: DbOption = None,
 ) -> None:
-    """Remove the old raw results of configs that lost.
+    """Remove the old raw results of configs that lost, and old reports of searches.
 
     The winners, the ranking of the configs and the record of what was tried stay as they are.
     """
@@ -110,23 +111,37 @@ def prune(
             plan = pruner.plan(before, advance, horizon)
         old = f"from before {before.replace(tzinfo=None).isoformat(' ', 'minutes')} UTC"
         old += " that the archive holds" if archive else ""
-        if not plan.results:
+        if not (plan.results or plan.reports):
             note(f"No loser has a raw result {old}. Nothing was removed.")
             return
-        note(f"Of {plan.stored:,} raw results, {plan.results:,} are losers' {old}. Runs: {plan.runs:,}.")
-        for kernel, count in plan.by_kernel.most_common(_MOST_KERNELS_SHOWN):
-            note(f"  {count:>{len(f'{plan.results:,}')},}  {kernel}")
-        if (others := len(plan.by_kernel) - _MOST_KERNELS_SHOWN) > 0:
-            note(f"  and those of {counted(others, 'more kernel')}")
-        fate = "only in the archive" if archive else "gone for good"
-        note(f"Their timings will still count. Their rows, errors and compile times will be {fate}.")
+        if plan.results:
+            note(f"Of {plan.stored:,} raw results, {plan.results:,} are losers' {old}. Runs: {plan.runs:,}.")
+            _note_kernels(plan.by_kernel)
+            fate = "only in the archive" if archive else "gone for good"
+            note(f"Their timings will still count. Their rows, errors and compile times will be {fate}.")
+        if plan.reports:
+            note(f"This removes {counted(plan.reports, 'report')} of searches {old}, for good.")
+            note("The newest full searches of each problem stay, since savings are estimated from them.")
+        elif archive:
+            note("The reports of searches stay, since the archive does not hold them.")
         if not (yes or sys.stdin.isatty()):
             raise TunebaseError("Nothing was removed. There is no terminal to ask at, so add --yes.")
         if not (yes or typer.confirm("Remove them?", err=True)):
             raise TunebaseError("Nothing was removed.")
         with counting("Pruning", "results") as advance:
             count = pruner.prune(plan, advance)
+        if plan.reports:
+            with counting("Removing", "reports") as advance:
+                reports = pruner.remove_reports(plan, advance)
+            note(f"Removed {counted(reports, 'report')} of searches.")
     note(f"Pruned {counted(count, 'result')}. docs/reference/retention.md says how to get the disk back.")
+
+
+def _note_kernels(results: Counter[str]) -> None:
+    for kernel, count in results.most_common(_MOST_KERNELS_SHOWN):
+        note(f"  {count:>{len(f'{results.total():,}')},}  {kernel}")
+    if (others := len(results) - _MOST_KERNELS_SHOWN) > 0:
+        note(f"  and those of {counted(others, 'more kernel')}")
 
 
 def _time_ago(age: str) -> datetime:
