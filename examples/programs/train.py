@@ -1,9 +1,12 @@
 """A small training script with an autotuned Triton kernel. It knows nothing of tunebase.
 
-tunebase run --fast --reuse -- python examples/programs/train.py
+tunebase run --fast --reuse -- python examples/programs/train.py [BATCH_SIZE]
+
+The batch size must be a multiple of 64.
 """
 
 import os
+import sys
 import time
 
 import torch
@@ -76,4 +79,5 @@ def train(batch, width, device):
 
 
 if __name__ == "__main__":
-    train(*((4096, 1024, "cuda") if HAS_GPU else (128, 64, "cpu")))
+    batch, width, device = (4096, 1024, "cuda") if HAS_GPU else (128, 64, "cpu")
+    train(int(sys.argv[1]) if sys.argv[1:] else batch, width, device)
