@@ -15,6 +15,8 @@ _RANGES_AT_95 = 1.82
 # Two configs tie if they differ by less than this share. The second applies where a spread is unknown.
 _LEAST_GAP = 0.002
 _LEAST_GAP_UNMEASURED = 0.01
+# With its bars lifted and nothing else known, a config is as good as untried.
+_NO_OUTCOME = (0, 0, "unfinished")
 
 
 class StoredRuling(NamedTuple):
@@ -63,33 +65,62 @@ def standing_of(tallies: Sequence[RunTally], ruling: StoredRuling | None) -> Con
     first = tallies[0]
     if len(tallies) == 1 and not (ruling or first.wrong or first.fault or first.repeated):
         return _of_one_tally(first)
-    bar = _bar(tallies, ruling)
-    timed = newest([each for each in tallies if each.latency_ms is not None])
-    latencies = [each.latency_ms for each in timed if each.latency_ms is not None]
-    screens = [each.screen_ms for each in timed if each.screen_ms is not None]
-    finals = [ms for each, ms in zip(timed, latencies, strict=True) if each.is_final]
-    samples = [each.samples for each in timed if each.samples is not None]
-    checks = [each.checked for each in timed if each.checked is not None]
-    noises = _noises(timed, latencies)
-    baseline = min([each.baseline for each in tallies if each.baseline], default=None)
-    # With its bars lifted and nothing else known, a config is as good as untried.
-    outcome = max([each.outcome for each in tallies if each.outcome], default=(0, 0, "unfinished"))
+    # A report calls this for every config of every shape, so each list is gone through once.
+    outcome = _NO_OUTCOME
+    with_timings, baselines, may_be_barred, votes = [], [], False, 0
+    for each in tallies:
+        if each.latency_ms is not None:
+            with_timings.append(each)
+        if each.outcome and (outcome is _NO_OUTCOME or each.outcome > outcome):
+            outcome = each.outcome
+        if each.baseline:
+            baselines.append(each.baseline)
+        if each.wrong or each.fault:
+            may_be_barred = True
+        votes += each.is_selected
+    timed = newest(with_timings)
+    latencies, screens, finals, samples, checks, sampled, repeated = [], [], [], [], [], [], []
+    hosts, eligible = set(), False
+    for each in timed:
+        assert each.latency_ms is not None
+        latencies.append(each.latency_ms)
+        if each.screen_ms is not None:
+            screens.append(each.screen_ms)
+        if each.is_final:
+            finals.append(each.latency_ms)
+        if each.samples is not None:
+            samples.append(each.samples)
+        if each.checked is not None:
+            checks.append(each.checked)
+        if each.sampled:
+            sampled.append(each.sampled)
+        if each.repeated:
+            repeated.append(each.repeated)
+        if each.host is not None:
+            hosts.add(each.host)
+        eligible |= each.is_eligible
+    # Interquartile ranges, each with its count of values: of samples, of a run's repeats, and of runs.
+    noises = [pooled(level) for level in (sampled, repeated) if level]
+    if len(latencies) > 1:
+        noises.append((interquartile_range(latencies), len(latencies)))
+    bar, baseline = _bar(tallies, ruling) if may_be_barred else None, min(baselines) if baselines else None
+    latency_ms = median(latencies) if latencies else None
     return ConfigSummary(
         status=bar.status if bar else outcome[2],
-        latency_ms=median(latencies) if latencies else None,
-        screen_ms=median(screens) if screens else None,
+        latency_ms=latency_ms,
+        screen_ms=latency_ms if screens == latencies else median(screens) if screens else None,
         final_ms=median(finals) if finals else None,
-        spread_ms=max((spread for spread, _ in noises), default=None),
-        margin_ms=max(map(_margin_ms, noises), default=None),
+        spread_ms=max(noises)[0] if noises else None,
+        margin_ms=max(map(_margin_ms, noises)) if noises else None,
         samples=min(sum(samples), _LARGEST_COUNT) if samples and len(samples) == len(timed) else None,
         runs=len(timed),
-        hosts=len({each.host for each in timed} - {None}),
+        hosts=len(hosts),
         checked=any(checks) if checks else None,
         barred=bar is not None or baseline == "callable" or (ruling is not None and ruling.kind == "ban"),
         finalist=bool(finals),
         ruling=ruling.kind if ruling else None,
-        eligible=any(each.is_eligible for each in timed),
-        votes=sum([each.is_selected for each in newest(tallies)]),
+        eligible=eligible,
+        votes=votes and sum([each.is_selected for each in newest(tallies)]),
         baseline=baseline,
         ranks_by_finals=2 * len(finals) >= len(timed) > 0,
     )
@@ -135,14 +166,6 @@ def _bar(tallies: Sequence[RunTally], ruling: StoredRuling | None) -> Bar | None
     if last is None or any(each.latency_ms is not None and each.timed_us > last.at_us for each in tallies):
         return None
     return last
-
-
-def _noises(timed: Sequence[RunTally], latencies: Sequence[float]) -> list[tuple[float, int]]:
-    """Interquartile ranges, each with its count of values: of samples, of a run's repeats, and of runs."""
-    sampled = [each.sampled for each in timed if each.sampled]
-    repeated = [each.repeated for each in timed if each.repeated]
-    between = [(interquartile_range(latencies), len(latencies))] if len(latencies) > 1 else []
-    return [pooled(level) for level in (sampled, repeated, between) if level]
 
 
 def _margin_ms(noise: tuple[float, int]) -> float:

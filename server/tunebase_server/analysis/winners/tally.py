@@ -5,7 +5,7 @@ Tallies are stored as JSON arrays, so a change to their members needs a migratio
 
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from statistics import median, quantiles
+from statistics import median
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -76,6 +76,8 @@ class RunTally(Struct, array_like=True, gc=False, omit_defaults=True):
 
 def tally_of(run: TalliedRun, results: Sequence[StoredResult], run_has_finals: bool) -> RunTally:
     """`results` are all that the run has of one config, in the order of their seq."""
+    if len(results) == 1 and (only := results[0]).status == "ok" and only.stage == "screen":
+        return _of_one_screen(run, only, run_has_finals)
     tally = RunTally(run.id, (run.started_us, run.lot))
     screens: list[StoredResult] = []
     finals: list[StoredResult] = []
@@ -129,8 +131,34 @@ def worth_keeping(tallies: Sequence[RunTally]) -> list[RunTally]:
 
 
 def interquartile_range(values: Sequence[float]) -> float:
-    low, _, high = quantiles(values, n=4, method="inclusive")
-    return high - low
+    """By the inclusive method of `statistics.quantiles`, which takes three times as long."""
+    ordered = sorted(values)
+    low, low_rest = divmod(len(ordered) - 1, 4)
+    high, high_rest = divmod(3 * (len(ordered) - 1), 4)
+    upper = (ordered[high] * (4 - high_rest) + ordered[high + 1] * high_rest) / 4
+    return upper - (ordered[low] * (4 - low_rest) + ordered[low + 1] * low_rest) / 4
+
+
+def _of_one_screen(run: TalliedRun, only: StoredResult, run_has_finals: bool) -> RunTally:
+    """A shortcut for the commonest case."""
+    _, _, latency_ms, spread_ms, samples, checked, baseline, measured_us, at_us = only
+    age_us = run.started_us
+    if measured_us is not None:
+        at_us, age_us = measured_us, max(measured_us, age_us)
+    return RunTally(
+        run.id,
+        (age_us, run.lot),
+        (_WEIGHTS["ok"], at_us, "ok"),
+        run.host,
+        latency_ms,
+        latency_ms,
+        at_us if at_us > 0 else 0,
+        not run_has_finals,
+        samples,
+        None if checked is None else bool(checked),
+        (spread_ms, samples or 1) if spread_ms is not None and samples != 1 else None,
+        baseline=baseline or None,
+    )
 
 
 def _later(old: Bar | None, new: Bar) -> Bar:
@@ -158,4 +186,6 @@ def _add_figures(tally: RunTally, timings: Sequence[StoredResult]) -> None:
 
 def pooled(ranges: Sequence[tuple[float, int]]) -> tuple[float, int]:
     """One interquartile range and count of values for several."""
+    if len(ranges) == 1:
+        return ranges[0]
     return median([spread for spread, _ in ranges]), sum([count for _, count in ranges])

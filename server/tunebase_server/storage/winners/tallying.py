@@ -3,6 +3,7 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 from heapq import merge
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
@@ -46,7 +47,7 @@ _RUNS = select(
 
 # Given a problem, a run and its pruned results: the rows that a query would have read, each with its seq.
 _AsRows = Callable[[int, int, list[PrunedResult]], list[tuple[Any, ...]]]
-_details_of = attrgetter(*StoredResult._fields, "seq")
+_details_of = attrgetter("config_id", *StoredResult._fields, "seq")
 
 
 class _SearchFacts(msgspec.Struct):
@@ -54,7 +55,10 @@ class _SearchFacts(msgspec.Struct):
 
 
 class ResultTallier:
-    """Reads some runs of some pairs, in two steps: first latencies alone, then whole results on demand."""
+    """Reads some runs of some pairs: latencies alone for `shortlisters`, and whole results for `tallies`.
+
+    Either of those also fills in the configs of `outlines`.
+    """
 
     def __init__(self, connection: Connection, sizes: RunSizes) -> None:
         self._connection = connection
@@ -66,7 +70,6 @@ class ResultTallier:
             for run in self._rows.values()
         }
         finished = {run.id for run in self._rows.values() if run.facts and _has_selected(run.facts)}
-        self.shortlisters = {pair: Shortlister() for pair in sizes}
         self.outlines = {
             pair: {
                 run.id: RunOutline(
@@ -95,10 +98,13 @@ class ResultTallier:
                     pruned_runs,
                 ),
             )
-        for pair, each, rows in self._parts(_TIMINGS, _as_timings):
-            timings: Iterable[TimingRow] = rows
-            is_shard = self._rows[each].shard is not None
-            self.shortlisters[pair].add_run(self.outlines[pair][each], timings, is_shard)
+
+    @cached_property
+    def shortlisters(self) -> dict[Pair, Shortlister]:
+        found = {pair: Shortlister() for pair in self.outlines}
+        for pair, run_id, rows in self._parts(_TIMINGS, _pruned_timings):
+            self._outline(found[pair], pair, run_id, rows)
+        return found
 
     def hosts(self, pair: Pair) -> int:
         return len({self._runs[run_id].host for run_id in self.outlines[pair]})
@@ -106,27 +112,37 @@ class ResultTallier:
     def tallies(self, wanted: Mapping[Pair, Collection[int]] | None) -> dict[Pair, dict[int, list[RunTally]]]:
         """By pair and config: of the wanted configs, or of all."""
         query = _DETAILS
-        if wanted is not None:
+        if wanted is None:  # The same rows serve the shortlisters, which saves a second reading.
+            self.shortlisters = {pair: Shortlister() for pair in self.outlines}
+        else:
             listed = {pair[1] * PAIRING + config for pair, some in wanted.items() for config in some}
             paired = results.c.problem_id * sql(str(PAIRING)) + results.c.config_id
             query = query.where(bulk.among(paired, listed))
+        shortlisters = self.shortlisters
         found: dict[Pair, dict[int, list[RunTally]]] = {pair: defaultdict(list) for pair in self.outlines}
 
         def as_details(problem_id: int, run_id: int, some: list[PrunedResult]) -> list[tuple[Any, ...]]:
             if wanted is not None:
                 of_pair = wanted[self._rows[run_id].environment_id, problem_id]
                 some = [each for each in some if each.config_id in of_pair]
-            return [(problem_id, run_id, each.config_id, *_details_of(each)) for each in some]
+            return [(problem_id, run_id, *_details_of(each)) for each in some]
 
         for pair, run_id, rows in self._parts(query, as_details):
+            if wanted is None:
+                rows = list(rows)
+                self._outline(shortlisters[pair], pair, run_id, _timings_in(rows))
             by_config: dict[int, list[StoredResult]] = defaultdict(list)
             for row in rows:
-                by_config[row[2]].append(StoredResult._make(row[3:]))
-            run, has_finals = self._runs[run_id], run_id in self.shortlisters[pair].runs_with_finals
+                by_config[row[2]].append(tuple.__new__(StoredResult, row[3:]))
+            run, has_finals = self._runs[run_id], run_id in shortlisters[pair].runs_with_finals
+            tallies = found[pair]
             for config, details in by_config.items():
                 if wanted is None or config in wanted[pair]:
-                    found[pair][config].append(tally_of(run, details, has_finals))
+                    tallies[config].append(tally_of(run, details, has_finals))
         return found
+
+    def _outline(self, shortlister: Shortlister, pair: Pair, run_id: int, rows: Iterable[TimingRow]) -> None:
+        shortlister.add_run(self.outlines[pair][run_id], rows, self._rows[run_id].shard is not None)
 
     def _parts(self, query: Select[Any], as_rows: _AsRows) -> Iterator[tuple[Pair, int, Iterable[Any]]]:
         """The query's rows for each run on each pair, in the order of their seq."""
@@ -178,7 +194,7 @@ def run_sizes(
         bulk.among(run_problems.c.problem_id, {problem_id for _, problem_id in pairs}),
         bulk.among(runs.c.environment_id + sql("0"), {environment_id for environment_id, _ in pairs}),
         *([] if run_ids is None else [bulk.among(run_problems.c.run_id, run_ids)]),
-        *Counted.of(connection).run_problems(),
+        *Counted.of(connection).run_problems(among_few=True),
     )
     sizes: dict[Pair, dict[int, int]] = defaultdict(dict)
     for environment_id, problem_id, run_id, size in bulk.stream(connection, query):
@@ -191,7 +207,24 @@ def config_hashes(connection: Connection, config_ids: Iterable[int]) -> dict[int
     return dict(bulk.stream(connection, query))
 
 
-def _as_timings(problem_id: int, run_id: int, some: list[PrunedResult]) -> list[tuple[Any, ...]]:
+def _timings_in(details: Iterable[Any]) -> list[TimingRow]:
+    """What `_TIMINGS` reads of the results that `_DETAILS` gave."""
+    return [
+        (
+            problem_id,
+            run_id,
+            config_id,
+            latency_ms,
+            None
+            if status == "ok" and stage == "screen" and not baseline
+            else f"{status} {stage} {baseline or ''}",
+        )
+        for problem_id, run_id, config_id, status, stage, latency_ms, _, _, _, baseline, _, _ in details
+        if status in _BEARS_ON_WINNERS
+    ]
+
+
+def _pruned_timings(problem_id: int, run_id: int, some: list[PrunedResult]) -> list[tuple[Any, ...]]:
     """As `_TIMINGS` reads raw results."""
     return [
         (
