@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import (
     BigInteger,
+    Case,
     ColumnElement,
     Connection,
     FromClause,
@@ -19,6 +20,7 @@ from sqlalchemy import (
     func,
     or_,
     select,
+    union_all,
 )
 from sqlalchemy import literal_column as sql
 
@@ -38,6 +40,12 @@ Id = ColumnElement[Any]
 
 _run, _result, _part = runs.alias("covered_run"), results.alias("own_result"), run_problems.alias("own_part")
 _record = pruned_results.alias("own_record")
+_NAMED_RUNS = union_all(
+    *(
+        select(_run.c.id).where(own.in_(select(named).correlate(None))).correlate(None)
+        for own, named in ((_run.c.host, exclusions.c.host), (_run.c.uuid, exclusions.c.run_uuid))
+    )
+)
 # What each of the running counts in `run_problems` counts.
 _COUNTS = {
     "outcomes": _result.c.status != sql("'unfinished'"),
@@ -105,7 +113,7 @@ def _has_exclusion_over(run_id: Id, begun_by_us: Id, lasting_to_us: Id) -> Condi
     return has_exclusion(run_id, has_begun, lasts)
 
 
-def _by_span(part: FromClause, untouched: Any, all_excluded: Any, otherwise: Any) -> ColumnElement[Any]:
+def _by_span(part: FromClause, untouched: Any, all_excluded: Any, otherwise: Any) -> Case[Any]:
     """Single results are read only where an exclusion begins or ends within the span of the part's times."""
     run_id, earliest_us, latest_us = part.c["run_id", "earliest_us", "latest_us"]
     return case(
@@ -113,6 +121,15 @@ def _by_span(part: FromClause, untouched: Any, all_excluded: Any, otherwise: Any
         (_has_exclusion_over(run_id, earliest_us, latest_us), all_excluded),
         else_=otherwise,
     )
+
+
+def is_named(run_id: Id) -> Condition:
+    """Whether an exclusion names the run or its host. For many rows it is quicker than `has_exclusion`."""
+    return run_id.in_(_NAMED_RUNS)
+
+
+def _if_named(run_id: Id, then: Id, otherwise: Any) -> Case[Any]:
+    return case((is_named(run_id), then), else_=otherwise)
 
 
 def exclusions_stamp(connection: Connection) -> tuple[int, ...]:
@@ -145,23 +162,23 @@ class Counted(NamedTuple):
         return cls(connection.exec_driver_sql("SELECT 1 FROM exclusions LIMIT 1").first() is not None)
 
     def results(self, result: FromClause = results) -> list[Condition]:
-        return [~is_excluded(result)] if self.has_exclusions else []
+        return [_if_named(result.c.run_id, ~is_excluded(result), True)] if self.has_exclusions else []
 
-    def run_problems(self, part: FromClause = run_problems) -> list[Condition]:
-        """The rows of `run_problems` that have a result left."""
+    def run_problems(self, part: FromClause = run_problems, *, among_few: bool = False) -> list[Condition]:
+        """The rows of `run_problems` that have a result left. A query that checks only few should say so."""
         if not self.has_exclusions:
             return []
         has_one = exists().where(*_of_part(part), ~is_excluded(_result)).correlate_except(_result)
         is_left = _record.c.last_counted_us.is_not(None)
         has_a_pruned_one = exists().where(*_of_part(part, _record), is_left).correlate_except(_record)
-        return [_by_span(part, True, False, has_one | has_a_pruned_one)]
+        counts = _by_span(part, True, False, has_one | has_a_pruned_one)
+        return [counts if among_few else _if_named(part.c.run_id, counts, True)]
 
     def runs(self, run_id: Id = runs.c.id) -> list[Condition]:
         """The runs that no exclusion names, or that have a result left."""
         if not self.has_exclusions:
             return []
-        has_one = exists().where(_part.c.run_id == run_id, *self.run_problems(_part)).correlate_except(_part)
-        return [~has_exclusion(run_id) | has_one]
+        return [or_(~has_exclusion(run_id), *self._with_a_part(_part.c.run_id == run_id))]
 
     def environments(self, environment_id: Id) -> list[Condition]:
         if not self.has_exclusions:
@@ -191,12 +208,14 @@ class Counted(NamedTuple):
             raw = last.correlate_except(_result).scalar_subquery()
             pruned = _of_records(func.max(_record.c.last_counted_us), part)
             left = case((pruned > raw, pruned), else_=func.coalesce(raw, pruned, part.c[name]))
-        return _by_span(part, part.c[name], sql("0") if name in _COUNTS else part.c[name], left)
+        whole = part.c[name]
+        counted = _by_span(part, whole, sql("0") if name in _COUNTS else whole, left)
+        return _if_named(part.c.run_id, counted, whole)
 
     def _with_a_part(self, is_own: Condition) -> list[Condition]:
         if not self.has_exclusions:
             return []
-        return [exists().where(is_own, *self.run_problems(_part)).correlate_except(_part)]
+        return [exists().where(is_own, *self.run_problems(_part, among_few=True)).correlate_except(_part)]
 
 
 def _of_part(part: FromClause, table: FromClause = _result) -> tuple[Condition, Condition]:

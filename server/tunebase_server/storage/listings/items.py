@@ -19,14 +19,13 @@ from sqlalchemy import (
 )
 from sqlalchemy import literal_column as sql
 
-from tunebase_server.storage.db.excluded import has_exclusion, is_excluded
+from tunebase_server.storage.db.excluded import Counted, has_exclusion, is_excluded
 from tunebase_server.storage.db.filters import KERNEL_COLUMNS
 from tunebase_server.storage.db.schema import (
     configs,
     environments,
     kernels,
     problems,
-    pruned_results,
     results,
     rulings,
     run_problems,
@@ -147,11 +146,8 @@ _started_seqs = (
 _unfinished = select(func.count()).where(
     results.c.run_id == runs.c.id, results.c.seq.in_(_started_seqs), _has_no_outcome
 )
-_excluded_raw = select(func.count()).where(results.c.run_id == runs.c.id, IS_VISIBLE, is_excluded())
-_excluded_pruned = select(
-    cast(func.coalesce(func.sum(pruned_results.c.excluded_outcomes), 0), BigInteger)
-).where(pruned_results.c.run_id == runs.c.id)
-_excluded = _excluded_raw.scalar_subquery() + _excluded_pruned.scalar_subquery()
+_excluded_outcomes = run_problems.c.outcomes - Counted(has_exclusions=True).total("outcomes")
+_excluded = _total(_excluded_outcomes, _of_run) + _unfinished.where(is_excluded()).scalar_subquery()
 
 RUN: Members = {
     "run_id": runs.c.uuid,

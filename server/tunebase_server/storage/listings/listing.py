@@ -17,7 +17,7 @@ from sqlalchemy import (
 )
 
 from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.excluded import RUN_TIME, Counted, has_exclusion
+from tunebase_server.storage.db.excluded import RUN_TIME, Counted, is_named
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import (
     configs,
@@ -80,7 +80,7 @@ def with_a_result_in_window(filters: Filters, counted: Counted | None = None) ->
     is_sure = or_(*(and_(*filters.window.on(end)) for end in run_problems.c["earliest_us", "latest_us"]))
     if counted and counted.has_exclusions:
         raw, packed = raw + counted.results(), [*packed, pruned_results.c.last_counted_us.is_not(None)]
-        is_sure &= ~has_exclusion(run_problems.c.run_id)
+        is_sure &= ~is_named(run_problems.c.run_id)
     is_found = has(results, *raw) | has(pruned_results, *packed)
     return [*filters.window.meets(run_problems), case((is_sure, True), else_=is_found)]
 
