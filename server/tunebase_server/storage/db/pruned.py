@@ -7,8 +7,7 @@ then its columns as MessagePack, compressed with zlib.
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from heapq import merge
-from itertools import accumulate, chain, islice, repeat
+from itertools import accumulate, chain, repeat
 from operator import itemgetter, sub
 from typing import Any, NamedTuple
 
@@ -61,7 +60,7 @@ class LaunchFacts(msgspec.Struct):
 
 
 # These are stored as differences from the value before, which are small and often repeat.
-_RISING = {"seq", "config_id", "measured_us", "received_us"}
+_ARE_RISING = [name in ("seq", "config_id", "measured_us", "received_us") for name in PrunedResult._fields]
 HAS_LAUNCH = results.c.facts.contains('"launch"')
 # The run, the problem, and then what a record takes of a result.
 KEPT_COLUMNS = select(
@@ -85,29 +84,30 @@ def pack(rows: Sequence[Row]) -> bytes:
     *columns, facts = zip(*rows, strict=True)
     if bulk.has_values(facts):
         facts = tuple(text and msgspec.json.encode(decode_launch(text)).decode() for text in facts)
-    stored = [
-        _shortened(values, name in _RISING)
-        for name, values in zip(PrunedResult._fields, (*columns, facts), strict=True)
-    ]
+    stored = list(map(_shortened, (*columns, facts), _ARE_RISING))
     return bytes([_VERSION]) + zlib.compress(msgspec.msgpack.encode((len(rows), stored)), _COMPRESSION)
 
 
-def unpack(record: bytes, from_end: bool = False) -> Iterator[PrunedResult]:
+def unpack(record: bytes, at_each_end: int | None = None) -> Iterator[PrunedResult]:
+    """Its results by seq: all of them, or only so many of the first and as many of the last."""
     if record[0] != _VERSION:
         raise TunebaseError(f"Pruned results are stored in version {record[0]}. Upgrade tunebase.")
     count, stored = _decode_columns(zlib.decompress(record[1:]))
-    columns = [
-        _restored(values, name in _RISING, count)
-        for name, values in zip(PrunedResult._fields, stored, strict=True)
-    ]
-    if from_end:
-        columns = [reversed(list(values)) for values in columns]
+    if at_each_end and count > 2 * at_each_end:
+        columns = list(map(_ends, stored, _ARE_RISING, repeat(at_each_end)))
+    else:
+        columns = list(map(_restored, stored, _ARE_RISING, repeat(count)))
     return map(tuple.__new__, repeat(PrunedResult), zip(*columns, strict=True))
 
 
-def counted(records: Iterable[bytes], excluded: Sequence[Window]) -> list[PrunedResult]:
-    """The results of some records of one run, by seq, less those that are excluded."""
-    found = sorted(chain.from_iterable(map(unpack, records)))
+def counted(
+    records: Iterable[bytes], excluded: Sequence[Window], at_each_end: int | None = None
+) -> list[PrunedResult]:
+    """The results of some records of one run, by seq, less those that are excluded.
+
+    With `at_each_end`, results that are not among that many of the first or of the last may be left out.
+    """
+    found = sorted(chain.from_iterable(map(unpack, records, repeat(None if excluded else at_each_end))))
     return [each for each in found if not each.is_in(excluded)] if excluded else found
 
 
@@ -190,18 +190,12 @@ def recount_excluded(connection: Connection, *of_runs: ColumnElement[bool]) -> N
 
 
 def counted_by_part(
-    connection: Connection, parts: Collection[Part], most: int | None = None, from_end: bool = False
+    connection: Connection, parts: Collection[Part], at_each_end: int | None = None
 ) -> dict[Part, list[PrunedResult]]:
-    """As `counted`, for those of the parts that have records: each one's first results, or its last."""
+    """As `counted`, for those of the parts that have records."""
     found = _of_parts(connection, parts, pruned_results.c.record)
     excluded = excluded_windows(connection, {run_id for run_id, _ in found})
-    chosen = {}
-    for part, some in found.items():
-        rows = merge(*(unpack(record, from_end) for record in some), reverse=from_end)
-        if windows := excluded.get(part[0]):
-            rows = (each for each in rows if not each.is_in(windows))
-        chosen[part] = list(islice(rows, most))
-    return chosen
+    return {part: counted(some, excluded.get(part[0], ()), at_each_end) for part, some in found.items()}
 
 
 def count_in(connection: Connection, parts: Collection[Part]) -> int:
@@ -276,6 +270,16 @@ def _shortened(values: Sequence[Any], is_rising: bool) -> Sequence[Any]:
     if is_rising and None not in values:
         return list(map(sub, values, (0, *values)))
     return values
+
+
+def _ends(values: list[Any], is_rising: bool, count: int) -> Iterable[Any]:
+    """The first `count` and the last `count` of what `_restored` gives, which must be more."""
+    if len(values) == 1:
+        return repeat(values[0], 2 * count)
+    if is_rising and None not in values:
+        last = len(values) - count + 1
+        return accumulate([*values[:count], sum(values[count:last]), *values[last:]])
+    return values[:count] + values[-count:]
 
 
 def _restored(values: list[Any], is_rising: bool, count: int) -> Iterable[Any]:

@@ -13,7 +13,7 @@ from tunebase_server.storage.reports.measurements import Pair
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
 
 _BUDGET = ReadBudget(results=30_000, parts=100)
-_COLUMNS = ("seq", "config_id", "stage", "latency_ms", "compile_s", "baseline")
+_COLUMNS = ("config_id", "stage", "latency_ms", "compile_s", "baseline")
 
 
 class CompileTime(NamedTuple):
@@ -38,7 +38,7 @@ def compile_times(connection: Connection, filters: Filters) -> tuple[list[Compil
     for part in (parts := reader.find(filters)):
         pair = part.environment_id, part.problem_id
         of_run: RunTimings[float] = RunTimings()
-        for _, _, config_id, stage, latency_ms, compile_s, baseline in reader.first_results([part], _COLUMNS):
+        for _, config_id, stage, latency_ms, compile_s, baseline in reader.first_results(part, _COLUMNS):
             if latency_ms and baseline != "callable" and stage != "copied":
                 timings[pair].append((config_id, stage, latency_ms))
                 of_run.add(config_id, stage, latency_ms)

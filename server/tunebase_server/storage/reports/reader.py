@@ -7,21 +7,19 @@ The connection must hold one snapshot.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat
-from operator import itemgetter
 from typing import Any, NamedTuple, NewType
 
-from sqlalchemy import Connection, func, literal, select, text
+from sqlalchemy import Connection, func, select
 
 from tunebase_server.analysis.measured import MeasuredProblem
 from tunebase_server.storage.db import bulk, pruned
-from tunebase_server.storage.db.excluded import Counted, excluded_windows
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Condition, Filters
-from tunebase_server.storage.db.schema import results, run_problems, runs
+from tunebase_server.storage.db.schema import run_problems, runs
 from tunebase_server.storage.reports.measurements import Pair, measured
+from tunebase_server.storage.reports.result_ends import result_ends
 
 _RESULTS_HELD_AT_ONCE = 20_000
-_PARTS_A_UNION = 200
 
 
 class ReadBudget(NamedTuple):
@@ -141,54 +139,17 @@ class ResultReader:
             sizes[environment_id, problem_id] = int(size)
         return self._read(sizes, None)
 
-    def first_results(
-        self, parts: Sequence[RunPart], columns: Sequence[str], at_least: int = 0, from_end: bool = False
-    ) -> Iterator[tuple[Any, ...]]:
-        """Single results, for reports that need more than each config's standing.
-
-        What is left of the budget is split evenly, and each part gives that many of its first results.
-        A row holds its part's place in `parts`, then the columns. With `from_end`, they are its last results.
-        `seq` must be among the columns. A pruned result has None in those that its record lacks.
-        """
-        most = max(at_least, (self._budget.results - self.coverage.results_read) // max(len(parts), 1))
-        self.coverage.results_read += sum(min(most, part.results) for part in parts)
-        self.coverage.truncated |= any(part.results > most for part in parts)
-        packed = pruned.counted_by_part(self._connection, [part.key for part in parts], most, from_end)
-        if not packed:
-            yield from self._raw_results(parts, columns, most, from_end)
-            return
-        found, by_seq = defaultdict(list), itemgetter(1 + columns.index("seq"))
-        for row in self._raw_results(parts, columns, most, from_end):
-            found[row[0]].append(row)
-        for place, part in enumerate(parts):
-            rows = found[place]
-            rows += [
-                (place, *map(getattr, repeat(each), columns, repeat(None)))
-                for each in packed.get(part.key, ())
-            ]
-            yield from sorted(rows, key=by_seq, reverse=from_end)[:most]
+    def first_results(self, part: RunPart, columns: Sequence[str]) -> Sequence[Any]:
+        """As many of a part's results as the budget has room for. `result_ends` says what a row holds."""
+        most = max(0, self._budget.results - self.coverage.results_read)
+        self.coverage.results_read += min(most, part.results)
+        self.coverage.truncated |= part.results > most
+        return result_ends(self._connection, [part.key], columns, most, with_last=False)[0] if most else []
 
     def pruned_note(self, parts: Iterable[RunPart], consequence: str) -> list[str]:
         """For a report that needs more of a result than its record keeps."""
         count = pruned.count_in(self._connection, [part.key for part in parts])
         return [f"{count:,} of these results were pruned, so {consequence}."] if count else []
-
-    def _raw_results(
-        self, parts: Sequence[RunPart], columns: Sequence[str], most: int, from_end: bool
-    ) -> Iterator[tuple[Any, ...]]:
-        run_ids = {part.run_id for part in parts} if self._counted.has_exclusions else ()
-        partly_excluded = excluded_windows(self._connection, run_ids)
-        whole = {place: part for place, part in enumerate(parts) if part.run_id not in partly_excluded}
-        for query in _first_results(self._connection.dialect.name, whole, columns, most, from_end):
-            yield from bulk.stream(self._connection, text(query))
-        seq = results.c.seq + 0
-        for place, part in enumerate(parts):
-            if place not in whole:
-                left = select(literal(place), *results.c[tuple(columns)]).where(*self._counted.results())
-                left = left.filter_by(problem_id=part.problem_id, run_id=part.run_id)
-                yield from bulk.stream(
-                    self._connection, left.order_by(seq.desc() if from_end else seq).limit(most)
-                )
 
     def _charge(self, size: int, always: bool = False) -> bool:
         """Count one problem as read, if it fits."""
@@ -218,26 +179,3 @@ def by_pair(parts: Iterable[RunPart]) -> dict[Pair, list[RunPart]]:
     for part in parts:
         groups[part.environment_id, part.problem_id].append(part)
     return groups
-
-
-def _first_results(
-    dialect: str, parts: dict[int, RunPart], columns: Sequence[str], most: int, from_end: bool
-) -> list[str]:
-    """The queries as text, which costs far less to build."""
-    first = (
-        f"(SELECT {', '.join(columns)} FROM results {{index}} WHERE problem_id = {{problem}} "
-        f"AND run_id = {{run}} ORDER BY seq {'DESC' if from_end else ''} LIMIT {most:d}) AS r"
-    )
-    if dialect == "sqlite":
-        # Left to itself, SQLite goes through the whole run, to save sorting.
-        selects = [
-            f"SELECT {place:d}, r.* FROM "
-            + first.format(index="INDEXED BY ix_results_problem", problem=part.problem_id, run=part.run_id)
-            for place, part in parts.items()
-        ]
-        return [" UNION ALL ".join(chunk) for chunk in bulk.chunks(selects, _PARTS_A_UNION)]
-    # Postgres would plan each part of a union, which takes longer than running it.
-    listed = ",".join(f"({place:d},{part.problem_id:d},{part.run_id:d})" for place, part in parts.items())
-    of_each = first.format(index="", problem="s.problem", run="s.run")
-    query = f"SELECT s.place, r.* FROM (VALUES {listed}) AS s (place, problem, run), LATERAL {of_each}"
-    return [query] if parts else []

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import datetime
-from itertools import chain
+from itertools import chain, repeat
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -21,19 +21,18 @@ from tunebase_server.analysis.compare.peers import (
     compare_with_peers,
 )
 from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.excluded import Counted, excluded_windows
+from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, results, run_problems, runs
 from tunebase_server.storage.db.times import from_us, now_us
 from tunebase_server.storage.reports.measurements import Pair
-from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart
+from tunebase_server.storage.reports.result_ends import result_ends
 
 _MOST_LISTED = 20_000
 _MOST_PARTS = 1000
 _MOST_PEERS = 16
-# For each end of the runs.
-_BUDGET = ReadBudget(results=10_000)
-_COLUMNS = ("config_id", "stage", "latency_ms", "seq", "measured_us", "received_us")
+_RESULTS_AT_EACH_END = 10_000
+_COLUMNS = ("config_id", "stage", "latency_ms", "measured_us", "received_us")
 
 
 class RecentWindow(NamedTuple):
@@ -89,7 +88,7 @@ def compare_hosts(
             parts.append((run.latest_us is not None or not run.is_imported, at_us, run_id, problem_id, count))
     is_recent: dict[GpuIdentity, bool] = {}
     newest: _NewestParts = defaultdict(dict)
-    for part in map(_Part._make, sorted(parts, reverse=True)):
+    for part in map(tuple.__new__, repeat(_Part), sorted(parts, reverse=True)):
         run = named[part.run_id]
         is_recent[run.gpu] = is_recent.get(run.gpu) or part.at_us >= since_us
         newest[run.environment_id, part.problem_id].setdefault(run.gpu, part)
@@ -191,26 +190,21 @@ def _timings(
 ) -> Iterable[TimingsByGpu]:
     """A run's last results are its newest, and its first are where searches of one space overlap most."""
     placed = [(number, part) for number, parts in enumerate(problems) for part in parts]
-    most = max(FEWEST_CONFIGS, min(MOST_CONFIGS, _BUDGET.results // (len(placed) or 1)))
-    excluded = excluded_windows(connection, {part.run_id for _, part in placed})
+    most = max(FEWEST_CONFIGS, min(MOST_CONFIGS, _RESULTS_AT_EACH_END // (len(placed) or 1)))
+    keys = [(part.run_id, part.problem_id) for _, part in placed]
+    ends = result_ends(connection, keys, _COLUMNS, most, with_last=True)
     timings: list[dict[Hashable, dict[GpuIdentity, PeerTiming]]] = [defaultdict(dict) for _ in problems]
-    for from_end, some in (False, placed), (True, [each for each in placed if each[1].results > most]):
-        parts = [RunPart(0, part.problem_id, part.run_id, 0, part.results, None) for _, part in some]
-        reader = ResultReader(connection, ReadBudget(results=0))
-        for row in reader.first_results(parts, _COLUMNS, at_least=most, from_end=from_end):
-            place, config_id, stage, latency_ms, seq, measured_us, received_us = row
-            number, part = some[place]
-            at_us = received_us if measured_us is None else measured_us
+    for (number, part), rows in zip(placed, ends, strict=True):
+        has_known_age, part_us, run_id, _, _ = part
+        run, of_problem = named[run_id], timings[number]
+        for seq, config_id, stage, latency_ms, measured_us, received_us in rows:
             if not latency_ms or stage == "copied":
                 continue
-            if excluded and any(window.holds(at_us) for window in excluded.get(part.run_id, ())):
-                continue
-            run = named[part.run_id]
             # A host's clock may be ahead, but nothing is measured after it arrives.
-            at_us = min(at_us, received_us if measured_us is not None else part.at_us)
+            at_us = min(received_us, part_us if measured_us is None else measured_us)
             is_by_arrival = measured_us is None and run.latest_us is None
-            timing = PeerTiming(part.has_known_age, at_us, part.run_id, seq, is_by_arrival, latency_ms)
-            by_gpu = timings[number][config_id, stage]
-            if timing >= by_gpu.get(run.gpu, timing):
+            timing = tuple.__new__(PeerTiming, (has_known_age, at_us, run_id, seq, is_by_arrival, latency_ms))
+            by_gpu = of_problem[config_id, stage]
+            if timing > by_gpu.setdefault(run.gpu, timing):
                 by_gpu[run.gpu] = timing
     return timings
