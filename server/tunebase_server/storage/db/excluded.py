@@ -123,13 +123,15 @@ def _by_span(part: FromClause, untouched: Any, all_excluded: Any, otherwise: Any
     )
 
 
-def is_named(run_id: Id) -> Condition:
-    """Whether an exclusion names the run or its host. For many rows it is quicker than `has_exclusion`."""
-    return run_id.in_(_NAMED_RUNS)
-
-
 def _if_named(run_id: Id, then: Id, otherwise: Any) -> Case[Any]:
-    return case((is_named(run_id), then), else_=otherwise)
+    """Over many rows, listing the runs that exclusions name is quicker than asking about each row's run."""
+    return case((run_id.in_(_NAMED_RUNS), then), else_=otherwise)
+
+
+def by_exclusions(untouched: Id, all_excluded: Id, otherwise: Id) -> Case[Any]:
+    """One of three values for a row of `run_problems`, by how much of its span of time is excluded."""
+    by_span = _by_span(run_problems, untouched, all_excluded, otherwise)
+    return _if_named(run_problems.c.run_id, by_span, untouched)
 
 
 def exclusions_stamp(connection: Connection) -> tuple[int, ...]:
@@ -208,9 +210,7 @@ class Counted(NamedTuple):
             raw = last.correlate_except(_result).scalar_subquery()
             pruned = _of_records(func.max(_record.c.last_counted_us), part)
             left = case((pruned > raw, pruned), else_=func.coalesce(raw, pruned, part.c[name]))
-        whole = part.c[name]
-        counted = _by_span(part, whole, sql("0") if name in _COUNTS else whole, left)
-        return _if_named(part.c.run_id, counted, whole)
+        return by_exclusions(part.c[name], sql("0") if name in _COUNTS else part.c[name], left)
 
     def _with_a_part(self, is_own: Condition) -> list[Condition]:
         if not self.has_exclusions:
