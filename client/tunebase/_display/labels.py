@@ -24,8 +24,12 @@ def shortened(name: Any, width: int = 48) -> str:
     return whole[: width - 1 - tail] + ELLIPSIS + whole[len(whole) - tail :]
 
 
+def is_unnamed(kernel: str) -> bool:
+    return bool(_UNNAMED_KERNEL.fullmatch(kernel))
+
+
 def kernel_label(name: str | None, width: int = 48) -> str:
-    return "unnamed kernel" if not name or _UNNAMED_KERNEL.fullmatch(name) else shortened(name, width)
+    return "unnamed kernel" if not name or is_unnamed(name) else shortened(name, width)
 
 
 def environment_label(environment: str | None) -> str:

@@ -6,12 +6,13 @@ from statistics import median
 import msgspec
 from sqlalchemy import Connection
 
+from tunebase._display.values import latency
 from tunebase_server.analysis.compare.common import ratio
-from tunebase_server.charts.axes import log_axis
+from tunebase_server.charts.axes import latency_unit, log_axis
 from tunebase_server.charts.naming import problem_names
 from tunebase_server.charts.theme import COLOURS, Spec, empty, figure, label
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.reports.compare.searches import describe_problem
+from tunebase_server.storage.reports.compare.problem_labels import describe_problems
 from tunebase_server.storage.reports.compile_times import CompileTime, compile_times
 from tunebase_server.storage.winners.deciding import stored_configs
 
@@ -29,13 +30,16 @@ def compile_time(connection: Connection, filters: Filters) -> Spec:
         )
     shown = _thinned(found)
     pairs = list(dict.fromkeys(each.pair for each in shown))
-    shared, names = problem_names([describe_problem(connection, pair) for pair in pairs])
+    shared, names = problem_names(list(describe_problems(connection, pairs).values()))
     problems = dict(zip(pairs, names, strict=True))
     configs = stored_configs(connection, {each.config_id for each in shown})
+    unit, per_ms = latency_unit([each.latency_ms for each in shown])
     rows = [
         {
             "seconds": each.compile_s,
             "ms": each.latency_ms,
+            "scaled": each.latency_ms * per_ms,
+            "latency": latency(each.latency_ms),
             "slowdown": _slowdown(each),
             "group": _GROUPS[_slowdown(each) > _NEAR],
             "problem": problems[each.pair],
@@ -43,12 +47,14 @@ def compile_time(connection: Connection, filters: Filters) -> Spec:
         }
         for each in sorted(shown, key=_slowdown, reverse=True)
     ]
-    field, title = ("ms", "Latency (ms)") if len(pairs) == 1 else ("slowdown", "Latency ÷ problem's fastest")
+    field, title = (
+        ("scaled", f"Latency ({unit})") if len(pairs) == 1 else ("slowdown", "Latency ÷ problem's fastest")
+    )
     encoding = {
         "x": {"field": "seconds", "type": "quantitative", "title": "Compile time (s)"}
         | log_axis([each.compile_s for each in shown]),
         "y": {"field": field, "type": "quantitative", "title": title}
-        | log_axis([each.latency_ms if field == "ms" else _slowdown(each) for each in shown]),
+        | log_axis([each.latency_ms * per_ms if len(pairs) == 1 else _slowdown(each) for each in shown]),
         "color": {
             "field": "group",
             "type": "nominal",
@@ -59,7 +65,7 @@ def compile_time(connection: Connection, filters: Filters) -> Spec:
             {"field": "config", "title": "Config"},
             {"field": "problem", "title": "Problem"},
             {"field": "seconds", "type": "quantitative", "title": "Compile (s)", "format": ".3r"},
-            {"field": "ms", "type": "quantitative", "title": "Latency (ms)", "format": ".4r"},
+            {"field": "latency", "title": "Latency"},
             {"field": "slowdown", "type": "quantitative", "title": "Over the fastest", "format": ".3f"},
         ],
     }

@@ -1,71 +1,57 @@
 """The best latency so far, as searches went on."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import Connection
 
-from tunebase._display.values import milliseconds
-from tunebase_server.analysis.compare.common import ProblemLabel, ratio
-from tunebase_server.analysis.compare.searches import AlgorithmSummary, CurveBand, SearchCurve
-from tunebase_server.charts.axes import log_axis
-from tunebase_server.charts.naming import problem_names
+from tunebase._display.values import counted, latency
+from tunebase_server.analysis.compare.searches import SearchCurve
+from tunebase_server.charts.axes import gap_axis
+from tunebase_server.charts.convergence_lines import Line, lines_of, merged
 from tunebase_server.charts.theme import COLOURS, GREY, Spec, empty, figure, label
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings import misses
-from tunebase_server.storage.reports.compare.searches import compare_runs
+from tunebase_server.storage.reports.compare.searches import BUDGET, compare_runs
+from tunebase_server.storage.reports.reader import ReadBudget
 
 # The first of each is the default.
 OPTIONS = {"by": ("runs", "algorithms"), "x": ("configs", "seconds")}
-MOST_SEARCHES = {"runs": 60, "algorithms": 120}
-_MOST_LINES = 60
 _TITLE = "Convergence"
 _AXES = {"configs": "Configs tried", "seconds": "Seconds of search"}
 
 
-class _Curve(NamedTuple):
-    problem: ProblemLabel
-    name: str
-    best_known_ms: float | None
-    steps: list[CurveBand]
-
-
-def convergence(connection: Connection, filters: Filters, by: str = "runs", x: str = "configs") -> Spec:
-    """One problem is drawn in milliseconds. Several share an axis as slowdowns against their own best."""
-    is_one_run = len(filters.named.get("run", ())) == 1
-    compared = compare_runs(connection, filters, len(COLOURS) if is_one_run else MOST_SEARCHES[by])
-    if by == "runs":
-        lines = [_of_run(search, x) for search in compared.items]
-    else:
-        lines = [_of_algorithm(algorithm, x) for algorithm in compared.algorithms]
-    drawable = [line for line in lines if _rows(line, in_ms=True)]
+def convergence(
+    connection: Connection,
+    filters: Filters,
+    by: str = "runs",
+    x: str = "configs",
+    budget: ReadBudget = BUDGET,
+) -> Spec:
+    """One problem is drawn in its latencies. Several share an axis as gaps to their own best known."""
+    compared = compare_runs(connection, filters, budget)
+    items = compared.items if by == "runs" else compared.algorithms
+    shared, lines = lines_of(items, x)
     lacking = compared.pruned_note() if x == "seconds" else []
-    if not drawable:
+    if not lines:
         if not compared.items and not compared.truncated:
             return empty(_TITLE, misses.nothing_matches(connection, filters))
         return empty(_TITLE, " ".join([_why_none(compared.items, x), *lacking]))
-    shown = _fitting(drawable)
-    notes = ["Only the newest searches were read: narrow the filters for others."] * compared.truncated
-    notes += lacking
-    if len(shown) < len(drawable):
-        notes.append(f"{len(shown)} of {len(drawable)} lines are shown.")
-    if len(drawable) < len(lines):
-        notes.append(
-            f"Left out: {len(lines) - len(drawable)} with no timing, or none in a known order or time."
-        )
-    if by == "algorithms":
+    notes = [*lacking]
+    if left_out := len(items) - len(lines):
+        notes.append(f"Left out: {counted(left_out, 'search')} with no timing, or no known order or time.")
+    if medians := merged(lines):
+        lines = medians
+        notes.insert(0, "Lines are medians over problems, and bands go from the best problem to the worst.")
+    elif by == "algorithms":
         notes.insert(0, "Lines are medians over runs, and bands go from the best run to the worst.")
-    return _drawn(shown, x, notes, has_bands=by == "algorithms")
-
-
-def _of_run(search: SearchCurve, x: str) -> _Curve:
-    name = " ".join(filter(None, (search.algorithm or search.tuner, search.host)))
-    steps = [CurveBand(at, *[p.latency_ms] * 3) for p in search.curve if (at := getattr(p, x)) is not None]
-    return _Curve(search, f"{label(name, 50)} {search.run_id[:8]}".strip(), search.best_known_ms, steps)
-
-
-def _of_algorithm(algorithm: AlgorithmSummary, x: str) -> _Curve:
-    name = f"{algorithm.algorithm or 'unnamed'} ({algorithm.tuner or 'unknown tuner'})"
-    return _Curve(algorithm, label(name, 80), algorithm.best_known_ms, getattr(algorithm, f"by_{x}"))
+    names = list(dict.fromkeys(line.name for line in lines))
+    if len(names) > len(COLOURS):
+        notes.append(f"Only {len(COLOURS)} of the {len(names):,} {by} are drawn.")
+        lines = [line for line in lines if line.name in names[: len(COLOURS)]]
+    subtitle = [shared, *compared.warnings(), " ".join(notes)]
+    spec = _drawn(lines, x, subtitle, has_bands=bool(medians) or by == "algorithms")
+    spec["usermeta"]["warnings"] = compared.warnings()
+    return spec
 
 
 def _why_none(searches: list[SearchCurve], x: str) -> str:
@@ -80,30 +66,22 @@ def _why_none(searches: list[SearchCurve], x: str) -> str:
     return "There is no whole search with a winner to draw. Shards are drawn only as runs."
 
 
-def _fitting(lines: list[_Curve]) -> list[_Curve]:
-    """The first lines, as many as the colours can tell apart."""
-    names = list(dict.fromkeys(line.name for line in lines))[: len(COLOURS)]
-    most = len(COLOURS) if len(names) == 1 else _MOST_LINES
-    return [line for line in lines if line.name in names][:most]
-
-
-def _drawn(lines: list[_Curve], x: str, notes: list[str], has_bands: bool) -> Spec:
-    shared, problems = problem_names([line.problem for line in lines])
-    is_one_problem = len(set(problems)) == 1
-    by_problem = not is_one_problem and len({line.name for line in lines}) == 1
-    rows = [
-        {"line": number, "name": line.name, "problem": problem, **row}
-        for number, (line, problem) in enumerate(zip(lines, problems, strict=True))
-        for row in _rows(line, is_one_problem)
-    ]
-    best = lines[0].best_known_ms if is_one_problem else 1
-    heights = [row[edge] for row in rows for edge in ("low", "high")] + [best]
-    y = {
-        "field": "y",
-        "type": "quantitative",
-        "title": "Best latency so far (ms)" if is_one_problem else "Best so far ÷ best known",
-        **log_axis(heights),
-    }
+def _drawn(lines: list[Line], x: str, subtitle: list[str], has_bands: bool) -> Spec:
+    names, is_merged = {line.name for line in lines}, lines[0].best_known_ms is None
+    is_one_problem = not is_merged and len({line.problem for line in lines}) == 1
+    by_problem = not is_merged and not is_one_problem and len(names) == 1
+    # Against its own best, the search that improved the most would look the worst.
+    is_as_logged = not (is_merged or is_one_problem) and len(names) == len(lines)
+    is_as_logged &= any(line.against_own_best for line in lines)
+    floor_ms = None
+    if is_one_problem or is_as_logged:
+        floor_ms = min(line.best_known_ms for line in lines if line.best_known_ms)
+    rows = [{"line": n, **row} for n, line in enumerate(lines) for row in _rows(line, floor_ms)]
+    y: Spec = {"field": "gap", "type": "quantitative", "title": "Best so far, above the best known"}
+    if is_as_logged:
+        y["title"] = "Best latency so far, as logged"
+    gaps = [row[edge] for row in rows for edge in ("low_gap", "high_gap")]
+    y |= gap_axis(gaps, floor_ms, in_percent=not is_as_logged)
     along: Spec = {"field": "x", "type": "quantitative", "title": _AXES[x]}
     along["scale"] = {"nice": False, "zero": True}
     along["axis"] = {"tickCount": 8} | ({"tickMinStep": 1, "format": ",d"} if x == "configs" else {})
@@ -117,48 +95,60 @@ def _drawn(lines: list[_Curve], x: str, notes: list[str], has_bands: bool) -> Sp
         {"field": "name", "title": "Search"},
         {"field": "problem", "title": "Problem"},
         {"field": "x", "type": "quantitative", "title": _AXES[x], "format": ",.6~r"},
-        {"field": "ms", "type": "quantitative", "title": "Best so far (ms)", "format": ".4r"},
-        {"field": "slowdown", "type": "quantitative", "title": "Over best known", "format": ".3f"},
+        {"field": "latency", "title": "Best so far"},
+        *[{"field": "above", "title": "Above the best known"}] * (not is_as_logged),
     ]
     stepped = {"interpolate": "step-after", "clip": True, "aria": False}
     band = {
         "mark": {"type": "area", "opacity": 0.15, **stepped},
-        "encoding": placed | {"y": y | {"field": "low"}, "y2": {"field": "high"}},
+        "encoding": placed | {"y": y | {"field": "low_gap"}, "y2": {"field": "high_gap"}},
+    }
+    best_known = {
+        "data": {"values": [{"gap": 0}]},
+        "mark": {"type": "rule", "strokeDash": [4, 4], "color": GREY, "aria": False},
+        "encoding": {"y": y},
     }
     is_crowded = len(lines) > len(COLOURS)
+    dot = 12 if is_crowded or is_merged else 30
     stroke = {"strokeWidth": 1, "opacity": 0.6} if is_crowded else {"strokeWidth": 2}
     layers = [
         *[band] * has_bands,
-        {
-            "data": {"values": [{"y": best}]},
-            "mark": {"type": "rule", "strokeDash": [4, 4], "color": GREY, "aria": False},
-            "encoding": {"y": y},
-        },
+        *[best_known] * (not is_as_logged),
         {"mark": {"type": "line", **stroke, **stepped}, "encoding": placed},
         {
-            "mark": {"type": "circle", "size": 12 if is_crowded else 30, "opacity": 1, "aria": False},
+            "mark": {"type": "circle", "size": dot, "opacity": 1, "aria": False},
             "encoding": placed | {"tooltip": tooltip},
         },
     ]
-    ends = [row["slowdown"] for row in {row["line"]: row for row in rows}.values()]
-    span = " to ".join(dict.fromkeys(f"{end:.2f}" for end in (min(ends), max(ends))))
-    known = f"the best known, {milliseconds(best)} ms" if is_one_problem else "each problem's best known"
-    subject = "The line ends" if len(lines) == 1 else f"The {len(lines)} lines end"
-    description = f"{subject} at {span} times {known} (dashed)."
-    return figure(_TITLE, [shared, " ".join(notes)], description, {"data": {"values": rows}, "layer": layers})
+    description = _description(rows, floor_ms, is_as_logged)
+    return figure(_TITLE, subtitle, description, {"data": {"values": rows}, "layer": layers})
 
 
-def _rows(line: _Curve, in_ms: bool) -> list[dict[str, Any]]:
-    unit = 1 if in_ms else line.best_known_ms or 1
-    return [
-        {
-            "x": step.at,
-            "y": step.median_ms / unit,
-            "low": step.low_ms / unit,
-            "high": (step.high_ms or step.median_ms) / unit,
-            "ms": step.median_ms,
-            "slowdown": slowdown,
-        }
-        for step in line.steps
-        if step.median_ms and (slowdown := ratio(step.median_ms, line.best_known_ms))
-    ]
+def _description(rows: list[dict[str, Any]], floor_ms: float | None, is_as_logged: bool) -> str:
+    ends = sorted({row["line"]: row for row in rows}.values(), key=lambda row: row["gap"])
+    member = "latency" if is_as_logged else "above"
+    span = " to ".join(dict.fromkeys(end[member] for end in (ends[0], ends[-1])))
+    subject = "The line ends" if len(ends) == 1 else f"The {len(ends)} lines end"
+    if is_as_logged:
+        return f"{subject} at {span}. They may be of different GPUs or kernels."
+    known = f"the best known, {latency(floor_ms)}" if floor_ms else "each problem's best known"
+    return f"{subject} {span} above {known} (dashed). The axis is stretched near the best."
+
+
+def _rows(line: Line, floor_ms: float | None) -> list[dict[str, Any]]:
+    """Heights are in milliseconds if there is a floor, or else over the best known. Gaps are percentages."""
+    best = line.best_known_ms or 1
+    unit, floor = (1, floor_ms) if floor_ms else (best, 1)
+    rows = []
+    for step in line.steps:
+        middle = step.median_ms or step.low_ms
+        heights = {"y": middle / unit, "low": step.low_ms / unit, "high": (step.high_ms or middle) / unit}
+        gaps = [min(100 * (height / floor - 1), 1e15) for height in heights.values()]
+        ms = middle if line.best_known_ms else None
+        rows.append(
+            {"name": label(line.name), "problem": line.problem, "x": step.at, **heights}
+            | dict(zip(("gap", "low_gap", "high_gap"), gaps, strict=True))
+            | {"ms": ms, "latency": latency(ms), "slowdown": middle / best}
+            | {"above": f"{middle / best - 1:z,.1%}"}
+        )
+    return rows

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import Connection
 from starlette.datastructures import QueryParams
 
 from tunebase_server.charts import convergence
@@ -35,7 +34,7 @@ FIGURES = {
 }
 
 
-def asked_for(name: str, query: QueryParams) -> Callable[[Connection], Spec]:
+def asked_for(name: str, query: QueryParams) -> Callable[..., Spec]:
     figure = FIGURES[name]
     filters = read_filters(query, SEARCH_FILTERS, own=figure.options)
     return partial(figure.draw, filters=filters, **chosen(query, figure.options))

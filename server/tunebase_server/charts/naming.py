@@ -1,12 +1,26 @@
-"""Short names that tell the problems of one figure or table apart."""
+"""Short names that tell the problems, runs or algorithms of one figure or table apart."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from tunebase._display.labels import (
+    distinct_labels,
+    environment_label,
+    is_unnamed,
+    kernel_label,
+    short_key,
+    shortened,
+)
 from tunebase._model.identity import canonical_json
+from tunebase._model.records import JsonObject
 from tunebase_server.analysis.compare.common import ProblemLabel
+from tunebase_server.analysis.compare.searches import AlgorithmSummary, SearchCurve
 from tunebase_server.charts.theme import label
+
+# A kind, a name and a text.
+_Part = tuple[str, str, str]
 
 
 class ProblemNames(NamedTuple):
@@ -17,30 +31,66 @@ class ProblemNames(NamedTuple):
 
 def problem_names(items: Sequence[ProblemLabel]) -> ProblemNames:
     """The part of the name that all items share, and the rest of each. No two problems get one name."""
-    described = [_parts(item) for item in items]
-    common = [part for part in described[0] if all(part in parts for parts in described)] if items else []
+    identities = list(map(identity_of, items))
+    described = {each: _parts(item) for each, item in dict(zip(identities, items, strict=True)).items()}
+    first = next(iter(described.values()), [])
+    common = [part for part in first if all(part in parts for parts in described.values())]
     is_one_name = len({item.kernel for item in items}) == 1
-    identities = [tuple(sorted(parts)) for parts in described]
-    names: dict[tuple[tuple[str, str], ...], str] = {}
-    for identity, parts in zip(identities, described, strict=True):
-        if identity not in names:
-            own = [part for part in parts if part not in common and (is_one_name or part[0] != "revision")]
-            name = label(" · ".join(_by_kind(own)), 160)
-            names[identity] = f"{name} ({len(names) + 1})" if name in names.values() else name
-    shared = " · ".join(label(text, 150) for text in _by_kind(p for p in common if p[0] != "revision"))
-    return ProblemNames(shared, [names[each] or "(no more)" * (len(names) > 1) for each in identities])
+
+    def own_name(identity: str, width: int) -> str:
+        own = [p for p in described[identity] if p not in common and (is_one_name or p[0] != "revision")]
+        return label(" · ".join(_by_kind(own or common[:1] * (len(described) > 1), width)), 2 * width + 60)
+
+    short = {each: own_name(each, 50) for each in described}
+    sharing = Counter(short.values())
+    names = distinct_labels(
+        short, lambda each: short[each] if sharing[short[each]] == 1 else own_name(each, 150)
+    )
+    shared = " · ".join(label(text, 150) for text in _by_kind((p for p in common if p[0] != "revision"), 100))
+    return ProblemNames(shared, [names[each] for each in identities])
 
 
-def _by_kind(parts: Iterable[tuple[str, str]]) -> list[str]:
+def identity_of(item: ProblemLabel) -> str:
+    return canonical_json([item.kernel, item.kernel_hash, item.key, item.specialization, item.environment])
+
+
+def file_name(path: str | None) -> str:
+    return shortened((path or "").rpartition("/")[2], 44)
+
+
+def run_name(search: SearchCurve) -> str:
+    words = file_name(search.file), shortened(search.algorithm or search.tuner), shortened(search.host)
+    return " · ".join(filter(None, (*words, search.run_id[:8])))
+
+
+def algorithm_name(summary: AlgorithmSummary) -> str:
+    name = " · ".join(shortened(each) for each in (summary.algorithm, summary.tuner) if each)
+    # Logs that are kept apart are not one algorithm's runs, even if they name the same one.
+    source = file_name(summary.file) if summary.against_own_best else ""
+    return " · ".join(filter(None, (name or "unnamed algorithm", source)))
+
+
+def readable_shape(kernel: str | None, shape: JsonObject) -> JsonObject:
+    """The key of an unnamed kernel may hold its search's id in the place of a shape."""
+    if kernel and is_unnamed(kernel):
+        return {name: value for name, value in shape.items() if name != "helion_run_id"}
+    return shape
+
+
+def _by_kind(parts: Iterable[_Part], width: int) -> list[str]:
     """Join the parts into one text each for the kernel, the key and the environment."""
-    groups = groupby(parts, lambda part: "kernel" if part[0] == "revision" else part[0])
-    return [" ".join(text for _, text in group) for _, group in groups]
+    texts = []
+    for kind, group in groupby(parts, lambda part: "kernel" if part[0] == "revision" else part[0]):
+        members = {name: text for _, name, text in group}
+        texts.append(short_key(members, width) if kind == "key" else " ".join(members.values()))
+    return texts
 
 
-def _parts(item: ProblemLabel) -> list[tuple[str, str]]:
+def _parts(item: ProblemLabel) -> list[_Part]:
     members = [
-        ("key", f"{name}={value if isinstance(value, str) else canonical_json(value)}")
-        for name, value in item.shape.items()
+        ("key", name, value if isinstance(value, str) else canonical_json(value))
+        for name, value in readable_shape(item.kernel, item.shape).items()
     ]
-    revision = [("revision", f"@{item.kernel_hash[:8]}")] if item.kernel_hash else []
-    return [("kernel", item.kernel), *revision, *members, ("environment", item.environment)]
+    revision = [("revision", "hash", f"@{item.kernel_hash[:8]}")] if item.kernel_hash else []
+    environment = "environment", "label", environment_label(item.environment)
+    return [("kernel", "name", kernel_label(item.kernel)), *revision, *members, environment]

@@ -68,22 +68,42 @@ def paged(
 ) -> PagedTable:
     """The rows that `sort.NAME=[-]COLUMN` and `page.NAME=N` ask for. Unknown values come last either way."""
     ordered = list(rows)
+
+    def read(column: PageColumn | None, descending: bool, start: int) -> Sequence[Any]:
+        return (in_order(ordered, column.value, descending) if column else ordered)[start : start + size]
+
+    return paged_by(request, name, len(ordered), read, columns, sort, size)
+
+
+def paged_by(
+    request: Request,
+    name: str,
+    total: int,
+    read: Callable[[PageColumn | None, bool, int], Sequence[Any]],
+    columns: Sequence[PageColumn],
+    sort: str = "",
+    size: int = 50,
+) -> PagedTable:
+    """For more rows than are worth holding. `read` gets the column, whether it descends and the offset."""
+    column = None
     if sort := request.query_params.get(f"sort.{name}") or sort:
         sortable = {column.name: column for column in columns}
         if not (column := sortable.get(sort.removeprefix("-"))):
             raise HttpError(422, f"sort.{name} is one of: {', '.join(sortable)}. A leading - reverses it.")
-        known = [row for row in ordered if column.value(row) is not None]
-        known.sort(key=lambda row: _order(column.value(row)), reverse=sort.startswith("-"))
-        ordered = known + [row for row in ordered if column.value(row) is None]
     asked = request.query_params.get(f"page.{name}") or "1"
     if not re.fullmatch(r"[1-9][0-9]{0,8}", asked):
         raise HttpError(422, f"page.{name} is a whole number from 1.")
-    pages = max(1, math.ceil(len(ordered) / size))
+    pages = max(1, math.ceil(total / size))
     page = min(int(asked), pages)
     start = (page - 1) * size
-    return PagedTable(
-        request, name, columns, ordered[start : start + size], sort, page, pages, start + 1, len(ordered)
-    )
+    rows = read(column, sort.startswith("-"), start)
+    return PagedTable(request, name, columns, rows, sort, page, pages, start + 1, total)
+
+
+def in_order(rows: Sequence[Any], value: Callable[[Any], Any], descending: bool) -> list[Any]:
+    known = [row for row in rows if value(row) is not None]
+    known.sort(key=lambda row: _order(value(row)), reverse=descending)
+    return known + [row for row in rows if value(row) is None]
 
 
 def _order(value: Any) -> tuple[int, Any]:

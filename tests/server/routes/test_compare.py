@@ -166,13 +166,58 @@ NOISY = {"spread_ms": 0.5, "samples": 4}
         ([(1, 1.0, {"key": {"M": 1}})], ["missing", "untried", None, "retune"], "inconclusive"),
     ],
 )
-def test_two_versions(post, compare, rows, expected, outcome):
+def test_two_versions(api, kernel, post, compare, rows, expected, outcome):
     post((1, 1.0), (2, 2.0))
     post(*rows, **NEW)
     answer = compare("environments", **SIDES)
+    api.items("best", kernel=kernel)  # From here on, the stored winners are up to date.
+    assert compare("environments", **SIDES) == answer
     (item,) = answer["items"]
     assert members(item, "verdict old_winner_status old_winner_cost advice") == expected
     assert answer["outcome"] == outcome
+
+
+def test_stored_winners_spare_the_budget_and_the_rest_goes_to_the_largest_slowdown(api, kernel, post):
+    def sweep(factors):
+        return [(n, n * f, {"key": {"M": m}}) for m, f in enumerate(factors) for n in range(1, 11)]
+
+    post(*sweep([1] * 6))
+    post(*sweep([1, 1.1, 1.3, 1.2, 1.01, 1]), **NEW)
+    api.items("best", kernel=kernel)
+    database, filters = Database(api.db), Filters({"kernel": [kernel]})
+    with database.snapshot() as connection:
+        sides = compare_environments(connection, filters, **SIDES, budget=ReadBudget(results=20))
+    database.close()
+    assert [(each.key["M"], each.verdict) for each in sides.items[:2]] == [(2, "slower"), (4, "same")]
+    assert (sides.counts["same"], sides.unread, sides.outcome) == (3, 2, "fail")
+    assert "Only 4 of 6 problems were read" in sides.notes[0]
+
+
+def test_a_stored_winner_stands_in_neither_for_some_runs_nor_for_another_stage(api, kernel, post, compare):
+    post((1, 1.0), host="a")
+    post((1, 2.0), host="a", **NEW)
+    for _ in range(2):
+        post((1, 1.0), host="b", **NEW)
+    other = {"key": {"M": 1}}
+    post((1, 1.0, other), host="b")
+    post((1, 2.0, other), (1, 1.0, other | {"stage": "final"}), host="b", **NEW)
+    api.items("best", kernel=kernel)
+    assert [item["slowdown"] for item in compare("environments", **SIDES, host="a")["items"]] == [2]
+    assert [item["slowdown"] for item in compare("environments", **SIDES)["items"]] == [2, 1]
+
+
+@pytest.mark.parametrize(("tried", "advice"), [(40, "keep"), (39, "retune")])
+def test_a_slower_problem_needs_tuning_if_even_a_poor_config_is_untried(post, compare, tried, advice):
+    post(*((n, 1.0 + n) for n in range(40)))
+    post(*((n, 2.0 + n) for n in range(tried)), **NEW)
+    assert compare("environments", **SIDES)["items"][0]["advice"] == advice
+
+
+def test_a_search_names_the_winner_that_the_rules_give(api, kernel, post, compare):
+    post((9, 0.5), *((n, 1.0) for n in range(5)))
+    post((9, "wrong_result"))
+    (best,) = api.items("best", kernel=kernel)
+    assert compare("runs")["items"][0]["config"] == best["config"] != {"BLOCK": 9}
 
 
 def test_a_side_that_matches_nothing_is_named_and_nothing_is_to_be_tuned_again(post, compare):
@@ -258,12 +303,18 @@ def test_extreme_latencies_break_nothing(post, compare):
 
 def test_reading_is_bounded_and_a_part_never_passes(api, post, kernel, monkeypatch):
     for number, facts in enumerate(({}, {}, {}, NEW)):
-        post(*((n, 1.0, {"key": {"M": size}}) for size in (1, 2) for n in range(20)), **gpu(number), **facts)
+        ms = 0.5 if facts else 1.0
+        post(*((n, ms, {"key": {"M": size}}) for size in (1, 2) for n in range(20)), **gpu(number), **facts)
     monkeypatch.setattr(hosts, "_BUDGET", ReadBudget(results=30))
     database, filters = Database(api.db), Filters({"kernel": [kernel]})
     with database.snapshot() as connection:
         sides = compare_environments(connection, filters, **SIDES, budget=ReadBudget(results=100))
         peers = hosts.compare_hosts(connection, filters).items
     database.close()
-    assert (sides.counts["same"], sides.truncated, sides.outcome) == (1, True, "inconclusive")
+    assert (sides.counts["faster"], sides.unread, sides.truncated, sides.outcome) == (
+        1,
+        1,
+        True,
+        "inconclusive",
+    )
     assert [peer.configs for peer in peers] == [32, 32, 32, 0]

@@ -45,7 +45,7 @@ def test_sides_pair_only_equal_specializations(api, client, kernel):
     answer = client.compare("environments", kernel=kernel, **SIDES)
     verdicts = {item["specialization"]["T"]: (item["verdict"], item["slowdown"]) for item in answer["items"]}
     assert verdicts == {1: ("same", 1), 65536: ("same", 1), 2: ("missing", None)}
-    assert "1 problem(s) that only the new side has" in answer["notes"][0]
+    assert "1 problem that only the new side has" in answer["notes"][0]
     assert "T=65536" in api.http.get("/compare/environments/changes", params=SIDES | {"kernel": kernel}).text
     assert "T=65536" in output_of(
         "compare", "versions", *SIDES.values(), "--kernel", kernel, "--url", api.url

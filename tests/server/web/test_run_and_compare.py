@@ -24,9 +24,9 @@ def test_a_run_shows_its_space_and_results_and_updates_while_it_runs(page, site)
     visit(page, site, f"/runs/{run['id']}?sort.results=latency_ms")
 
     assert [row[:4] for row in cells(page, "results")] == [
-        ["1", "BLOCK=32", "ok", "2.000"],
-        ["0", "BLOCK=16", "ok", "4.000"],
-        ["2", "BLOCK=512", "out_of_resources\nerror", "\N{EN DASH}"],
+        ["2", "BLOCK=32", "ok", "2.000 ms"],
+        ["1", "BLOCK=16", "ok", "4.000 ms"],
+        ["3", "BLOCK=512", "out_of_resources\nerror", "\N{EN DASH}"],
     ]
     assert ODD in page.text_content("#results")
     assert {row[2]: row[3] for row in cells(page, "space1")} == {
@@ -37,9 +37,19 @@ def test_a_run_shows_its_space_and_results_and_updates_while_it_runs(page, site)
     assert page.locator("figure").nth(1).locator(".role-mark.mark-symbol path").count() == 2
     assert "2.000 ms" in page.locator("figcaption").first.inner_text()
 
-    site.post(run, [result(3, kernel, 64, 1.0)])
+    assert "BLOCK" in page.get_attribute("#winner [data-copy]", "data-copy")
+
+    page.click("#results summary")
+    site.post(run | {"finished_at": "2026-01-01T00:00:00Z"}, [result(3, kernel, 64, 0.5)])
     page.clock.fast_forward(600_000)
-    page.locator("figcaption", has_text="1.000 ms").wait_for()
+    page.locator("figcaption", has_text="500.0 µs").wait_for()
+    page.locator("#progress", has_text="finished").wait_for()
+    assert page.locator("#progress dd").all_inner_texts()[:3] == ["4", "3", "1"]
+    assert cells(page, "results")[0][:4] == ["4", "BLOCK=64", "ok", "500.0 µs"]
+    assert cells(page, "searches")[0][1:3] == ["BLOCK=64", "500.0 µs"]
+    assert "64" in [row[2] for row in cells(page, "space1")]
+    assert page.locator("#results details[open]").count() == 1
+    assert page.locator("[data-live]").count() == 0
 
 
 def test_ticked_runs_share_a_plot_in_which_users_text_stays_text(page, site):
@@ -52,10 +62,12 @@ def test_ticked_runs_share_a_plot_in_which_users_text_stays_text(page, site):
     page.get_by_role("button", name="Compare the ticked runs").click()
     page.locator("#searches").wait_for()
 
-    assert sorted(row[2:5] for row in cells(page, "searches")) == [
-        ["1.000", "1.00\N{MULTIPLICATION SIGN}", "3"],
-        ["2.000", "2.00\N{MULTIPLICATION SIGN}", "2"],
+    assert sorted(row[1:4] for row in cells(page, "searches")) == [
+        ["1.000 ms", "+0.0%", "3"],
+        ["2.000 ms", "+100.0%", "2"],
     ]
+    assert "old winner on the new side costs +100.0%" in page.inner_text("#headline")
+    assert page.inner_text("#sides").count("compared") == 2
     page.locator(".role-mark.mark-symbol path").last.hover(force=True)
     assert ODD[:40] in page.inner_text(".chart-tip")
     assert page.locator("main img, .chart-tip img, .chart a, .chart details, head style").count() == 0
@@ -70,9 +82,8 @@ def test_two_versions_side_by_side(page, site):
     search(site, kernel, [3.0, 1.5], versions={"triton": "3.6.0"})
     visit(page, site, f"/compare/environments?kernel={kernel}&old=triton=3.5&new=triton=3.6")
 
-    times = "\N{MULTIPLICATION SIGN}"
     assert cells(page, "changes") == [
-        [kernel, "M=512", "slower", "1.000", "1.500", f"1.50{times}", f"2.00{times}", "switch"]
+        [kernel, "M=512", "slower", "+100.0%", "1.000 ms", "1.500 ms", "+50.0%", "switch"]
     ]
     assert page.locator(".role-mark.mark-symbol path").count() == 1
 
@@ -108,7 +119,7 @@ def test_real_searches_draw(page, real_site):
 
 def test_a_run_with_no_results_has_every_section(site):
     site.post(run := new_run(), [])
-    for section in ("", "/searches", "/space", "/results"):
+    for section in ("", "/progress", "/searches", "/space", "/results"):
         assert site.http.get(f"/runs/{run['id']}{section}").status_code == 200
     spec = site.http.get("/charts/convergence.json", params={"run": run["id"]}).json()
     assert (spec["description"], spec["usermeta"]["live"]) == ("This run has no results yet.", True)

@@ -69,7 +69,9 @@ def _show(route: Any, table: str, output: Format, url: str | None, db: str | Non
         print_comparison(table, answer, output)
     for line in dict.fromkeys(answer["notes"]):
         note(text(line))
-    if answer["truncated"]:
+    if answer.get("unread"):  # The notes have said how much was read.
+        note("Narrow the filters to see the others.")
+    elif answer["truncated"]:
         note("Only the newest results were read. Narrow the filters to see the others.")
     return answer
 

@@ -75,4 +75,6 @@ def _write(figure: Any, query: Filters, out: Path | None, url: str | None, db: s
         if spec["usermeta"].get("empty"):
             raise TunebaseError(" ".join(misses(client, query)) or spec["description"])
     out.write_bytes(render(spec))
+    for warning in spec["usermeta"].get("warnings", ()):
+        note(warning)
     note(f"Wrote {out}.")

@@ -41,6 +41,12 @@ def _range(heading: str, low: str, high: str, spell: Callable[[float], str]) -> 
     )
 
 
+def _over_best(row: Row) -> str:
+    if not row.get("against_own_best") or not row["slowdown"]:
+        return _excess(row["slowdown"])
+    return "own best" if row["slowdown"] == 1 else f"{_excess(row['slowdown'])} of own"
+
+
 def _to_within(percent: int) -> TerminalColumn:
     def cell(row: Row) -> str:
         configs, seconds = row[f"configs_to_{percent}pct"], row[f"seconds_to_{percent}pct"]
@@ -66,7 +72,8 @@ def _short_key(row: Row) -> str:
 def _problem_title(row: Row) -> str:
     key = f"\n  key: {_short_key(row)}" if row["key"] else ""
     title = kernel_title({**row, "device": row["environment"]})
-    return f"{title}{key}\n  best known: {latency(row['best_known_ms']) or 'none'}"
+    best = f"best in {text(row['file'] or 'its run')} alone" if row.get("against_own_best") else "best known"
+    return f"{title}{key}\n  {best}: {latency(row['best_known_ms']) or 'none'}"
 
 
 def _sides_title(row: Row) -> str:
@@ -105,7 +112,7 @@ class _ComparisonLayout(NamedTuple):
 _ALGORITHM = TerminalColumn(
     "algorithm", lambda row: text(row["algorithm"] or f"({row['tuner'] or 'unknown'})"), wraps=True
 )
-_OVER_BEST = TerminalColumn("over best", lambda row: _excess(row["slowdown"]), is_numeric=True)
+_OVER_BEST = TerminalColumn("over best", _over_best, is_numeric=True)
 _EFFORT = (
     _number("configs", "configs"),
     TerminalColumn("time", lambda row: duration(row["seconds"]), is_numeric=True),

@@ -8,7 +8,7 @@ from tunebase._display.shapes import shape_of
 from tunebase._model.records import JsonObject
 from tunebase._model.stages import in_one_stage, on_scale_of
 from tunebase_server.analysis.comparable import comparable
-from tunebase_server.analysis.compare.common import ratio, relative_speed, usable
+from tunebase_server.analysis.compare.common import ProblemLabel, ratio, relative_speed, usable
 from tunebase_server.analysis.measured import EnvironmentFacts, MeasuredProblem
 
 ChangeKind = Literal["broken", "slower", "missing", "same", "faster"]
@@ -43,6 +43,17 @@ class WinnerChange(Struct, kw_only=True):
     @property
     def shape(self) -> JsonObject:
         return shape_of(self.key, self.specialization)
+
+    @property
+    def newest_problem(self) -> ProblemLabel:
+        """On the new side, if that has it."""
+        return ProblemLabel(
+            kernel=self.kernel,
+            kernel_hash=self.new_kernel_hash if self.new_environment else self.old_kernel_hash,
+            key=self.key,
+            specialization=self.specialization,
+            environment=self.new_environment or self.old_environment,
+        )
 
 
 def distance(one: EnvironmentFacts, other: EnvironmentFacts) -> tuple[bool, bool, int]:

@@ -9,11 +9,13 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct, field
 
+from tunebase._model.records import JsonObject
 from tunebase._model.stages import StageLatencies
 from tunebase_server.analysis.comparable import fastest_of, on_one_scale, stages_of_timings
 from tunebase_server.analysis.compare.common import ProblemLabel, ratio
 
 MOST_POINTS = 64
+_OWN_BEST = "Its GPU or kernel has no name, so the best known is only that of its own file or run."
 
 
 class SearchStep(NamedTuple):
@@ -40,6 +42,9 @@ class SearchCurve(ProblemLabel, kw_only=True):
     tuner: str | None
     algorithm: str | None
     shard: str | None
+    file: Annotated[str | None, Meta(description="The file that the run was imported from.")] = None
+    against_own_best: Annotated[bool, Meta(description=_OWN_BEST)] = False
+    config: Annotated[JsonObject | None, Meta(description="The fastest that it found and may be run.")] = None
     best_known_ms: float | None = None
     best_ms: Annotated[float | None, Meta(description="On the scale of the best known.")] = None
     slowdown: float | None = None
@@ -73,7 +78,10 @@ class AlgorithmSummary(ProblemLabel, kw_only=True):
     algorithm: str | None
     tuner: str | None
     runs: int
+    file: Annotated[str | None, Meta(description="The imported file, if all the runs are of one.")]
+    against_own_best: Annotated[bool, Meta(description=_OWN_BEST)]
     best_known_ms: float | None
+    best_ms: float | None
     slowdown: float | None
     least_slowdown: float | None
     most_slowdown: float | None
@@ -98,9 +106,9 @@ class BestKnown(NamedTuple):
     barred: Collection[int] = ()
 
 
-def trace(search: SearchCurve, trials: Sequence[SearchStep], best: BestKnown, is_in_order: bool) -> None:
-    """Fill in a search from its trials, in the order they were recorded."""
-    latencies, search.best_known_ms = _settled_latencies(trials, best)
+def trace(search: SearchCurve, trials: Sequence[SearchStep], best: BestKnown, is_in_order: bool) -> list[int]:
+    """Fill in a search from its trials, in the order they were recorded. Returns its fastest configs."""
+    latencies, search.best_known_ms = _plain_latencies(trials, best) or _settled_latencies(trials, best)
     tried: set[int] = set()
     steps: list[CurvePoint] = []
     for trial in trials:
@@ -122,6 +130,9 @@ def trace(search: SearchCurve, trials: Sequence[SearchStep], best: BestKnown, is
         end = CurvePoint(search.configs, search.seconds, steps[-1].latency_ms)
         search.curve = [steps[index] for index in _thinned(len(steps), MOST_POINTS - 1)]
         search.curve += [end] if end != steps[-1] else []
+    fastest = [config for config, latency_ms in latencies.items() if latency_ms == search.best_ms]
+    finalists = {trial.config_id for trial in trials if trial.stage == "final" and trial.latency_ms}
+    return [config for config in fastest if config in finalists] or fastest
 
 
 def interleaved(parts: Sequence[tuple[float, Sequence[SearchStep]]]) -> list[SearchStep]:
@@ -148,6 +159,15 @@ def summarise(searches: Sequence[SearchCurve]) -> list[AlgorithmSummary]:
         if search.shard is None:
             groups[search.algorithm or "", search.tuner or ""].append(search)
     return [_algorithm(group) for _, group in sorted(groups.items())]
+
+
+def _plain_latencies(trials: Sequence[SearchStep], best: BestKnown) -> tuple[dict[int, float], float] | None:
+    """A shortcut for the commonest search, which screens each config once. None for any other."""
+    timed = [trial for trial in trials if trial.latency_ms is not None]
+    if not best.latency_ms or best.stages != (best.latency_ms, None) or best.barred:
+        return None
+    latencies = {t.config_id: t.latency_ms or 0.0 for t in timed if t.stage == "screen"}
+    return (latencies, best.latency_ms) if len(latencies) == len(timed) else None
 
 
 def _settled_latencies(
@@ -190,6 +210,9 @@ def _algorithm(runs: list[SearchCurve]) -> AlgorithmSummary:
         algorithm=first.algorithm,
         tuner=first.tuner,
         runs=len(runs),
+        file=first.file if all(run.file == first.file for run in runs) else None,
+        against_own_best=first.against_own_best,
+        best_ms=_median_or_never(run.best_ms for run in runs),
         best_known_ms=next(filter(None, (run.best_known_ms for run in runs)), None),
         slowdown=_median_or_never(run.slowdown for run in runs),
         least_slowdown=min(slowdowns, default=None),
@@ -203,8 +226,8 @@ def _algorithm(runs: list[SearchCurve]) -> AlgorithmSummary:
         configs_to_1pct=_median_or_never(run.configs_to_1pct for run in ordered),
         seconds_to_1pct=_median_or_never(run.seconds_to_1pct for run in clocked),
         compile_share=_median_of_known(run.compile_share for run in runs),
-        by_configs=_bands([[(p.configs, p.latency_ms) for p in run.curve] for run in ordered]),
-        by_seconds=_bands(
+        by_configs=bands([[(p.configs, p.latency_ms) for p in run.curve] for run in ordered]),
+        by_seconds=bands(
             [[(p.seconds, p.latency_ms) for p in run.curve if p.seconds is not None] for run in clocked]
         ),
     )
@@ -224,11 +247,12 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _bands(curves: Sequence[Sequence[tuple[float, float]]]) -> list[CurveBand]:
+def bands(curves: Sequence[Sequence[tuple[float, float]]], most: int = MOST_POINTS) -> list[CurveBand]:
+    """The range of several falling curves, each given as places and heights."""
     places = sorted({at for curve in curves for at, _ in curve})
-    bands = []
-    for at in (places[index] for index in _thinned(len(places), MOST_POINTS)):
+    found = []
+    for at in (places[index] for index in _thinned(len(places), most)):
         passed = [(curve, bisect_right(curve, (at, math.inf))) for curve in curves]
         bests = [curve[count - 1][1] if count else math.inf for curve, count in passed]
-        bands.append(CurveBand(at, min(bests), _finite(median(bests)), _finite(max(bests))))
-    return bands
+        found.append(CurveBand(at, min(bests), _finite(median(bests)), _finite(max(bests))))
+    return found

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
@@ -54,35 +54,43 @@ def measured(
 ) -> Iterator[MeasuredProblem]:
     """Every result of these sorted pairs, from all runs or only some. Reports go through `ResultReader`."""
     for environment_id, group in groupby(pairs, itemgetter(0)):
-        row = connection.execute(environments.select().filter_by(id=environment_id)).one()
-        environment = environment_from(row)
         for problem_ids in bulk.chunks([problem_id for _, problem_id in group], _PROBLEMS_AT_ONCE):
-            described = _PROBLEMS.where(problems.c.id.in_(problem_ids))
-            found = {p.id: p for p in connection.execute(described)}
-            decided = dict(
-                decide_problems(
-                    connection, environment_id, problem_ids, of_every_config=True, run_ids=run_ids
-                )
+            decided = decide_problems(
+                connection, environment_id, problem_ids, of_every_config=True, run_ids=run_ids
             )
-            config_ids = {config_id for outcome in decided.values() for config_id in outcome.standings}
-            configs = {
-                each: msgspec.json.decode(text)
-                for each, text in stored_configs(connection, config_ids).items()
-            }
-            for problem_id, outcome in decided.items():
-                problem, winner = found[problem_id], outcome.winner
-                tried = {each: _tried(outcome, each, configs[each]) for each in outcome.standings}
-                yield MeasuredProblem(
-                    problem_id=problem_id,
-                    kernel=problem.name,
-                    kernel_hash=problem.hash,
-                    key=msgspec.json.decode(problem.key),
-                    environment=environment,
-                    configs=sorted(tried.values(), key=_fastest_first),
-                    winner=tried[winner.config_id] if winner else None,
-                    confirmed=bool(winner and winner.confirmed),
-                    specialization=msgspec.json.decode(problem.specialization or "null"),
-                )
+            of_pairs = {(environment_id, problem_id): outcome for problem_id, outcome in decided}
+            yield from measured_from(connection, of_pairs).values()
+
+
+def measured_from(
+    connection: Connection, decided: Mapping[Pair, DecidedProblem]
+) -> dict[Pair, MeasuredProblem]:
+    """Each problem with the configs whose standings were read."""
+    if not decided:
+        return {}
+    used = environments.select().where(bulk.among(environments.c.id, {pair[0] for pair in decided}))
+    facts = {row.id: environment_from(row) for row in connection.execute(used)}
+    described = _PROBLEMS.where(bulk.among(problems.c.id, {pair[1] for pair in decided}))
+    rows = {row.id: row for row in connection.execute(described)}
+    config_ids = {config_id for outcome in decided.values() for config_id in outcome.standings}
+    texts = stored_configs(connection, config_ids)
+    configs = {each: msgspec.json.decode(text) for each, text in texts.items()}
+    found = {}
+    for pair, outcome in decided.items():
+        problem, winner = rows[pair[1]], outcome.winner
+        tried = {each: _tried(outcome, each, configs[each]) for each in outcome.standings}
+        found[pair] = MeasuredProblem(
+            problem_id=pair[1],
+            kernel=problem.name,
+            kernel_hash=problem.hash,
+            key=msgspec.json.decode(problem.key),
+            environment=facts[pair[0]],
+            configs=sorted(tried.values(), key=_fastest_first),
+            winner=tried[winner.config_id] if winner else None,
+            confirmed=bool(winner and winner.confirmed),
+            specialization=msgspec.json.decode(problem.specialization or "null"),
+        )
+    return found
 
 
 def models_of(connection: Connection, problem_ids: Sequence[int]) -> dict[str, set[int]]:

@@ -3,7 +3,7 @@
 The connection must hold one snapshot.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, exists, select
@@ -28,6 +28,7 @@ class WinnerTerms(NamedTuple):
     min_hosts: int = 1
     of_every_config: bool = False
     of_barred_configs: bool = False
+    also: Mapping[Pair, Collection[int]] = {}
 
 
 class DecidedProblem(NamedTuple):
@@ -120,7 +121,7 @@ def from_summaries(
     wanted = None
     if not terms.of_every_config:
         wanted = {*ruled, *(config for outline in outlines for config in outline.baselines)}
-        wanted.update(barred if terms.of_barred_configs else ())
+        wanted.update(barred if terms.of_barred_configs else (), terms.also.get(pair, ()))
         among = terms.among
         wanted.update(
             summaries.shortlist(connection, pair, ruled, terms.min_hosts) if among is None else among
@@ -139,7 +140,7 @@ def from_results(
         if not terms.of_every_config:
             wanted = {pair: each.shortlist(ruled[pair]) for pair, each in tallier.shortlisters.items()}
             for pair, listed in wanted.items():
-                listed.update(terms.among or ())
+                listed.update(terms.among or (), terms.also.get(pair, ()))
                 if 1 < terms.min_hosts <= tallier.hosts(pair):
                     listed.update(tallier.shortlisters[pair].latencies)
         tallies = tallier.tallies(wanted)

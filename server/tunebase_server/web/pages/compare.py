@@ -10,44 +10,65 @@ from tunebase._display import values
 from tunebase._display.close_names import unmatched_sides
 from tunebase._model.storable import storable_text
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
+from tunebase_server.analysis.compare.headline import headline
 from tunebase_server.analysis.shapes import hidden_members, without
-from tunebase_server.charts.convergence import MOST_SEARCHES, OPTIONS
+from tunebase_server.charts.convergence import OPTIONS
 from tunebase_server.charts.figures import chosen
-from tunebase_server.charts.naming import problem_names
+from tunebase_server.charts.naming import problem_names, readable_shape
 from tunebase_server.charts.sides import side_by_side
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import SEARCH_FILTERS
+from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.schema import runs
+from tunebase_server.storage.listings import items
+from tunebase_server.storage.listings.listing import runs_page
 from tunebase_server.storage.listings.misses import DatabaseNameLookup, misses
 from tunebase_server.storage.reports.compare.choices import known_sides, most_searched
+from tunebase_server.storage.reports.compare.problem_labels import pairs_of
 from tunebase_server.storage.reports.compare.searches import compare_runs
-from tunebase_server.storage.reports.compare.sides import compare_environments
+from tunebase_server.storage.reports.compare.sides import (
+    SideComparison,
+    compare_environments,
+    compare_two_runs,
+    runs_of_side,
+)
 from tunebase_server.storage.reports.reader import ReadBudget
-from tunebase_server.web.pages.search_tables import algorithms_table, filters_in, rows_of, searches_table
+from tunebase_server.storage.reports.run_outlines import SideOutline, side_outline
+from tunebase_server.web.links import problem_url
+from tunebase_server.web.pages.search_tables import (
+    READ,
+    algorithms_table,
+    budget_for,
+    filters_in,
+    is_quick,
+    rows_of,
+    searches_table,
+)
 from tunebase_server.web.rendering import filters_of, page
 from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter(prefix="/compare")
 
 _MOST_PERCENT = 10_000
-# What can be read in half a second. `read=more` reads as much as the REST route.
-_QUICK = ReadBudget(results=20_000)
-_READ = {"read": ("quick", "more")}
-_SIDES = ("old", "new", "percent", *_READ)
+# What can be read in half a second, beside the stored winners that need no reading.
+_QUICK = ReadBudget(results=100_000)
+_SIDES = ("old", "new", "percent", *READ)
+_OPTIONS = (*OPTIONS, *READ)
 _CHANGE_COLUMNS = [
     PageColumn("kernel", "Kernel"),
-    PageColumn("key", "Key", key=lambda change: values.pairs(change.shape)),
+    PageColumn("key", "Shape", key=lambda change: values.pairs(change.shape)),
     PageColumn("verdict", "Verdict"),
-    PageColumn("old_ms", "Old (ms)", numeric=True),
-    PageColumn("new_ms", "New (ms)", numeric=True),
-    PageColumn("slowdown", "New ÷ old", numeric=True),
-    PageColumn("old_winner_cost", "Old winner there", numeric=True, hint="Over the winner of the new side"),
+    PageColumn("old_winner_cost", "Old winner on the new side", numeric=True, hint="Above the new winner"),
+    PageColumn("old_ms", "Old best", numeric=True),
+    PageColumn("new_ms", "New best", numeric=True),
+    PageColumn("slowdown", "Change", numeric=True),
     PageColumn("advice", "Advice"),
 ]
 
 
 @page(router, "", "compare.html")
 def searches_page(request: Request, connection: Connection) -> dict[str, Any]:
-    filters = filters_of(request, SEARCH_FILTERS, own=OPTIONS)
+    filters = filters_of(request, SEARCH_FILTERS, own=_OPTIONS)
     given = filters_in(request, SEARCH_FILTERS)
     searched = [] if "run" in given else most_searched(connection, filters)
     problems = [problem for problem, _ in searched]
@@ -56,17 +77,38 @@ def searches_page(request: Request, connection: Connection) -> dict[str, Any]:
         "suggested": list(zip(rows_of(problems), (count for _, count in searched), strict=True)),
         "shared": problem_names(problems).shared if len(problems) > 1 else "",
         "misses": [] if searched else misses(connection, filters),
-        **chosen(request.query_params, OPTIONS),
+        **chosen(request.query_params, OPTIONS | READ),
     }
 
 
 @page(router, "/searches", "compare_searches.html")
 def searches_section(request: Request, connection: Connection) -> dict[str, Any]:
     by = chosen(request.query_params, OPTIONS)["by"]
-    compared = compare_runs(connection, filters_of(request, SEARCH_FILTERS, own=OPTIONS), MOST_SEARCHES[by])
+    compared = compare_runs(
+        connection, filters_of(request, SEARCH_FILTERS, own=_OPTIONS), budget_for(request)
+    )
     if by == "runs":
-        return {"compared": compared, "by": by, "rows": searches_table(request, compared.items)}
-    return {"compared": compared, "by": by, "rows": algorithms_table(request, compared.algorithms)}
+        rows = searches_table(request, connection, compared.items)
+    else:
+        rows = algorithms_table(request, compared.algorithms)
+    return {"compared": compared, "by": by, "rows": rows, "is_quick": is_quick(request)}
+
+
+@page(router, "/pair", "compare_changes.html")
+def pair_section(request: Request, connection: Connection) -> dict[str, Any]:
+    """Two ticked runs side by side. The one that started first, or else arrived first, is the old side."""
+    filters = filters_of(request, SEARCH_FILTERS, own=_OPTIONS)
+    members = {name: items.RUN[name] for name in ("run_id", "started_at")}
+    ticked = Filters({"run": filters.named.get("run", [])})
+    pair = runs_page(connection, ticked, None, 3, members).items[::-1]
+    if len(pair) != 2:
+        return {"refusal": "Tick two runs to see them side by side."}
+    if all(run["started_at"] for run in pair):
+        pair.sort(key=lambda run: run["started_at"])
+    old, new = (run["run_id"] for run in pair)
+    compared = compare_two_runs(connection, filters, old, new, ReadBudget())
+    sides = {f"run {each[:8]}": side_outline(connection, ticked, runs.c.uuid == each) for each in (old, new)}
+    return _changes(request, connection, compared, sides, size=5) | {"is_of_runs": True}
 
 
 @page(router, "/environments", "compare_sides.html")
@@ -82,7 +124,7 @@ def changes_section(request: Request, connection: Connection) -> dict[str, Any]:
     filters, threshold = filters_of(request, SEARCH_FILTERS, own=_SIDES), _threshold(request)
     if not old or not new:
         return {"refusal": "Name both sides."}
-    budget = _QUICK if chosen(request.query_params, _READ)["read"] == "quick" else None
+    budget = _QUICK if is_quick(request) else None
     try:
         compared = compare_environments(connection, filters, old, new, threshold, budget)
     except HttpError as refusal:
@@ -91,17 +133,44 @@ def changes_section(request: Request, connection: Connection) -> dict[str, Any]:
         return {"refusal": " ".join(unmatched)}
     if not compared.items and (unmatched := misses(connection, filters)):
         return {"refusal": " ".join(unmatched)}
+    sides = {side: side_outline(connection, filters, runs_of_side(connection, side)) for side in (old, new)}
+    return _changes(request, connection, compared, sides)
+
+
+def _changes(
+    request: Request,
+    connection: Connection,
+    compared: SideComparison,
+    sides: dict[str, SideOutline],
+    size: int = 50,
+) -> dict[str, Any]:
+    table = paged(request, "changes", compared.items, _CHANGE_COLUMNS, size=size)
+    summary = headline(compared.items)
+    linked = [*table.rows, *summary.worst, *filter(None, [summary.dearest])]
+    ids = pairs_of(connection, [each.newest_problem for each in linked])
+    addresses = {id(each): problem_url(pair[1], pair[0]) for each, pair in zip(linked, ids, strict=True)}
+    shared = {
+        kernel: hidden_members([change.shape for change in linked if change.kernel == kernel])
+        for kernel in {change.kernel for change in linked}
+    }
+    # Members that the rows of this page share may still tell them from other rows.
+    for change in compared.items:
+        if members := shared.get(change.kernel):
+            shape = change.shape
+            shared[change.kernel] = {name: each for name, each in members.items() if shape.get(name) == each}
     return {
         "refusal": None,
-        "is_quick": budget is not None,
+        "is_quick": is_quick(request),
+        "is_of_runs": False,
         "compared": compared,
-        "spec": side_by_side(compared.items, old, new),
-        "changes": (table := paged(request, "changes", compared.items, _CHANGE_COLUMNS)),
-        "shared": {
-            kernel: hidden_members([change.shape for change in table.rows if change.kernel == kernel])
-            for kernel in {change.kernel for change in table.rows}
-        },
-        "without": without,
+        "sides": sides,
+        "headline": summary,
+        "spec": side_by_side(compared.items, *sides),
+        "changes": table,
+        "address_of": lambda change: addresses[id(change)],
+        "shape_of": lambda change: without(
+            readable_shape(change.kernel, change.shape), shared[change.kernel]
+        ),
     }
 
 

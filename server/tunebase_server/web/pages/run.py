@@ -1,6 +1,5 @@
 """The page of a run, and its sections that load by themselves."""
 
-from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -10,50 +9,43 @@ from sqlalchemy import Connection
 from starlette.datastructures import QueryParams
 
 from tunebase._display import values as wording
+from tunebase._display.labels import readable_facts
+from tunebase_server.analysis.compare.searches import SearchCurve
 from tunebase_server.analysis.explain.explanation import Explanation
-from tunebase_server.analysis.shapes import hidden_members, without
 from tunebase_server.charts.convergence import OPTIONS
 from tunebase_server.charts.figures import chosen
+from tunebase_server.charts.naming import identity_of
 from tunebase_server.errors import HttpError
 from tunebase_server.http import parameters
-from tunebase_server.http.parameters import CONFIG_FILTERS, PROBLEM_FILTERS, RESULT_FILTERS, cursor_text
-from tunebase_server.storage.db.filters import RUN_FILE, Filters
+from tunebase_server.http.parameters import CONFIG_FILTERS, PROBLEM_FILTERS, RESULT_FILTERS
+from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import runs_page
-from tunebase_server.storage.listings.result_pages import results_page
 from tunebase_server.storage.reports.compare.searches import compare_runs
 from tunebase_server.storage.reports.explaining import explain
-from tunebase_server.web.pages.search_tables import filters_in, searches_table
+from tunebase_server.storage.reports.run_outlines import (
+    STATE_MEMBERS,
+    is_of_an_import,
+    named_winners,
+    state_of,
+)
+from tunebase_server.web.pages.run_results import results_table
+from tunebase_server.web.pages.search_tables import budget_for, filters_in, searches_table
 from tunebase_server.web.rendering import UNKNOWN, filters_of, page
 from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter()
 
-_RESULTS_AT_ONCE = 5000
-_MOST_SEARCHES = 200
 _MOST_SPACES = 5
-# A run that was killed never says that it has finished.
-_GIVEN_UP_AFTER = timedelta(hours=1)
 _OF_PROBLEMS = PROBLEM_FILTERS | {"environment": ""}
 _OF_RESULTS = _OF_PROBLEMS | CONFIG_FILTERS | RESULT_FILTERS
 _DESCRIBED = {name: column for name, column in items.RUN.items() if name != "search_space"}
-_DESCRIBED["file"] = RUN_FILE
-_RESULT_COLUMNS = [
-    PageColumn("seq", "#", numeric=True),
-    PageColumn("problem", "Problem", key=lambda row: (row["kernel"], wording.pairs(row["key"]))),
-    PageColumn("config", "Config", key=lambda row: wording.pairs(row["config"])),
-    PageColumn("status", "Status"),
-    PageColumn("latency_ms", "Latency (ms)", numeric=True),
-    PageColumn("spread_ms", "Spread (ms)", numeric=True, hint="The interquartile range of its samples"),
-    PageColumn("compile_s", "Compile (s)", numeric=True),
-    PageColumn("registers", "Registers", numeric=True),
-    PageColumn("spills", "Spills", numeric=True),
-]
+_DESCRIBED |= STATE_MEMBERS
 _VALUE_COLUMNS = [
     PageColumn("parameter", "Parameter", key=lambda row: row[0].name),
     PageColumn(
         "importance",
-        "Matters",
+        "Variance explained",
         numeric=True,
         key=lambda row: row[0].importance,
         hint="The share of the variance in log latency that the parameter alone explains",
@@ -64,7 +56,7 @@ _VALUE_COLUMNS = [
     PageColumn("won", "Won", numeric=True, key=lambda row: row[1].won, hint="Problems whose winner has it"),
     PageColumn(
         "slowdown",
-        "Cost of fixing it",
+        "Slowdown if always used",
         numeric=True,
         key=lambda row: row[1].geomean_slowdown,
         hint="The fastest config with this value against the winner, as a geometric mean over problems",
@@ -78,8 +70,10 @@ def run_page(request: Request, connection: Connection) -> dict[str, Any]:
     run = find_run(connection, request.path_params["run_id"])
     filters_of(request, _OF_RESULTS, own=("x", "cursor"))
     objects = {name: msgspec.json.decode(run[name] or "{}") for name in items.OBJECT_MEMBERS & run.keys()}
+    facts = readable_facts(objects["facts"])
+    objects["facts"] = {name: value for name, value in facts.items() if not name.startswith("import_")}
     return {
-        "run": run | objects,
+        "run": run | objects | {"origin": None if is_of_an_import(run["origin"]) else run["origin"]},
         "is_live": is_live(run),
         "x": chosen(request.query_params, {"x": OPTIONS["x"]})["x"],
         "narrowed": filters_in(request, _OF_PROBLEMS),
@@ -88,10 +82,18 @@ def run_page(request: Request, connection: Connection) -> dict[str, Any]:
     }
 
 
+@page(router, "/runs/{run_id}/progress", "run_progress.html")
+def progress_section(request: Request, connection: Connection) -> dict[str, Any]:
+    """What an open page asks for again and again, to learn whether its other sections are out of date."""
+    return {"run": find_run(connection, request.path_params["run_id"])}
+
+
 @page(router, "/runs/{run_id}/searches", "run_searches.html")
 def searches_section(request: Request, connection: Connection) -> dict[str, Any]:
-    compared = compare_runs(connection, _of_run(connection, request), _MOST_SEARCHES)
-    return {"compared": compared, "searches": searches_table(request, compared.items, of_one_run=True)}
+    run, filters = find_run(connection, request.path_params["run_id"]), _of_run(connection, request)
+    compared = compare_runs(connection, filters, budget_for(request))
+    searches = compared.items + _untimed(connection, run, filters, compared.items)
+    return {"compared": compared, "searches": searches_table(request, connection, searches, of_one_run=True)}
 
 
 @page(router, "/runs/{run_id}/space", "run_space.html")
@@ -110,43 +112,35 @@ def space_section(request: Request, connection: Connection) -> dict[str, Any]:
 
 @page(router, "/runs/{run_id}/results", "run_results.html")
 def results_section(request: Request, connection: Connection) -> dict[str, Any]:
-    filters = _of_run(connection, request, of_results=True)
-    found = results_page(
-        connection, filters, parameters.read_cursor(request.query_params, 2), _RESULTS_AT_ONCE
-    )
-    rows = found.items
-    has_one_problem = len({(row["kernel"], bytes(row["key"])) for row in rows}) == 1
-    columns = [
-        column
-        for column in _RESULT_COLUMNS
-        if request.query_params.get("sort.results", "").removeprefix("-") == column.name
-        or not (has_one_problem if column.name == "problem" else all(r[column.name] is None for r in rows))
-    ]
-    table = paged(request, "results", rows, columns if rows else _RESULT_COLUMNS, size=25)
-    shared = {}
-    for name in ("key", "config"):
-        objects = [msgspec.json.decode(row[name]) for row in table.rows]
-        shared[name] = hidden_members(objects)
-        for row, members in zip(table.rows, objects, strict=True):
-            row[name] = without(members, shared[name])
-    return {
-        "results": table,
-        "shared": shared,
-        "following": cursor_text(found.next),
-        "has_one_kernel": len({row["kernel"] for row in rows}) == 1,
-    }
+    run_id = find_run(connection, request.path_params["run_id"])["run_id"]
+    return results_table(request, connection, run_id, _of_run(connection, request, of_results=True))
 
 
 def find_run(connection: Connection, run_id: str) -> items.Item:
     run_id = parameters.run_id(run_id)
     if not (found := runs_page(connection, Filters({"run": [run_id]}), None, 1, _DESCRIBED).items):
         raise HttpError(404, f"There is no run {run_id}.")
-    return found[0]
+    return found[0] | {"state": state_of(found[0])}
 
 
 def is_live(run: items.Item) -> bool:
     """Whether more results may be expected."""
-    return run["finished_at"] is None and datetime.now(UTC) - run["last_received_at"] < _GIVEN_UP_AFTER
+    return bool(run["state"] == "running")
+
+
+def _untimed(
+    connection: Connection, run: items.Item, filters: Filters, timed: list[SearchCurve]
+) -> list[SearchCurve]:
+    """The searches of which only the selected config is known. Those that also tried others just gain it."""
+    facts = {name: run[name] for name in ("run_id", "host", "tuner", "algorithm", "shard")}
+    known = {identity_of(search): search for search in timed}
+    found = []
+    for problem, config in named_winners(connection, filters):
+        if search := known.get(identity_of(problem)):
+            search.config = search.config or config
+        else:
+            found.append(SearchCurve(**msgspec.structs.asdict(problem), **facts, config=config))
+    return found
 
 
 def _of_run(connection: Connection, request: Request, of_results: bool = False) -> Filters:

@@ -9,7 +9,7 @@ from tunebase_server.analysis.compare.common import ProblemLabel
 from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import environments, runs
-from tunebase_server.storage.reports.compare.searches import describe_problem
+from tunebase_server.storage.reports.compare.problem_labels import describe_problems
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
 
 _BUDGET = ReadBudget(parts=5000)
@@ -23,7 +23,8 @@ def most_searched(connection: Connection, filters: Filters) -> list[tuple[Proble
     parts = ResultReader(connection, _BUDGET).find(filters, runs.c.tuner.is_distinct_from("inductor"))
     counts = Counter((part.environment_id, part.problem_id) for part in parts if part.results > 1)
     most = counts.most_common(_MOST_PROBLEMS)
-    return [(describe_problem(connection, pair), count) for pair, count in most]
+    labels = describe_problems(connection, [pair for pair, _ in most])
+    return [(labels[pair], count) for pair, count in most]
 
 
 def known_sides(connection: Connection) -> list[str]:

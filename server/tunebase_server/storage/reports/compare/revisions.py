@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import Connection, exists, select
 
 from tunebase._display.close_names import listed, no_such
-from tunebase._display.values import verbatim
+from tunebase._display.values import counted, verbatim
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.excluded import Counted
@@ -15,8 +15,8 @@ from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import kernels, run_problems, runs
 from tunebase_server.storage.listings.items import OF_KERNEL
 from tunebase_server.storage.listings.misses import nothing_matches
+from tunebase_server.storage.reports.compare.matched import Match
 from tunebase_server.storage.reports.compare.sides import (
-    Match,
     SideComparison,
     compare_matches,
     problem_names,
@@ -50,11 +50,12 @@ def compare_revisions(
     matches.sort(key=lambda match: match[1] is None)
     old_parts, new_parts = by_pair(olds), by_pair(news)
     newest = {pair: new_parts[pair] for pair in after.values()}
-    answer = compare_matches(reader, matches, old_parts, newest, threshold)
+    answer = compare_matches(connection, reader, matches, old_parts, newest, threshold)
     if shared:
         answer.notes.append("Runs that both sides name count only for a side that has no others.")
     if earlier := len(old_parts) + len(new_parts) - len(before) - len(after):
-        answer.notes.append(f"Left out: {earlier:,} problem(s) that a later revision of their side has too.")
+        left_out = counted(earlier, "problem")
+        answer.notes.append(f"Left out: {left_out} that a later revision of the same side has too.")
     if olds and news and {part.environment_id for part in olds}.isdisjoint(p.environment_id for p in news):
         answer.notes.append("The sides share no environment: GPU, versions and timing method must be equal.")
     return answer

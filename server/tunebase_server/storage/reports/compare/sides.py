@@ -9,22 +9,22 @@ import msgspec
 from msgspec import Meta
 from sqlalchemy import Connection, select
 
+from tunebase._display.values import counted
 from tunebase._model.identity import canonical_json, minor_version
-from tunebase_server.analysis.compare.changes import ChangeKind, WinnerChange, change, distance
+from tunebase_server.analysis.compare.changes import ChangeKind, WinnerChange, distance
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, Comparison
-from tunebase_server.analysis.measured import EnvironmentFacts, MeasuredProblem
+from tunebase_server.analysis.measured import EnvironmentFacts
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.excluded import Counted
-from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import environments, kernels, problems, runs
+from tunebase_server.storage.reports.compare.matched import Match, changes_of
+from tunebase_server.storage.reports.compare.side_reader import SideReader
 from tunebase_server.storage.reports.measurements import Pair, environment_from
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart, by_pair
 
 _MOST_NAMED = 8
-
-# A problem of the old side, with the one of the new side that it is held against.
-Match = tuple[Pair, Pair | None]
 
 
 class SideComparison(Comparison, kw_only=True):
@@ -35,6 +35,7 @@ class SideComparison(Comparison, kw_only=True):
     counts: dict[str, int]
     items: list[WinnerChange]
     only_new: Annotated[int, Meta(description="The problems that only the new side has.")] = 0
+    unread: Annotated[int, Meta(description="The problems that were left out to bound the work.")] = 0
     unmatched: Annotated[
         list[str], Meta(description="The sides that match nothing. The notes are then one for each.")
     ]
@@ -49,12 +50,7 @@ def compare_environments(
     budget: ReadBudget | None = None,
 ) -> SideComparison:
     """A side is versions, as in `triton=3.6,torch=2.11`, a GPU model, or an environment's label."""
-    # Devices are matched by identity, and an unknown one only with itself.
-    in_use = Counted.of(connection).environments(environments.c.id)
-    known = {
-        row.id: environment_from(row)._replace(device=row.device_identity or row.label)
-        for row in connection.execute(environments.select().where(*in_use))
-    }
+    known = _known_environments(connection)
     (old_ids, by_version), (new_ids, also_by_version) = (_side(connection, s, known) for s in (old, new))
     if old_ids & new_ids:
         label = known[min(old_ids & new_ids)].label
@@ -70,7 +66,31 @@ def compare_environments(
         by_pair(reader.find(filters, bulk.among(runs.c.environment_id, ids))) for ids in (old_ids, new_ids)
     )
     matches = _matches(connection, olds, news, known, on_one_device=by_version and also_by_version)
-    return compare_matches(reader, matches, olds, news, threshold)
+    return compare_matches(connection, reader, matches, olds, news, threshold)
+
+
+def compare_two_runs(
+    connection: Connection, filters: Filters, old: str, new: str, budget: ReadBudget
+) -> SideComparison:
+    """Each side is one run, given by its id."""
+    reader = ResultReader(connection, budget)
+    olds, news = (by_pair(reader.find(filters, runs.c.uuid == run_id)) for run_id in (old, new))
+    matches = _matches(connection, olds, news, _known_environments(connection), on_one_device=False)
+    return compare_matches(connection, reader, matches, olds, news, DEFAULT_THRESHOLD)
+
+
+def runs_of_side(connection: Connection, side: str) -> Condition:
+    """A condition on `runs`, for a side as `compare_environments` takes it."""
+    return bulk.among(runs.c.environment_id, _side(connection, side, _known_environments(connection))[0])
+
+
+def _known_environments(connection: Connection) -> dict[int, EnvironmentFacts]:
+    # Devices are matched by identity, and an unknown one only with itself.
+    in_use = Counted.of(connection).environments(environments.c.id)
+    return {
+        row.id: environment_from(row)._replace(device=row.device_identity or row.label)
+        for row in connection.execute(environments.select().where(*in_use))
+    }
 
 
 def unmatched_comparison(sides: list[str], notes: list[str]) -> SideComparison:
@@ -79,6 +99,7 @@ def unmatched_comparison(sides: list[str], notes: list[str]) -> SideComparison:
 
 
 def compare_matches(
+    connection: Connection,
     reader: ResultReader,
     matches: list[Match],
     olds: dict[Pair, list[RunPart]],
@@ -86,28 +107,29 @@ def compare_matches(
     threshold: float,
 ) -> SideComparison:
     """Hold the winners of each match against each other, and decide whether the new side passes."""
-    items, untimed = [], 0
-    for old_pair, new_pair in matches:
-        before = _read(reader, olds[old_pair])
-        after = _read(reader, news[new_pair]) if before and new_pair else None
-        if before and (after or not new_pair):
-            if found := change(before, after, threshold):
-                items.append(found)
-            else:
-                untimed += 1
+    sides = SideReader(connection, reader, olds), SideReader(connection, reader, news)
+    found = changes_of(connection, matches, *sides, threshold)
+    items = [each for match in matches if (each := found.get(match))]
+    untimed = len(found) - len(items)
     items.sort(key=lambda item: (get_args(ChangeKind).index(item.verdict), -(item.slowdown or 0)))
 
     counts = dict.fromkeys(get_args(ChangeKind), 0) | Counter(item.verdict for item in items)
     notes = []
+    if unread := len(matches) - len(found):
+        notes.append(
+            f"Only {len(found):,} of {counted(len(matches), 'problem')} were read, "
+            "starting with those whose winners slowed down the most."
+        )
     if any(item.timing_differs for item in items):
         notes.append("The sides were timed by different methods, which may be the whole difference.")
     if only_new := len(news.keys() - {new_pair for _, new_pair in matches}):
-        notes.append(f"Left out: {only_new:,} problem(s) that only the new side has.")
+        notes.append(f"Left out: {counted(only_new, 'problem')} that only the new side has.")
     if untimed:
-        notes.append(f"Left out: {untimed:,} problem(s) with no timed winner on the old side.")
+        notes.append(f"Left out: {counted(untimed, 'problem')} with no timed winner on the old side.")
     if apart := sum(item.new_config is not None and item.stage is None for item in items):
         notes.append(
-            f"Not compared: {apart:,} problem(s) with only screens on one side and only finals on the other."
+            f"Not compared: {counted(apart, 'problem')} with only screens on one side "
+            "and only finals on the other."
         )
     is_whole = not (reader.coverage.truncated or apart)
     outcome: Any = "pass" if counts["same"] + counts["faster"] and is_whole else "inconclusive"
@@ -116,14 +138,11 @@ def compare_matches(
         counts=counts,
         items=items,
         only_new=only_new,
+        unread=unread,
         unmatched=[],
         truncated=reader.coverage.truncated,
         notes=notes,
     )
-
-
-def _read(reader: ResultReader, parts: list[RunPart]) -> MeasuredProblem | None:
-    return next(iter(list(reader.problems(reader.take(parts)))), None)
 
 
 def _side(connection: Connection, side: str, known: dict[int, EnvironmentFacts]) -> tuple[set[int], bool]:
