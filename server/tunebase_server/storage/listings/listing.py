@@ -8,6 +8,7 @@ from sqlalchemy import (
     and_,
     case,
     exists,
+    false,
     func,
     literal,
     literal_column,
@@ -17,7 +18,7 @@ from sqlalchemy import (
 )
 
 from tunebase_server.storage.db import bulk
-from tunebase_server.storage.db.excluded import RUN_TIME, Counted, is_named
+from tunebase_server.storage.db.excluded import RUN_TIME, Counted, by_exclusions
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import (
     configs,
@@ -75,14 +76,15 @@ def with_a_result_in_window(filters: Filters, counted: Counted | None = None) ->
         of_part = table.c.problem_id == run_problems.c.problem_id, table.c.run_id == run_problems.c.run_id
         return exists().where(*of_part, *conditions).correlate_except(table).is_(True)
 
-    raw, packed = in_window, filters.window.meets(pruned_results)
+    packed = filters.window.meets(pruned_results)
     # Each end of a span is the time of a result.
-    is_sure = or_(*(and_(*filters.window.on(end)) for end in run_problems.c["earliest_us", "latest_us"]))
+    has_an_end = or_(*(and_(*filters.window.on(end)) for end in run_problems.c["earliest_us", "latest_us"]))
+    has_one = case((has_an_end, True), else_=has(results, *in_window) | has(pruned_results, *packed))
     if counted and counted.has_exclusions:
-        raw, packed = raw + counted.results(), [*packed, pruned_results.c.last_counted_us.is_not(None)]
-        is_sure &= ~is_named(run_problems.c.run_id)
-    is_found = has(results, *raw) | has(pruned_results, *packed)
-    return [*filters.window.meets(run_problems), case((is_sure, True), else_=is_found)]
+        is_left = pruned_results.c.last_counted_us.is_not(None)
+        has_one_left = has(results, *in_window, *counted.results()) | has(pruned_results, *packed, is_left)
+        has_one = by_exclusions(has_one, false(), has_one_left)
+    return [*filters.window.meets(run_problems), has_one]
 
 
 def pruned_count(connection: Connection, filters: Filters) -> int:
