@@ -117,7 +117,7 @@ def test_a_sweep_in_which_nothing_works_fails_and_says_why(server, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["example:matmull"], "choose from attention, cuda_transpose, matmul, softmax"),
+        (["example:matmull"], "choose from attention, cuda_transpose, matmul, numpy_matmul, softmax"),
         (["missing.py"], "cannot read the spec file"),
         (["example:matmul", "--timeout", "nan"], "--timeout takes"),
         (["broken.py"], "loading broken.py failed at broken.py:2: TypeError"),
