@@ -75,7 +75,7 @@ def test_time_on_the_host_is_not_part_of_a_sample(swept):
     assert slow_host.outcome.latency_ms < 0.1, all_results(swept)
 
 
-@pytest.mark.parametrize("name", examples())
+@pytest.mark.parametrize("name", sorted(examples().keys() - {"numpy_matmul"}))  # That one runs on the CPU.
 def test_an_example_is_right_on_the_gpu(run_sweep, name):
     gpus = (GPU, GPU) if name == "softmax" else None  # two timing processes stand in for two GPUs
     swept = run_sweep(f"example:{name}", None, gpus, TRITON_INTERPRET=0)
