@@ -137,7 +137,7 @@ class Recorder(BaseRecorder):
     def _spool(self, result: bytes | None) -> bool:
         if self._lines is None or self._sender is None:
             if self not in _open_recorders:
-                raise TunebaseError("This recorder is closed.")
+                raise TunebaseError("This recorder is closed. Make a new Recorder to log more results.")
             self._lines = RunLines.of(checked_run(self._facts_with_device()))
             self._sender = self._sender or Sender.acquire(self._destination)
             self._is_spooled = True
@@ -147,8 +147,8 @@ class Recorder(BaseRecorder):
             self._dropped += result is not None
             if result is not None and self._dropped == 1:
                 logger.warning(
-                    "tunebase: results are being dropped, since %s cannot be written: %s. "
-                    "TUNEBASE_SPOOL names another folder.",
+                    "tunebase: results are being dropped, since %s cannot be written: %s. Set "
+                    "TUNEBASE_SPOOL to another folder.",
                     self._sender.spool.folder,
                     error.strerror,
                 )

@@ -45,7 +45,9 @@ _PRUNE = '''def early_config_prune(configs, named_args, **kwargs):
 def pick_source(rule: Mapping[str, Any], remarks: Sequence[str] = (), syntax: str | None = None) -> str:
     """A set defines `configs`. Any other rule defines `pick`, and with a `syntax` its `configs` too."""
     if rule.get("format") != FORMAT or rule.get("version") not in (VERSION, GENERATED_VERSION):
-        raise TunebaseError("The server's rule has a form that this tunebase does not know. Upgrade it.")
+        raise TunebaseError(
+            "The server sent a kind of rule that this client does not know. Upgrade tunebase on this host."
+        )
     configs = [each["config"] for each in rule["candidates"]]
     if rule["kind"] == "set":
         syntax = syntax or ("triton" if all("num_warps" in each for each in configs) else "json")

@@ -74,5 +74,7 @@ class BatchPoster:
         body = b'{"batches":[%b]}' % b",".join(parts)
         answers = self._connection.post("/v1/batches", body, _BatchReplies).answers
         if len(answers) != len(batches):
-            raise RequestError("The server did not answer for each batch.", 200)
+            raise RequestError(
+                "The server's answer has no receipt for some of the batches that were sent.", 200
+            )
         return [answer.outcome() for answer in answers]

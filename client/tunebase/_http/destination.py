@@ -94,14 +94,18 @@ def _checked_url(url: str) -> str:
     if " " in url or not url.isprintable():
         raise wrong
     if "@" in parts.netloc or parts.query or parts.fragment:
-        raise TunebaseError("A server's URL holds no credentials or query. A token goes in TUNEBASE_TOKEN.")
+        raise TunebaseError(
+            "Leave any user, password and query out of the server's URL. Put the token in TUNEBASE_TOKEN."
+        )
     return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
 
 
 def _checked_token(token: str | None) -> str | None:
     token = (os.environ.get("TUNEBASE_TOKEN", "") if token is None else token).strip()
     if not (token.isascii() and token.isprintable()):
-        raise TunebaseError("The token holds characters that no token has. Check how it was copied.")
+        raise TunebaseError(
+            "The token contains characters that cannot be part of a token. Check how it was copied."
+        )
     return token or None
 
 

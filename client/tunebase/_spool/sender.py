@@ -121,8 +121,9 @@ class Sender:
         self.spool.sync()
         flag = "--url" if self.destination.url else "--db"
         logger.warning(
-            "tunebase: %s Results are kept in %s. The next recorder sends them, or: tunebase sync %s %s",
-            self._failure or f"{self.destination.label} has not confirmed everything in time.",
+            "tunebase: %s Results are kept in %s. The next recorder sends them. To send them now: "
+            "tunebase sync %s %s",
+            self._failure or f"{self.destination.label} did not confirm all results in time.",
             self.spool.folder,
             flag,
             shlex.quote(self.destination.label),

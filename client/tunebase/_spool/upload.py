@@ -18,7 +18,7 @@ from tunebase._spool.lines import NewerSpoolError, parse
 from tunebase._spool.search_upload import ReportUpload
 from tunebase._spool.segment import Segment
 
-_CONFLICT = "the server holds other content under the same run and seq"
+_CONFLICT = "the server already has a different result with the same run id and seq"
 
 logger = logging.getLogger("tunebase")
 
@@ -112,7 +112,8 @@ class SegmentUpload:
         if newly_ignored := set(receipt.ignored_facts) - self._counts.ignored_facts:
             self._counts.ignored_facts |= newly_ignored
             logger.warning(
-                "tunebase: a run is stored with another %s, which stays.", ", ".join(sorted(newly_ignored))
+                "tunebase: this run is already stored with a different %s. The stored value is kept.",
+                ", ".join(sorted(newly_ignored)),
             )
         self._counts.accepted += receipt.accepted
         self._counts.duplicates += receipt.duplicates

@@ -94,4 +94,11 @@ def fastest_of(stages: Mapping[K, StageLatencies]) -> tuple[K, float]:
 
 def left_out_note(count: int) -> list[str]:
     verb = "shares" if count == 1 else "share"
-    return [f"Left out: {counted(count, 'timing')} that {verb} no stage with the best."] if count else []
+    return (
+        [
+            f"Left out: {counted(count, 'timing')} that {verb} no stage (screen or final) with the best "
+            "config, and so cannot be compared with it."
+        ]
+        if count
+        else []
+    )

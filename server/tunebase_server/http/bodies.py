@@ -31,7 +31,7 @@ async def body_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
             async with asyncio.timeout(_LONGEST_SILENCE_S):
                 message = await request.receive()
         except TimeoutError:
-            raise HttpError(408, f"Nothing more of the body came for {_LONGEST_SILENCE_S} s.") from None
+            raise HttpError(408, f"The request's body stopped arriving for {_LONGEST_SILENCE_S} s.") from None
         if message["type"] != "http.request":
             raise HttpError(400, "The body was cut short.")
         chunk, has_more = message.get("body", b""), message.get("more_body", False)
@@ -54,13 +54,15 @@ async def small_body(request: Request, kind: type[T], *, escaped: bool = True) -
         document = msgspec.json.decode(body)
         return msgspec.convert(storable(document) if escaped else document, kind)
     except (msgspec.MsgspecError, RecursionError, ValueError) as error:
-        raise HttpError(422, f"The body is not what this route takes. {error}.") from None
+        raise HttpError(
+            422, f"The request's body does not have the form that this route takes. {error}."
+        ) from None
 
 
 def is_gzipped(request: Request) -> bool:
     encoding = request.headers.get("content-encoding", "identity").strip().lower()
     if encoding not in ("identity", "gzip", "x-gzip"):
-        raise HttpError(415, "The only Content-Encoding that is read is gzip.")
+        raise HttpError(415, "Send the body plain or with Content-Encoding gzip. No other encoding is read.")
     return encoding != "identity"
 
 

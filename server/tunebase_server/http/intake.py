@@ -71,7 +71,7 @@ class BatchReceiver:
 
     def _reserve(self, size: int) -> int:
         if self._received_bytes + size > _MOST_RECEIVED_BYTES:
-            raise HttpError(429, "The server has all the batches it can hold. Try again shortly.")
+            raise HttpError(429, "The server's queue of batches is full. Try again shortly.")
         self._received_bytes += size
         return size
 

@@ -6,6 +6,7 @@ import re
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import QueryParams
 
+from tunebase._display.values import counted
 from tunebase._heuristic.nearness import kind_of
 from tunebase._heuristic.pick_file import GENERATED_VERSION, VERSION
 from tunebase_server.analysis.comparable import left_out_note
@@ -94,13 +95,18 @@ def heuristic(database: Database, kernel: str, filters: Filters, options: Heuris
         if options.model is not None:
             models = models_of(connection, [each.problem_id for each in table.origins])
             if not (of_model := models.get(options.model, set())):
-                others = f"There are some of: {listed(list(models))}" if models else "None names a model."
-                raise HttpError(422, f"No timed problem is of the model {options.model[:200]!r}. {others}")
+                others = f"The models are: {listed(list(models))}" if models else "No run names a model."
+                raise HttpError(
+                    422, f"No timed problem belongs to the model {options.model[:200]!r}. {others}"
+                )
     scores, chosen, rule, fitted_on, notes = chosen_rule(table, options, of_model)
 
     notes += left_out_note(table.incomparable)
     if is_generated and options.rule_version < GENERATED_VERSION:
-        notes.append("This rule knows no traits and clamps no blocks. Upgrade, or ask for rule_version=2.")
+        notes.append(
+            "This rule ignores the traits of Inductor's kernels, and does not limit block sizes to fit "
+            "them. Upgrade the client, or ask for rule_version=2."
+        )
     if traits is not None and (bare := sum("num_load" not in key for key in table.keys)):
         notes.append(
             f"{bare:,} of {len(table.keys):,} problems have only size hints and dtypes to learn from."
@@ -109,19 +115,24 @@ def heuristic(database: Database, kernel: str, filters: Filters, options: Heuris
         notes.append(f"Left out {unusable:,} of {problems_read:,} problems, which have no usable timing.")
     if table.specialized_by:
         notes.append(
-            f"Problems of one key differ in {listed(list(table.specialized_by))}. The scores are for "
-            "picks that are given those too; with the key alone, typical values are assumed."
+            f"Problems of one key differ in {listed(list(table.specialized_by))}. The scores assume that "
+            "`pick` is given those members too. With the key alone, it assumes typical values."
         )
     if len(sources) > 1:
-        notes.append(f"This is for {len(sources):,} kernels or revisions together.")
+        notes.append(f"One rule was fitted on {len(sources):,} kernels or revisions together.")
     if problems_read < (problems := sum(each.shapes for each in sources)):
         notes.append(f"Fitted on the latest {problems_read:,} of {problems:,} problems.")
     if table.barred:
-        notes.append(f"Left out {len(table.barred):,} config(s) that are barred on some problem.")
+        notes.append(
+            f"Left out {counted(len(table.barred), 'config that is', 'configs that are')} barred on some "
+            "problem."
+        )
     if table.configs_left_out:
-        notes.append(f"Left out the {table.configs_left_out:,} configs that were furthest from winning.")
+        notes.append(f"Left out the {counted(table.configs_left_out, 'config')} furthest from winning.")
     if len(scores["set"].configs) == options.max_configs:
-        notes.append(f"The set is held to {options.max_configs} config(s), so it may miss the goal.")
+        notes.append(
+            f"The set is limited to {counted(len(scores['set'].configs), 'config')}, so it may miss the goal."
+        )
     label = sources[0].environment.label
     rule |= {"kernel": kernel, "environment": label}
     methods = list(scores.values())

@@ -193,10 +193,14 @@ async def post_ruling(request: Request) -> Response:
     filters = read_filters(request.query_params, WINNER_FILTERS)
     given = await small_body(request, RulingRequest)
     if "kernel" not in filters.named or not (filters.config or given.config_hash):
-        raise HttpError(422, "A ruling names a kernel, and a config by its hash or by its members.")
+        raise HttpError(
+            422, "A ruling needs a kernel and a config. Give the config's hash, or some of its members."
+        )
     if given.all_shapes and not (given.ruling == "ban" and rulings.spans_all_shapes(filters)):
         raise HttpError(
-            422, "Only a ban can cover all shapes, and only a revision or a device can narrow it."
+            422,
+            "Only a ban can cover all shapes. Such a ban takes no filter except the kernel, its revision, "
+            "the device and the config.",
         )
     name = services.authorizer.token_name(request)
     return json_response(await services.on_reader(lambda: _rule(services.database, filters, given, name)))
@@ -223,7 +227,9 @@ def _rule(
                 config_ids[name] = rulings.configs_tried(connection, own, given.config_hash)
     pairs = {subject[:2] for subject in ruled_on}
     if given.ruling == "pin" and len(pairs) < len(ruled_on):
-        raise HttpError(422, "Several configs match, and a problem has one pin. Give the config's hash.")
+        raise HttpError(
+            422, "Several configs match, but only one can be pinned on a problem. Give the config's hash."
+        )
     with database.writing() as connection:
         if not given.all_shapes:
             rulings.rule(connection, sorted(ruled_on), given.ruling, given.reason, token_name)
@@ -234,7 +240,11 @@ def _rule(
                 config_ids[name] |= rulings.lift_bans_on_all_shapes(connection, own, given.config_hash)
         if not (touched := [name for name in of_each if config_ids[name]]):
             needed = "worked" if given.ruling == "pin" else "results"
-            raise HttpError(404, f"No such config has {needed} on a problem that the filters match.")
+            raise HttpError(
+                404,
+                f"No such config has {needed} on a problem that the filters match. `tunebase results` "
+                "lists the configs and their hashes.",
+            )
     if given.all_shapes:
         # Again, for a problem that arrived and was decided while the ban was not yet committed.
         with database.writing() as connection:

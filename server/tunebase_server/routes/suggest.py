@@ -142,7 +142,9 @@ def suggestions(
         notes += remarks
         notes += _notes(fitted, source, borrowed, shape, is_seen=seen is not None)
     if len(sources) > 1 and not chosen[0][1] and not (target.kernel_hash and target.versions):
-        notes.append(f"Of several revisions or environments, this is for {_named(chosen[0][0])}.")
+        notes.append(
+            f"Several revisions or environments match. The suggestions are for {_named(chosen[0][0])}."
+        )
     # Items of two histories alternate, since their timings cannot be ranked together.
     items: dict[str, Suggestion] = {}
     for each in filter(None, chain.from_iterable(zip_longest(*rankings))):
@@ -179,7 +181,7 @@ def _in_environment(target: SuggestionTarget, label: str, sources: list[KernelHi
     known = {each.environment.label: each.environment for each in sources}
     if label not in known:
         raise HttpError(
-            422, f"The kernel has no timings in that environment. It has in: {listed(list(known))}"
+            422, f"The kernel has no timings in that environment. It has timings in: {listed(list(known))}"
         )
     found = known[label]
     return SuggestionTarget(target.kernel_hash, found.device or label, found.versions, found.timing)

@@ -86,7 +86,7 @@ def test_eight_ranks_of_inductor(api, compare, real_data, tmp_path):
     assert "mm triton aten" in compare("backends", "--model", "golf")
     assert "triton against aten" in compare("backends", "--shapes", "--model", "golf")
     assert "in which order" in compare("runs", "--model", "golf")
-    assert "64 run(s) that name neither" in compare("hosts", "--model", "golf")
+    assert "64 runs with neither" in compare("hosts", "--model", "golf")
 
 
 def test_a_convolution_moves_to_another_gpu(api, compare, real_data):

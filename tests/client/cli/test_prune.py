@@ -67,7 +67,7 @@ def test_only_the_old_results_of_losers_go(any_server):
     (before,) = any_server.items("runs")
 
     told = run_command(*PRUNE, any_server.db, "--yes").stderr
-    assert "Of 15 raw results, 3 are losers'" in told
+    assert "This removes 3 of 15 raw results" in told
     assert "Pruned 3 results." in told
     assert [each["config"]["BLOCK"] for each in any_server.items("results")] == list(staying)
     assert any_server.items("runs") == [before | {"pruned": 3}]

@@ -149,7 +149,7 @@ def test_a_full_disk_costs_only_what_was_logged_meanwhile(url):
     run_id, dropped = job.stdout.split()
     assert dropped == "20"
     assert job.stderr.count("results are being dropped") == 1
-    assert "20 result(s)" in job.stderr
+    assert "lost 20 results" in job.stderr
     assert stored_seqs(url, run_id) == [*range(5), *range(25, 30)]
     assert spooled_files() == []
 

@@ -111,8 +111,8 @@ def test_a_conflict_is_reported_and_overwrites_nothing(url, caplog):
     assert kernels == {0: "matmul", 1: "other", 2: "matmul"}
     [entry] = set_aside()
     assert entry["results"][0].items() >= {"seq": 1, "kernel": "matmul"}.items()
-    assert "other content" in entry["reason"]
-    assert "other content" in caplog.text
+    assert "different result" in entry["reason"]
+    assert "different result" in caplog.text
 
 
 @pytest.mark.parametrize("fault", [Answer(200, b"<html>Sign in"), Answer(404), Answer(301), Answer(400)])

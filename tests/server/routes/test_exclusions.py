@@ -177,7 +177,7 @@ def test_since_finds_a_result_from_a_clock_that_is_hours_ahead(api, client, kern
         ("POST", "host=h&since=1d&before=2d", 422, "earlier"),
         ("POST", "host=h&since=1d&since=2d", 422, "one value"),
         ("POST", "run=00000000-0000-0000-0000-00000000dead", 404, "There is no run"),
-        ("DELETE", "host=never-excluded", 404, "No exclusion covers that"),
+        ("DELETE", "host=never-excluded", 404, "No exclusion covers those results"),
     ],
 )
 def test_a_bad_scope_is_refused(api, method, query, status, words):

@@ -55,7 +55,7 @@ def test_a_pin_wins_until_it_is_replaced_or_found_wrong(api, client, kernel):
 def test_a_ruling_that_cannot_hold_is_refused(api, client, kernel):
     with pytest.raises(TunebaseError, match="has worked"):
         client.rule("pin", kernel=kernel, config={"BLOCK": 4})
-    with pytest.raises(TunebaseError, match="names a kernel"):
+    with pytest.raises(TunebaseError, match="needs a kernel"):
         client.rule("ban", config={"BLOCK": 2})
     several = f"/v1/rulings?kernel={kernel}&config.BLOCK=2&config.BLOCK=3"
     assert "one pin" in api.http.post(several, json={"ruling": "pin"}).json()["detail"]

@@ -203,7 +203,7 @@ def test_a_ban_on_all_shapes(fleet):
     fleet.rule("clear", 1)
     fleet.post({1: 1.0, 2: 2.0}, key={"M": 2})
     assert fleet.best() == [1] * 4
-    with pytest.raises(TunebaseError, match="only a revision or a device"):
+    with pytest.raises(TunebaseError, match="takes no filter except"):
         fleet.rule("ban", 1, all_shapes=True, key=KEY)
 
 

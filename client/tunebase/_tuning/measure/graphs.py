@@ -21,7 +21,9 @@ _CALLS_KEPT = 64
 
 class CaptureError(Exception):
     def __init__(self, reason: str) -> None:
-        super().__init__(f"run cannot be captured in a CUDA graph; --timing warm needs none. {reason}")
+        super().__init__(
+            f"run cannot be captured in a CUDA graph. Use --timing warm, which needs no graph. {reason}"
+        )
 
 
 @dataclass

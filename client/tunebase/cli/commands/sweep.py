@@ -139,7 +139,7 @@ def sweep(
     if confirm and remeasure:
         raise TunebaseError("--confirm times only the finalists, and --remeasure everything. Choose one.")
     if confirm and shard is not None:
-        raise TunebaseError("--confirm brings all shards' finalists to one GPU. Leave out --shard.")
+        raise TunebaseError("--confirm times the finalists of all shards on one GPU. Leave out --shard.")
     if ray is not None and shard is not None:
         raise TunebaseError("--ray makes its own shards. Leave out --shard.")
     if target is not None and not dry_run:
@@ -207,7 +207,9 @@ def _run_on_ray(address: str, options: "JobOptions", verbose: bool, output: Form
             note(line)
     have_met = any(job.keys for job in joint_final)
     if shards and not have_met:
-        note("The finalists did not meet, so these are each shard's own winners.")
+        note(
+            "The shards' finalists were not timed against each other, so these are each shard's own winners."
+        )
     print_winners(joint_final if have_met else [job for shard in shards for job in shard], output)
     return [job for shard in reports for job in shard]
 

@@ -96,7 +96,11 @@ def add_gain(client: "Client", item: ChoiceChange) -> None:
         _set_gain(item, *pair)
     elif item.speedup is None and latencies:
         untimed = sides.keys() - latencies.keys()
-        item.why_unknown = f"{untimed.pop()} config: not timed" if untimed else "no stage in common"
+        item.why_unknown = (
+            f"{untimed.pop()} config: not timed"
+            if untimed
+            else "one config has only a screen, the other only a final"
+        )
 
 
 def _timings(client: "Client", item: ChoiceChange, revision: str | None) -> dict[str, _StoredTiming]:

@@ -57,7 +57,8 @@ class Selection:
         if others := {name.partition(".")[0] for name in self.filters} - _OF_WINNERS:
             flag = min(others).replace("tags", "tag")
             raise TunebaseError(
-                f"This format holds winners, which all runs decide, so --{flag} does not apply."
+                f"--{flag} does not apply: this format holds winners, which are chosen from all runs. "
+                "Leave it out."
             )
         self.noun = "winner"
         terms = {"min_hosts": self._min_hosts if self._min_hosts > 1 else None, "servable": servable or None}

@@ -41,7 +41,10 @@ class HelionTrial:
 
     def __post_init__(self) -> None:
         if self.perf_ms is not None and not helion.is_known_status(self.status):
-            raise ValueError(f"status {self.status[:40]!r} is not known, so its timing may or may not count")
+            raise ValueError(
+                f"status {self.status[:40]!r} is unknown to tunebase, which cannot tell whether the timing "
+                "is valid"
+            )
         self.config_identity = canonical_config(self.config)
         perf = "" if self.perf_ms is None else f"{self.perf_ms:.6f}"
         compiling = "" if self.compile_s is None else f"{self.compile_s:.2f}"

@@ -91,10 +91,10 @@ class HelionSideFiles:
             search.default_kernel = f"unnamed-{run_id[:12]}"
             if not self._source.flags.kernel:
                 self._source.report.note(
-                    f"{self._source.label}: a search with no line in a {META} file is stored as unnamed-..., "
-                    "with no shapes, and keeps that name. Helion writes the line as a search ends, if "
-                    "HELION_AUTOTUNE_LOG_DETAILS=1. Once it is there, import again: that prints the "
-                    "`tunebase db delete-run` command that lets you redo the search under its real name."
+                    f"{self._source.label}: a search has no line in a {META} file, so it is stored as an "
+                    "unnamed kernel with no shapes. With HELION_AUTOTUNE_LOG_DETAILS=1, Helion writes "
+                    "that line when the search ends. Import the log again then. The import prints the "
+                    "`tunebase db delete-run` command that you need to store the search under its real name."
                 )
             return HelionProblem("", {} if self._source.flags.key else {"helion_run_id": run_id[:12]})
         set_hardware(search, metas[0].hardware, self._source)

@@ -49,7 +49,8 @@ def completed_result(
     if not kernel:
         kernel = f"unnamed-{run_id.hex[:12]}"
         source.report.note(
-            f"{source.label}: it names no kernel, so each run gets its own. --kernel names it."
+            f"{source.label}: it names no kernel, so each run is stored as a separate unnamed kernel. Give "
+            "the name with --kernel."
         )
     key = _merged(source, "--key", result.key, flags.key) if flags.key else result.key
     return msgspec.structs.replace(result, kernel=kernel, key=key)
@@ -78,5 +79,7 @@ def _chosen(source: InputFile, flag: str, stated: Any, given: Any) -> Any:
     if stated is None or stated == "":
         return given
     if given is not None and given != stated:
-        source.report.note(f"{source.label}: {flag} is not used where the file has its own value.")
+        source.report.note(
+            f"{source.label}: {flag} is not used for rows where the file states its own value."
+        )
     return stated

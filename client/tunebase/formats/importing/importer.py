@@ -210,8 +210,8 @@ class FileImport:
         self._report.fault(
             self._source.label,
             None,
-            f"this was imported before with another {', '.join(differing)}, which stays. "
-            f"To redo it, run `tunebase db delete-run {run.id}` and import it again.",
+            f"this was imported before with another {', '.join(differing)}, and that import is kept. To "
+            f"replace it, run `tunebase db delete-run {run.id}` and import it again.",
         )
 
 

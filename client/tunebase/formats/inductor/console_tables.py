@@ -35,7 +35,10 @@ _FOOTER = re.compile(
 )
 _STATS = "Autotune Choices Stats:"
 _WHOLE_DESCRIPTION = re.compile(r"(?:num_warps=(?:[248]|16|32)|num_buffers_warp_spec=\d+)$")
-_MIXED = "processes with no rank prefix printed their tables at once, so it is not known which this row is of"
+_MIXED = (
+    "processes with no rank prefix printed their tables at once, so it is not known which table this row "
+    "belongs to"
+)
 _WRAPPED = (
     "this line is wrapped or cut short, so its table is not read. Import the log with its lines whole, as "
     "`2> job.log` saves it"

@@ -39,8 +39,8 @@ def read(source: InputFile) -> Iterator[LogEntry]:
             kernel, config = read_module(name, path), parse_config(text)
             if kernel.source is None:
                 source.report.note(
-                    f"{source.label}: where a kernel's module cannot be read, its size hints and source "
-                    "stay unknown."
+                    f"{source.label}: the Python modules of some kernels cannot be read, so their size "
+                    "hints and source are unknown."
                 )
             result = Result(
                 seq=row.index,

@@ -35,8 +35,8 @@ def write(selection: Selection, file: BinaryIO) -> None:
     places = {canonical_json([each["device"], each["versions"]]) for each in generated}
     if len(places) > 1:
         raise TunebaseError(
-            "Inductor's table does not tell GPUs or versions apart, and these winners are of "
-            f"{len(places)} combinations. Choose one with --device or --environment."
+            "Inductor's table does not tell GPUs or versions apart, and these winners come from "
+            "{len(places)} combinations of GPU and versions. Choose one with --device or --environment."
         )
     for _ in range(len(winners) - len(generated)):
         selection.skip("Inductor looks up only the fused kernels that it generates")

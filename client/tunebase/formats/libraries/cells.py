@@ -29,7 +29,8 @@ def check_spelling(header: CsvHeader | None, own_names: Iterable[str]) -> None:
     for name in header.names if header else ():
         if (own := spellings.get(folded(name), name)) != name:
             raise FormatError(
-                f"its header has {name} for {own}, so its keys and configs may be respelled too. "
+                f"its header has {name} for {own}, so the names in its keys and configs may have been "
+                "changed too. "
                 "Import it with the header that its tuner wrote"
             )
 
@@ -49,6 +50,6 @@ def is_left_to_column_flags(source: InputFile, entries: Iterable[LogEntry]) -> b
 def note_unused_column_flags(source: InputFile) -> None:
     if source.flags.columns.latency:
         source.report.note(
-            f"{source.label}: the column flags are not used, since they would hide its failures or pool its "
-            "GPUs. --from csv forces them."
+            f"{source.label}: the column flags are not used, since they would hide its failures or mix the "
+            "timings of its GPUs. To use them anyway, add --from csv."
         )

@@ -47,7 +47,7 @@ def _check_same_build(first: JsonObject, winner: JsonObject) -> None:
         )
     if first["kernel_hash"] != winner["kernel_hash"]:
         raise TunebaseError(
-            "A TunableOp file has one set of validators, and these winners were tuned under several. "
+            "A TunableOp file has one set of validators, and these winners were tuned with several sets. "
             f"Choose with --kernel-hash {first['kernel_hash']} or --kernel-hash {winner['kernel_hash']}."
         )
 

@@ -41,7 +41,8 @@ class _ConfigFile:
                 if first.is_timed != chosen.is_timed:
                     raise TunebaseError(
                         f"Timed and imported winners would share {name}. "
-                        "Choose the timed with --status ok, or the imported with --status selected."
+                        "Choose the timed winners with --status ok, or the imported ones with --status "
+                        "selected."
                     )
                 raise TunebaseError(
                     f"Winners with different values of {part} would share {name}: "

@@ -31,7 +31,7 @@ _MANGLED = (
     "first or inside JSON strings"
 )
 _MIXED = (
-    "it is not known which config this failure is of, since the line that names it is missing or several "
+    "it is not known which config failed here, since the line that names it is missing or several "
     "processes printed at once. Give each line its rank, as `torchrun --tee 3` does"
 )
 _UNTIMED = "tried configs, for which Triton prints no timing"

@@ -40,7 +40,10 @@ class TuningOptions(msgspec.Struct, frozen=True, kw_only=True):
         except msgspec.ValidationError as error:
             raise TunebaseError(f"{str(error).replace('$.', '')}.") from None
         if options.min_hosts > 1 and options.bundle:
-            raise TunebaseError("A bundle is used as it is. Give --min-hosts to `export --to bundle`.")
+            raise TunebaseError(
+                "--min-hosts cannot filter a bundle's winners. Give --min-hosts to `export --to bundle` "
+                "instead."
+            )
         if options.min_hosts > 1 and not options.reuse:
             raise TunebaseError("--min-hosts says which winners to reuse, so it needs --reuse.")
         if options.budget is not None and not options.reuse:
@@ -51,7 +54,8 @@ class TuningOptions(msgspec.Struct, frozen=True, kw_only=True):
             raise TunebaseError("--wider says which winners to reuse, so it needs --reuse or --bundle.")
         if options.wider and options.save_launches:
             raise TunebaseError(
-                "--save-launches saves each kernel's own choice, which --wider replaces. Give one."
+                "--save-launches saves each kernel's own choice, which --wider replaces. Leave one of "
+                "them out."
             )
         if given.keys() & {"save_plain", "save_limit_mb"} and not options.save_launches:
             raise TunebaseError("--save-plain and --save-limit-mb need --save-launches DIR.")

@@ -126,7 +126,7 @@ class Runs:
             warn_once(
                 "spool",
                 f"results are being dropped, since {self._spool.folder} cannot be written: "
-                f"{error.strerror}. TUNEBASE_SPOOL names another folder.",
+                f"{error.strerror}. Set TUNEBASE_SPOOL to another folder.",
             )
             return False
         if time.monotonic() - self._unlocked_at > _UNLOCK_EVERY_S:

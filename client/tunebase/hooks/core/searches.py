@@ -47,7 +47,11 @@ class SearchReporter:
         identity = _identity(problem, where)
         report = self._reports.get(identity)
         if report is None or report.outcome == "reused":
-            reason = "this search cannot take a winner" if self._settings.options.reuse else "reuse is off"
+            reason = (
+                "this kind of search cannot reuse a winner"
+                if self._settings.options.reuse
+                else "reuse is off"
+            )
             report = self._new(tuner, problem, where, "tuned", reason)
         report.configs += configs
         report.spent_s = (report.spent_s or 0) + seconds

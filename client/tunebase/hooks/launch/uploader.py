@@ -37,7 +37,7 @@ class JobUploader:
             if self._uploader and self._destination.url:
                 end = min(end, max(start, self._uploader.progress_at) + CLOSING_PATIENCE_S)
             if time.monotonic() > end:
-                return f"{self._destination.label} has not confirmed everything in time."
+                return f"{self._destination.label} did not confirm all results in time."
             self._thread.join(_POLL_S)
         return self._failure
 

@@ -79,9 +79,12 @@ class ServerSource:
             return self._pause(f"{self._connection.destination.label} did not answer in {TIMEOUT_S:g} s.")
         except TunebaseError as error:
             if isinstance(error, RequestError) and error.blames_content:
-                return Winners([], why=f"the server refused the question: {error}")
+                return Winners([], why=f"the server refused the request: {error}")
             if isinstance(error, RequestError) and error.status == 404 and isinstance(request, WiderRequest):
-                warn_once("wider", f"{self._connection.destination.label} is too old for --wider.")
+                warn_once(
+                    "wider",
+                    f"{self._connection.destination.label} runs a tunebase that is too old for --wider.",
+                )
                 return Winners([])
             return self._pause(str(error))
         self._pause_s = 0.0

@@ -40,7 +40,9 @@ def config_like(configs: list[Any], stored: JsonObject) -> Any:
         by_likeness[likeness].append(config)
     nearest, *as_near = by_likeness[max(by_likeness)]
     if not all(_is_same_hook(nearest.pre_hook, each.pre_hook) for each in as_near):
-        raise UnfitConfigError("could have either of two pre-hooks")  # The sweep checked only one.
+        raise UnfitConfigError(
+            "does not say which of the kernel's pre-hooks it needs"
+        )  # The sweep checked only one.
     values = dict.fromkeys(values_of(nearest)) | _accepted(stored, own, LAUNCH_OPTIONS)
     config = copy.copy(nearest)
     config.kwargs = {name: value for name, value in nearest.kwargs.items() if name not in values}
@@ -79,7 +81,7 @@ def _accepted(stored: JsonObject, own: Mapping[str, list[Any]], options: Collect
         elif type(value) is int and float in kinds:  # A bundle writes 1.0 as 1.
             values[name] = float(value)
         else:
-            raise UnfitConfigError(f"has a value of another kind for {name}")
+            raise UnfitConfigError(f"has a value of another type for {name}")
     return values
 
 

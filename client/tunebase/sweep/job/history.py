@@ -130,7 +130,7 @@ class ServerHistory:
         for note in answer.notes:
             self._warn_once(note)
         if all(each is None for each in domain.find(configs)):
-            self._warn_once("History has no config of this space to suggest, so the search is random.")
+            self._warn_once("No stored timing suggests a config of this space, so the search is random.")
         return configs
 
     def finished_shards(self, group: str) -> set[str]:

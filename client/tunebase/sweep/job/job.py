@@ -122,7 +122,10 @@ class SweepJob:
                     self._shared_keys.add(key.index)
                 is_unconfirmed = not prior.is_confirmed and prior.can_be_confirmed()
                 if is_unconfirmed and shard is None and key.index not in self._changed_keys:
-                    self._listener.tell("  Its winner has not met every run's fastest. --confirm does that.")
+                    self._listener.tell(
+                        "  This winner was not timed against the fastest config of every run. Sweep with "
+                        "--confirm to do that."
+                    )
 
     def _ranking(self, key: KeyPlan) -> ServerRanking:
         return ServerRanking() if self._options.remeasure else self._history.ranking(key.key)
@@ -193,9 +196,10 @@ class SweepJob:
             self._hold_joint_finals(ready)
             if len(ready) == len(self._keys) and not self._history.failure:
                 return
-        by_whom = "Run" if self._history.failure else "The last shard does that, or run"
+        by_whom = "Run" if self._history.failure else "The last shard to finish does that. You can also run"
         self._listener.tell(
-            f"The winners are this shard's only, until all shards' finalists meet. {by_whom} the sweep with "
+            "These are only this shard's winners, until the finalists of all shards are timed against "
+            f"each other. {by_whom} the sweep with "
             "--confirm in place of --shard."
         )
 

@@ -50,7 +50,8 @@ def run_on_ray(address: str, options: JobOptions, note: Callable[[str], None]) -
         reports = actors.run([replace(options, shard=shard, joint_final="never") for shard in shards])
         if any(_identity(shard[0]) != _identity(reports[0][0]) for shard in reports):
             note(
-                "Warning: the nodes differ in GPU, versions or kernel, so not all of their finalists can meet"
+                "Warning: the nodes differ in GPU, versions or kernel, so not all of their finalists can "
+                "be timed against each other"
             )
         changed = frozenset(
             key.plan.index for shard in reports for job in shard for key in job.keys if key.screened

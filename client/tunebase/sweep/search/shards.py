@@ -78,7 +78,8 @@ def _from_scheduler(count: int | None, environment: Mapping[str, str]) -> Shard:
         raise TunebaseError(f"--shard auto needs {SLURM_INDEX} or {KUBERNETES_INDEX}, and neither is set.")
     if count is None:
         raise TunebaseError(
-            "Kubernetes does not tell a pod its job's completions. Give them: --shard auto/N."
+            "Kubernetes does not tell a pod how many completions its job has. Give that number as --shard "
+            "auto/N."
         )
     index = _number(environment, KUBERNETES_INDEX)
     if index >= count:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from tunebase._display.values import counted
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import JsonObject
 from tunebase_server.analysis.config_values import ParameterValue, spelled, split, token
@@ -125,7 +126,8 @@ class DeclaredSpace(Struct, dict=True):
             if rule.effect in ("noted", "narrowed") and setting.member in rule.parameters:
                 yield f"The tuner restricts {setting.member}: {rule.reason}."
             elif rule.removed and not self.keys:
-                yield f'"{rule.reason}" removed {rule.removed:,} configs, and does not say which.'
+                removed = counted(rule.removed, "config")
+                yield f'"{rule.reason}" removed {removed}, but the run does not record which.'
 
     def described_rules(self) -> Iterator[SpaceRule]:
         for rule in self.exclusions:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from tunebase._display.values import counted
 from tunebase_server.analysis.comparable import comparable
 from tunebase_server.analysis.config_values import (
     ParameterValue,
@@ -232,7 +233,7 @@ class Explainer:
         if not self._spaces:
             yield "No run declared its search space, so a rule or the space itself may have left it out."
         elif coverage.candidates:
-            yield f"The search tried {coverage.tried:,} of {coverage.candidates:,} candidates."
+            yield f"The search tried {coverage.tried:,} of {counted(coverage.candidates, 'candidate')}."
         for space in self._spaces.values():
             yield from space.cautions(setting)
         for name, stats in self._stats.items():

@@ -70,7 +70,9 @@ def evidence_of(record: ValueRecord, problems: int) -> Iterator[str]:
             f"{record.worst_slowdown:.3f}x at worst."
         )
     if record.finding == "slower" and record.tried < 5 * record.problems_timed:
-        yield "That is few trials for a problem, so the other values of those configs may be to blame."
+        yield (
+            "These are few trials for each problem, so the other values in those configs may be what is slow."
+        )
     if record.finding != "ruled_out" or len(record.exclusions) > 1:
         for each in record.exclusions:
             where = f"On {each.problems:,} of {counted(problems, 'problem')} it" if problems else "It"

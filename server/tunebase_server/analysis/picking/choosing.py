@@ -47,8 +47,12 @@ def chosen_rule(table: SlowdownTable, options: HeuristicOptions, of_model: Colle
     if held_out:
         scores = {m: score_of(m, fits[m], table, picks_of(fits[m], table, held_out)) for m in METHODS}
         notes.append(
-            f"Fitted on {counted(len(training.keys), 'problem')}, with none that the held-out model has too."
-            + (" The rule was chosen by cross-validation on those." if options.rule == "best" else "")
+            f"Fitted on {counted(len(training.keys), 'problem')}, none of which the held-out model has."
+            + (
+                " The rule was chosen by cross-validation on those problems."
+                if options.rule == "best"
+                else ""
+            )
         )
     columns, rule = fits[method]
     score = msgspec.structs.asdict(scores[method])
@@ -77,6 +81,7 @@ def _cautions(table: SlowdownTable, scores: dict[str, MethodScore], chosen: str)
             else "Sweep the same configs on all of them."
         )
         yield (
-            f"The problems tried different configs: {len(table.common):,} of {len(table.configs):,} were "
-            f"tried on nearly all. So many picks have no timing, and a better config may be unknown. {remedy}"
+            f"The problems tried different configs: only {len(table.common):,} of {len(table.configs):,} "
+            "were tried on nearly all problems. Many picks therefore have no timing, and a better config "
+            f"may be unknown. {remedy}"
         )

@@ -47,9 +47,11 @@ def check_archive(connection: Connection, known: Horizon) -> Horizon:
     """Return the stored horizon. Refuse an archive whose own did not come from this database."""
     last = _stored(connection)
     if known.database not in (None, last.database):
-        raise HttpError(409, "The archive is of another database.")
+        raise HttpError(409, "The archive was exported from another database.")
     if known.until_us > last.until_us:
-        raise HttpError(409, "The archive is newer than this database, which must be an older copy.")
+        raise HttpError(
+            409, "The archive is newer than this database, so this database must be an older copy."
+        )
     return last
 
 

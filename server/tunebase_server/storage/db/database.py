@@ -49,7 +49,7 @@ def database_url(db: str) -> URL:
         url = make_url(db) if "://" in db else URL.create("sqlite", database=db)
     except (exc.ArgumentError, ValueError):
         raise TunebaseError(
-            "The database URL cannot be read. Its form: postgresql://USER@HOST/NAME"
+            "The database URL cannot be read. Write it as postgresql://USER@HOST/NAME"
         ) from None
     backend = url.get_backend_name()
     if backend in ("postgres", "postgresql"):

@@ -84,7 +84,9 @@ def _revision(connection: Connection) -> str | None:
 
 def _check_vacant(connection: Connection) -> None:
     if taken := sorted(set(inspect(connection).get_table_names()) & set(metadata.tables)):
-        raise TunebaseError(f"The database has another program's table {taken[0]}. Give tunebase its own.")
+        raise TunebaseError(
+            f"The database has another program's table {taken[0]}. Give tunebase its own database."
+        )
     if connection.dialect.name == "postgresql":
         encoding = connection.scalar(text("SHOW server_encoding"))
         if encoding != "UTF8":

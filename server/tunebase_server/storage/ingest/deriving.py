@@ -15,7 +15,10 @@ from tunebase_server.storage.ingest.submission import Submission, SubmittedProbl
 
 # Each problem gets a copy of the run's facts, so a small body could otherwise fill memory.
 _MOST_DERIVED_BYTES = 4 * 2**20
-_TOO_MUCH_DERIVED = "The limit is 4 MiB a request for the run's facts times the keys with no specialisation."
+_TOO_MUCH_DERIVED = (
+    "The size of the run's facts, multiplied by the number of keys with no specialisation, is over the "
+    "limit of 4 MiB a request. Send fewer results at a time."
+)
 
 _decode = msgspec.json.decode
 

@@ -95,4 +95,4 @@ class Writer:
                 continue  # The connection had died, perhaps long ago. A new one may work.
             self._interner = interner
             return answers
-        raise Unavailable("The batch was interrupted again and again.")
+        raise Unavailable("The database interrupted every attempt to store the batch. Send it again.")

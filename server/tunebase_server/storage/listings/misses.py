@@ -93,7 +93,9 @@ def one_kernel(connection: Connection, wanted: str) -> str:
 
 
 def several_kernels(names: Iterable[str]) -> HttpError:
-    return HttpError(422, f"This takes one kernel, and several match. Name one of: {listed(sorted(names))}.")
+    return HttpError(
+        422, f"Several kernels match, but only one can be used here. Name one of: {listed(sorted(names))}."
+    )
 
 
 def nothing_matches(connection: Connection, filters: Filters) -> str:

@@ -48,7 +48,7 @@ def include(database: Database, scope: Scope) -> None:
     def change(connection: Connection) -> None:
         lifted = _cut_own(connection, scope) + (_exempt(connection, scope) if scope.run_uuids else 0)
         if not lifted:
-            raise HttpError(404, "No exclusion covers that. `tunebase exclusions` lists them.")
+            raise HttpError(404, "No exclusion covers those results. `tunebase exclusions` lists them.")
 
     _apply(database, scope, change)
 

@@ -51,7 +51,7 @@ def why_unknown(connection: Connection, asked: WinnersRequest) -> str:
     of_kernel = kernel_digest(asked.kernel, asked.kernel_hash or None)
     key_digest = problem_digest(of_kernel, read_key(msgspec.json.encode(asked.key)))
     if len(msgspec.json.encode([asked.key, asked.specialization])) > 2 * _LONGEST_COMPARED:
-        return "this problem has no results here, and is too large to compare with others"
+        return "this problem has no results here, and its key is too large to compare with stored keys"
     if why := _other_setting(connection, asked, key_digest):
         return why
     counted = Counted.of(connection)

@@ -54,7 +54,10 @@ def test_real_logs_give_the_expected_counts_and_the_same_configs(real_data):
         failed = [result["status"] for result in read.results if "latency_ms" not in result]
         assert failed == ["out_of_resources"] * int(row["failed_rows"])
         assert round(fastest(read)["latency_ms"], 6) == float(row["fastest_ms"])
-        assert ([note for note in read.faults if "module cannot be read" not in note], read.skipped) == (
+        assert (
+            [note for note in read.faults if "modules of some kernels cannot be read" not in note],
+            read.skipped,
+        ) == (
             [],
             {},
         )

@@ -67,7 +67,7 @@ def test_status_chooses_between_a_file_and_a_sweep(shared_server, kernel, export
     import_into(shared_server, written(tmp_path / name, {"1": TILE, "2": TILE}), kernel=kernel)
     sweep = new_run(device={"name": "NVIDIA L4"}, versions={"triton": "3.6.1"})
     shared_server.post(sweep, [result(0, kernel, key={"E": experts, "N": 8, rows: 1}, config=OTHER)])
-    with pytest.raises(TunebaseError, match="--status ok, or the imported with --status selected"):
+    with pytest.raises(TunebaseError, match="--status ok, or the imported ones with --status selected"):
         export("vllm-moe")
     assert export("vllm-moe", "--status", "selected") == {name: {"1": TILE, "2": TILE}}
     assert export("vllm-moe", "--status", "ok") == {name: {"1": OTHER}}

@@ -76,7 +76,7 @@ def test_a_tuned_kernel_takes_it_on_the_checked_launch_alone(kernels, fleet, tmp
         tuner = kernels.make_tuned()
         tuner.configs[0].pre_hook = None
         assert block_of(tuner, zeros(128)) == 16
-        assert "could have either of two pre-hooks" in caplog.text
+        assert "does not say which of the kernel's pre-hooks it needs" in caplog.text
 
 
 def test_a_plain_kernel_takes_it_if_it_is_plain_data_that_launches(kernels, fleet, tmp_path, caplog):
@@ -96,9 +96,9 @@ def test_a_plain_kernel_takes_it_if_it_is_plain_data_that_launches(kernels, flee
     for change, said in [
         ({"n": 64}, "names the unknown parameter 'n'"),
         ({"ir_override": "kernel.ptx"}, "names the unknown parameter 'ir_override'"),
-        ({"BLOCK": "64"}, "has a value of another kind for BLOCK"),
-        ({"NOTE": "mov.b32 $0, 0;"}, "has a value of another kind for NOTE"),
-        ({"num_warps": [4]}, "has a value of another kind for num_warps"),
+        ({"BLOCK": "64"}, "has a value of another type for BLOCK"),
+        ({"NOTE": "mov.b32 $0, 0;"}, "has a value of another type for NOTE"),
+        ({"num_warps": [4]}, "has a value of another type for num_warps"),
         ({"BLOCK": 48}, "fails here with InterpreterError"),
     ]:
         edited, path = json.loads(bundle.read_text()), tmp_path / uuid.uuid4().hex

@@ -107,7 +107,7 @@ def test_a_rerun_leaves_an_unconfirmed_winner_to_confirm(kernel):
         kernel.sweep()
     kernel.set(space={"B": [1, 2]})
     assert kernel.sweep() == []
-    assert "--confirm does that" in kernel.err
+    assert "--confirm to do that" in kernel.err
     assert sizes(kernel.sweep("--confirm"), "final") == [1, 2]
     assert kernel.stored("best")[0]["confirmed"]
 
@@ -257,7 +257,7 @@ def test_the_last_shard_holds_the_joint_final(kernel):
     for shard in "2/3", "0/3":
         shares.append(kernel.sweep("--shard", shard))
         assert not kernel.stored("best")[0]["confirmed"]
-        assert "this shard's only" in kernel.err
+        assert "only this shard's winners" in kernel.err
     assert not set(sizes(shares[0], "final")) & set(sizes(shares[1], "final"))
     shares.append(kernel.sweep("--shard", "1/3"))
 

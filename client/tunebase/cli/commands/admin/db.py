@@ -112,10 +112,13 @@ def prune(
         old = f"from before {before.replace(tzinfo=None).isoformat(' ', 'minutes')} UTC"
         old += " that the archive holds" if archive else ""
         if not (plan.results or plan.reports):
-            note(f"No loser has a raw result {old}. Nothing was removed.")
+            note(f"No losing config has a raw result {old}. Nothing was removed.")
             return
         if plan.results:
-            note(f"Of {plan.stored:,} raw results, {plan.results:,} are losers' {old}. Runs: {plan.runs:,}.")
+            note(
+                f"This removes {plan.results:,} of {counted(plan.stored, 'raw result')}, in "
+                f"{counted(plan.runs, 'run')}: those of losing configs {old}."
+            )
             _note_kernels(plan.by_kernel)
             fate = "only in the archive" if archive else "gone for good"
             note(f"Their timings will still count. Their rows, errors and compile times will be {fate}.")
@@ -134,7 +137,7 @@ def prune(
             with counting("Removing", "reports") as advance:
                 reports = pruner.remove_reports(plan, advance)
             note(f"Removed {counted(reports, 'report')} of searches.")
-    note(f"Pruned {counted(count, 'result')}. docs/reference/retention.md says how to get the disk back.")
+    note(f"Pruned {counted(count, 'result')}. docs/reference/retention.md says how to free the disk space.")
 
 
 def _note_kernels(results: Counter[str]) -> None:

@@ -105,7 +105,7 @@ def locked(path: Path) -> Iterator[Folder]:
 def horizon_of(path: Path) -> Horizon:
     """The archive has every result of this database that arrived before this time."""
     if (state := Folder(path).state()) is None:
-        raise TunebaseError(f"{path} is no archive: it has no {STATE_FILE}.")
+        raise TunebaseError(f"{path} is not an archive: it has no {STATE_FILE}.")
     return Horizon(state.database, state.until_us)
 
 
@@ -118,7 +118,7 @@ def _read_state(file: Path) -> State:
     try:
         if (version := msgspec.json.decode(text, type=_Versioned).version) != _VERSION:
             raise TunebaseError(
-                f"{file} has version {version}, and this is for {_VERSION}. Upgrade tunebase."
+                f"{file} has version {version}, and this tunebase reads version {_VERSION}. Upgrade tunebase."
             )
         return msgspec.json.decode(text, type=State)
     except msgspec.DecodeError as error:

@@ -61,7 +61,10 @@ def narrow(reuse: Reuse, given: Mapping[str, Any]) -> bool:
     )
     if not left.is_decided and selection().use_pipelined_autotuning():  # It waits for every choice's timing.
         if left.offer:
-            offer.refuse("has untried rivals, and the pipeline times all or none")
+            offer.refuse(
+                "has rivals that were never tried, and Inductor's pipelined tuning must time all choices "
+                "or none"
+            )
         return False
     if left.take().is_decided:
         _winners[left.candidates[0]] = left.latency_ms or _UNKNOWN_MS

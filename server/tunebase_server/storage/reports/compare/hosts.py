@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 from sqlalchemy import Connection, func, select
 
+from tunebase._display.values import counted
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD, Comparison
 from tunebase_server.analysis.compare.peers import (
     FEWEST_CONFIGS,
@@ -116,10 +117,11 @@ def _notes(items: Sequence[PeerSlowdown], window: RecentWindow, nameless: int) -
         )
     if undated := sum(peer.by_arrival for peer in items):
         notes.append(
-            f"For {undated:,} of {len(items):,} GPUs the timings have no time, so their arrival stands in."
+            f"For {undated:,} of {len(items):,} GPUs, the results do not say when they were measured, so "
+            "the time of their arrival is used."
         )
     if nameless:
-        notes.append(f"Left out: {nameless:,} run(s) that name neither a host nor a GPU's UUID.")
+        notes.append(f"Left out: {counted(nameless, 'run')} with neither a host name nor a GPU UUID.")
     return notes
 
 

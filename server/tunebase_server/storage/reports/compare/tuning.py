@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from sqlalchemy import Connection
 
+from tunebase._display.values import counted
 from tunebase_server.analysis.compare.backends import (
     ATEN,
     BackendSpeedup,
@@ -19,7 +20,10 @@ from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, Run
 _AGAINST = {
     "baseline": "baseline: the one that the sweep names.",
     "aten": "aten: PyTorch's own call, which runs if nothing is tuned.",
-    "median config": "median config: of those recorded, where there is no baseline. No tuner's default.",
+    "median config": (
+        "median config: the middle one of the recorded configs, used if there is no baseline. "
+        "It is not any tuner's default."
+    ),
 }
 
 
@@ -41,7 +45,9 @@ def compare_backends(connection: Connection, filters: Filters) -> BackendCompari
     if any(each.rival == ATEN for each in items):
         notes.append("aten is PyTorch's own call: on NVIDIA, cuBLAS for products and cuDNN for convolutions.")
     if alone := compared.count([]):
-        notes.append(f"Left out: {alone:,} problem(s) with timings of fewer than two backends in one stage.")
+        notes.append(
+            f"Left out: {counted(alone, 'problem')} on which no two backends have comparable timings."
+        )
         if any(each.rival == ATEN for each in items):
             notes.append("Inductor's console lists its ten fastest choices, which can hide a clear loser.")
     return BackendComparison(items=items, ops=by_op(items), truncated=reader.coverage.truncated, notes=notes)
@@ -57,6 +63,7 @@ def compare_models(connection: Connection, filters: Filters) -> ModelComparison:
     notes = [_AGAINST[against] for against in sorted({gain.against for gain in items})]
     if left_out := sum(count for _, count in found):
         notes.append(
-            f"Left out: {left_out:,} problem(s) with no timed winner, or nothing to hold it against."
+            f"Left out: {counted(left_out, 'problem')} with no timed winner, or no other config to compare "
+            "it with."
         )
     return ModelComparison(items=items, truncated=reader.coverage.truncated, notes=notes)

@@ -125,7 +125,7 @@ def test_an_archive_follows_a_copy_of_its_database(server, folder, tmp_path):
         assert archived(folder) == stored(moved)
     pruning = ("db", "prune", "--older-than", "0s", "--yes", "--db", server.db, "--archive")
     assert "older copy" in error_of(*pruning, folder)
-    assert "is no archive" in error_of(*pruning, tmp_path)
+    assert "is not an archive" in error_of(*pruning, tmp_path)
 
 
 def test_a_folder_that_does_not_fit_is_left_alone(server, folder, tmp_path):
