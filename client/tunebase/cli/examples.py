@@ -59,7 +59,7 @@ EXAMPLES = {
     "db copy": ["db copy postgresql://tunebase@db/tunebase --db results.db"],
     "db prune": ["db prune --older-than 90d --db results.db"],
     "db read-only-login": ["db read-only-login grafana --db postgresql://admin@db/tunebase"],
-    "db delete-run": ["db delete-run 7ae3b7a7-9906-4bb6-bdc3-5bb58a57df55"],
+    "db delete-run": ["db delete-run 7ae3b7a7"],
 }
 
 

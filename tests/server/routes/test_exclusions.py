@@ -189,7 +189,7 @@ def test_a_bad_scope_is_refused(api, method, query, status, words):
 def test_the_commands(server):
     server.post(run := new_run(), [result(0)])
     at = "--url", server.url
-    assert "Give --host or --run" in error_of("exclude", *at)
+    assert "give --host or --run" in error_of("exclude", *at)
     done = run_command("exclude", "--host", "gpu-01", "--since", "90d", "--reason", "a failing fan", *at)
     assert "Excluded 1 result of 1 run." in done.stderr
     assert "a failing fan" in output_of("exclusions", *at)

@@ -58,7 +58,7 @@ def test_a_ruling_that_cannot_hold_is_refused(api, client, kernel):
     with pytest.raises(TunebaseError, match="needs a kernel"):
         client.rule("ban", config={"BLOCK": 2})
     several = f"/v1/rulings?kernel={kernel}&config.BLOCK=2&config.BLOCK=3"
-    assert "one pin" in api.http.post(several, json={"ruling": "pin"}).json()["detail"]
+    assert "only one can be pinned" in api.http.post(several, json={"ruling": "pin"}).json()["detail"]
     assert list(client.rulings(kernel=kernel)) == []
 
 

@@ -100,7 +100,7 @@ _RESULTS = (
     TerminalColumn("error", _error_summary, wraps=True),
 )
 _RUNS = (
-    member_column("run_id", "run"),
+    TerminalColumn("run", lambda row: row["run_id"][:8]),
     _time("started_at", "started"),
     TerminalColumn("results", lambda row: count(row["results"]), is_numeric=True),
     TerminalColumn("failed", lambda row: count(row["failed"]), is_numeric=True),

@@ -43,7 +43,7 @@ def test_a_status_is_mapped_and_its_word_kept(tmp_path, word, perf, expected):
 def test_a_timing_with_an_unknown_status_is_reported(tmp_path):
     read = csv_of(tmp_path, OLD_HEADER, "1.00,1,0,ok.,0.5,,16")
     assert read.results == []
-    assert "status 'ok.' is not known" in read.faults[0]
+    assert "status 'ok.' is unknown to tunebase" in read.faults[0]
 
 
 def test_new_rows_under_the_old_header(tmp_path):

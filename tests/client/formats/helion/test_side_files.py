@@ -98,7 +98,7 @@ def test_imports_while_the_search_runs(tmp_path, client, load):
     logs = HelionLogs(tmp_path / "logs")
     logs.start(16)
     (warning,) = load(logs.csv).messages
-    assert "keeps that name" in warning
+    assert "stored as an unnamed kernel" in warning
     assert "delete-run" in warning
     assert stored(client) == {("unfinished", "screen"): 1}
     logs.row(16, "ok", 0.5)

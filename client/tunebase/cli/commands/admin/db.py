@@ -171,7 +171,8 @@ def read_only_login(
 @app.command()
 def delete_run(
     run_ids: Annotated[
-        list[str], typer.Argument(metavar="RUN_ID...", help="The whole ids, from `tunebase runs`.")
+        list[str],
+        typer.Argument(metavar="RUN_ID...", help="Each run's id, or its first 8 or more characters."),
     ],
     url: UrlOption = None,
     db: DbOption = None,
