@@ -107,7 +107,7 @@ def test_commands_take_patterns(api, kernel, command, tmp_path):
     assert api.http.get("/kernel", params={"kernel": f"*{a[1:]}"}).status_code == 200
 
     banned = command("ban", "--kernel", every, "--config", "BLOCK=1", "--all-shapes")
-    assert f"touched 2 kernels, and covers none that come later: {a} {b}" in banned
+    assert f"matched 2 kernels. Later kernels are not affected. {a} {b}" in banned
     with Client(api.url) as client:
         assert [each["kernel"] for each in client.rulings(kernel=every)] == [a, b]
         assert {each["config"]["BLOCK"] for each in client.best(kernel=every)} == {2}

@@ -145,7 +145,10 @@ def test_a_subclass_that_prunes_further_has_the_last_word(job, kernels):
 
 @pytest.mark.parametrize(
     ("flags", "words"),
-    [(["--min-hosts", "2"], "needs --reuse"), (["--min-hosts", "2", "--bundle", "b"], "as it is")],
+    [
+        (["--min-hosts", "2"], "needs --reuse"),
+        (["--min-hosts", "2", "--bundle", "b"], "cannot filter a bundle"),
+    ],
 )
 def test_min_hosts_needs_a_server_to_ask(flags, words):
     assert words in error_of("run", *flags, "--", "true")

@@ -123,7 +123,7 @@ def test_options_that_cannot_work_stop_the_job_at_its_start(fleet):
         ({"save_launches": __file__}, "it is a file"),
         ({"save_plain": "kernel"}, "need --save-launches"),
         ({"save_launches": "folder", "save_limit_mb": 0}, "save_limit_mb"),
-        ({"save_launches": "folder", "reuse": True, "wider": True}, "Give one"),
+        ({"save_launches": "folder", "reuse": True, "wider": True}, "Leave one of them out"),
         ({"wider": True}, "needs --reuse"),
     ]:
         with pytest.raises(TunebaseError, match=words):

@@ -129,7 +129,7 @@ def test_the_pool_compiles_all_launches_before_any_is_timed(saved, sweep, specs,
     )
     done = sweep(saved.folder, "--kernel", "[gp]*", "--space", "BLOCK=32", "--model", "stub")
     assert done.error is None, done.err
-    assert done.err.startswith("Compiling 3 configs for the next 2 of the launches")
+    assert done.err.startswith("Compiling 3 configs for 2 launches")
     assert Counter(log.read_text().splitlines()) == {"gather_whole_blocks pool": 2, "plain_double pool": 1}
     assert done.out.count("not checked") == 2  # the stub launches nothing
 
