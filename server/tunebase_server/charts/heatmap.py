@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from tunebase._display.values import counted
 from tunebase._model.records import FAILURES
 from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem
 from tunebase_server.analysis.shapes import shortest_texts, telling_texts
@@ -19,7 +20,10 @@ _MOST_CELLS = 30_000
 _SUBJECT = "slowdown by shape and config"
 _WIDTH = 900
 _WORST_COLOURED = 4
-_OTHER_CELLS = {"winner": "#ff2ea6", "failed": "#e8590c", "barred": "#8c564b", "untried": "#8888882e"}
+_OTHER_CELLS = {"winner": "#ff2ea6", "failed": "#e8590c", "barred": "#8c564b", "no timing": "#8a939e"}
+# What an empty cell means, by whether a source of its shape leaves out the configs that lost.
+_EMPTY_CELLS = {False: ("untried", "#8888882e"), True: ("not in the log", "#4c8bd940")}
+_HASH_CHARS = 12
 
 
 def heatmap(connection: Connection, filters: Filters) -> Spec:
@@ -37,19 +41,29 @@ def heatmap(connection: Connection, filters: Filters) -> Spec:
     shape_texts = [label(text, 200) for text in telling_texts(keys)]
     row_texts = [label(text, 80) for text in shortest_texts(keys)]
     config_texts = [label(text, 400) for text in telling_texts([configs[each] for each in order])]
-    rows = [_row(place, shape, ratios[place], columns) for place, shape in enumerate(shapes)]
+    rows = [
+        _row(place, shape, ratios[place], columns, shape.problem_id in read.lacking_losers)
+        for place, shape in enumerate(shapes)
+    ]
+    hashes = [config[:_HASH_CHARS] for config in order]
+    empty_cells = dict(sorted({_EMPTY_CELLS[shape.problem_id in read.lacking_losers] for shape in shapes}))
     body = {
-        "params": look_ups(rows=row_texts, shapes=shape_texts, configs=config_texts),
+        "params": look_ups(rows=row_texts, shapes=shape_texts, configs=config_texts, hashes=hashes),
         "data": {"values": rows},
         "width": min(_WIDTH, max(240, 28 * len(order))),
         "height": len(shapes) * min(48, max(10, 400 // len(shapes))),
-        **_drawing(len(shapes), len(order)),
+        **_drawing(len(shapes), len(order), _OTHER_CELLS | empty_cells),
     }
     winners = len({shape.winner.config_hash for shape in shapes if shape.winner})
     description = (
         f"Each cell is one config on one shape, against that shape's fastest. Shapes: {len(shapes)}. "
         f"Configs: {len(configs):,}. Configs that win a shape: {winners}."
     )
+    if lacking := sum(shape.problem_id in read.lacking_losers for shape in shapes):
+        description += (
+            f" For {counted(lacking, 'shape')} a source lists only the fastest configs, "
+            "so an empty cell there may have been tried."
+        )
     return titled(read, _SUBJECT, notes, description, body)
 
 
@@ -68,13 +82,15 @@ def _columns(shapes: list[MeasuredProblem], ratios: list[dict[str, float]]) -> l
 
 
 def _row(
-    place: int, shape: MeasuredProblem, ratios: dict[str, float], columns: dict[str, int]
+    place: int, shape: MeasuredProblem, ratios: dict[str, float], columns: dict[str, int], lacks_losers: bool
 ) -> dict[str, Any]:
     """A shape's cells as parallel lists, which take a third of the bytes of an object for each."""
     cells = [tried for tried in shape.configs if tried.config_hash in columns]
     winner = shape.winner.config_hash if shape.winner else None
     return {
         "row": place,
+        "problem": str(shape.problem_id),
+        "empty": _EMPTY_CELLS[lacks_losers][0],
         "winner": columns.get(winner or ""),
         "column": [columns[tried.config_hash] for tried in cells],
         "slowdown": [(ratio := ratios.get(tried.config_hash)) and rounded(ratio) for tried in cells],
@@ -90,23 +106,29 @@ def _status(tried: MeasuredConfig) -> str:
     return "banned" if standing.ruling == "ban" else standing.status
 
 
-def _drawing(rows: int, columns: int) -> dict[str, Any]:
+def _drawing(rows: int, columns: int, colours: dict[str, str]) -> dict[str, Any]:
     failures = sorted(FAILURES)
     kind = (
         f"indexof({failures}, datum.status) >= 0 ? 'failed' : "
-        "indexof(['banned', 'baseline'], datum.status) >= 0 ? 'barred' : 'untried'"
+        "indexof(['banned', 'baseline'], datum.status) >= 0 ? 'barred' : 'no timing'"
+    )
+    latency = (
+        "!isValid(datum.ms) ? '' : "
+        "datum.ms < 1 ? format(1000 * datum.ms, '.4~r') + ' \N{MICRO SIGN}s' : format(datum.ms, ',.4~r') + ' ms'"
     )
     cells = [
         {"flatten": ["column", "slowdown", "ms", "status"]},
         {"calculate": "shapes[datum.row]", "as": "shape"},
         {"calculate": "configs[datum.column]", "as": "config"},
+        {"calculate": "hashes[datum.column]", "as": "config_hash"},
+        {"calculate": latency, "as": "latency"},
     ]
     x = {
         "field": "column",
         "type": "ordinal",
         "scale": {"domain": list(range(columns))},
         "axis": {"labels": False, "ticks": False, "domain": False},
-        "title": f"{columns:,} configs, best over all shapes first",
+        "title": f"{counted(columns, 'config')}, best over all shapes first",
     }
     y = {
         "field": "row",
@@ -118,7 +140,7 @@ def _drawing(rows: int, columns: int) -> dict[str, Any]:
     kinds = {
         "field": "kind",
         "type": "nominal",
-        "scale": {"domain": list(_OTHER_CELLS), "range": list(_OTHER_CELLS.values())},
+        "scale": {"domain": list(colours), "range": list(colours.values())},
         "legend": {"title": None, "symbolType": "square", "symbolOpacity": 1},
     }
     heat = {
@@ -139,14 +161,14 @@ def _drawing(rows: int, columns: int) -> dict[str, Any]:
         },
     }
     named = [{"field": name, "type": "nominal"} for name in ("shape", "config", "status")]
-    timed = [{"field": name, "type": "quantitative"} for name in ("slowdown", "ms")]
+    timed = [{"field": "slowdown", "type": "quantitative"}, {"field": "latency", "type": "nominal"}]
     # A slight overlap hides the seams between cells that are a fraction of a pixel wide.
     cell = {"type": "rect", "aria": False, "width": {"band": 1.3 if columns > 100 else 1}}
     return {
         "layer": [
             {
-                "mark": {"type": "rect", "color": _OTHER_CELLS["untried"], "aria": False},
-                "encoding": {"y": y},
+                "mark": {"type": "rect", "aria": False},
+                "encoding": {"y": y, "color": kinds | {"field": "empty", "legend": None}},
             },
             {
                 "transform": [*cells, {"filter": "isValid(datum.slowdown)"}],

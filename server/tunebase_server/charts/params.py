@@ -56,14 +56,15 @@ def params(connection: Connection, filters: Filters) -> Spec:
         return empty(_SUBJECT, "No results match.")
     if all(len(shape.configs) < 2 for shape in read.shapes):
         return empty(_SUBJECT, "No shape has results for more than one config.")
-    by_value = {name: values for name, values in _latencies_by_value(read).items() if len(values) > 1}
+    unit, scale = _unit(read)
+    by_value = {name: of for name, of in _latencies_by_value(read, scale).items() if len(of) > 1}
     summaries = {name: {value: each.summary() for value, each in of.items()} for name, of in by_value.items()}
     if not any(each["timed"] for of in summaries.values() for each in of.values()):
         return empty(_SUBJECT, "No parameter was timed with more than one value.")
     names = sorted(summaries, key=lambda name: (-_effect(summaries[name]), name))[:MOST_PARAMETERS]
     notes = []
     if len(names) < len(summaries):
-        notes.append(f"the {len(names)} of {len(summaries)} parameters that matter most")
+        notes.append(f"the {len(names)} of {len(summaries)} parameters with the largest effect")
     if any(len(summaries[name]) > MOST_VALUES for name in names):
         notes.append(f"the {MOST_VALUES} most timed values of a parameter")
     rows: list[dict[str, Any]] = []
@@ -77,7 +78,7 @@ def params(connection: Connection, filters: Filters) -> Spec:
     body = {
         "params": look_ups(names=[label(name, 60) for name in names], labels=labels),
         "data": {"values": rows},
-        **_drawing("Latency, ms" if len(read.shapes) == 1 else f"Slowdown, {TIMES}"),
+        **_drawing(unit),
     }
     description = f"The parameter that moves the median most comes first: {label(names[0], 60)}."
     if len(read.shapes) > 1:
@@ -87,7 +88,15 @@ def params(connection: Connection, filters: Filters) -> Spec:
     return titled(read, _SUBJECT, notes, description, body)
 
 
-def _latencies_by_value(read: ShapeSample) -> dict[str, dict[str, _ValueLatencies]]:
+def _unit(read: ShapeSample) -> tuple[str, float]:
+    """The title of the axis, and what a slowdown is multiplied by to be in its unit."""
+    if len(read.shapes) > 1:
+        return f"Slowdown, {TIMES}", 1
+    best_ms = read.compared[0].best_ms
+    return ("Latency, \N{MICRO SIGN}s", 1000 * best_ms) if best_ms < 1 else ("Latency, ms", best_ms)
+
+
+def _latencies_by_value(read: ShapeSample, scale: float) -> dict[str, dict[str, _ValueLatencies]]:
     shapes = read.shapes
     configs = {t.config_hash: t.config for shape in shapes for t in shape.configs if t.baseline != "callable"}
     tokens = {config_hash: tokens_of(config) for config_hash, config in configs.items()}
@@ -101,9 +110,7 @@ def _latencies_by_value(read: ShapeSample) -> dict[str, dict[str, _ValueLatencie
     for place, (shape, compared) in enumerate(zip(shapes, read.compared, strict=True)):
         ratios = compared.slowdowns()
         for tried in shape.configs:
-            figure = ratios.get(tried.config_hash)
-            if figure and len(shapes) == 1:
-                figure *= compared.best_ms
+            figure = ratios.get(tried.config_hash, 0) * scale
             for latencies in of_config.get(tried.config_hash, ()):
                 if figure:
                     latencies.figures.append(figure)

@@ -36,6 +36,8 @@ def job_url(group: str | None = None, model: str | None = None) -> str:
     return url("/job", group=group, model=model)
 
 
-def problem_url(problem_id: int, environment_id: int | None = None) -> str:
+def problem_url(
+    problem_id: int, environment_id: int | None = None, filters: Mapping[str, Any] | None = None
+) -> str:
     """With no environment, the page shows the one that has the most results."""
-    return url(f"/problems/{problem_id}", {"in": environment_id})
+    return url(f"/problems/{problem_id}", {"in": environment_id, **(filters or {})})

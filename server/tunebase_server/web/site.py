@@ -24,6 +24,7 @@ from tunebase_server.web.pages import (
     jobs,
     kernel,
     kernels,
+    problem,
     run,
     run_list,
     sign_in,
@@ -34,6 +35,7 @@ from tunebase_server.web.rendering import render
 _PAGES = (
     sign_in,
     kernels,
+    problem,
     kernel,
     fleet,
     jobs,

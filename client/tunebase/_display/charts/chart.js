@@ -96,6 +96,11 @@ class Chart {
         tooltip: showTip,
       });
       this.box.style.minHeight = "";
+      // The page decides where a click on a mark leads.
+      this.drawn.view.addEventListener("click", (event, item) => {
+        const detail = { datum: item?.datum ?? {}, inNewTab: event.ctrlKey || event.metaKey };
+        this.figure.dispatchEvent(new CustomEvent("tunebase:picked", { bubbles: true, detail }));
+      });
     }
     this.box.tabIndex = this.box.scrollWidth > this.box.clientWidth ? 0 : -1;
     this.figure.querySelector("figcaption").textContent = isEmpty ? "" : (spec.description ?? "");

@@ -116,7 +116,7 @@ def _rankings(running: Mapping[int, ConfigSummary], hashes: Mapping[int, str]) -
 def _faster(one: int, other: int, standings: Mapping[int, ConfigSummary], hashes: Mapping[int, str]) -> int:
     """If they share no stage, their latencies are all there is to go by."""
     first, second = standings[one], standings[other]
-    pair = in_one_stage(*_stages(first, second))
+    pair = in_one_stage(*stages_to_compare(first, second))
     one_ms, other_ms = pair[1:] if pair else (first.latency_ms, second.latency_ms)
     return min((one_ms, hashes[one], one), (other_ms, hashes[other], other))[2]
 
@@ -124,10 +124,10 @@ def _faster(one: int, other: int, standings: Mapping[int, ConfigSummary], hashes
 def _on_scale_of(one: ConfigSummary, best: ConfigSummary) -> float | None:
     if not best.latency_ms:
         return one.latency_ms
-    return on_scale_of(*_stages(one, best), best.latency_ms)
+    return on_scale_of(*stages_to_compare(one, best), best.latency_ms)
 
 
-def _stages(one: ConfigSummary, other: ConfigSummary) -> tuple[StageLatencies, StageLatencies]:
+def stages_to_compare(one: ConfigSummary, other: ConfigSummary) -> tuple[StageLatencies, StageLatencies]:
     """Screens come first unless both rank by finals, so that one lucky final cannot outweigh many runs."""
     if (one.ranks_by_finals and other.ranks_by_finals) or None in (one.screen_ms, other.screen_ms):
         return StageLatencies(one.screen_ms, one.final_ms), StageLatencies(other.screen_ms, other.final_ms)

@@ -16,6 +16,7 @@ from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import problems, run_problems, runs
 from tunebase_server.storage.listings.misses import several_kernels
 from tunebase_server.storage.reports.histories import histories
+from tunebase_server.storage.reports.kernel_failures import HIDES_LOSERS
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, by_pair
 from tunebase_server.storage.reports.specializations import decoded
 
@@ -32,6 +33,8 @@ class ShapeSample(NamedTuple):
     shapes: list[MeasuredProblem]
     compared: list[ComparableLatencies[str]]  # One for each shape.
     notes: list[str]
+    # The ids of the problems for which some source lists only the fastest configs.
+    lacking_losers: set[int]
 
 
 def matching_histories(connection: Connection, filters: Filters) -> list[KernelHistory]:
@@ -81,7 +84,13 @@ def sample(connection: Connection, filters: Filters) -> ShapeSample | None:
     if reader.coverage.truncated:
         notes.append(f"the newest {len(taken):,} of {len(wanted):,} runs")
     shapes = sorted(reader.problems(taken), key=lambda each: shape_order(each.shape))
-    return ShapeSample(chosen, shapes, list(map(comparable, shapes)), notes)
+    lacking = select(run_problems.c.problem_id).where(
+        runs.c.id == run_problems.c.run_id,
+        bulk.among(runs.c.id, {part.run_id for part in taken}),
+        bulk.among(run_problems.c.problem_id + 0, problem_ids),
+        HIDES_LOSERS,
+    )
+    return ShapeSample(chosen, shapes, list(map(comparable, shapes)), notes, set(connection.scalars(lacking)))
 
 
 def _matching(filters: Filters) -> list[Condition]:

@@ -10,30 +10,35 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import Connection
 
+from tunebase._display.labels import distinct_labels, environment_label
 from tunebase._display.specializations import told_apart
-from tunebase_server.analysis.config_syntax import SYNTAXES, config_source, usual_syntax
+from tunebase_server.analysis.config_syntax import SYNTAXES, config_text
 from tunebase_server.analysis.measured import KernelHistory
 from tunebase_server.analysis.shapes import members_text, shape_order, shared_members, without
 from tunebase_server.analysis.winners.winner import MOST_TIES
 from tunebase_server.errors import HttpError
-from tunebase_server.http.parameters import ENVIRONMENT_FILTERS, PROBLEM_FILTERS
+from tunebase_server.http.parameters import SEARCH_FILTERS
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.items import Item
 from tunebase_server.storage.listings.misses import ALL_EXCLUDED, are_all_excluded, misses, one_kernel
 from tunebase_server.storage.reports import kernel_overview
-from tunebase_server.storage.reports.kernel_failures import failures
 from tunebase_server.storage.reports.kernel_overview import MOST_WINNERS
-from tunebase_server.storage.reports.kernel_samples import NO_HASH, matching_histories
+from tunebase_server.storage.reports.kernel_samples import NO_HASH, in_history, matching_histories
 from tunebase_server.web.access import viewer
 from tunebase_server.web.links import here, url
+from tunebase_server.web.pages.kernel_parts import (
+    carried,
+    chosen_syntax,
+    failures_context,
+    kernel_titles,
+    run_filter_text,
+)
 from tunebase_server.web.pages.kernels import TOTALS
 from tunebase_server.web.rendering import filters_of, page, render
 from tunebase_server.web.tables import TABLE_PARAMETERS, PageColumn, paged
 
 router = APIRouter()
 
-_FILTERS = PROBLEM_FILTERS | ENVIRONMENT_FILTERS
-_MEMBERS = ("key.", "specialization.")
 _WINNERS_A_PAGE = 20
 _HISTORIES = [
     PageColumn("kernel_hash", "Revision"),
@@ -43,16 +48,11 @@ _HISTORIES = [
 _WINNERS = [
     PageColumn("shape", "Shape", key=lambda winner: (shape_order(winner["key"]), winner["told_apart"])),
     PageColumn("environment", "Environment"),
-    PageColumn("latency_ms", "Latency, ms", numeric=True, hint="The median over runs"),
-    PageColumn("spread_ms", "Spread, ms", numeric=True, hint="The interquartile range"),
+    PageColumn("latency_ms", "Latency", numeric=True, hint="The median over runs"),
+    PageColumn("spread_ms", "Spread", numeric=True, hint="The interquartile range"),
     PageColumn("speedup", "Speed-up", numeric=True, hint="Over the baseline"),
     PageColumn("runs", "Evidence"),
     PageColumn("config_hash", "Config"),
-]
-_CAUSES = [
-    PageColumn("status", "Cause"),
-    *(PageColumn(name, name.title(), numeric=True) for name in ("results", "configs", "shapes")),
-    PageColumn("message", "Example"),
 ]
 
 
@@ -61,7 +61,7 @@ async def kernel_page(request: Request) -> Response:
     if "shape" in request.query_params:
         return RedirectResponse(_with_key_filters(request), 303)
 
-    filters = filters_of(request, _FILTERS, own=["syntax"])
+    filters = filters_of(request, SEARCH_FILTERS, own=["syntax"])
     # Stored filters cannot name the revision that has no hash.
     of_any_revision = replace(filters, named={"kernel": filters.named.get("kernel", [])})
     services = await viewer(request)
@@ -72,12 +72,11 @@ async def kernel_page(request: Request) -> Response:
 
 @page(router, "/kernel/failures", "kernel_failures.html")
 def failures_section(request: Request, connection: Connection) -> dict[str, Any]:
-    filters = filters_of(request, _FILTERS)
+    filters = filters_of(request, SEARCH_FILTERS)
     _kernel_name(filters)
     if not (matching := matching_histories(connection, filters)):
         raise HttpError(404, "No results match.")
-    found = failures(connection, matching[0], filters)
-    return {"failures": found, "causes": paged(request, "causes", found.causes, _CAUSES, sort="-results")}
+    return failures_context(request, connection, in_history(matching[0], filters), matching[0])
 
 
 def _kernel_name(filters: Filters) -> str:
@@ -106,29 +105,38 @@ def _context(request: Request, connection: Connection, filters: Filters) -> dict
     if not every:
         lines = [ALL_EXCLUDED] if are_all_excluded(connection, filters) else misses(connection, filters)
         raise HttpError(404, " ".join(lines) or f"No kernel named {name[:100]!r} has results.")
-    syntax = request.query_params.get("syntax")
-    if syntax and syntax not in SYNTAXES:
-        raise HttpError(422, f"syntax is one of: {', '.join(SYNTAXES)}.")
+    syntax = chosen_syntax(request)
+    is_filtered = carried(request).keys() != {"kernel"}
+    matching = matching_histories(connection, filters) if is_filtered else every
+    # The table of revisions and environments offers the others, within the remaining filters.
+    of_others = filters.without("kernel_hash", "environment")
+    has_more = carried(request).keys() - {"kernel", "kernel_hash", "environment"}
+    listed = matching_histories(connection, of_others) if has_more else every
+    labels = distinct_labels(sorted({each.environment.label for each in every}), environment_label)
     keys = [
         (each[4:], value) for each, value in request.query_params.multi_items() if each.startswith("key.")
     ]
     context = {
         "kernel": name,
-        "histories": paged(request, "revisions", every, _HISTORIES, size=10),
+        "histories": paged(request, "revisions", listed, _HISTORIES, size=10),
+        "title": kernel_titles(connection, [name])[name],
+        "carried": carried(request),
+        "run_filters": run_filter_text(request),
         "revisions": [(each, each[:12]) for each in dict.fromkeys(s.kernel_hash or NO_HASH for s in every)],
-        "environments": sorted({(each.environment.label,) * 2 for each in every}),
+        "environments": labels,
         "shape": shlex.join(f"{member}={value}" for member, value in keys),
         "syntaxes": SYNTAXES,
         "totals": TOTALS,
         "no_hash": NO_HASH,
         "shown": None,
     }
-    if matching := matching_histories(connection, filters):
+    if matching:
         shown = matching[0]
         path, source = kernel_overview.path_and_source(connection, shown.kernel_id)
         context |= {
             "shown": shown,
             "others": sum(each.kernel_id == shown.kernel_id for each in matching) - 1,
+            "failing_elsewhere": [each for each in matching[1:] if each.failed],
             **_sections(request, shown),
             "path": path,
             "source": source and textwrap.dedent(source),
@@ -140,19 +148,18 @@ def _context(request: Request, connection: Connection, filters: Filters) -> dict
 def _sections(request: Request, shown: KernelHistory) -> dict[str, str]:
     """The URLs of the sections. They name the revision and environment, which new results may change."""
 
-    def query(*kept: str) -> dict[str, Any]:
-        given = request.query_params
-        named = {
-            "kernel": shown.kernel,
-            "kernel_hash": shown.kernel_hash or NO_HASH,
-            "environment": shown.environment.label,
-        }
-        return named | {name: given.getlist(name) for name in given if name.startswith(kept) and given[name]}
-
+    named = carried(request) | {
+        "kernel": shown.kernel,
+        "kernel_hash": shown.kernel_hash or NO_HASH,
+        "environment": shown.environment.label,
+    }
+    of_tables = {
+        name: value for name, value in request.query_params.items() if name.startswith(TABLE_PARAMETERS)
+    }
     return {
-        "heatmap_url": url("/charts/heatmap.json", query(*_MEMBERS)),
-        "params_url": url("/charts/params.json", query(*_MEMBERS)),
-        "failures_url": url("/kernel/failures", query(*_MEMBERS, *TABLE_PARAMETERS)),
+        "heatmap_url": url("/charts/heatmap.json", named),
+        "params_url": url("/charts/params.json", named),
+        "failures_url": url("/kernel/failures", named | of_tables),
     }
 
 
@@ -184,9 +191,8 @@ def _winners(
 
 def _spelled(winner: Item, shared: dict[str, Any], syntax: str | None) -> Item:
     config, ties = map(msgspec.json.decode, (winner["config"], winner["ties"]))
-    syntax = syntax or usual_syntax(winner["tuners"], config)
     return winner | {
         "shape": without(winner["key"], shared),
-        "source": config_source(config, syntax),
-        "ties": [tie | {"source": config_source(tie["config"], syntax)} for tie in ties],
+        "source": config_text(config, winner["tuners"], syntax),
+        "ties": [tie | {"source": config_text(tie["config"], winner["tuners"], syntax)} for tie in ties],
     }

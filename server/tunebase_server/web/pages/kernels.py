@@ -5,12 +5,14 @@ from typing import Any
 from fastapi import APIRouter, Request
 from sqlalchemy import Connection
 
+from tunebase._display.labels import distinct_labels
 from tunebase._model.storable import storable_text
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import SEARCH_FILTERS
 from tunebase_server.storage.db.times import from_us
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports.kernel_overview import MOST_KERNELS, kernel_totals
+from tunebase_server.web.pages.kernel_parts import carried, kernel_titles
 from tunebase_server.web.rendering import filters_of, page
 from tunebase_server.web.tables import PageColumn, paged
 
@@ -44,8 +46,12 @@ def kernels_page(request: Request, connection: Connection) -> dict[str, Any]:
     filters = filters_of(request, SEARCH_FILTERS, own=["q"])
     found = kernel_totals(connection, filters, search.split())
     cut = f"These are the {MOST_KERNELS:,} kernels that reported last. Search to find the others."
+    table = paged(request, "kernels", found[:MOST_KERNELS], _COLUMNS, sort="-results")
+    titles = kernel_titles(connection, [row.kernel for row in table.rows])
     return {
-        "kernels": paged(request, "kernels", found[:MOST_KERNELS], _COLUMNS, sort="-results"),
+        "kernels": table,
+        "titles": distinct_labels(titles, titles.__getitem__),
+        "carried": carried(request),
         "cuts": [cut] if len(found) > MOST_KERNELS else [],
         "misses": [] if found else misses(connection, filters),
         "totals": TOTALS,
