@@ -39,5 +39,5 @@ def cause_of(error: str | None) -> str:
 
 
 def kind_of(cause: str) -> str:
-    """A text that is equal for causes that differ only in numbers, temporary files or the exception's name."""
+    """The same text for causes that differ only in numbers, temporary files or the exception's name."""
     return _PARTICULARS.sub("#", _EXCEPTION_NAMES.sub("", cause))

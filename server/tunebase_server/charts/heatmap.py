@@ -114,7 +114,8 @@ def _drawing(rows: int, columns: int, colours: dict[str, str]) -> dict[str, Any]
     )
     latency = (
         "!isValid(datum.ms) ? '' : "
-        "datum.ms < 1 ? format(1000 * datum.ms, '.4~r') + ' \N{MICRO SIGN}s' : format(datum.ms, ',.4~r') + ' ms'"
+        "datum.ms < 1 ? format(1000 * datum.ms, '.4~r') + ' \N{MICRO SIGN}s' : "
+        "format(datum.ms, ',.4~r') + ' ms'"
     )
     cells = [
         {"flatten": ["column", "slowdown", "ms", "status"]},

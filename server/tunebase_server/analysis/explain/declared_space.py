@@ -88,6 +88,18 @@ class DeclaredSpace(Struct, dict=True):
     def searched(self) -> set[str]:
         return {*self.dimensions, *self.ranges, *self.cardinalities}
 
+    def fixes(self, name: str) -> bool:
+        """Whether it leaves a parameter, or an item of one, no choice. Helion's report only counts some values."""
+        member = ParameterValue.of(name, None).member
+        if member in self.dimensions:
+            parts = (dict(split(member, value)).get(name) for value in self.dimensions[member])
+            return len(set(map(token, parts))) == 1
+        if span := self.ranges.get(member):
+            return not (span.step and range(span.start, span.stop, span.step)[1:])
+        if member in self.cardinalities:
+            return bool(self.cardinalities[member] == 1)
+        return bool(self.searched())
+
     def named_by_rules(self) -> set[str]:
         return {name for rule in self._all_rules for name in rule.parameters}
 

@@ -133,18 +133,24 @@ class Explainer:
         records = [self._parameter(name, of_values) for name, of_values in stats.items()]
         return sorted(records, key=lambda record: (-(record.importance or 0), record.name))
 
-    def verdict(self, errors: list[str]) -> ValueExplanation | None:
+    def verdict(self, errors: list[str], runs_hiding_losers: int) -> ValueExplanation | None:
         """`errors` are sentences on what the configs in `failed_with_setting` failed with."""
         if not (asked := self._asked):
             return None
         record = self._record(asked, self._of_asked)
         evidence = [*evidence_of(record, self.problems), *errors]
+        summary = summary_of(record, self.problems)
+        if record.finding == "never_sampled" and runs_hiding_losers:
+            summary = "is in no result, but may have been tried"
+            evidence.append(
+                f"The source of {counted(runs_hiding_losers, 'run')} lists only the fastest configs."
+            )
         if record.finding == "never_sampled":
             evidence += self._why_not_sampled(asked)
         return ValueExplanation(
             **structs.asdict(record),
             parameter=asked.name,
-            summary=f"{asked} {summary_of(record, self.problems)}.",
+            summary=f"{asked} {summary}.",
             evidence=list(dict.fromkeys(evidence)),
             closest=self._closest[1] if self._closest else None,
         )
@@ -204,9 +210,12 @@ class Explainer:
             importance=self._variances[name].share if varies else None,
             values=sorted(values, key=lambda record: natural_order(record.value)),
             values_left_out=len(stats) - len(values),
+            fixed=len(stats) == 1
+            and all(scope.space for scope in self._scopes)
+            and all(space.fixes(name) for space in self._spaces.values()),
         )
 
-    def _record(self, setting: ParameterValue, counted: ValueStats) -> ValueRecord:
+    def _record(self, setting: ParameterValue, stats: ValueStats) -> ValueRecord:
         counts: Counter[Exclusion] = Counter()
         ruled_out_in = 0
         found: dict[tuple[int, int | None], list[Exclusion]] = {}
@@ -217,7 +226,7 @@ class Explainer:
                 if case not in found:
                     found[case] = space.excluding(setting, place)
                 # A rewrite can make a value that the space does not list.
-                holding = [each for each in found[case] if not (counted.tried and each.by == "space")]
+                holding = [each for each in found[case] if not (stats.tried and each.by == "space")]
                 counts.update(dict.fromkeys(holding, 1))
                 ruled_out_in += bool(holding)
         exclusions = [structs.replace(each, problems=count) for each, count in counts.most_common()]
@@ -226,7 +235,7 @@ class Explainer:
             otherwise = "untimed"
         elif exclusions and ruled_out_in == sum(scope.space is not None for scope in self._scopes):
             otherwise = "ruled_out"
-        return record_of(setting.value, counted, exclusions, otherwise=otherwise)
+        return record_of(setting.value, stats, exclusions, otherwise=otherwise)
 
     def _why_not_sampled(self, setting: ParameterValue) -> Iterator[str]:
         coverage = self.coverage()

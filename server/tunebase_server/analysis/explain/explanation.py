@@ -41,6 +41,10 @@ class ParameterRecord(Struct, kw_only=True):
     ]
     values: list[ValueRecord]
     values_left_out: int
+    fixed: Annotated[
+        bool,
+        Meta(description="Every declared space allows one value. One sampled value does not prove that."),
+    ] = False
 
 
 class SpaceRule(Struct):
@@ -81,6 +85,12 @@ class ValueExplanation(ValueRecord, kw_only=True):
     closest: ClosestTrial | None
 
 
+class CauseRecord(Struct):
+    status: str
+    cause: Annotated[str, Meta(description="The line that gives the reason, in one of the messages.")]
+    results: int
+
+
 class Explanation(Struct, kw_only=True):
     """The explanation of one kernel revision in one environment."""
 
@@ -96,6 +106,11 @@ class Explanation(Struct, kw_only=True):
     space: SpaceCoverage
     parameters: Annotated[list[ParameterRecord], Meta(description="The most important first.")]
     verdict: ValueExplanation | None
+    causes: Annotated[
+        list[CauseRecord], Meta(description="Of failures with a message, the commonest first.")
+    ] = []
+    runs_hiding_failures: Annotated[int, Meta(description="Their source does not report failures.")] = 0
+    runs_hiding_losers: Annotated[int, Meta(description="Their source lists only the fastest configs.")] = 0
 
 
 class Explanations(Struct):

@@ -1,35 +1,43 @@
 """Chooses and reads what `explain` needs, within bounds."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, exists, select
 from sqlalchemy import literal_column as sql
 
 from tunebase._display.close_names import no_such
+from tunebase._display.values import counted
 from tunebase._model.identity import config_hash
 from tunebase._model.patterns import matching_kernels
 from tunebase_server.analysis.comparable import left_out_note
 from tunebase_server.analysis.config_values import ParameterValue
 from tunebase_server.analysis.explain.declared_space import DeclaredSpace, read_space
 from tunebase_server.analysis.explain.explainer import MOST_PARAMETERS, Explainer
-from tunebase_server.analysis.explain.explanation import Explanation, Explanations
+from tunebase_server.analysis.explain.explanation import CauseRecord, Explanation, Explanations
 from tunebase_server.analysis.explain.findings import by_count
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.excluded import RUN_TIME, Counted, is_excluded_at
-from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import configs, environments, kernels, results, run_problems, runs
 from tunebase_server.storage.listings import misses
+from tunebase_server.storage.reports.kernel_failures import (
+    MOST_CAUSES,
+    MOST_FAILURES,
+    by_cause,
+    failed_results,
+    silent_sources,
+)
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart, Taken, by_pair
 
 _BUDGET = ReadBudget(results=300_000, results_a_problem=40_000, problems=2_000, parts=100_000)
 MOST_ITEMS = 50
 _MOST_SPACE_CHARS = 4 * 2**20
 _MOST_REPORTS = 1_000
-_ERROR_CHARS = 300
+_MOST_CAUSES_SAID = 5
 
 
 @dataclass
@@ -95,7 +103,7 @@ def explain(connection: Connection, filters: Filters, asked: ParameterValue | No
         if explainer.has_more_parameters:
             notes.add(f"Only the first {MOST_PARAMETERS} parameters of a kernel were tallied.")
         if asked is None or explainer.knows(asked):
-            items.append(_explanation(connection, subject, explainer))
+            items.append(_explanation(connection, subject, explainer, notes))
         else:
             notes.add(f"Kernels or environments that have no parameter {asked.name} were left out.")
     if asked and not items:
@@ -197,26 +205,42 @@ def _originals(connection: Connection, subject: _ExplainedKernel) -> dict[int, d
     return found
 
 
-def _errors(connection: Connection, subject: _ExplainedKernel, config_hashes: set[str]) -> list[str]:
-    """For each cause of failure, the most common last line of some of its errors."""
+def _causes(connection: Connection, subject: _ExplainedKernel, *more: Condition) -> list[CauseRecord]:
+    problem_ids = {part.problem_id for part in subject.parts}
+    failed = failed_results(connection, subject.run_ids, problem_ids, results.c.error != "", *more)
+    return [CauseRecord(group[0].status, group[0].cause, len(group)) for group in by_cause(failed)]
+
+
+def _errors(connection: Connection, subject: _ExplainedKernel, config_hashes: set[str]) -> Iterator[str]:
+    """Sentences on why these configs failed."""
     if not config_hashes:
-        return []
+        return
     chosen = results.c.config_id.in_(select(configs.c.id).where(configs.c.digest.in_(config_hashes)))
-    query = select(results.c.status, results.c.error).where(
-        *_results_of(connection, subject),
-        chosen,
-        results.c.status != "ok",
-        func.length(results.c.error) > 0,
-    )
-    lines = Counter(
-        (status, error.strip().rpartition("\n")[2][:_ERROR_CHARS])
-        for status, error in connection.execute(query.limit(500))
-    )
-    commonest = {status: line for (status, line), _ in sorted(lines.items(), key=lambda item: item[::-1])}
-    return [f"A typical {status}: {line}" for status, line in sorted(commonest.items())]
+    causes, statuses = _causes(connection, subject, chosen), set()
+    for each in causes[:_MOST_CAUSES_SAID]:
+        yield f"{'Another' if each.status in statuses else 'A typical'} {each.status}: {each.cause}"
+        statuses.add(each.status)
+    if rest := causes[_MOST_CAUSES_SAID:]:
+        yield f"Left out: {counted(len(rest), 'rarer cause')}."
 
 
-def _explanation(connection: Connection, subject: _ExplainedKernel, explainer: Explainer) -> Explanation:
+def _explanation(
+    connection: Connection, subject: _ExplainedKernel, explainer: Explainer, notes: set[str]
+) -> Explanation:
+    causes = _causes(connection, subject) if explainer.overall.failed else []
+    if sum(each.results for each in causes) == MOST_FAILURES:
+        notes.add(f"The causes of failures were counted in {MOST_FAILURES:,} messages.")
+    if len(causes) > MOST_CAUSES:
+        notes.add(f"Only the {MOST_CAUSES} commonest causes of a kernel's failures are listed.")
+    of_parts = [
+        runs.c.id == run_problems.c.run_id,
+        bulk.among(run_problems.c.run_id, subject.run_ids),
+        bulk.among(run_problems.c.problem_id + sql("0"), {part.problem_id for part in subject.parts}),
+    ]
+    silent = silent_sources(connection, of_parts)
+    errors = list(_errors(connection, subject, explainer.failed_with_setting))
+    if silent.on_failures:
+        errors.append(f"The source of {counted(silent.on_failures, 'run')} does not report failures.")
     environment = connection.execute(environments.select().filter_by(id=subject.environment_id)).one()
     return Explanation(
         kernel=subject.kernel,
@@ -230,5 +254,8 @@ def _explanation(connection: Connection, subject: _ExplainedKernel, explainer: E
         failed=by_count(explainer.overall.failed),
         space=explainer.coverage(),
         parameters=explainer.parameters(),
-        verdict=explainer.verdict(_errors(connection, subject, explainer.failed_with_setting)),
+        verdict=explainer.verdict(errors, silent.on_losers),
+        causes=causes[:MOST_CAUSES],
+        runs_hiding_failures=silent.on_failures,
+        runs_hiding_losers=silent.on_losers,
     )
