@@ -1,6 +1,6 @@
 """Prints the answer of `explain`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
 from tunebase._display.shapes import shape_of
@@ -19,6 +19,11 @@ from tunebase.cli.render.tables import kernel_title
 
 _SUBJECT = ("kernel", "kernel_hash", "device", "environment")
 _MOST_NAMES = 4
+_MOST_CAUSES = 5
+_LACKS = {
+    "runs_hiding_failures": "does not report failures",
+    "runs_hiding_losers": "lists only the fastest configs, so others may have been tried",
+}
 _LEGEND = (
     "A trial is one config on one problem. Wins and ties count problems. The slowdown (at best, geomean, "
     "at worst) is that of the fastest config with the value, against each problem's winner. A parameter's "
@@ -60,15 +65,28 @@ def _print_overview(item: Row) -> None:
     print_wrapped(_covered(item), label="  covered  ")
     if failures := sum(item["failed"].values()):
         print_wrapped(f"{failures / item['tried']:.1%} of trials: {_causes(item)}", label="  failed   ")
+    causes = item.get("causes", [])
+    for each in causes[:_MOST_CAUSES]:
+        told = f"{each['results']:,} {text(each['status'])}: {text(each['cause'])}"
+        print_wrapped(told, label="  cause    ")
+    if rest := causes[_MOST_CAUSES:]:
+        print_wrapped(f"and {counted(len(rest), 'rarer cause')}; see --format json", label="  cause    ")
+    for name, lack in _LACKS.items():
+        if item.get(name):
+            print_wrapped(f"The source of {counted(item[name], 'run')} {lack}.", label="  note     ")
     for rule in space["rules"]:
         print_wrapped(_rule(rule), label=f"  {text(rule['by']):<9}")
-    fixed = {
-        each["name"]: each["values"][0]["value"] for each in item["parameters"] if len(each["values"]) == 1
-    }
-    if fixed:
-        print_wrapped(pairs(fixed), label="  constant ")
-    if varied := [each for each in item["parameters"] if each["name"] not in fixed]:
+    single = [each for each in item["parameters"] if len(each["values"]) == 1]
+    if fixed := _only_values(each for each in single if each.get("fixed")):
+        print_wrapped(fixed, label="  fixed    ")
+    if sampled := _only_values(each for each in single if not each.get("fixed")):
+        print_wrapped(f"only one value of each: {sampled}", label="  sampled  ")
+    if varied := [each for each in item["parameters"] if len(each["values"]) != 1]:
         _print_values(varied, is_cause_told=len(item["failed"]) == 1)
+
+
+def _only_values(parameters: Iterable[Row]) -> str:
+    return pairs({each["name"]: each["values"][0]["value"] for each in parameters})
 
 
 def _print_verdict(item: Row) -> None:

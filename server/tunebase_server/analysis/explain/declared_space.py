@@ -89,7 +89,7 @@ class DeclaredSpace(Struct, dict=True):
         return {*self.dimensions, *self.ranges, *self.cardinalities}
 
     def fixes(self, name: str) -> bool:
-        """Whether it leaves a parameter, or an item of one, no choice. Helion's report only counts some values."""
+        """Whether it allows one value of a parameter or item. Of some, Helion gives only a count."""
         member = ParameterValue.of(name, None).member
         if member in self.dimensions:
             parts = (dict(split(member, value)).get(name) for value in self.dimensions[member])
