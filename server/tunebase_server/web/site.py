@@ -35,8 +35,8 @@ from tunebase_server.web.rendering import render
 _PAGES = (
     sign_in,
     kernels,
-    problem,
     kernel,
+    problem,
     fleet,
     jobs,
     run_list,

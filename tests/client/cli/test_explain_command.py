@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from support.commands import run_command
-from support.records import new_run, result
+from support.records import new_kernel, new_run, result
 from tunebase import Client
 from tunebase.cli import app
 
@@ -128,3 +128,25 @@ def test_best_says_shared_members_once_fits_the_page_and_lists_ties(db, varied_m
     assert [plain.count(each) for each in ("causal=true", "num_warps=4", "bfloat16")] == [1, 1, 12]
     assert [plain.count(each) for each in ("1001", "7010", "7020", "7011")] == [varied_members, 1, 1, 0]
     assert [with_ties.count(each) for each in ("7011", "7021", "+0.5%")] == [1, 1, 2]
+
+
+def test_causes_silent_sources_and_values_that_were_sampled_once(shared_server):
+    kernel, quoted = new_kernel(), "CompilationError: at 3:12:\n    x = f(B)\n        ^\n"
+    space = {"dimensions": {"warps": [4]}, "cardinalities": {"BLOCK": 9, "warps": 1, "unroll": 5}}
+    reasons = ["range must be a power of 2", "numel (4096) is too large", "numel (8192) is too large"]
+    results = [
+        result(
+            seq, kernel, config={"BLOCK": seq, "warps": 4, "unroll": [0]}, status="compile_error", error=error
+        )
+        for seq, error in enumerate(quoted + reason for reason in reasons)
+    ]
+    shared_server.post(new_run(search_space=space, facts={"lists_losers": False}), results)
+    command = "explain", "--url", shared_server.url, "--kernel", kernel
+
+    report = words(printed(*command))
+    assert f"cause 2 compile_error: {reasons[1]} cause 1 compile_error: {reasons[0]}" in report
+    assert "fixed warps=4 sampled only one value of each: unroll[0]=0" in report
+    assert "The source of 1 run lists only the fastest configs" in report
+    verdict = words(printed(*command, "--value", "warps=4"))
+    assert f"A typical compile_error: {reasons[1]} - Another compile_error: {reasons[0]}" in verdict
+    assert "may have been tried" in printed(*command, "--value", "BLOCK=7")

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tunebase_server.analysis.config_syntax import SYNTAXES, config_source, usual_syntax
+from tunebase_server.analysis.config_syntax import SYNTAXES, config_source, config_text, usual_syntax
 
 GEMM = {"backend": "triton", "BLOCK_K": 32, "BLOCK_M": 128, "BLOCK_N": 64, "num_stages": 3, "num_warps": 4}
 AWKWARD = {
@@ -32,6 +32,45 @@ AWKWARD = {
 )
 def test_a_config_is_written_as_its_tuner_takes_it(tuner, config, source):
     assert config_source(config, usual_syntax({tuner}, config)) == source
+
+
+@pytest.mark.parametrize("syntax", [None, *SYNTAXES])
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"backend": "subgraph", "name": "decompose_k_mm_4_split"},
+        {"backend": "extern", "call": "bias_addmm"},
+        {"backend": "triton", "choice": "triton_mm_232"},
+        {"backend": "cutlass", "op": "sm90_gemm", "swizzle": 2},
+        {"solution": "Gemm_Hipblaslt_4101"},
+        {"libtype": "ck", "kernelId": 3, "splitK": 0},
+        {"provider": "CUTLASS", "operation": "gemm_128x128", "cta_m": 128},
+        {"callable": "torch.matmul"},
+        {},
+    ],
+)
+def test_a_ready_made_kernel_is_not_offered_as_a_config(config, syntax):
+    text, can_copy = config_text(config, {"inductor"}, syntax)
+    assert not can_copy
+    assert "Config" not in text
+
+
+@pytest.mark.parametrize(
+    ("tuner", "config", "syntax", "start"),
+    [
+        (None, {"block_sizes": [8], "num_warps": 4}, None, "helion.Config(block_sizes"),
+        ("helion", {"block_sizes": [8], "num_warps": 4}, "triton", "helion.Config(block_sizes"),
+        ("triton", {"B": 64}, "helion", 'triton.Config({"B"'),
+        ("kernel_tuner", {"unroll": 2}, "triton", '{"unroll"'),
+        (None, GEMM, None, "GemmConfig("),
+        ("inductor", GEMM, "triton", 'triton.Config({"BLOCK_K"'),
+        ("inductor", GEMM | {"template": "mm_persistent_tma"}, "triton", '{"backend"'),
+    ],
+)
+def test_a_config_is_never_written_for_a_tuner_that_cannot_take_it(tuner, config, syntax, start):
+    text, can_copy = config_text(config, {tuner}, syntax)
+    assert can_copy
+    assert text.startswith(start)
 
 
 @pytest.mark.parametrize("syntax", SYNTAXES)

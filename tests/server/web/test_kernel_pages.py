@@ -40,7 +40,7 @@ def test_from_a_search_to_a_copied_config(page, site, kernel):
 
     visit(page, site, page.get_by_role("link", name=kernel).get_attribute("href"))
     small, large = cells(page, "winners")
-    assert (small[:3], large[:3]) == (["M=64", "0.5000", "\N{EN DASH}"], ["M=512", "1.000", "0.02000"])
+    assert (small[:3], large[:3]) == (["M=64", "500.0 µs", "\N{EN DASH}"], ["M=512", "1.000 ms", "20.00 µs"])
     assert large[3] == "2 configs timed, 1 run on 1 host, 10 samples checked"
     assert "1 tie" in large[4]
     causes = cells(page, "causes")
@@ -53,10 +53,10 @@ def test_from_a_search_to_a_copied_config(page, site, kernel):
     assert page.evaluate("navigator.clipboard.readText()") == 'triton.Config({"BLOCK": 32})'
 
 
-def test_the_form_leads_to_an_address_with_rest_filters(site, kernel):
+def test_the_form_chooses_the_shape_revision_and_syntax(site, kernel):
     form = {"kernel": kernel, "shape": "M=512", "kernel_hash": "unknown", "syntax": "helion"}
     answer = httpx.get(f"{site.url}/kernel", params=form, follow_redirects=True)
-    assert answer.url.params["key.M"] == "512"
+    assert 'name="shape" value="M=512"' in answer.text
     assert "helion.Config(BLOCK=16)" in answer.text
     assert "BLOCK=64" not in answer.text
 
@@ -74,6 +74,9 @@ def test_stored_text_stays_text(page, site):
     assert (page.inner_text("h1"), page.inner_text(".example pre")) == (name, MARKUP)
     assert drawn(page) == 2
     assert page.locator("main img").count() == 0
+    visit(page, site, page.locator("#winners tbody a").get_attribute("href"))
+    assert (page.inner_text("h1"), page.inner_text(".why")) == (name, MARKUP)
+    assert page.locator("main img").count() == 0
 
 
 @pytest.mark.parametrize(
@@ -82,7 +85,6 @@ def test_stored_text_stays_text(page, site):
         ({"kernel": ""}, 422, "Name one kernel"),
         ({"kernel": "never\0stored"}, 404, "There is no kernel"),
         ({"shape": "512"}, 422, "NAME=VALUE"),
-        ({"shape": "M='"}, 422, "not closed"),
         ({"syntax": "cuda"}, 422, "syntax is one of"),
         ({"key.M": "3"}, 200, "No results of this kernel match"),
     ],
@@ -91,6 +93,19 @@ def test_a_wrong_address_is_explained(site, kernel, query, status, words):
     answer = httpx.get(f"{site.url}/kernel", params={"kernel": kernel} | query)
     assert answer.status_code == status
     assert words in answer.text
+
+
+def test_a_cell_and_a_winner_lead_to_the_problem(page, site, kernel):
+    visit(page, site, kernel_url(kernel) + "&host=gpu-01")
+    assert page.locator("#winners a[href^='/problems/'][href$='host=gpu-01']").count() == 2
+    page.locator("#heatmap .mark-rect path[fill='#e8590c']").first.click()
+    page.wait_for_url("**/problems/*host=gpu-01&config=*")
+    (picked,) = cells(page, "picked")
+    assert picked[3] == "timeout barred" or "Required" in picked[5]
+    assert [row[:4] for row in cells(page, "configs")[:2]] == [
+        ["1", "1.000 ms", "\N{EN DASH}", "winner"],
+        ["2", "1.001 ms", "+0.1%", "tie"],
+    ]
 
 
 def test_the_real_matmul_sweep(page, real_site):

@@ -116,7 +116,7 @@ def failed_results(
     )
     cause = cache(cause_of)
     rows = sorted(connection.execute(query.limit(MOST_FAILURES)), key=lambda row: row[4:])
-    return [FailedResult(row[0], cause(row[1]), *row[1:]) for row in rows]
+    return [FailedResult(row[0], cause(*row[:2]), *row[1:]) for row in rows]
 
 
 def by_cause(failed: Iterable[FailedResult]) -> list[list[FailedResult]]:
@@ -131,6 +131,14 @@ def silent_sources(connection: Connection, of_parts: Sequence[Condition]) -> Sil
     counts = (func.count(case((hides, runs.c.id)).distinct()) for hides in (HIDES_FAILURES, HIDES_LOSERS))
     query = select(*counts).where(*of_parts, *Counted.of(connection).run_problems())
     return SilentSources(*connection.execute(query).one())
+
+
+def can_report_failures(connection: Connection, of_parts: Sequence[Condition]) -> bool:
+    """Whether any of the runs comes from a source that would have said so if a config had failed."""
+    query = select(runs.c.id).where(*of_parts, HIDES_FAILURES.is_not(True))
+    return (
+        connection.execute(query.where(*Counted.of(connection).run_problems()).limit(1)).first() is not None
+    )
 
 
 def _cause(connection: Connection, group: list[FailedResult]) -> FailureCause:

@@ -1,20 +1,20 @@
 """The page of one kernel: one revision, with figures of one of its environments."""
 
-import shlex
 import textwrap
 from dataclasses import replace
 from typing import Any
 
 import msgspec
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import RedirectResponse
 from sqlalchemy import Connection
 
-from tunebase._display.labels import distinct_labels, environment_label
+from tunebase._display.labels import distinct_labels, environment_label, shortened
 from tunebase._display.specializations import told_apart
+from tunebase._display.values import pairs
+from tunebase._model.records import JsonObject
 from tunebase_server.analysis.config_syntax import SYNTAXES, config_text
 from tunebase_server.analysis.measured import KernelHistory
-from tunebase_server.analysis.shapes import members_text, shape_order, shared_members, without
+from tunebase_server.analysis.shapes import members_text, shape_order, shared_members, shortest_texts, without
 from tunebase_server.analysis.winners.winner import MOST_TIES
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import SEARCH_FILTERS
@@ -22,10 +22,11 @@ from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.items import Item
 from tunebase_server.storage.listings.misses import ALL_EXCLUDED, are_all_excluded, misses, one_kernel
 from tunebase_server.storage.reports import kernel_overview
+from tunebase_server.storage.reports.kernel_failures import can_report_failures
 from tunebase_server.storage.reports.kernel_overview import MOST_WINNERS
 from tunebase_server.storage.reports.kernel_samples import NO_HASH, in_history, matching_histories
 from tunebase_server.web.access import viewer
-from tunebase_server.web.links import here, url
+from tunebase_server.web.links import url
 from tunebase_server.web.pages.kernel_parts import (
     carried,
     chosen_syntax,
@@ -40,6 +41,7 @@ from tunebase_server.web.tables import TABLE_PARAMETERS, PageColumn, paged
 router = APIRouter()
 
 _WINNERS_A_PAGE = 20
+_SHAPE_CHARS = 60
 _HISTORIES = [
     PageColumn("kernel_hash", "Revision"),
     PageColumn("environment", "Environment", key=lambda row: row.environment.label),
@@ -58,9 +60,6 @@ _WINNERS = [
 
 @router.get("/kernel")
 async def kernel_page(request: Request) -> Response:
-    if "shape" in request.query_params:
-        return RedirectResponse(_with_key_filters(request), 303)
-
     filters = filters_of(request, SEARCH_FILTERS, own=["syntax"])
     # Stored filters cannot name the revision that has no hash.
     of_any_revision = replace(filters, named={"kernel": filters.named.get("kernel", [])})
@@ -85,20 +84,6 @@ def _kernel_name(filters: Filters) -> str:
     return str(names[0])
 
 
-def _with_key_filters(request: Request) -> str:
-    """The URL with the form's one `shape` field turned into `key.NAME=` filters."""
-    try:
-        members = [word.partition("=") for word in shlex.split(request.query_params["shape"])]
-    except ValueError:
-        raise HttpError(422, "A quote in the shape is not closed.") from None
-    wanted: dict[str, list[str]] = {}
-    for name, equals, value in members:
-        if not equals:
-            raise HttpError(422, "A shape is given as NAME=VALUE pairs, such as M=512 N=1024.")
-        wanted.setdefault(f"key.{name}", []).append(value)
-    return here(request, wanted, shape=None)
-
-
 def _context(request: Request, connection: Connection, filters: Filters) -> dict[str, Any]:
     name = one_kernel(connection, _kernel_name(filters))
     every = matching_histories(connection, Filters(named={"kernel": [name]}))
@@ -113,18 +98,20 @@ def _context(request: Request, connection: Connection, filters: Filters) -> dict
     has_more = carried(request).keys() - {"kernel", "kernel_hash", "environment"}
     listed = matching_histories(connection, of_others) if has_more else every
     labels = distinct_labels(sorted({each.environment.label for each in every}), environment_label)
-    keys = [
-        (each[4:], value) for each, value in request.query_params.multi_items() if each.startswith("key.")
-    ]
+    table = paged(request, "revisions", listed, _HISTORIES, size=10)
     context = {
         "kernel": name,
-        "histories": paged(request, "revisions", listed, _HISTORIES, size=10),
+        "histories": table,
+        "silent": [
+            each
+            for each in table.rows
+            if not (each.failed or can_report_failures(connection, in_history(each, of_others)))
+        ],
         "title": kernel_titles(connection, [name])[name],
         "carried": carried(request),
         "run_filters": run_filter_text(request),
         "revisions": [(each, each[:12]) for each in dict.fromkeys(s.kernel_hash or NO_HASH for s in every)],
         "environments": labels,
-        "shape": shlex.join(f"{member}={value}" for member, value in keys),
         "syntaxes": SYNTAXES,
         "totals": TOTALS,
         "no_hash": NO_HASH,
@@ -179,7 +166,9 @@ def _winners(
     unused = {"speedup"} if all(winner["speedup"] is None for winner in winners) else set()
     unused |= {"environment"} if len({winner["environment"] for winner in winners}) == 1 else set()
     table = paged(request, "winners", winners, _WINNERS, sort="shape", size=_WINNERS_A_PAGE)
-    rows = [_spelled(winner, shared, syntax) for winner in kernel_overview.completed(connection, table.rows)]
+    shapes = _shape_texts([without(winner["key"], shared) for winner in table.rows])
+    completed = zip(kernel_overview.completed(connection, table.rows), shapes, strict=True)
+    rows = [_spelled(winner, syntax) | {"shape": shape} for winner, shape in completed]
     return {
         "winners": replace(table, rows=rows, columns=[each for each in _WINNERS if each.name not in unused]),
         "unused": unused,
@@ -189,10 +178,17 @@ def _winners(
     }
 
 
-def _spelled(winner: Item, shared: dict[str, Any], syntax: str | None) -> Item:
+def _shape_texts(keys: list[JsonObject]) -> list[str]:
+    """A long key, such as Inductor's, keeps the members that tell it from the others."""
+    return [
+        whole if len(whole := pairs(key)) <= _SHAPE_CHARS else shortened(short, 2 * _SHAPE_CHARS)
+        for key, short in zip(keys, shortest_texts(keys), strict=True)
+    ]
+
+
+def _spelled(winner: Item, syntax: str | None) -> Item:
     config, ties = map(msgspec.json.decode, (winner["config"], winner["ties"]))
     return winner | {
-        "shape": without(winner["key"], shared),
         "source": config_text(config, winner["tuners"], syntax),
         "ties": [tie | {"source": config_text(tie["config"], winner["tuners"], syntax)} for tie in ties],
     }

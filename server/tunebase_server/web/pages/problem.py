@@ -11,7 +11,7 @@ from sqlalchemy import Connection, select
 from tunebase._display.shapes import shape_of
 from tunebase._model.records import FAILURES, JsonObject
 from tunebase_server.analysis.config_syntax import config_text
-from tunebase_server.analysis.config_values import token, unset_token
+from tunebase_server.analysis.config_values import spelled, token, unset_token
 from tunebase_server.analysis.measured import KernelHistory
 from tunebase_server.analysis.shapes import hidden_members
 from tunebase_server.analysis.winners.ranking import RankedTrial
@@ -98,7 +98,7 @@ def _heading(
 ) -> dict[str, Any]:
     named = carried(request) | {"kernel": problem.kernel, "kernel_hash": problem.kernel_hash or NO_HASH}
     named |= {"environment": shown.environment.label} if shown else {}
-    of_shape = {f"key.{name}": token(value) for name, value in list(problem.key.items())[:16]}
+    of_shape = {f"key.{name}": spelled(value) for name, value in list(problem.key.items())[:16]}
     return {
         "problem": problem,
         "shown": shown,
