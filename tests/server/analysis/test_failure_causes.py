@@ -10,7 +10,7 @@ CUDA = "RuntimeError: CUDA error: an illegal memory access was encountered"
 MESSAGES = {
     TRITON + RANGE: RANGE,
     TRITON + TRITON + RANGE: RANGE,
-    "CompileTimeAssertionFailure: at 2:4:\ndef k(B):\n    tl.static_assert(B > 9)\n    ^": "tl.static_assert(B > 9)",
+    "CompileTimeAssertionFailure: at 2:4:\n    tl.static_assert(B > 9)\n    ^": "tl.static_assert(B > 9)",
     (
         "PTXASError: PTXAS error: Internal Triton PTX codegen error\n`ptxas` stderr:\n"
         "ptxas /tmp/tmp30d5etc0.ptx, line 35; error   : Unknown modifier '.op'\n"
