@@ -81,6 +81,8 @@ def page_paths(server: Server, runs: int) -> list[str]:
         "/kernel/failures?kernel=kernel_3",
         "/charts/heatmap.json?kernel=kernel_3",
         "/charts/params.json?kernel=kernel_3",
+        "/kernel?kernel=kernel_3&tuner=triton",
+        "/problems/1",
         "/runs",
         f"/runs?kernel=kernel_3&sort.runs=-failed&cursor={runs // 2}",
         *(f"/runs/{run_id(3)}{section}" for section in ("", "/searches", "/space", "/results")),

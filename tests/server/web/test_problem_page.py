@@ -140,6 +140,7 @@ def test_a_source_that_hides_failures_and_losers_says_so(shared_server):
     page = get(shared_server, problem_of(shared_server, kernel))
     assert "lists only the fastest configs" in words(page)
     assert "Nothing failed" not in page
+    page += get(shared_server, f"/runs/{run['id']}/searches")
     assert "data-copy" not in page + get(shared_server, "/kernel", kernel=kernel, syntax="triton")
 
 

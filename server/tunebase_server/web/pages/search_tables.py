@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from tunebase._display.values import pairs
 from tunebase_server.analysis.compare.common import ProblemLabel
 from tunebase_server.analysis.compare.searches import AlgorithmSummary, SearchCurve
-from tunebase_server.analysis.config_syntax import config_source, usual_syntax
+from tunebase_server.analysis.config_syntax import ConfigText, config_text
 from tunebase_server.charts.figures import chosen
 from tunebase_server.charts.naming import algorithm_name, problem_names, run_name
 from tunebase_server.storage.reports.compare.problem_labels import pairs_of
@@ -35,7 +35,7 @@ class ProblemRow(NamedTuple):
     filters: dict[str, str]
     # Only the rows that are shown have these.
     problem_url: str = ""
-    source: str = ""
+    source: ConfigText | None = None
 
     @property
     def name(self) -> str:
@@ -102,10 +102,8 @@ def algorithms_table(request: Request, algorithms: Sequence[AlgorithmSummary]) -
     )
 
 
-def _source(search: SearchCurve) -> str:
-    if search.config is None:
-        return ""
-    return config_source(search.config, usual_syntax([search.tuner], search.config))
+def _source(search: SearchCurve) -> ConfigText | None:
+    return None if search.config is None else config_text(search.config, [search.tuner])
 
 
 def _problem_column(request: Request, rows: Sequence[ProblemRow]) -> list[PageColumn]:
