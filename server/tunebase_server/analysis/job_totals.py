@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 # The outcome of a search that is known only from its results. It timed configs, and nobody said why.
@@ -28,6 +27,11 @@ class JobSearch(NamedTuple):
     detail: str | None = None
     reason: str | None = None
 
+    @property
+    def problem(self) -> tuple[str, str | None, str | None]:
+        """What was searched, and on what."""
+        return self.problem_digest, self.device, self.versions
+
 
 class SearchTotals:
     """A sum of seconds is None if no search gives any. `untimed` and `unestimated` count those it lacks."""
@@ -43,10 +47,6 @@ class SearchTotals:
         saved = [each.saved_s for each in searches if each.saved_s is not None]
         self.spent_s, self.untimed = sum(spent) if spent else None, self.count - len(spent)
         self.saved_s, self.unestimated = sum(saved) if saved else None, self.count - len(saved)
-
-    @cached_property
-    def problems(self) -> int:
-        return len({each.problem_digest for each in self.searches})
 
     def names(self, member: str) -> list[str]:
         return sorted({getattr(each, member) for each in self.searches} - {None})

@@ -15,6 +15,7 @@ from fastapi import Request
 from sqlalchemy import Connection
 from starlette.datastructures import QueryParams
 
+from tunebase._display.labels import ELLIPSIS
 from tunebase._model.storable import storable_text
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import CHOICES, MOST_PARAMETERS, SEARCH_FILTERS, read_filters
@@ -64,6 +65,8 @@ def _plain(name: str, value: str, has_sides: bool) -> str:
         versions = [_VERSION.fullmatch(part) for part in value.split(",")]
         if all(versions):  # As in an environment's label: `triton 3.6, torch 2.11`.
             return ",".join(f"{each[1].lower()}={each[2]}" for each in versions if each)
+    if name == "kernel":  # A long name is shown with its middle cut out.
+        return value.replace(ELLIPSIS, "*")
     return value.strip() if name == "run" else value
 
 

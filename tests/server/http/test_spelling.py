@@ -9,7 +9,7 @@ import pytest
 
 from support.commands import output_of, run_command
 from support.records import new_kernel, new_run, result
-from tunebase._display.labels import short_key
+from tunebase._display.labels import short_key, shortened
 from tunebase._display.shapes import read_shape, shape_of
 from tunebase._display.values import pairs
 
@@ -82,6 +82,7 @@ def test_the_start_of_an_id_and_any_case(shared_server, fleet):
     kernel, ids = fleet
     whole = ids["Z20"]
     asked = {"run": whole[:8].upper(), "tuner": "Triton", "host": f"host-{kernel}", "status": "OK"}
+    asked["kernel"] = shortened(kernel, 16)
     assert [each["run_id"] for each in shared_server.items("results", **asked)] == [whole] * 2
     assert whole in shared_server.http.get(f"/runs/{whole[:8]}").text
     assert shared_server.http.get(f"/runs/{uuid.uuid4().hex[:8]}").status_code == 404

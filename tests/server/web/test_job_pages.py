@@ -57,12 +57,13 @@ def test_a_job_says_where_its_time_went_and_why(shared_server, model):
     ]
     assert ["missed", "was <b>edited</b>", f"{model}_b", "1", "7.0 s", "0.0 s"] in rows(page, "reasons")
     assert "<b>" not in page
+    assert len(re.findall(r'href="/problems/[0-9]+[?]in=[0-9]+"', page)) == 1
 
 
 def test_a_reused_winner_has_the_gain_that_the_fleet_measured(shared_server, model):
     (compared,) = shared_server.http.get("/v1/compare/models", params={"model": model}).json()["items"]
     assert (compared["untuned_ms"], compared["speedup"]) == (0.02, 2)
-    for job, covered in ("1", "1 of 1 kernel,"), ("2", "1 of 3 kernels,"):
+    for job, covered in ("1", "1 problem in 1 of 1 kernel:"), ("2", "1 problem in 1 of 3 kernels:"):
         page = shown(shared_server, "/job/gains", group=f"{model}-{job}")
         (gain,) = rows(page, "gains")
         assert gain[:6] == [model, "1", "median config", "20.00 µs", "10.00 µs", "10.00 µs"]

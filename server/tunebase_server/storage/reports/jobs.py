@@ -1,8 +1,9 @@
 """Reads the searches of jobs: from the hooks' reports, or else from the results that they left."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable
 from datetime import datetime
+from functools import cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -27,14 +28,16 @@ from tunebase_server.storage.db.schema import (
 )
 from tunebase_server.storage.db.times import from_us
 from tunebase_server.storage.listings.searches import of_searches
-from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart
+from tunebase_server.storage.reports.measurements import Pair
+from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, by_pair
 
 # Each of these can be read in a fraction of a second.
 MOST_REPORTS = 20_000
 MOST_PARTS = 5_000
 MOST_RESULTS = 100_000
 MOST_SUMMED = 200_000
-GAINS_BUDGET = ReadBudget(results=20_000)
+_MOST_REUSED = 1_000
+_QUICK = ReadBudget(results=25_000)
 
 _REPORTS = select(
     *searches.c["run_group", "model", "host", "device", "tuner", "versions", "kernel", "problem_digest"],
@@ -58,6 +61,8 @@ class JobSearches(NamedTuple):
 
 class JobGains(NamedTuple):
     items: list[TuningGain]
+    # How many kernels the job searched, with a gain or not.
+    kernels: int
     truncated: bool
 
 
@@ -72,9 +77,7 @@ class Savings(NamedTuple):
 
 def job_searches(connection: Connection, filters: Filters, with_compiling: bool = False) -> JobSearches:
     """The newest searches that have a job or a model. One that has a report is not counted again."""
-    is_named = or_(searches.c.run_group.is_not(None), searches.c.model.is_not(None))
-    query = _REPORTS.where(is_named, *of_searches(filters)).limit(MOST_REPORTS + 1)
-    reports = list(map(JobSearch._make, bulk.stream(connection, query)))
+    reports = _reports(connection, filters)
     items = reports[:MOST_REPORTS]
     reported = {(each.group, each.model, each.problem_digest) for each in items}
 
@@ -95,6 +98,12 @@ def job_searches(connection: Connection, filters: Filters, with_compiling: bool 
     return JobSearches(items, truncated, compile_s, lost, from_us(mark_us) if is_thinned else None)
 
 
+def _reports(connection: Connection, filters: Filters) -> list[JobSearch]:
+    is_named = or_(searches.c.run_group.is_not(None), searches.c.model.is_not(None))
+    query = _REPORTS.where(is_named, *of_searches(filters)).limit(MOST_REPORTS + 1)
+    return list(map(JobSearch._make, bulk.stream(connection, query)))
+
+
 def _parts(connection: Connection, filters: Filters) -> dict[pruned.Part, JobSearch]:
     """Excluded results are among them, since their time was spent all the same."""
     newest = (
@@ -113,7 +122,8 @@ def _parts(connection: Connection, filters: Filters) -> dict[pruned.Part, JobSea
             *runs.c["tuner", "versions"],
             kernels.c.name,
             *problems.c["digest", "key", "specialization"],
-            *newest.c["last_received_us", "outcomes"],
+            func.coalesce(runs.c.finished_us, runs.c.started_us, newest.c.last_received_us),
+            newest.c.outcomes,
         )
         .join_from(newest, runs, runs.c.id == newest.c.run_id)
         .join(environments)
@@ -154,39 +164,46 @@ def _seconds(
     return spent_s, compiling_s
 
 
-def problem_ids(connection: Connection, digests: Collection[str]) -> dict[str, int]:
-    return {row[0]: row[1] for row in _PROBLEM_IDS.rows(connection, digests)}
+def stored_problems(connection: Connection, found: Iterable[JobSearch]) -> dict[tuple[Any, ...], Pair]:
+    """By each search's `problem`, where the fleet has results of it on the same GPU and versions.
+
+    Such environments differ in their timing method. The one that was used last is taken.
+    """
+    wanted = {each.problem for each in found}
+    ids = {row[0]: row[1] for row in _PROBLEM_IDS.rows(connection, {digest for digest, *_ in wanted})}
+    pair = runs.c.environment_id, run_problems.c.problem_id
+    query = select(*pair, environments.c.device, environments.c.versions).where(
+        bulk.among(run_problems.c.problem_id, ids.values()),
+        runs.c.id == run_problems.c.run_id,
+        environments.c.id == runs.c.environment_id,
+    )
+    place = cache(_place)
+    stored = {
+        (problem_id, place(*where)): (environment_id, problem_id)
+        for environment_id, problem_id, *where in bulk.stream(
+            connection, query.group_by(*query.selected_columns).order_by(func.max(runs.c.id))
+        )
+    }
+    pairs = {problem: stored.get((ids.get(problem[0]), place(*problem[1:]))) for problem in wanted}
+    return {problem: each for problem, each in pairs.items() if each}
 
 
-def job_gains(connection: Connection, filters: Filters, found: Sequence[JobSearch]) -> JobGains:
+def job_gains(connection: Connection, filters: Filters, is_quick: bool) -> JobGains:
     """By the job's own timings. Where it reused a winner, by the fleet's on the same GPU and versions."""
-    reader = ResultReader(connection, GAINS_BUDGET)
-    own = reader.find(filters)
-    timed = {part.problem_id for part in own}
-    borrowed = [part for part in _reused(connection, reader, found) if part.problem_id not in timed]
-    items, _ = gains(None, reader.problems(reader.take(own + borrowed)))
-    return JobGains(items, reader.coverage.truncated)
-
-
-def _reused(connection: Connection, reader: ResultReader, found: Sequence[JobSearch]) -> list[RunPart]:
-    reused = [each for each in found if each.outcome == "reused" and each.device]
-    ids = problem_ids(connection, {each.problem_digest for each in reused})
-    if not ids:
-        return []
-    places = {pair: _place(*pair) for pair in {(each.device, each.versions) for each in reused}}
-    wanted = {(places[each.device, each.versions], ids.get(each.problem_digest)) for each in reused}
-    on_those = environments.c.device_identity.in_({identity for identity, _ in places.values()})
-    stored = connection.execute(select(*environments.c["id", "device", "versions"]).where(on_those))
-    place_of = {row.id: _place(row.device, row.versions) for row in stored}
-    among = bulk.among(run_problems.c.problem_id, ids.values()), bulk.among(runs.c.environment_id, place_of)
-    # Environments of one place differ in their timing method. The one that was used last is taken.
-    chosen: dict[object, int] = {}
-    return [
-        part
-        for part in reader.find(Filters(), *among)
-        if (problem := (place_of[part.environment_id], part.problem_id)) in wanted
-        and chosen.setdefault(problem, part.environment_id) == part.environment_id
-    ]
+    reader = ResultReader(connection, _QUICK if is_quick else ReadBudget())
+    parts, found = reader.find(filters), _reports(connection, filters)
+    names = select(kernels.c.name).where(bulk.among(kernels.c.id, {part.kernel_id for part in parts}))
+    searched = {*connection.scalars(names), *(each.kernel for each in found)}
+    reused = list({each.problem: each for each in found if each.outcome == "reused" and each.device}.values())
+    pairs = set(stored_problems(connection, reused[:_MOST_REUSED]).values()) - by_pair(parts).keys()
+    if pairs:
+        of_problems = bulk.among(run_problems.c.problem_id, {problem_id for _, problem_id in pairs})
+        of_environments = bulk.among(runs.c.environment_id, {each for each, _ in pairs})
+        fleets = by_pair(reader.find(Filters(), of_problems, of_environments))
+        parts += [part for pair in fleets if pair in pairs for part in fleets[pair]]
+    items, _ = gains(None, reader.problems(reader.take(parts)))
+    truncated = reader.coverage.truncated or len(reused) > _MOST_REUSED or len(found) > MOST_REPORTS
+    return JobGains(items, len(searched), truncated)
 
 
 def _place(device: str | None, versions: str | None) -> tuple[str, str]:

@@ -12,16 +12,19 @@ from tunebase._display.close_names import joined
 from tunebase._display.shapes import shape_of
 from tunebase._model.searches import OUTCOMES
 from tunebase_server.analysis.job_totals import RECORDED, JobSearch, SearchTotals, totals_by
+from tunebase_server.charts.figures import chosen
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.times import from_us
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.listings.searches import REPORT_FILTERS
-from tunebase_server.storage.reports.jobs import job_gains, job_searches, problem_ids
+from tunebase_server.storage.reports.jobs import job_gains, job_searches, stored_problems
 from tunebase_server.web.rendering import filters_of, page
 from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter()
+
+_READ = {"read": ("quick", "more")}
 
 
 def _member(name: str, title: str) -> PageColumn:
@@ -132,7 +135,7 @@ def job_page(request: Request, connection: Connection) -> dict[str, Any]:
     def table(name: str, columns: tuple[PageColumn, ...], sort: str, *by: str) -> Any:
         return paged(request, name, totals_by(found.items, attrgetter(*by)), columns, sort, size=15)
 
-    problems = table("problems", _PROBLEMS, "-spent_s", "problem_digest", "device", "outcome", "reason")
+    problems = table("problems", _PROBLEMS, "-spent_s", "problem", "outcome", "reason")
     return {
         "groups": filters.named.get("group", []),
         "models": filters.named.get("model", []),
@@ -144,7 +147,7 @@ def job_page(request: Request, connection: Connection) -> dict[str, Any]:
         "reasons": table("reasons", _REASONS, "-count", "outcome", "detail", "reason"),
         "jobs": table("jobs", _JOBS, "-last_us", "group"),
         "problems": problems,
-        "problem_ids": problem_ids(connection, {row.first.problem_digest for row in problems.rows}),
+        "stored": stored_problems(connection, (row.first for row in problems.rows)),
         "shape": _shape,
         "from_us": from_us,
     }
@@ -153,20 +156,23 @@ def job_page(request: Request, connection: Connection) -> dict[str, Any]:
 @page(router, "/job/gains", "job_gains.html")
 def gains_section(request: Request, connection: Connection) -> dict[str, Any]:
     filters = _of_job(request)
-    found = job_searches(connection, filters)
-    gains = job_gains(connection, filters, found.items)
+    is_quick = chosen(request.query_params, _READ)["read"] == "quick"
+    gains = job_gains(connection, filters, is_quick)
     return {
-        "gains": paged(request, "gains", gains.items, _GAINS, "-saved_ms", size=15),
+        # They come with the largest gain first within each environment, which keeps environments apart.
+        "gains": paged(request, "gains", gains.items, _GAINS, size=15),
         "environments": sorted({gain.environment for gain in gains.items}),
+        "gained": sum(gain.problems for gain in gains.items),
         "against": {gain.against for gain in gains.items},
         "kernels": len({gain.kernel for gain in gains.items}),
-        "all_kernels": len({each.kernel for each in found.items}),
-        "truncated": gains.truncated or found.truncated,
+        "all_kernels": gains.kernels,
+        "truncated": gains.truncated,
+        "is_quick": is_quick,
     }
 
 
 def _of_job(request: Request) -> Filters:
-    filters = filters_of(request, REPORT_FILTERS)
+    filters = filters_of(request, REPORT_FILTERS, own=_READ)
     if not filters.named.keys() & {"group", "model"}:
         raise HttpError(422, "Name a job or a model, as in /job?group=NAME or /job?model=NAME.")
     return filters
