@@ -1,16 +1,19 @@
 """Comparisons of constructed results, whose right answers are known."""
 
+import random
+
 import pytest
 
 from support.records import new_run, result
 from tunebase import Client, TunebaseError
+from tunebase_server.analysis.compare.changes import change
 from tunebase_server.analysis.winners.standing import standing_of
 from tunebase_server.analysis.winners.tally import StoredResult, TalliedRun, tally_of
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.reports.compare import hosts
 from tunebase_server.storage.reports.compare.sides import compare_environments
-from tunebase_server.storage.reports.reader import ReadBudget
+from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
 
 
 @pytest.fixture(scope="module")
@@ -211,6 +214,33 @@ def test_a_slower_problem_needs_tuning_if_even_a_poor_config_is_untried(post, co
     post(*((n, 1.0 + n) for n in range(40)))
     post(*((n, 2.0 + n) for n in range(tried)), **NEW)
     assert compare("environments", **SIDES)["items"][0]["advice"] == advice
+
+
+def test_the_shortcuts_agree_with_reading_every_config(api, kernel, post):
+    dice = random.Random(5)
+
+    def search(size):
+        more, factor = {"key": {"M": size}}, dice.choice([1, 1, 1.3])
+        tried = range(24) if size % 2 else dice.sample(range(24), dice.choice([1, 20]))
+        failures = [None] * 12 + ["wrong_result", "compile_error", "crashed", "skipped"]
+        rows = [
+            (n, dice.choice(failures) or factor * dice.uniform(1, 1.04) * (1 + n / 30), more) for n in tried
+        ]
+        finalists = dice.sample(range(4), 2) if size % 3 == 0 else []
+        return rows + [(n, dice.uniform(1, 1.2), more | {"stage": "final"}) for n in finalists]
+
+    for facts in {}, {}, NEW:
+        post(*(row for size in range(60) for row in search(size)), **facts)
+    api.items("best", kernel=kernel)
+    database, filters = Database(api.db), Filters({"kernel": [kernel]})
+    with database.snapshot() as connection:
+        found = compare_environments(connection, filters, **SIDES).items
+        whole = list(ResultReader(connection, ReadBudget()).whole_problems(filters))
+    database.close()
+    read = {(each.key["M"], each.environment.versions["triton"]): each for each in whole}
+    expected = {size: change(read[size, "3.6"], read[size, "3.7"], 0.05) for size in range(60)}
+    assert {each.key["M"]: each for each in found} == {size: each for size, each in expected.items() if each}
+    assert {each.advice for each in found} == {"keep", "switch", "retune"}
 
 
 def test_a_search_names_the_winner_that_the_rules_give(api, kernel, post, compare):

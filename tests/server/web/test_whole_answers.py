@@ -84,9 +84,10 @@ def test_results_are_numbered_by_place_and_sorted_by_any_column(api, kernel):
 
 def test_runs_are_listed_with_state_shape_and_their_own_best_latency(api, kernel):
     long_ago = (datetime.now(UTC) - timedelta(days=1)).isoformat()
+    wrong = [result(1, kernel, 2, 0.001), result(2, kernel, 2, status="wrong_result")]
     cases = {
         "running": (new_run(), [result(0, kernel, 1, 0.001), result(1, kernel, 1, 0.004, stage="final")]),
-        "finished": (new_run(finished_at=long_ago), [result(0, kernel, 1, 0.002)]),
+        "finished": (new_run(finished_at=long_ago), [result(0, kernel, 1, 0.002), *wrong]),
         "imported": (new_run(facts={"import_file": "a.csv"}), [result(0, kernel, 1, 3.0)]),
         "stopped": (new_run(), [result(n, kernel, key={"M": n}, measured_at=long_ago) for n in (0, 1)]),
     }

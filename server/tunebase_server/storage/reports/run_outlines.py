@@ -1,6 +1,6 @@
 """What pages say of a run beside its counts: its state, its shape and its winner."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -8,18 +8,20 @@ import msgspec
 from sqlalchemy import Connection, func, select
 
 from tunebase._model.records import JsonObject
+from tunebase_server.analysis.comparable import fastest_of, stages_of_timings
 from tunebase_server.analysis.compare.common import ProblemLabel
+from tunebase_server.analysis.winners.tally import FAULTS
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.filters import RUN_FILE, Condition, Filters
 from tunebase_server.storage.db.schema import configs, environments, results, run_problems, runs
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.reports.compare.problem_labels import describe_problems
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
-from tunebase_server.storage.winners.deciding import WinnerTerms, from_results
+from tunebase_server.storage.reports.result_ends import result_ends
 
 # A run that was killed never says that it has finished.
 _GIVEN_UP_AFTER = timedelta(hours=1)
-_MOST_NAMED = 1000
+_COLUMNS = ("config_id", "status", "stage", "latency_ms", "baseline")
 
 _last_timed = select(results.c.measured_us).where(results.c.run_id == runs.c.id).correlate(runs)
 # What `state_of` needs of a run.
@@ -30,6 +32,9 @@ STATE_MEMBERS: items.Members = {
     "file": RUN_FILE,
     "origin": runs.c.origin,
 }
+
+# The id that the other functions here take.
+INNER_ID: items.Members = {"id": runs.c.id}
 
 
 class SideOutline(NamedTuple):
@@ -70,25 +75,30 @@ def only_problems(connection: Connection, run_ids: Collection[int]) -> dict[int,
 def best_latencies(
     connection: Connection, run_ids: Collection[int], budget: ReadBudget
 ) -> tuple[dict[int, float], int]:
-    """The latency of each one-problem run's own winner, and how many runs did not fit into the budget."""
+    """The best latency of each run of one problem, and how many runs did not fit into the budget."""
     reader = ResultReader(connection, budget)
     parts = reader.find(Filters(), bulk.among(runs.c.id, run_ids))
     taken = reader.take(parts)
-    # Winners are decided by problem, so runs that share one take turns.
-    turns: list[dict[tuple[int, int], dict[int, int]]] = []
-    seen: dict[tuple[int, int], int] = {}
-    for part in taken:
-        pair = part.environment_id, part.problem_id
-        seen[pair] = seen.get(pair, -1) + 1
-        if seen[pair] == len(turns):
-            turns.append({})
-        turns[seen[pair]][pair] = {part.run_id: part.results}
-    found = {}
-    for sizes in turns:
-        for pair, outcome in from_results(connection, sizes, WinnerTerms()):
-            if outcome.winner and (ms := outcome.standings[outcome.winner.config_id].latency_ms) is not None:
-                found[next(iter(sizes[pair]))] = ms
+    read = result_ends(connection, [part.key for part in taken], _COLUMNS, budget.results, with_last=False)
+    latencies = zip(taken, map(_best_latency, read), strict=True)
+    found = {part.run_id: ms for part, ms in latencies if ms is not None}
     return found, len(parts) - len(taken)
+
+
+def _best_latency(rows: Sequence[Any]) -> float | None:
+    """Of the fastest finalist, or else the fastest screen, among the configs that this run did not bar."""
+    never, faulty, timings = set(), set(), []
+    for _, config, status, stage, latency_ms, baseline in rows:
+        if status == "wrong_result" or baseline == "callable":
+            never.add(config)
+        elif status in FAULTS:
+            faulty.add(config)
+        elif status == "ok":
+            faulty.discard(config)
+            timings.append((config, stage, latency_ms))
+    barred = never | faulty
+    stages = stages_of_timings(each for each in timings if each[0] not in barred)
+    return fastest_of(stages)[1] if stages else None
 
 
 def named_winners(connection: Connection, filters: Filters) -> list[tuple[ProblemLabel, JsonObject]]:
@@ -101,17 +111,17 @@ def named_winners(connection: Connection, filters: Filters) -> list[tuple[Proble
         *filters.of_runs(),
         *filters.on_problem(results.c.problem_id + 0),
     )
-    rows = connection.execute(query.order_by(results.c.seq).limit(_MOST_NAMED))
+    rows = connection.execute(query.order_by(results.c.seq))
     chosen = {(row[0], row[1]): row[2] for row in rows}
     labels = describe_problems(connection, list(chosen))
     return [(labels[pair], msgspec.json.decode(config)) for pair, config in chosen.items()]
 
 
-def side_outline(connection: Connection, filters: Filters, of_side: Condition) -> SideOutline:
+def side_outline(connection: Connection, filters: Filters, *of_side: Condition) -> SideOutline:
     of_problems = filters.on_problem(run_problems.c.problem_id)
     has_results = [runs.c.id.in_(select(run_problems.c.run_id).where(*of_problems))] if of_problems else []
     facts = RUN_FILE, func.coalesce(runs.c.algorithm, runs.c.tuner), runs.c.host, environments.c.label
-    query = select(*facts).join_from(runs, environments).where(of_side, *filters.of_runs(), *has_results)
+    query = select(*facts).join_from(runs, environments).where(*of_side, *filters.of_runs(), *has_results)
     found = query.subquery()
     rows: list[Any] = list(connection.execute(select(func.count(), *found.c).group_by(*found.c)))
     distinct = (sorted({row[place] for row in rows} - {None}) for place in range(1, 1 + len(facts)))

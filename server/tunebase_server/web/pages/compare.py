@@ -7,7 +7,8 @@ from fastapi import APIRouter, Request
 from sqlalchemy import Connection
 
 from tunebase._display import values
-from tunebase._display.close_names import unmatched_sides
+from tunebase._display.close_names import Hint, joined, unmatched_sides
+from tunebase._display.labels import environment_label
 from tunebase._model.storable import storable_text
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
 from tunebase_server.analysis.compare.headline import headline
@@ -19,7 +20,6 @@ from tunebase_server.charts.sides import side_by_side
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import SEARCH_FILTERS
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.schema import runs
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import runs_page
 from tunebase_server.storage.listings.misses import DatabaseNameLookup, misses
@@ -51,7 +51,7 @@ router = APIRouter(prefix="/compare")
 
 _MOST_PERCENT = 10_000
 # What can be read in half a second, beside the stored winners that need no reading.
-_QUICK = ReadBudget(results=100_000)
+_QUICK = ReadBudget(results=100_000, results_a_problem=50_000)
 _SIDES = ("old", "new", "percent", *READ)
 _OPTIONS = (*OPTIONS, *READ)
 _CHANGE_COLUMNS = [
@@ -107,7 +107,7 @@ def pair_section(request: Request, connection: Connection) -> dict[str, Any]:
         pair.sort(key=lambda run: run["started_at"])
     old, new = (run["run_id"] for run in pair)
     compared = compare_two_runs(connection, filters, old, new, ReadBudget())
-    sides = {f"run {each[:8]}": side_outline(connection, ticked, runs.c.uuid == each) for each in (old, new)}
+    sides = [(f"run {each[:8]}", side_outline(connection, Filters({"run": [each]}))) for each in (old, new)]
     return _changes(request, connection, compared, sides, size=5) | {"is_of_runs": True}
 
 
@@ -128,20 +128,26 @@ def changes_section(request: Request, connection: Connection) -> dict[str, Any]:
     try:
         compared = compare_environments(connection, filters, old, new, threshold, budget)
     except HttpError as refusal:
-        return {"refusal": str(refusal)}
+        return _refused([refusal.detail])
     if unmatched := unmatched_sides(DatabaseNameLookup(connection), compared.unmatched, compared.notes):
-        return {"refusal": " ".join(unmatched)}
+        return _refused(unmatched)
     if not compared.items and (unmatched := misses(connection, filters)):
-        return {"refusal": " ".join(unmatched)}
-    sides = {side: side_outline(connection, filters, runs_of_side(connection, side)) for side in (old, new)}
+        return _refused(unmatched)
+    sides = [(side, side_outline(connection, filters, runs_of_side(connection, side))) for side in (old, new)]
     return _changes(request, connection, compared, sides)
+
+
+def _refused(lines: list[str]) -> dict[str, Any]:
+    return {
+        "refusal": joined([line if isinstance(line, Hint) else environment_label(line) for line in lines])
+    }
 
 
 def _changes(
     request: Request,
     connection: Connection,
     compared: SideComparison,
-    sides: dict[str, SideOutline],
+    sides: list[tuple[str, SideOutline]],
     size: int = 50,
 ) -> dict[str, Any]:
     table = paged(request, "changes", compared.items, _CHANGE_COLUMNS, size=size)
@@ -165,7 +171,7 @@ def _changes(
         "compared": compared,
         "sides": sides,
         "headline": summary,
-        "spec": side_by_side(compared.items, *sides),
+        "spec": side_by_side(compared.items, sides[0][0], sides[1][0]),
         "changes": table,
         "address_of": lambda change: addresses[id(change)],
         "shape_of": lambda change: without(

@@ -10,12 +10,12 @@ from tunebase._display.values import pairs
 from tunebase_server.charts.naming import readable_shape
 from tunebase_server.http.parameters import SEARCH_FILTERS, cursor_text, read_cursor
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.schema import runs
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.listing import runs_page
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports.reader import ReadBudget
 from tunebase_server.storage.reports.run_outlines import (
+    INNER_ID,
     STATE_MEMBERS,
     best_latencies,
     only_problems,
@@ -31,7 +31,7 @@ _ROWS_A_PAGE = 50
 _BUDGET = ReadBudget(results=100_000, problems=_MOST_RUNS)
 # Without the objects, which can be large.
 _MEMBERS = {name: column for name, column in items.RUN.items() if name not in items.OBJECT_MEMBERS}
-_MEMBERS |= STATE_MEMBERS | {"id": runs.c.id}
+_MEMBERS |= STATE_MEMBERS | INNER_ID
 _COLUMNS = (
     PageColumn("run_id", "Run"),
     PageColumn("state", "State", key=state_of),

@@ -12,7 +12,6 @@ from tunebase_server.analysis.shapes import hidden_members, without
 from tunebase_server.charts.naming import readable_shape
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.run_results import FIGURES, RunResults
-from tunebase_server.web.links import problem_url
 from tunebase_server.web.tables import PageColumn, in_order, paged_by
 
 _ROWS_A_PAGE = 25
@@ -52,6 +51,5 @@ def results_table(request: Request, connection: Connection, run_id: str, filters
     return {
         "results": table,
         "shared": shared,
-        "problem_url": problem_url,
         "has_one_kernel": len({row["kernel"] for row in table.rows}) == 1,
     }

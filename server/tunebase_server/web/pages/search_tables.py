@@ -25,7 +25,7 @@ _MOST_KEY_MEMBERS = 32
 # `read=more` reads as much as the REST routes.
 READ = {"read": ("quick", "more")}
 # What can be read in half a second.
-_QUICK = BUDGET._replace(results=60_000)
+_QUICK = BUDGET._replace(results=60_000, results_a_problem=60_000)
 
 
 class ProblemRow(NamedTuple):
