@@ -35,10 +35,11 @@ def compile_times(connection: Connection, filters: Filters) -> tuple[list[Compil
     timings: dict[Pair, list[tuple[int, str, float]]] = defaultdict(list)
     of_runs: dict[tuple[Pair, int], list[float]] = defaultdict(list)
     seconds: dict[tuple[Pair, int], float] = {}
-    for part in (parts := reader.find(filters)):
+    parts = reader.find(filters)
+    for part, rows in zip(parts, reader.first_results(parts, _COLUMNS), strict=True):
         pair = part.environment_id, part.problem_id
         of_run: RunTimings[float] = RunTimings()
-        for _, config_id, stage, latency_ms, compile_s, baseline in reader.first_results(part, _COLUMNS):
+        for _, config_id, stage, latency_ms, compile_s, baseline in rows:
             if latency_ms and baseline != "callable" and stage != "copied":
                 timings[pair].append((config_id, stage, latency_ms))
                 of_run.add(config_id, stage, latency_ms)

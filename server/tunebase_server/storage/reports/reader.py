@@ -7,6 +7,7 @@ The connection must hold one snapshot.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, NewType
 
 from sqlalchemy import Connection, func, select
@@ -17,7 +18,7 @@ from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import run_problems, runs
 from tunebase_server.storage.reports.measurements import Pair, measured
-from tunebase_server.storage.reports.result_ends import result_ends
+from tunebase_server.storage.reports.result_ends import Rows, result_ends
 
 _RESULTS_HELD_AT_ONCE = 20_000
 
@@ -139,12 +140,20 @@ class ResultReader:
             sizes[environment_id, problem_id] = int(size)
         return self._read(sizes, None)
 
-    def first_results(self, part: RunPart, columns: Sequence[str]) -> Sequence[Any]:
-        """As many of a part's results as the budget has room for. `result_ends` says what a row holds."""
-        most = max(0, self._budget.results - self.coverage.results_read)
-        self.coverage.results_read += min(most, part.results)
-        self.coverage.truncated |= part.results > most
-        return result_ends(self._connection, [part.key], columns, most, with_last=False)[0] if most else []
+    def first_results(self, parts: Sequence[RunPart], columns: Sequence[str]) -> list[Rows]:
+        """Each part's results, until the budget is used up. `result_ends` says what a row holds."""
+        room = left = max(0, self._budget.results - self.coverage.results_read)
+        whole = 0
+        while whole < len(parts) and parts[whole].results <= left:
+            left -= parts[whole].results
+            whole += 1
+        read = partial(result_ends, self._connection, columns=columns, with_last=False)
+        found = read([part.key for part in parts[:whole]], most=room) if room else []
+        if whole < len(parts):
+            found += read([parts[whole].key], most=left) if left else []
+            self.coverage.truncated, left = True, 0
+        self.coverage.results_read += room - left
+        return found + [[] for _ in parts[len(found) :]]
 
     def pruned_note(self, parts: Iterable[RunPart], consequence: str) -> list[str]:
         """For a report that needs more of a result than its record keeps."""
