@@ -25,6 +25,7 @@ MODELS = 4
 ALGORITHMS = ("grid", "random", "tpe", "evolution")
 # For each search that a run holds, other ranks of its job report these.
 OTHER_OUTCOMES = ("reused", "reused", "predicted")
+RUN_SECTIONS = ("", "/progress", "/searches", "/space", "/results", "/results?sort.results=latency_ms")
 TIMED_LISTS = ("results", "runs", "kernels", "best")
 EXCLUDED_HOSTS = [f"gpu-{number:03}" for number in range(12, 1000, 50)]
 
@@ -70,6 +71,8 @@ def page_paths(server: Server, runs: int) -> list[str]:
         {"before": "2020-01-01"},
         {"since": middle, "before": late},
     ]
+    ticked = f"run={run_id(2)}&run={run_id(3)}"
+    problem = server.query("SELECT max(problem_id) FROM winners")[0][0]
     return [
         "/",
         "/?device=h200&sort.gpus=-failure_share&page.gpus=2",
@@ -85,13 +88,16 @@ def page_paths(server: Server, runs: int) -> list[str]:
         "/charts/heatmap.json?kernel=kernel_3",
         "/charts/params.json?kernel=kernel_3",
         "/kernel?kernel=kernel_3&tuner=triton",
-        "/problems/1",
+        f"/problems/{problem}",
+        f"/problems/{problem}?sort.configs=-rank&page.configs=2",
         "/runs",
         f"/runs?kernel=kernel_3&sort.runs=-failed&cursor={runs // 2}",
-        *(f"/runs/{run_id(3)}{section}" for section in ("", "/searches", "/space", "/results")),
+        *(f"/runs/{run_id(3)}{section}" for section in RUN_SECTIONS),
         *(f"/charts/{figure}.json?run={run_id(3)}" for figure in ("convergence", "compile")),
         "/compare",
+        "/compare?kernel=kernel_3",
         "/compare/searches?kernel=kernel_3",
+        *(f"{path}?{ticked}" for path in ("/compare/pair", "/compare/searches", "/charts/convergence.json")),
         "/charts/convergence.json?kernel=kernel_3&by=algorithms",
         "/compare/environments",
         "/compare/environments/changes?old=H100+80GB+HBM3&new=H200",
