@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, NewType
+from typing import NamedTuple, NewType
 
 from sqlalchemy import Connection, func, select
 
