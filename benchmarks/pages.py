@@ -87,7 +87,7 @@ def page_paths(server: Server, runs: int) -> list[str]:
         "/kernel/failures?kernel=kernel_3",
         "/charts/heatmap.json?kernel=kernel_3",
         "/charts/params.json?kernel=kernel_3",
-        "/kernel?kernel=kernel_3&tuner=triton",
+        "/kernel?kernel=kernel_3&tuner=tunebase",
         f"/problems/{problem}",
         f"/problems/{problem}?sort.configs=-rank&page.configs=2",
         "/runs",

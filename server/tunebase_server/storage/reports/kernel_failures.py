@@ -130,7 +130,7 @@ def by_cause(failed: Iterable[FailedResult]) -> list[list[FailedResult]]:
 def silent_sources(connection: Connection, of_parts: Sequence[Condition]) -> SilentSources:
     counts = (func.count(case((hides, runs.c.id)).distinct()) for hides in (HIDES_FAILURES, HIDES_LOSERS))
     query = select(*counts).where(*of_parts, *Counted.of(connection).run_problems())
-    return SilentSources(*connection.execute(query).one())
+    return SilentSources._make(connection.execute(query).one())
 
 
 def can_report_failures(connection: Connection, of_parts: Sequence[Condition]) -> bool:
