@@ -123,6 +123,8 @@ def test_links_keep_the_filters_and_failures_are_grouped_by_cause(shared_server)
     assert all(f"host={host}" in each for each in addresses)
     assert "No config has a timing" in get(shared_server, link(section, "/problems/"))
 
+    assert f"host={host}" in link(get(shared_server, "/runs", host=host), "/kernel?")
+
     unfiltered = get(shared_server, "/kernel", kernel=kernel)
     assert "others reported 3: 3 on NVIDIA H200" in words(unfiltered)
     assert "/kernel/failures" not in unfiltered
@@ -134,6 +136,7 @@ def test_a_source_that_hides_failures_and_losers_says_so(shared_server):
     shared_server.post(run, [result(0, kernel, config={"backend": "subgraph", "name": "decompose_k"})])
     assert rows(get(shared_server, "/kernels", q=kernel), "kernels")[0][6] == "not reported"
     assert "does not report failures" in get(shared_server, "/kernel/failures", kernel=kernel)
+    assert "does not report failures" in get(shared_server, f"/runs/{run['id']}/space")
     heatmap = get(shared_server, "/charts/heatmap.json", kernel=kernel)
     assert "not in the log" in heatmap
     assert "untried" not in heatmap

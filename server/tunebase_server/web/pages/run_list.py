@@ -21,6 +21,7 @@ from tunebase_server.storage.reports.run_outlines import (
     only_problems,
     state_of,
 )
+from tunebase_server.web.pages.kernel_parts import carried
 from tunebase_server.web.rendering import filters_of, page
 from tunebase_server.web.tables import PageColumn, in_order, paged_by
 
@@ -73,6 +74,7 @@ def run_list(request: Request, connection: Connection) -> dict[str, Any]:
     return {
         "runs": paged_by(request, "runs", len(found.items), read, _COLUMNS, size=_ROWS_A_PAGE),
         "older": cursor_text(found.next),
+        "carried": carried(request),
         "unread": unread,
         "misses": [] if found.items else misses(connection, filters),
     }
