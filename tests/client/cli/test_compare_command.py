@@ -37,7 +37,8 @@ def test_exit_codes_tell_a_regression_from_no_answer(api, compare):
     api.post(newer, [result(0, "gated", 1, 2.2), result(1, "gated", 2, 1.1)])
     sides = ("versions", "triton=3.6", "triton=3.7")
     shown = compare(*sides, status=3)
-    assert shown.startswith("Keeping the winners of triton=3.6 on triton=3.7 costs +100.0% against the best")
+    assert shown.startswith("Keeping the winners of triton=3.6 on triton=3.7 costs +100.0% (geometric mean")
+    assert "own winners, the latency changes by +10.0% (geometric mean of 1 of 1 problem;" in shown
     assert "gated M=512 2.200 ms, +100.0% switch 1.000 ms 1.100 ms +10.0% slower" in shown
     assert "[timed by different methods]" in shown
     compare(*sides, "--threshold", "20%")

@@ -64,6 +64,12 @@ def test_long_names_and_keys_leave_the_figures_on_the_page(width):
     assert ["".join(lines).count(part) for part in ("add_", "mul_", "4096")] == [17, 17, 20]
 
 
+def test_figures_that_have_no_room_go_under_their_row():
+    columns = [TerminalColumn(name, itemgetter(name), is_numeric=True) for name in "abc"]
+    lines = table_lines([dict.fromkeys("abc", "1,234,567")], columns, 24)
+    assert lines[2:] == ["1,234,567  1,234,567", "    c: 1,234,567"]
+
+
 def test_two_unknown_devices_get_two_tables_and_no_hash(capsys):
     rows = [{"on": f"mm on unknown device {digit * 8}…{digit * 4}", "ms": 0.5} for digit in "ab"]
     print_rows(rows, Format.table, [latency_column("ms", "latency")], title=itemgetter("on"))

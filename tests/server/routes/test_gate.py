@@ -37,7 +37,9 @@ def test_revisions_gate_by_hash_and_by_tag(api, kernel, command):
     post("v1.10", 0.5, sizes=(2, 3))
     post("disjoint", 0.5, sizes=(9,))
     post("elsewhere", 0.5, versions={"triton": "3.7"})
-    assert "aaaa1111 -> aaaa2222 M=1 1.000 2.000 +100.0% slower" in gate(OLD, "aaaa22", status=3)
+    assert "aaaa1111 -> aaaa2222 M=1 still best keep 1.000 ms 2.000 ms +100.0% slower" in gate(
+        OLD, "aaaa22", status=3
+    )
     assert "2 slower" in gate("main", "7", status=3)
     assert "2 faster" in gate("pr=7", "commit=c1")
     gate(OLD, SLOW, "--threshold", "150%")
@@ -45,7 +47,7 @@ def test_revisions_gate_by_hash_and_by_tag(api, kernel, command):
     assert "no timed winner on the old side" in gate("pr=8", "main", status=4)
     partly = gate(OLD, "v1.10")
     assert "1 missing, 1 faster" in partly
-    assert "1 problem(s) that only the new side has" in partly
+    assert "1 problem that only the new side has" in partly
     gate(OLD, "v1.10", "--strict", status=3)
     assert "nothing was compared" in gate(OLD, "disjoint", status=4)
     assert "share no environment" in gate(OLD, "elsewhere", status=4)
@@ -62,7 +64,7 @@ def test_revisions_gate_by_hash_and_by_tag(api, kernel, command):
     post(OLD, None, status="wrong_result", tags={"pr": "10"})
     assert "2 broken" in gate("main", "pr=10", status=3)
     post("mended", 1.0, tags={"pr": "7"})
-    assert "2 problem(s) that a later revision" in gate("main", "pr=7")
+    assert "2 problems that a later revision" in gate("main", "pr=7")
 
 
 def test_patterns_mean_the_same_in_sql_and_in_python(api, kernel):

@@ -59,7 +59,7 @@ def test_tables_and_figures_name_each_specialization(api, client, swept):
         (length, length) for length in LENGTHS
     ]
     table = output_of("compare", "runs", "--kernel", swept, "--key", "M=8", "--url", api.url)
-    assert all(f"T={length} on" in table for length in LENGTHS)
+    assert all(f"T={length}\n" in table for length in LENGTHS)
     labels = {each["name"]: each["value"] for each in client.plot("heatmap", **asked)["params"]}
     assert len(set(labels["rows"])) == len(set(labels["shapes"])) == 4
     for figure in "convergence", "compile":

@@ -226,20 +226,22 @@ _TABLES = {
 
 
 def print_cost_of_old_winners(items: Sequence[Row], old: str, new: str) -> None:
-    """What it costs to go on with the old side's winners, which is the first thing to know of a change."""
-    costs = [item["old_winner_cost"] for item in items if item["old_winner_cost"]]
-    problems = counted(len(items), "problem")
-    if not costs:
-        said = f"No winner of {old} has a timing on {new}, so the cost of keeping them is unknown."
+    """What it costs to go on with the old side's winners, and what is lost even with the new side's own."""
+
+    def overall(ratios: list[float]) -> str:
+        covered = f"geometric mean of {len(ratios):,} of {counted(len(items), 'problem')}"
+        return f"{_excess(geometric_mean(ratios))} ({covered}; worst {_excess(max(ratios))})."
+
+    if costs := [item["old_winner_cost"] for item in items if item["old_winner_cost"]]:
+        lines = [f"Keeping the winners of {old} on {new} costs {overall(costs)}"]
     else:
-        said = (
-            f"Keeping the winners of {old} on {new} costs {_excess(geometric_mean(costs))} against the best "
-            f"configs there, and {_excess(max(costs))} at worst. "
-            f"This geometric mean covers {len(costs):,} of {problems}."
-        )
+        lines = [f"No winner of {old} has a timing on {new}, so the cost of keeping them is unknown."]
     if failing := sum(item["old_winner_status"] not in ("ok", "untimed", "untried") for item in items):
-        said += f" On {counted(failing, 'problem')} the old winner fails or is banned there."
-    print_wrapped(text(said), indent=0)
+        lines.append(f"On {counted(failing, 'problem')} the old winner fails or is banned there.")
+    if changes := [item["slowdown"] for item in items if item["slowdown"]]:
+        lines.append(f"With each side's own winners, the latency changes by {overall(changes)}")
+    for line in lines:
+        print_wrapped(text(line))
     print()
 
 

@@ -72,13 +72,17 @@ def _fitted(columns: Sequence[ColumnText], width: int | None) -> tuple[list[Colu
         )
         for cells, column in zip(widest, columns, strict=True)
     ]
-    rooms = {place: least[place] for place, column in enumerate(columns) if not column.wraps}
+    rooms: dict[int, int] = {}
 
     def spare() -> int:
         return width - sum(rooms.values()) - len(_GAP) * (len(rooms) - 1)
 
-    for place in range(len(columns)):
-        if place not in rooms and (not rooms or spare() >= len(_GAP) + least[place]):
+    def is_secondary(place: int) -> bool:
+        """Figures get their room first, and so does a short first column, which names the row."""
+        return columns[place].wraps and not (place == 0 and least[place] < _LEAST_FOLDED)
+
+    for place in sorted(range(len(columns)), key=is_secondary):
+        if not rooms or spare() >= len(_GAP) + least[place]:
             rooms[place] = least[place]
     while spare() > 0 and (cramped := [place for place in rooms if rooms[place] < whole[place]]):
         rooms[min(cramped, key=rooms.__getitem__)] += 1

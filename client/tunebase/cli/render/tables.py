@@ -61,13 +61,13 @@ def _ruling(row: Row) -> str:
 
 
 _RULINGS = (
-    KEY,
-    SPECIALIZATION,
     TerminalColumn("ruling", _ruling, wraps=True),
     HASH,
     CONFIG,
+    KEY,
+    SPECIALIZATION,
     member_column("reason", wraps=True),
-    member_column("token_name", "token"),
+    member_column("token_name", "token", wraps=True),
 )
 _EXCLUSIONS = (
     member_column("host", wraps=True),

@@ -81,7 +81,7 @@ def _cautions(table: SlowdownTable, scores: dict[str, MethodScore], chosen: str)
             else "Sweep the same configs on all of them."
         )
         yield (
-            f"The problems tried different configs: only {len(table.common):,} of {len(table.configs):,} "
+            f"The problems tried different configs: {len(table.common):,} of {len(table.configs):,} "
             "were tried on nearly all problems. Many picks therefore have no timing, and a better config "
             f"may be unknown. {remedy}"
         )

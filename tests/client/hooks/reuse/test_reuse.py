@@ -12,6 +12,7 @@ import pytest
 import tunebase
 from support.commands import error_of, run_command
 from tunebase.hooks.reuse import sources
+from tunebase.hooks.reuse.offer import _other_timing
 
 JOBS = Path(__file__).parents[1] / "jobs"
 
@@ -65,6 +66,20 @@ def test_a_winner_is_taken_with_no_timing_and_adds_no_samples(tiny, tuned, fleet
     assert "tiny takes a winner timed as median. This job's timing method is unknown." in caplog.text
     with tunebase.Client(fleet.url) as client:
         assert len(list(client.results(kernel="tiny", key=tuned["key"]))) == 3
+
+
+@pytest.mark.parametrize(
+    ("winners", "own", "outcome", "said"),
+    [
+        ({"statistic": "min"}, {"statistic": "median"}, "other_method", "another method (min, not median)"),
+        ({}, {"statistic": "median"}, "unknown_method", "was not recorded"),
+        ({"statistic": "min", "cache": "warm"}, {"statistic": "min"}, "unknown_method", "known only as min"),
+    ],
+)
+def test_an_unknown_timing_method_is_not_called_another_one(winners, own, outcome, said):
+    found, news = _other_timing(winners, own)
+    assert found == outcome
+    assert said in news
 
 
 def test_the_same_timing_method_comes_first_and_a_sweep_may_leave_out_defaults(with_bundle, capsys):
