@@ -103,6 +103,12 @@ def whole_run_ids(starts: list[str], url: str | None, db: str | None, filters: F
         return [start if len(start) >= _UUID_DIGITS else whole(start) for start in starts]
 
 
+def single_members(pairs: list[str] | None) -> list[str]:
+    """The NAME=VALUE arguments, with each pasted shape taken apart."""
+    split = (map("=".join, read_shape(pair)) if _is_a_shape(pair) else [pair] for pair in pairs or ())
+    return list(chain.from_iterable(split))
+
+
 def _is_a_shape(pair: str) -> bool:
     """Whether a --key holds several members, as in `M=512 N=512`. Text may have spaces, so it never does."""
     with suppress(ValueError, RecursionError):

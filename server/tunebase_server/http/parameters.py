@@ -25,6 +25,7 @@ from tunebase_server.storage.listings.listing import After
 DEFAULT_LIMIT = 100
 MOST_PARAMETERS = 200
 _MOST_MEMBERS = 32
+_MOST_IN_A_SHAPE = 100
 _MOST_BRACKETS = 200
 
 PROBLEM_FILTERS = {
@@ -85,17 +86,21 @@ def read_parameters(
 
 def read_query(parameters: QueryParams, allowed: Collection[str], cursor_parts: int) -> ListingQuery:
     groups: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    shape: list[tuple[str, str]] = []
     for name, value in read_parameters(parameters, allowed, "filter", ignored=("limit", "cursor")):
         kind, dot, member = name.partition(".")
         if dot:
             groups[kind][member] += _readings(value)
         elif name == "shape":
-            for member, text in _shape(value):
-                groups[name][member] += _readings(text)
+            shape += _shape(value)
         else:
             groups["named"][name].append(_checked(name, value))
+    if len(shape) > _MOST_IN_A_SHAPE:
+        raise HttpError(422, f"shape has at most {_MOST_IN_A_SHAPE} members.")
     if any(len(members) > _MOST_MEMBERS for members in groups.values()):
         raise HttpError(422, f"The limit is {_MOST_MEMBERS} filters on the members of one object.")
+    for member, text in shape:
+        groups["shape"][member] += _readings(text)
     since, before, excluded = (_take_one(groups["named"], name) for name in ("since", "before", "excluded"))
     return ListingQuery(
         Filters(

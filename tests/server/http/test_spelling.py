@@ -108,6 +108,12 @@ def test_a_printed_shape_finds_its_problem(shared_server, fleet):
     assert shared_server.items("best", kernel=fleet[0], shape="M=64 T=4096") == []
 
 
+def test_every_member_of_a_long_shape_must_match(shared_server):
+    kernel, key = new_kernel(), {f"n{place}": place for place in range(70)}
+    shared_server.post(new_run(), [result(0, kernel, key=key), result(1, kernel, key=key | {"n69": 0})])
+    assert [each["seq"] for each in shared_server.items("results", kernel=kernel, shape=pairs(key))] == [0]
+
+
 def test_shapes_that_are_typed_by_hand():
     assert read_shape("M=1,N=2  K=[1, 2],  'a b=c d'") == [
         ("M", "1"),
@@ -122,9 +128,10 @@ def test_shapes_that_are_typed_by_hand():
 
 def test_a_suggestion_is_a_link_and_a_bad_value_keeps_the_form(shared_server, fleet):
     kernel = fleet[0]
-    page = shared_server.http.get("/runs", params={"kernel": kernel + "<b>", "tuner": "triton"}).text
-    assert links(page)[kernel] == f"?kernel={kernel}&tuner=triton"
-    assert "<b>" not in page
+    for path in "/runs", "/kernel", "/jobs":
+        page = shared_server.http.get(path, params={"kernel": kernel + "<b>", "device": "Z20"}).text
+        assert links(page)[kernel] == f"?kernel={kernel}&device=Z20"
+        assert f"{kernel}<b>" not in page
     answer = shared_server.http.get("/", params={"kernel": kernel, "window": "soon"})
     assert answer.status_code == 422
     assert f'name="kernel" value="{kernel}"' in answer.text
@@ -139,5 +146,8 @@ def test_the_command_line_takes_the_same(shared_server):
     for flag in "--shape", "--key":
         rows = json.loads(output_of("results", *typed, flag, "M=512 N=512", "--format", "json"))
         assert [row["seq"] for row in rows] == [1]
+    asked = ["--kernel", kernel, "--key", "M=512 N=512", "--device", "z900", "--format", "json"]
+    (suggested,) = json.loads(output_of("suggest", *asked, "--url", shared_server.url))
+    assert (suggested["latency_ms"], suggested["borrowed"]) == (1, [])
     missed = run_command("results", *typed, "--kernel", kernel, "--shape", "M=512 N=51")
     assert "Close to it: 'M=512 N=512'" in missed.stderr

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from tunebase._display.values import pairs, text
+from tunebase.cli.filters import single_members
 from tunebase.cli.misses import misses
 from tunebase.cli.options import (
     DbOption,
@@ -57,7 +58,7 @@ def suggest(
 
     The ranking is learned from the stored timings of other shapes.
     """
-    members = parse_pairs("--key", key)
+    members = parse_pairs("--key", single_members(key))
     more: dict[str, Any] = {
         f"specialization.{name}": json.dumps(value)
         for name, value in parse_pairs("--specialization", specialization).items()

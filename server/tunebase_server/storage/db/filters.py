@@ -37,6 +37,8 @@ _RUN_COLUMNS = {"run": runs.c.uuid, "group": runs.c.run_group} | {
     name: runs.c[name] for name in ("host", "tuner", "algorithm", "model")
 }
 _USUAL = {"status": "ok", "stage": "screen"}
+# A pasted shape can have 30 members, and Postgres takes seconds to plan that many joins.
+_MOST_JOINS = 3
 _VENDORS = ("", "nvidia", "amd", "amdinstinct")
 
 
@@ -127,8 +129,11 @@ class Filters:
             for name, values in choices.items()
         )
         matching = select(first[0].c.problem_id).where(first[0].c.term.in_(first[1]))
-        for table, terms in others:
-            matching = matching.where(table.c.problem_id == first[0].c.problem_id, table.c.term.in_(terms))
+        for place, (table, terms) in enumerate(others):
+            has_it = [table.c.problem_id == first[0].c.problem_id, table.c.term.in_(terms)]
+            if place >= _MOST_JOINS:  # A scalar subquery is planned by itself.
+                has_it = [select(table.c.term).where(*has_it).limit(1).scalar_subquery().is_not(None)]
+            matching = matching.where(*has_it)
         return [problem_id.in_(matching)]
 
     def on_problem(self, problem_id: Id) -> list[Condition]:

@@ -8,6 +8,7 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
+from tunebase._display.close_names import joined
 from tunebase._display.labels import distinct_labels, environment_label, shortened
 from tunebase._display.specializations import told_apart
 from tunebase._display.values import pairs
@@ -89,7 +90,7 @@ def _context(request: Request, connection: Connection, filters: Filters) -> dict
     every = matching_histories(connection, Filters(named={"kernel": [name]}))
     if not every:
         lines = [ALL_EXCLUDED] if are_all_excluded(connection, filters) else misses(connection, filters)
-        raise HttpError(404, " ".join(lines) or f"No kernel named {name[:100]!r} has results.")
+        raise HttpError(404, joined(lines) or f"No kernel named {name[:100]!r} has results.")
     syntax = chosen_syntax(request)
     is_filtered = carried(request).keys() != {"kernel"}
     matching = matching_histories(connection, filters) if is_filtered else every
