@@ -13,7 +13,6 @@ from tunebase_server.errors import HttpError, Refusal, Unavailable
 from tunebase_server.http import openapi
 from tunebase_server.http.middleware import RequestLogger
 from tunebase_server.http.responses import json_response
-from tunebase_server.http.spelling import spelling_out
 from tunebase_server.routes import (
     archive,
     compare,
@@ -30,6 +29,7 @@ from tunebase_server.routes import (
     suggest,
     winners,
 )
+from tunebase_server.routes.spelling import spelling_out
 from tunebase_server.services import Services, authorized
 from tunebase_server.settings import ServerSettings
 from tunebase_server.storage.db.database import Database

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tunebase_server.errors import HttpError
-from tunebase_server.http.spelling import spelling_out
+from tunebase_server.routes.spelling import spelling_out
 from tunebase_server.web import chart_assets
 from tunebase_server.web.access import viewer
 from tunebase_server.web.hints import faulty_parameter

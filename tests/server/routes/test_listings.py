@@ -150,7 +150,7 @@ def same(row, item):
         ("limit=many", "limit"),
         ("cursor=nonsense", "cursor"),
         (f"cursor=1-{2**63}", "cursor"),
-        ("run=7", "UUID"),
+        ("run=x", "UUID"),
     ],
 )
 def test_a_bad_parameter_is_named(api, query, named):
