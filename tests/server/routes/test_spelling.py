@@ -97,6 +97,8 @@ def test_percentages_and_sides(shared_server, fleet):
     assert compared(old="z100", new="z20", threshold="5%") == exact
     assert "Both sides match" in compared(old="Triton 3.6", new="z100")["detail"]
     assert shared_server.http.get("/compare/environments", params={"percent": "5 %"}).status_code == 200
+    mistyped = shared_server.http.get("/compare/environments/changes", params={"old": "z100", "new": "z300"})
+    assert links(mistyped.text)["NVIDIA Z300 NVL"] == "?old=NVIDIA+Z100+80GB+HBM3&new=NVIDIA+Z300+NVL"
 
 
 def test_a_printed_shape_finds_its_problem(shared_server, fleet):
