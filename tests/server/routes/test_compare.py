@@ -335,7 +335,7 @@ def test_reading_is_bounded_and_a_part_never_passes(api, post, kernel, monkeypat
     for number, facts in enumerate(({}, {}, {}, NEW)):
         ms = 0.5 if facts else 1.0
         post(*((n, ms, {"key": {"M": size}}) for size in (1, 2) for n in range(20)), **gpu(number), **facts)
-    monkeypatch.setattr(hosts, "_BUDGET", ReadBudget(results=30))
+    monkeypatch.setattr(hosts, "_RESULTS_AT_EACH_END", 30)
     database, filters = Database(api.db), Filters({"kernel": [kernel]})
     with database.snapshot() as connection:
         sides = compare_environments(connection, filters, **SIDES, budget=ReadBudget(results=100))

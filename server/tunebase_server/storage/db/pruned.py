@@ -189,11 +189,15 @@ def recount_excluded(connection: Connection, *of_runs: ColumnElement[bool]) -> N
             connection.execute(_RECOUNT, changed)
 
 
+def records_of(connection: Connection, parts: Collection[Part]) -> dict[Part, list[bytes]]:
+    return _of_parts(connection, parts, pruned_results.c.record)
+
+
 def counted_by_part(
     connection: Connection, parts: Collection[Part], at_each_end: int | None = None
 ) -> dict[Part, list[PrunedResult]]:
     """As `counted`, for those of the parts that have records."""
-    found = _of_parts(connection, parts, pruned_results.c.record)
+    found = records_of(connection, parts)
     excluded = excluded_windows(connection, {run_id for run_id, _ in found})
     return {part: counted(some, excluded.get(part[0], ()), at_each_end) for part, some in found.items()}
 

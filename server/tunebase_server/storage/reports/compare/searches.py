@@ -96,7 +96,7 @@ def compare_runs(connection: Connection, filters: Filters, budget: ReadBudget = 
     run_ids = {part.run_id for _, parts, _ in taken for part in parts}
     run_rows = {run.id: run for run in connection.execute(_RUNS.where(bulk.among(runs.c.id, run_ids)))}
     labels = describe_problems(connection, [pair for pair, *_ in taken])
-    trials = StepReader(connection)
+    trials = StepReader(connection, [part.key for _, parts, _ in taken for part in parts])
     answer = RunComparison(items=[], algorithms=[], truncated=reader.coverage.truncated)
     fastest: list[list[int]] = []
     for pair, group, best in taken:

@@ -1,6 +1,6 @@
 """Reads the steps of a search: each result with the time and the compilation that it cost."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, func, literal_column, select
 
 from tunebase_server.analysis.compare.searches import SearchStep
 from tunebase_server.storage.db import pruned
-from tunebase_server.storage.db.excluded import Counted
+from tunebase_server.storage.db.excluded import excluded_windows, is_excluded
 from tunebase_server.storage.db.schema import results
 
 # How far into a run to look for the result that first used a binary.
@@ -36,6 +36,7 @@ _ROWS = select(*results.c[_ResultRow._fields]).where(
     results.c.status.not_in([literal_column(f"'{each}'") for each in _NOT_TRIALS]),
     results.c.baseline.is_distinct_from("callable"),
 )
+_COUNTED_ROWS = _ROWS.where(~is_excluded())
 _ROW_BEFORE = (
     select(results.c.elapsed_s, results.c.status)
     .where(results.c.run_id == bindparam("run"), results.c.seq < bindparam("seq"))
@@ -45,15 +46,17 @@ _ROW_BEFORE = (
 
 
 class StepReader:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, parts: Collection[pruned.Part]) -> None:
         self._connection = connection
-        self._rows = _ROWS.where(*Counted.of(connection).results())
+        self._excluded = excluded_windows(connection, {run_id for run_id, _ in parts})
+        self._records = pruned.records_of(connection, parts)
         self._earlier_left = 10 * _MOST_EARLIER_RESULTS
         self._first_uses: dict[int, dict[float | None, int]] = {}
 
     def of(self, run: Any, problem_id: int) -> tuple[float, list[SearchStep]] | None:
         """The run's clock when it reached the problem, and its trials there; or None if it has none."""
-        found = self._connection.execute(self._rows, {"run": run.id, "problem": problem_id}).all()
+        query = _COUNTED_ROWS if run.id in self._excluded else _ROWS
+        found = self._connection.execute(query, {"run": run.id, "problem": problem_id}).all()
         if run.pruned:
             return self._without_times(found, (run.id, problem_id))
         if not (rows := sorted(map(_ResultRow._make, found))):
@@ -76,7 +79,7 @@ class StepReader:
 
     def _without_times(self, raw: Sequence[Any], part: pruned.Part) -> tuple[float, list[SearchStep]] | None:
         """A run's clock and compile times are shared by its problems, so any pruned result spoils them."""
-        packed = pruned.counted_by_part(self._connection, [part]).get(part, [])
+        packed = pruned.counted(self._records.get(part, ()), self._excluded.get(part[0], ()))
         rows = sorted(
             [*raw, *(each for each in packed if each.status not in _NOT_TRIALS)], key=attrgetter("seq")
         )
