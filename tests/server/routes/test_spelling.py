@@ -73,6 +73,17 @@ def test_an_ambiguous_name_lists_the_choices_unless_other_filters_settle_it(shar
     ]
 
 
+def test_a_whole_name_is_completed_only_where_it_finds_nothing(shared_server):
+    both, one = new_kernel(), new_kernel()
+    for name, kernels in ("Z500", [both]), ("Z500 80GB", [both, one]):
+        results = [result(seq, kernel) for seq, kernel in enumerate(kernels)]
+        shared_server.post(new_run(device={"name": f"NVIDIA {name}"}), results)
+    for kernel, meant in (both, "NVIDIA Z500"), (one, "NVIDIA Z500 80GB"):
+        assert [each["device"] for each in shared_server.items("best", kernel=kernel, device="z500")] == [
+            meant
+        ]
+
+
 def test_a_write_takes_no_guess(shared_server, fleet):
     asked = {"kernel": fleet[0], "device": "z100", "config.BLOCK": 64}
     assert shared_server.http.post("/v1/rulings", params=asked, json={"ruling": "ban"}).status_code == 404
@@ -140,7 +151,7 @@ def test_a_suggestion_is_a_link_and_a_bad_value_keeps_the_form(shared_server, fl
     assert re.search(r'value="soon"[^>]*aria-invalid[^>]*></label>\s*<p[^>]*>window is minutes', answer.text)
 
 
-def test_the_command_line_takes_the_same(shared_server):
+def test_the_command_line_takes_the_same(shared_server, tmp_path):
     run, kernel = new_run(tuner="triton", device={"name": "NVIDIA Z900 80GB"}), new_kernel()
     results = [result(seq, kernel, key={"M": 512, "N": size}) for seq, size in enumerate((256, 512))]
     shared_server.http.post("/v1/results", json={"run": run, "results": results})
@@ -151,5 +162,9 @@ def test_the_command_line_takes_the_same(shared_server):
     asked = ["--kernel", kernel, "--key", "M=512 N=512", "--device", "z900", "--format", "json"]
     (suggested,) = json.loads(output_of("suggest", *asked, "--url", shared_server.url))
     assert (suggested["latency_ms"], suggested["borrowed"]) == (1, [])
+    output_of("export", "--to", "bundle", *asked[:6], "--out", tmp_path / "b", "--url", shared_server.url)
+    assert [each["key"] for each in json.loads((tmp_path / "b").read_text())["winners"]] == [
+        {"M": 512, "N": 512}
+    ]
     missed = run_command("results", *typed, "--kernel", kernel, "--shape", "M=512 N=51")
     assert "Close to it: 'M=512 N=512'" in missed.stderr

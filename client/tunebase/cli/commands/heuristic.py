@@ -49,7 +49,7 @@ class ConfigSyntax(StrEnum):
     json = "json"
 
 
-@with_filters("kernel_hash", "device", "environment", "key", one_each=True)
+@with_filters("kernel_hash", "device", "environment", "key", "shape", one_each=True)
 def heuristic(
     kernel: Annotated[
         str, option("--kernel", "NAME", "The kernel to learn from, or a pattern such as 'triton_red_*'.")

@@ -11,7 +11,7 @@ from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import JsonObject
 
-_OF_WINNERS = {"kernel", "kernel_hash", "device", "environment", "key", "specialization", "config"}
+_OF_WINNERS = {"kernel", "kernel_hash", "device", "environment", "key", "specialization", "shape", "config"}
 _OF_WINNERS |= {"since", "before"}
 
 

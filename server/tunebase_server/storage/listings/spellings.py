@@ -1,6 +1,6 @@
 """Finds the stored name that a person means: `h100`, `Triton`, or the start of a run's id.
 
-A name that is stored as it was given always means itself.
+A name that is stored as it was given means itself, wherever it finds results.
 """
 
 import re
@@ -31,15 +31,17 @@ def whole_device(connection: Connection, part: str, scope: Filters) -> str:
     """The device whose name has these words. Where several do, only those with results in `scope` count."""
     named = select(environments.c.device).where(environments.c.device.is_not(None))
     stored = connection.scalars(named.distinct()).all()
-    if any(device_matches(part, each) for each in stored):
-        return part
+    exact = [each for each in stored if device_matches(part, each)]
     found = {device_identity(each): each for each in sorted(stored) if _has_words(each, part)}
+    if exact and (len(found) < 2 or _has_runs(connection, part, scope)):
+        return part
     if len(found) > 1:
         found = {key: each for key, each in found.items() if _has_runs(connection, each, scope)}
-    if len(found) > 1:
+    if len(found) > 1 and not exact:
         raise _ambiguous(f"Several GPU models match {part[:100]!r}.", "device", part, list(found.values()))
     untyped = _VARIANTS.difference(_words(part))
-    return next((each for each in found.values() if untyped.isdisjoint(_words(each))), part)
+    alike = [each for each in found.values() if untyped.isdisjoint(_words(each))]
+    return alike[0] if len(found) == len(alike) == 1 else part
 
 
 def in_stored_case(connection: Connection, name: str, value: str) -> str:
