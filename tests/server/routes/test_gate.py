@@ -59,8 +59,8 @@ def test_revisions_gate_by_hash_and_by_tag(api, kernel, command):
 
     # A change outside the kernel's source leaves its hash alone.
     post(OLD, 2.0, tags={"pr": "9"})
-    assert "1.000 2.000 +100.0% slower" in gate("main", "pr=9", status=3)
-    assert "1.000 2.000 +100.0% slower" in gate(OLD, "pr=9", status=3)
+    assert "1.000 ms 2.000 ms +100.0% slower" in gate("main", "pr=9", status=3)
+    assert "1.000 ms 2.000 ms +100.0% slower" in gate(OLD, "pr=9", status=3)
     post(OLD, None, status="wrong_result", tags={"pr": "10"})
     assert "2 broken" in gate("main", "pr=10", status=3)
     post("mended", 1.0, tags={"pr": "7"})

@@ -84,7 +84,7 @@ def _add_sources(client: "Client", searches: list[dict[str, Any]]) -> None:
         for run in client.runs(run=ids[start : start + _IDS_PER_REQUEST]):
             started = (run["started_at"] or "")[:16].replace("T", " ")
             file = (run["facts"] or {}).get(FILE_FACT)
-            parts = (file and Path(str(file)).name, run["model"], run["host"], not file and started)
+            parts = (file and Path(str(file)).name, run["model"], run["host"], "" if file else started)
             sources[run["run_id"]] = ", ".join(filter(None, parts))
     for search in searches:
         search["source"] = sources.get(search["run_id"])

@@ -147,7 +147,7 @@ def _note(value: Row, is_cause_told: bool) -> str:
     causes = _causes(value) if len(value["failed"]) > 1 else "".join(value["failed"])
     notes = [
         {"never_sampled": "never sampled", "untimed": "no timing"}.get(finding),
-        f"always {causes}" if finding == "always_failed" else not is_cause_told and causes,
+        f"always {causes}" if finding == "always_failed" else "" if is_cause_told else causes,
         exclusions and f"ruled out on {counted(exclusions[0]['problems'], 'problem')}",
     ]
     return "; ".join(filter(None, notes))

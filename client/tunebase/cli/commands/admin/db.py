@@ -98,9 +98,10 @@ def prune(
     ] = None,
     db: DbOption = None,
 ) -> None:
-    """Remove the old raw results of configs that lost, and old reports of searches.
+    """Remove the old raw results of configs that lost.
 
-    The winners, the ranking of the configs and the record of what was tried stay as they are.
+    Old reports of searches are removed too. The winners, the ranking of the configs and the record of what
+    was tried stay as they are.
     """
     from tunebase.formats.exporting.archive.folder import horizon_of
 
