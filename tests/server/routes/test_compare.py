@@ -196,6 +196,18 @@ def test_stored_winners_spare_the_budget_and_the_rest_goes_to_the_largest_slowdo
     assert "Only 4 of 6 problems were read" in sides.notes[0]
 
 
+def test_a_side_with_too_many_runs_still_meets_the_problems_of_the_other(api, kernel, post):
+    for size in range(4):
+        post((1, 1.0, {"key": {"M": size}}))
+    post((1, 2.0, {"key": {"M": 0}}), **NEW)
+    database, filters = Database(api.db), Filters({"kernel": [kernel]})
+    with database.snapshot() as connection:
+        sides = compare_environments(connection, filters, **SIDES, budget=ReadBudget(parts=2))
+    database.close()
+    assert (sides.counts["slower"], sides.only_new, sides.truncated) == (1, 0, True)
+    assert "Only the 3 problems of the newest runs" in sides.notes[0]
+
+
 def test_a_stored_winner_stands_in_neither_for_some_runs_nor_for_another_stage(api, kernel, post, compare):
     post((1, 1.0), host="a")
     post((1, 2.0), host="a", **NEW)

@@ -27,12 +27,12 @@ from tunebase_server.storage.reports.compare.choices import known_sides, most_se
 from tunebase_server.storage.reports.compare.problem_labels import pairs_of
 from tunebase_server.storage.reports.compare.searches import compare_runs
 from tunebase_server.storage.reports.compare.sides import (
+    SIDES_BUDGET,
     SideComparison,
     compare_environments,
     compare_two_runs,
     runs_of_side,
 )
-from tunebase_server.storage.reports.reader import ReadBudget
 from tunebase_server.storage.reports.run_outlines import SideOutline, side_outline
 from tunebase_server.web.links import problem_url
 from tunebase_server.web.pages.search_tables import (
@@ -51,7 +51,7 @@ router = APIRouter(prefix="/compare")
 
 _MOST_PERCENT = 10_000
 # What can be read in half a second, beside the stored winners that need no reading.
-_QUICK = ReadBudget(results=100_000, results_a_problem=50_000)
+_QUICK = SIDES_BUDGET._replace(results=100_000, results_a_problem=50_000)
 _SIDES = ("old", "new", "percent", *READ)
 _OPTIONS = (*OPTIONS, *READ)
 _CHANGE_COLUMNS = [
@@ -106,7 +106,7 @@ def pair_section(request: Request, connection: Connection) -> dict[str, Any]:
     if all(run["started_at"] for run in pair):
         pair.sort(key=lambda run: run["started_at"])
     old, new = (run["run_id"] for run in pair)
-    compared = compare_two_runs(connection, filters, old, new, ReadBudget())
+    compared = compare_two_runs(connection, filters, old, new)
     sides = [(f"run {each[:8]}", side_outline(connection, Filters({"run": [each]}))) for each in (old, new)]
     return _changes(request, connection, compared, sides, size=5) | {"is_of_runs": True}
 

@@ -18,13 +18,15 @@ from tunebase_server.errors import HttpError
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Condition, Filters
-from tunebase_server.storage.db.schema import environments, kernels, problems, runs
+from tunebase_server.storage.db.schema import environments, kernels, problems, run_problems, runs
 from tunebase_server.storage.reports.compare.matched import Match, changes_of
 from tunebase_server.storage.reports.compare.side_reader import SideReader
 from tunebase_server.storage.reports.measurements import Pair, environment_from
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader, RunPart, by_pair
 
 _MOST_NAMED = 8
+# Listing a search costs little, and a stored winner may then settle its problem.
+SIDES_BUDGET = ReadBudget(parts=30_000)
 
 
 class SideComparison(Comparison, kw_only=True):
@@ -61,19 +63,27 @@ def compare_environments(
             f"No environment matches {side!r}. The newest are: {labels or 'none'}." for side in unmatched
         ]
         return unmatched_comparison(unmatched, notes)
-    reader = ResultReader(connection, budget or ReadBudget())
-    olds, news = (
-        by_pair(reader.find(filters, bulk.among(runs.c.environment_id, ids))) for ids in (old_ids, new_ids)
-    )
+    reader = ResultReader(connection, budget or SIDES_BUDGET)
+    of_old, of_new = (bulk.among(runs.c.environment_id, ids) for ids in (old_ids, new_ids))
+    olds, news = by_pair(reader.find(filters, of_old)), by_pair(reader.find(filters, of_new))
+    if is_cut := reader.coverage.truncated:
+        # A side's newest runs may be of other problems than those that the other side has.
+        in_old, in_new = (
+            bulk.among(run_problems.c.problem_id, {p[1] for p in side}) for side in (olds, news)
+        )
+        olds |= by_pair(reader.find(filters, of_old, in_new))
+        news |= by_pair(reader.find(filters, of_new, in_old))
     matches = _matches(connection, olds, news, known, on_one_device=by_version and also_by_version)
-    return compare_matches(connection, reader, matches, olds, news, threshold)
+    answer = compare_matches(connection, reader, matches, olds, news, threshold)
+    if is_cut:
+        listed = counted(len(matches), "problem")
+        answer.notes.insert(0, f"Only the {listed} of the newest runs were considered, and there are more.")
+    return answer
 
 
-def compare_two_runs(
-    connection: Connection, filters: Filters, old: str, new: str, budget: ReadBudget
-) -> SideComparison:
+def compare_two_runs(connection: Connection, filters: Filters, old: str, new: str) -> SideComparison:
     """Each side is one run, given by its id."""
-    reader = ResultReader(connection, budget)
+    reader = ResultReader(connection, SIDES_BUDGET)
     olds, news = (by_pair(reader.find(filters, runs.c.uuid == run_id)) for run_id in (old, new))
     matches = _matches(connection, olds, news, _known_environments(connection), on_one_device=False)
     return compare_matches(connection, reader, matches, olds, news, DEFAULT_THRESHOLD)
