@@ -71,7 +71,7 @@ def _drawn(lines: list[Line], x: str, subtitle: list[str], has_bands: bool) -> S
     is_one_problem = not is_merged and len({line.problem for line in lines}) == 1
     by_problem = not is_merged and not is_one_problem and len(names) == 1
     # Against its own best, the search that improved the most would look the worst.
-    is_as_logged = not (is_merged or is_one_problem) and len(names) == len(lines)
+    is_as_logged = not (is_merged or is_one_problem) and len(names) > 1
     is_as_logged &= any(line.against_own_best for line in lines)
     floor_ms = None
     if is_one_problem or is_as_logged:

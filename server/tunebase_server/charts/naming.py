@@ -54,19 +54,20 @@ def identity_of(item: ProblemLabel) -> str:
     return canonical_json([item.kernel, item.kernel_hash, item.key, item.specialization, item.environment])
 
 
-def file_name(path: str | None) -> str:
-    return shortened((path or "").rpartition("/")[2], 44)
+def _file_name(path: str | None) -> str:
+    """With its folders, since the logs of several searches often share a name."""
+    return shortened(path, 60)
 
 
 def run_name(search: SearchCurve) -> str:
-    words = file_name(search.file), shortened(search.algorithm or search.tuner), shortened(search.host)
+    words = _file_name(search.file), shortened(search.algorithm or search.tuner), shortened(search.host)
     return " · ".join(filter(None, (*words, search.run_id[:8])))
 
 
 def algorithm_name(summary: AlgorithmSummary) -> str:
     name = " · ".join(shortened(each) for each in (summary.algorithm, summary.tuner) if each)
     # Logs that are kept apart are not one algorithm's runs, even if they name the same one.
-    source = file_name(summary.file) if summary.against_own_best else ""
+    source = _file_name(summary.file) if summary.against_own_best else ""
     return " · ".join(filter(None, (name or "unnamed algorithm", source)))
 
 

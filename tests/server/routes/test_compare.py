@@ -193,7 +193,7 @@ def test_stored_winners_spare_the_budget_and_the_rest_goes_to_the_largest_slowdo
     database.close()
     assert [(each.key["M"], each.verdict) for each in sides.items[:2]] == [(2, "slower"), (4, "same")]
     assert (sides.counts["same"], sides.unread, sides.outcome) == (3, 2, "fail")
-    assert "Only 4 of 6 problems were read" in sides.notes[0]
+    assert "Only 4 of the 6 problems that both sides have" in sides.notes[0]
 
 
 def test_a_side_with_too_many_runs_still_meets_the_problems_of_the_other(api, kernel, post):

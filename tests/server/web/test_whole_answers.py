@@ -117,14 +117,17 @@ def test_a_winner_with_no_timing_is_named_too(api, kernel):
 def test_logs_with_no_device_are_drawn_as_logged_and_every_form_says_why(site, tmp_path):
     kernel = new_kernel()
     for name, latencies in ("best", [4.0, 1.0]), ("stuck", [4.0, 3.9]):
-        facts = {"import_file": f"{name}.csv", "import_rows": "2:c4ea"}
-        run = new_run(device=None, algorithm=name, origin=f"import-{kernel}{name}", facts=facts)
+        facts = {"import_file": f"{name}/run.csv", "import_rows": "2:c4ea"}
+        run = new_run(device=None, origin=f"import-{kernel}{name}", facts=facts)
         site.post(run, [result(n, kernel, n, ms) for n, ms in enumerate(latencies)])
     warning = "2 runs name no GPU or no kernel"
     for by in "runs", "algorithms":
         spec = site.http.get("/charts/convergence.json", params={"kernel": kernel, "by": by}).json()
-        gaps = {(row["name"][:4], row["x"]): round(row["gap"]) for row in spec["data"]["values"]}
-        assert gaps == {("best", 1): 300, ("best", 2): 0, ("stuc", 1): 300, ("stuc", 2): 290}
+        gaps = {
+            (row["name"].partition("/")[0][-4:], row["x"]): round(row["gap"])
+            for row in spec["data"]["values"]
+        }
+        assert gaps == {("best", 1): 300, ("best", 2): 0, ("tuck", 1): 300, ("tuck", 2): 290}
         assert warning in " ".join(spec["title"]["subtitle"])
         said = text_of(site, "/compare/searches", kernel=kernel, by=by)
         assert (warning in said, said.count("own best only"), "+0.0%" in said) == (True, 2, False)
@@ -141,5 +144,7 @@ def test_logs_with_no_device_are_drawn_as_logged_and_every_form_says_why(site, t
 def test_the_real_helion_log_that_got_furthest_ends_lowest(real_site):
     spec = real_site.http.get("/charts/convergence.json", params={"file": "rms_norm_2048"}).json()
     ends = {row["name"]: row for row in spec["data"]["values"]}.values()
-    ranked = [(row["name"][20:].partition(".")[0], row["ms"]) for row in sorted(ends, key=lambda r: r["gap"])]
+    ranked = [
+        (re.search(r"[a-z]+_s\d", row["name"])[0], row["ms"]) for row in sorted(ends, key=lambda r: r["gap"])
+    ]
     assert ranked[:2] == [("seeded_s2", 0.12776), ("unseeded_s0", 0.128224)]

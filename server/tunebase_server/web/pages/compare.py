@@ -150,7 +150,9 @@ def _changes(
     sides: list[tuple[str, SideOutline]],
     size: int = 50,
 ) -> dict[str, Any]:
-    table = paged(request, "changes", compared.items, _CHANGE_COLUMNS, size=size)
+    # There can be thousands of missing problems, which would bury those that were compared.
+    rows = sorted(compared.items, key=lambda change: change.verdict == "missing")
+    table = paged(request, "changes", rows, _CHANGE_COLUMNS, size=size)
     summary = headline(compared.items)
     linked = [*table.rows, *summary.worst, *filter(None, [summary.dearest])]
     ids = pairs_of(connection, [each.newest_problem for each in linked])

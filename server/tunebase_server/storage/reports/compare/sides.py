@@ -125,11 +125,15 @@ def compare_matches(
 
     counts = dict.fromkeys(get_args(ChangeKind), 0) | Counter(item.verdict for item in items)
     notes = []
-    if unread := len(matches) - len(found):
+    unread = len(matches) - len(found)
+    shared = [match in found for match in matches if match[1]]
+    if not all(shared):
         notes.append(
-            f"Only {len(found):,} of {counted(len(matches), 'problem')} were read, "
+            f"Only {sum(shared):,} of the {counted(len(shared), 'problem')} that both sides have were read, "
             "starting with those whose winners slowed down the most."
         )
+    if of_old_side := unread - shared.count(False):
+        notes.append(f"Not read: {counted(of_old_side, 'problem')} that only the old side has.")
     if any(item.timing_differs for item in items):
         notes.append("The sides were timed by different methods, which may be the whole difference.")
     if only_new := len(news.keys() - {new_pair for _, new_pair in matches}):
