@@ -42,9 +42,6 @@ class SearchCurve(ProblemLabel, kw_only=True):
     tuner: str | None
     algorithm: str | None
     shard: str | None
-    file: Annotated[str | None, Meta(description="The file that the run was imported from.")] = None
-    against_own_best: Annotated[bool, Meta(description=_OWN_BEST)] = False
-    config: Annotated[JsonObject | None, Meta(description="The fastest that it found and may be run.")] = None
     best_known_ms: float | None = None
     best_ms: Annotated[float | None, Meta(description="On the scale of the best known.")] = None
     slowdown: float | None = None
@@ -61,6 +58,9 @@ class SearchCurve(ProblemLabel, kw_only=True):
     curve: Annotated[list[CurvePoint], Meta(description="Best so far; empty if the order is unknown.")] = (
         field(default_factory=list)
     )
+    file: Annotated[str | None, Meta(description="The file that the run was imported from.")] = None
+    against_own_best: Annotated[bool, Meta(description=_OWN_BEST)] = False
+    config: Annotated[JsonObject | None, Meta(description="The fastest that it found and may be run.")] = None
 
 
 class CurveBand(Struct):
@@ -78,10 +78,7 @@ class AlgorithmSummary(ProblemLabel, kw_only=True):
     algorithm: str | None
     tuner: str | None
     runs: int
-    file: Annotated[str | None, Meta(description="The imported file, if all the runs are of one.")]
-    against_own_best: Annotated[bool, Meta(description=_OWN_BEST)]
     best_known_ms: float | None
-    best_ms: float | None
     slowdown: float | None
     least_slowdown: float | None
     most_slowdown: float | None
@@ -96,6 +93,9 @@ class AlgorithmSummary(ProblemLabel, kw_only=True):
     compile_share: float | None
     by_configs: list[CurveBand]
     by_seconds: list[CurveBand]
+    best_ms: float | None
+    file: Annotated[str | None, Meta(description="The imported file, if all the runs are of one.")]
+    against_own_best: Annotated[bool, Meta(description=_OWN_BEST)]
 
 
 class BestKnown(NamedTuple):
