@@ -31,6 +31,8 @@ class ReadBudget(NamedTuple):
     problems: int = 5_000
     # How many `RunPart`s one `find` lists unless it is told otherwise, or None for all.
     parts: int | None = 20_000
+    # Listing a part counts as reading this many results, up to half of `results` in all.
+    results_a_listing: int = 0
 
 
 @dataclass
@@ -67,11 +69,12 @@ class ResultReader:
         self._connection, self._budget = connection, budget
         self._counted = Counted.of(connection)
         self._partly_taken: set[Pair] = set()
+        self._listed = 0
 
     def find(
         self, filters: Filters, *more: Condition, most: int | None = None, with_unfinished: bool = False
     ) -> list[RunPart]:
-        """What matches, newest run first. This reads counts alone, and uses up none of the budget."""
+        """What matches, newest run first. This reads counts alone, which most budgets leave free."""
         ids, outcomes = run_problems.c["problem_id", "run_id", "kernel_id"], self._counted.total("outcomes")
         query = (
             select(runs.c.environment_id, *ids, outcomes, runs.c.model)
@@ -84,6 +87,7 @@ class ResultReader:
         found = [RunPart(*row) for row in rows[:most]]
         self.coverage.truncated |= len(found) < len(rows)
         self.coverage.results_found += sum(part.results for part in found)
+        self._listed += len(found)
         return found
 
     def take(self, parts: Iterable[RunPart]) -> Taken:
@@ -163,7 +167,8 @@ class ResultReader:
     def _charge(self, size: int, always: bool = False) -> bool:
         """Count one problem as read, if it fits."""
         coverage, budget = self.coverage, self._budget
-        fits = coverage.results_read + size <= budget.results and coverage.problems_read < budget.problems
+        room = budget.results - min(self._listed * budget.results_a_listing, budget.results // 2)
+        fits = coverage.results_read + size <= room and coverage.problems_read < budget.problems
         if not (fits or always):
             coverage.truncated = True
             return False

@@ -51,7 +51,7 @@ router = APIRouter(prefix="/compare")
 
 _MOST_PERCENT = 10_000
 # What can be read in half a second, beside the stored winners that need no reading.
-_QUICK = SIDES_BUDGET._replace(results=100_000, results_a_problem=50_000)
+_QUICK = SIDES_BUDGET._replace(results=110_000, results_a_problem=25_000, results_a_listing=2)
 _SIDES = ("old", "new", "percent", *READ)
 _OPTIONS = (*OPTIONS, *READ)
 _CHANGE_COLUMNS = [
