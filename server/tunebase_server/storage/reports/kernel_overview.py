@@ -140,3 +140,8 @@ def _is_found_by(word: str) -> Condition:
 
 def _pair(winner: Item) -> tuple[int, int]:
     return winner["problem_id"], winner["environment_id"]
+
+
+def of_kernel(name: str) -> Condition:
+    """Matches every revision of the kernel. The name is no pattern."""
+    return run_problems.c.kernel_id.in_(select(kernels.c.id).filter_by(name=name))

@@ -1,6 +1,6 @@
 """Every config of one problem in one environment, ranked by the rules that choose its winner."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -77,6 +77,14 @@ def stored_problem(connection: Connection, problem_id: int) -> StoredProblem | N
         return None
     key, specialization = (msgspec.json.decode(text or "null") for text in row[2:])
     return StoredProblem(problem_id, row.name, row.hash, key, specialization)
+
+
+def of_problem(problem_id: int) -> list[Condition]:
+    return [runs.c.id == run_problems.c.run_id, run_problems.c.problem_id == problem_id]
+
+
+def environment_ids(connection: Connection, problem_id: int) -> Sequence[int]:
+    return connection.scalars(select(runs.c.environment_id).where(*of_problem(problem_id)).distinct()).all()
 
 
 def of_pair(pair: Pair) -> list[Condition]:

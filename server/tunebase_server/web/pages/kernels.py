@@ -3,17 +3,16 @@
 from typing import Any
 
 from fastapi import APIRouter, Request
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from tunebase._display.labels import distinct_labels
 from tunebase._model.storable import storable_text
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import SEARCH_FILTERS
-from tunebase_server.storage.db.schema import kernels, run_problems
 from tunebase_server.storage.db.times import from_us
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports.kernel_failures import can_report_failures
-from tunebase_server.storage.reports.kernel_overview import MOST_KERNELS, kernel_totals
+from tunebase_server.storage.reports.kernel_overview import MOST_KERNELS, kernel_totals, of_kernel
 from tunebase_server.web.pages.kernel_parts import carried, kernel_titles
 from tunebase_server.web.rendering import filters_of, page
 from tunebase_server.web.tables import PageColumn, paged
@@ -50,8 +49,7 @@ def kernels_page(request: Request, connection: Connection) -> dict[str, Any]:
     cut = f"These are the {MOST_KERNELS:,} kernels that reported last. Search to find the others."
 
     def reports_failures(name: str) -> bool:
-        of_kernel = run_problems.c.kernel_id.in_(select(kernels.c.id).filter_by(name=name))
-        return can_report_failures(connection, [of_kernel, *filters.of_run_problems()])
+        return can_report_failures(connection, [of_kernel(name), *filters.of_run_problems()])
 
     table = paged(request, "kernels", found[:MOST_KERNELS], _COLUMNS, sort="-results")
     titles = kernel_titles(connection, [row.kernel for row in table.rows])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fastapi import APIRouter, Request, Response
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from tunebase._display.shapes import shape_of
 from tunebase._model.records import FAILURES, JsonObject
@@ -18,7 +18,6 @@ from tunebase_server.analysis.winners.ranking import RankedTrial
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import SEARCH_FILTERS
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.schema import run_problems, runs
 from tunebase_server.storage.db.times import from_us
 from tunebase_server.storage.reports import problem_ranking as stored
 from tunebase_server.storage.reports.histories import histories
@@ -65,11 +64,11 @@ async def problem_page(request: Request, problem_id: str) -> Response:
     if not all(map(_ID.fullmatch, (problem_id, environment_id or "0"))):
         raise HttpError(404, "There is no such problem.")
     filters = filters_of(request, SEARCH_FILTERS, own=["in", "config", "syntax"])
-    of_problem = runs.c.id == run_problems.c.run_id, run_problems.c.problem_id == int(problem_id)
+    of_problem = stored.of_problem(int(problem_id))
 
     def refresh() -> None:
         with services.database.reading() as connection:
-            ids = connection.scalars(select(runs.c.environment_id).where(*of_problem).distinct()).all()
+            ids = stored.environment_ids(connection, int(problem_id))
         services.refresher.refresh_pairs([(each, int(problem_id)) for each in ids])
 
     def show(connection: Connection) -> Response:
@@ -79,7 +78,7 @@ async def problem_page(request: Request, problem_id: str) -> Response:
         shown = next(
             (h for h in every if not environment_id or h.environment_id == int(environment_id)), None
         )
-        of_shown = stored.of_pair((shown.environment_id, problem.id)) if shown else list(of_problem)
+        of_shown = stored.of_pair((shown.environment_id, problem.id)) if shown else of_problem
         context = _heading(request, connection, problem, shown) | {
             "environments": every,
             "exclusions": stored.exclusions_in_force(connection, of_shown),
