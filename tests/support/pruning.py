@@ -12,11 +12,11 @@ def _unheard(_count):
     pass
 
 
-def prune(db, before=None):
+def prune(db, before=None, archive=None):
     """How many results were pruned, which must be as many as the plan said."""
     with closing(open_database(str(db))) as database:
         pruner = Pruner(database)
-        plan = pruner.plan(before or datetime.now(UTC), _unheard)
+        plan = pruner.plan(before or datetime.now(UTC), _unheard, archive)
         assert pruner.prune(plan, _unheard) == plan.results
     return plan.results
 

@@ -9,13 +9,13 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 from sqlalchemy import BigInteger, Connection, bindparam, case, cast, func, select
 from sqlalchemy import literal_column as sql
 
-from tunebase._model.arrivals import Horizon
+from tunebase._model.arrivals import ArrivedResult, Horizon
 from tunebase_server.analysis.winners.tally import BARS
 from tunebase_server.errors import Unavailable
 from tunebase_server.storage.db import bulk, old_reports, pruned
@@ -85,11 +85,19 @@ class _PruningStep(NamedTuple):
         return [of_runs, results.c.seq.between(*self.seqs)] if self.seqs else [of_runs]
 
 
+class Archive(Protocol):
+    horizon: Horizon
+
+    def require(self, results: Sequence[ArrivedResult]) -> None:
+        """Fail unless it holds each of these."""
+
+
 @dataclass
 class PruningPlan:
     # The conditions on a result's age.
     is_old: list[Condition]
     before_us: int
+    archive: Archive | None
     # How many reports of searches would go.
     reports: int = 0
     by_kernel: Counter[str] = field(default_factory=Counter)
@@ -113,16 +121,16 @@ class Pruner:
         self._refresher = Refresher(database)
 
     def plan(
-        self, before: datetime, on_results: Callable[[int], None], archive: Horizon | None = None
+        self, before: datetime, on_results: Callable[[int], None], archive: Archive | None = None
     ) -> PruningPlan:
         """Count what would go. `on_results` is told how many results have been looked at."""
         before_us = to_us(before) or 0
         is_old = [result_time() < before_us]
         if archive:  # A result that was measured long ago may have arrived after the last export.
             with self._database.reading() as connection:
-                check_archive(connection, archive)
-            is_old.append(results.c.received_us < archive.until_us)
-        plan, run_ids = PruningPlan(is_old, before_us), set()
+                check_archive(connection, archive.horizon)
+            is_old.append(results.c.received_us < archive.horizon.until_us)
+        plan, run_ids = PruningPlan(is_old, before_us, archive), set()
         if not archive:  # It holds no reports.
             with self._database.reading() as connection:
                 plan.reports = old_reports.count_removable(connection, before_us)
@@ -147,7 +155,7 @@ class Pruner:
         """Return how many results were pruned. Each step stands alone, so it is safe to stop at any time."""
         total = 0
         for step in plan.steps:
-            total += (count := self._take(step, plan.is_old))
+            total += (count := self._take(step, plan))
             on_results(count)
         return total
 
@@ -188,13 +196,13 @@ class Pruner:
                 return
             yield _PruningStep(environment_id, [run_id], (first_seq, last_seq)), size
 
-    def _take(self, step: _PruningStep, is_old: list[Condition]) -> int:
+    def _take(self, step: _PruningStep, plan: PruningPlan) -> int:
         for _ in range(_ATTEMPTS):
             with suppress(_RunsChanged):
-                return self._try(step, is_old)
+                return self._try(step, plan)
         raise Unavailable("Some runs kept changing while they were pruned. Run the command again.")
 
-    def _try(self, step: _PruningStep, is_old: list[Condition]) -> int:
+    def _try(self, step: _PruningStep, plan: PruningPlan) -> int:
         """Results are read and packed with no lock held, which leaves ingest its turn."""
         with self._database.reading() as connection:
             problem_ids = _problem_ids(connection, step)
@@ -203,11 +211,13 @@ class Pruner:
         with self._database.snapshot() as connection:
             states = connection.execute(of_runs).all()
             step = step._replace(run_ids=[run.id for run in states if run[1] == step.environment_id])
-            losing = _losing(connection, step, problem_ids, is_old)
+            losing = _losing(connection, step, problem_ids, plan.is_old)
             excluded = excluded_windows(connection, step.run_ids)
             parts = pruned.by_part(bulk.stream(connection, pruned.KEPT_COLUMNS.where(*losing)))
         if not parts:
             return 0
+        if plan.archive:
+            plan.archive.require(_arrived(parts, {run.id: run.uuid for run in states}))
         records, count = pruned.storing(parts, excluded), sum(map(len, parts.values()))
         # A result that arrives meanwhile waits for the next time.
         was_read = results.c.received_us <= max(
@@ -274,6 +284,14 @@ def _kept_configs(
         *((row.problem_id, row.config_id) for row in found),
         *((problem_id, ids[digest]) for problem_id, digest in ties),
         *((problem_id, config_id) for (_, problem_id), some in ruled.items() for config_id in some),
+    ]
+
+
+def _arrived(parts: dict[pruned.Part, list[pruned.Row]], uuids: dict[int, str]) -> list[ArrivedResult]:
+    return [
+        (uuids[run_id], row[0], pruned.received_us_of(row))
+        for (run_id, _), rows in parts.items()
+        for row in rows
     ]
 
 

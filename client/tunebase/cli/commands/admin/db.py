@@ -103,13 +103,14 @@ def prune(
     Old reports of searches are removed too. The winners, the ranking of the configs and the record of what
     was tried stay as they are.
     """
-    from tunebase.formats.exporting.archive.folder import horizon_of
+    before, holdings = _time_ago(older_than), None
+    if archive:
+        from tunebase.formats.exporting.archive.holdings import Holdings
 
-    before = _time_ago(older_than)
-    horizon = horizon_of(archive) if archive else None
+        holdings = Holdings(archive)
     with server().pruner(existing_db(db)) as pruner:
         with counting("Counting", "results") as advance:
-            plan = pruner.plan(before, advance, horizon)
+            plan = pruner.plan(before, advance, holdings)
         old = f"from before {before.replace(tzinfo=None).isoformat(' ', 'minutes')} UTC"
         old += " that the archive holds" if archive else ""
         if not (plan.results or plan.reports):

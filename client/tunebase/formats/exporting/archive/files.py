@@ -22,6 +22,7 @@ BYTES_A_FILE = 128 * 2**20
 _BYTES_A_ROW_GROUP = 64 * 2**20
 _ROWS_A_READ = 10_000
 _RESULTS = SCHEMAS["results"]
+IDENTITY = pa.schema(_RESULTS.field(name) for name in ("run_id", "seq", "received_at"))
 
 
 class _File:
@@ -82,7 +83,7 @@ class NewResults(ExitStack):
 
     def ensure_a_file(self) -> None:
         """Engines take a table's columns from its files, and fail on a folder that has none."""
-        if not (self._files or any((self._folder.path / "results").glob("*/*.parquet"))):
+        if not (self._files or files_of_results(self._folder.path)):
             now = datetime.now(UTC)
             self._file(100 * now.year + now.month)
 
@@ -103,22 +104,26 @@ def stage_without(folder: Folder, unfinished: list[JsonObject]) -> None:
     """Stage the files that hold any of these unfinished results, without them."""
     arrivals = times([each["received_at"] for each in unfinished])
     run_ids, seqs = (pa.array([each[name] for each in unfinished]) for name in ("run_id", "seq"))
-    unwanted = _identities(pa.table({"run_id": run_ids, "seq": seqs, "received_at": arrivals}))
+    unwanted = identities(pa.table({"run_id": run_ids, "seq": seqs, "received_at": arrivals}))
     first, last = pc.min_max(arrivals).values()
     may_be = [("status", "=", "unfinished"), ("received_at", ">=", first), ("received_at", "<=", last)]
 
     def is_unwanted(table: "pa.Table") -> "pa.Array":
-        return pc.is_in(_identities(table), unwanted)
+        return pc.is_in(identities(table), unwanted)
 
     for month in pc.unique(_months(arrivals)).to_pylist():
         for path in _parts(_partition(folder, month)):
-            found = pq.read_table(path, columns=["run_id", "seq", "received_at"], filters=may_be)
+            found = pq.read_table(path, columns=IDENTITY.names, filters=may_be)
             if pc.any(is_unwanted(found)).as_py():
                 kept = (table.filter(pc.invert(is_unwanted(table))) for table in _tables(path))
                 write_file(folder.staged(path), pq.read_schema(path), kept)
 
 
-def _identities(table: "pa.Table") -> "pa.Array":
+def files_of_results(archive: Path) -> list[Path]:
+    return sorted((archive / "results").glob("*/*.parquet"))
+
+
+def identities(table: "pa.Table") -> "pa.Array":
     """A run that was deleted and sent again has the same ids, at another time."""
     parts = (table["run_id"], table["seq"], table["received_at"].cast(pa.int64()))
     return pc.binary_join_element_wise(*(part.cast(pa.string()) for part in parts), " ")

@@ -128,6 +128,33 @@ def test_an_archive_follows_a_copy_of_its_database(server, folder, tmp_path):
     assert "is not an archive" in error_of(*pruning, tmp_path)
 
 
+def test_pruning_removes_no_result_that_the_files_lack(any_server, folder):
+    from tunebase.formats.exporting.archive.holdings import Holdings
+
+    def prune_archived():
+        return prune(any_server.db, archive=Holdings(folder))
+
+    run = new_run()
+    any_server.post(run, [result(0), result(1, block=32, latency_ms=9.0)])
+    export(any_server, folder)
+    part = folder / "results" / parts(folder)[0]
+    whole = part.read_bytes()
+    part.write_bytes(whole[:-1])
+    with pytest.raises(TunebaseError, match="cannot be read"):
+        prune_archived()
+    part.unlink()
+    with pytest.raises(TunebaseError, match=f"lacks 1 result .* seq 1 of run {run['id']}"):
+        prune_archived()
+    # The next export makes a file of the same name, with as many rows of the same run.
+    any_server.post(run, [result(2), result(3, block=32, latency_ms=9.0)])
+    export(any_server, folder)
+    with pytest.raises(TunebaseError, match=r"lacks 1 result .* seq 1 "):
+        prune_archived()
+    assert any_server.count() == 4
+    part.with_name("part-000000.parquet").write_bytes(whole)
+    assert prune_archived() == 2
+
+
 def test_a_folder_that_does_not_fit_is_left_alone(server, folder, tmp_path):
     def contents():
         return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
