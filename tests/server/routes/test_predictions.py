@@ -144,6 +144,7 @@ def test_a_model_is_fitted_ahead_and_then_leads(api, kernel, monkeypatch):
         for seq, (m, n, tile) in enumerate(cells)
     ]
     api.post(new_run(), rows)
+    api.post(stray := new_run(), rows[:2])
     monkeypatch.setattr(rankers, "_FIT_AHEAD_AFTER_S", 0)
     database = Database(str(api.db))
     predictor = Predictor(database, rankers.Rankers(database).best_of)
@@ -159,4 +160,20 @@ def test_a_model_is_fitted_ahead_and_then_leads(api, kernel, monkeypatch):
         assert time.monotonic() < deadline
         time.sleep(0.2)
     assert blocks(config_hash({"BLOCK": 2})) == [1]
+
+    monkeypatch.setattr(rankers.Rankers, "_fit_wanted", lambda _: None)
+    with Client(api.url) as client:
+        client.exclude(run=stray["id"])
+        assert blocks() == [1, 2]  # The model has learnt from that run.
+        client.include(run=stray["id"])
+    assert blocks() == [2, 1]
     database.close()
+
+
+def test_a_run_that_is_deleted_and_sent_again_predicts_by_its_new_timings(history):
+    """SQLite gives the new run the old one's row id."""
+    run = {"id": new_run()["id"]}
+    for outcomes, expected in (({1: 1.0, 2: 2.0}, 1), ({1: 2.0, 2: 1.0}, 2)):
+        history.post({"M": 64}, outcomes, run)
+        assert history.ask({"M": 128}, predict=1)["predicted"] == [{"TILE": expected}]
+        assert history.api.http.delete(f"/v1/runs/{run['id']}").status_code == 200

@@ -19,7 +19,14 @@ from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.database import Database
 from tunebase_server.storage.db.excluded import exclusions_stamp
 from tunebase_server.storage.db.identities import kernel_digest, problem_digest, read_key
-from tunebase_server.storage.db.schema import changes, environments, kernels, problem_summaries, problems
+from tunebase_server.storage.db.schema import (
+    changes,
+    environments,
+    kernels,
+    problem_summaries,
+    problems,
+    runs,
+)
 from tunebase_server.storage.winners.deciding import (
     DecidedProblem,
     WinnerTerms,
@@ -94,6 +101,7 @@ class Predictor:
             summarized.pop(pair, None)
         short = [pair for pair in pairs if pair not in summarized]
         sizes, ruled = (run_sizes(connection, short), rulings_on(connection, short)) if short else ({}, {})
+        arrivals = _arrivals_us(connection, {run_id for some in sizes.values() for run_id in some})
         found: dict[Pair, list[ConfigSlowdown]] = {}
         stamps: dict[Pair, Hashable] = {}
         total, exclusions = 0, exclusions_stamp(connection)
@@ -106,7 +114,8 @@ class Predictor:
                     found[pair] = _slowdowns(connection, decided)
                 total += min(row.configs, _MOST_CONFIGS)
             elif pair in sizes and (size := sum(sizes[pair].values())) <= _MOST_RESULTS:
-                state = frozenset(sizes[pair].items()), frozenset(ruled[pair].items())
+                of_runs = frozenset((*run, arrivals.get(run[0])) for run in sizes[pair].items())
+                state = of_runs, frozenset(ruled[pair].items())
                 stamps[pair] = self._database.epoch, exclusions, pair, state
                 total += size
         with self._keeping:
@@ -150,6 +159,12 @@ def precedents_of(connection: Connection, asked: WinnersRequest) -> list[StoredP
         StoredPrecedent(pair=pair, **dict(zip(names, described[pair[1]] + where[pair[0]], strict=True)))
         for pair in pairs[:_MOST_PAIRS]
     ]
+
+
+def _arrivals_us(connection: Connection, run_ids: Collection[int]) -> dict[int, int]:
+    """They tell runs apart, since SQLite may give a deleted run's id to the next one."""
+    query = select(*runs.c["id", "received_us"]).where(bulk.among(runs.c.id, run_ids))
+    return dict(bulk.stream(connection, query)) if run_ids else {}
 
 
 def _with_removals(connection: Connection, pairs: Collection[Pair]) -> set[Pair]:
