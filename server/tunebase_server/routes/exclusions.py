@@ -1,5 +1,6 @@
 """The routes that take results out of every winner and analysis, and put them back."""
 
+import logging
 from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
@@ -13,10 +14,12 @@ from tunebase_server.http.parameters import MADE_FILTERS, TIME_FILTERS, cursor_t
 from tunebase_server.http.responses import json_response
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.times import from_us
 from tunebase_server.storage.listings.exclusions import EXCLUSION, count_results, exclusions_page
 from tunebase_server.storage.listings.misses import misses, unknown_runs
 from tunebase_server.storage.winners.excluding import Scope, exclude, include
 
+log = logging.getLogger(__name__)
 router = APIRouter(prefix="/v1", tags=["Results"])
 
 _WHOSE = {"host": "A host's name.", "run": "A run's id."}
@@ -71,6 +74,7 @@ async def post_exclusion(request: Request) -> Response:
             counts = count_results(connection, scope.of_runs, scope.window, only_excluded=False)
             notes = misses(connection, Filters({"host": scope.hosts})) if scope.hosts else []
         exclude(database, scope, given.reason, token_name)
+        _log_change("excluded", scope, counts[0], token_name)
         if not counts[0]:
             notes.append("No stored result matches. The exclusion is kept, for any that arrive later.")
         return ExclusionReceipt(*counts, list(map(str, notes)))
@@ -89,6 +93,7 @@ async def delete_exclusion(request: Request) -> Response:
             scope = _scope(connection, filters, runs_must_exist="host" in filters.named)
             counts = count_results(connection, scope.of_runs, scope.window, only_excluded=True)
         include(services.database, scope)
+        _log_change("included", scope, counts[0], services.authorizer.token_name(request))
         with services.database.reading() as connection:
             left = exclusions_page(connection, Filters(filters.named), None, 1).items
         return ExclusionReceipt(
@@ -96,6 +101,13 @@ async def delete_exclusion(request: Request) -> Response:
         )
 
     return json_response(await services.on_reader(work))
+
+
+def _log_change(event: str, scope: Scope, results: int, token_name: str | None) -> None:
+    """The database holds only the exclusions in force, so their history is in the log."""
+    since, before = map(from_us, scope.window)
+    whose = {"hosts": scope.hosts, "runs": scope.run_uuids, "since": since, "before": before}
+    log.info(event, extra={**whose, "results": results, "token_name": token_name})
 
 
 def _filters_of(request: Request) -> Filters:

@@ -1,5 +1,6 @@
 """The routes that change what is stored: new results, deleted runs, and rulings on configs."""
 
+import logging
 from dataclasses import replace
 from typing import Annotated, Literal
 from uuid import UUID
@@ -25,6 +26,7 @@ from tunebase_server.storage.listings.listing import run_facts_page
 from tunebase_server.storage.listings.misses import misses, with_patterns_expanded
 from tunebase_server.storage.winners import rulings
 
+log = logging.getLogger(__name__)
 router = APIRouter(prefix="/v1", tags=["Results"])
 
 _EXAMPLE_RUN = examples.ITEM["run_id"]
@@ -153,6 +155,8 @@ async def delete_run(request: Request) -> Response:
     deleted = await services.on_reader(delete)
     if deleted is None:
         raise HttpError(404, f"There is no run {run_id}.")
+    token_name = services.authorizer.token_name(request)
+    log.info("deleted", extra={"runs": [run_id], "results": deleted, "token_name": token_name})
     return json_response(Deletion(deleted))
 
 

@@ -219,3 +219,14 @@ def test_runs_rulings_and_exclusions_name_their_token(any_db):
             others = "select distinct r.algorithm, u.token_name, x.token_name"
             others += " from v_results r, v_runs u, v_exclusions x"
             assert ops.sql(others).rows == [["random", "ops", "ops"]]
+
+            root.include(host="gpu-02")
+            ops.delete_run(run["id"])
+        logged = [json.loads(line) for line in server.log().splitlines() if '"token_name"' in line]
+        assert [
+            (each["message"], each["token_name"], each.get("hosts"), each["runs"]) for each in logged
+        ] == [
+            ("excluded", "ops", ["gpu-02"], []),
+            ("included", "TUNEBASE_ADMIN_TOKEN", ["gpu-02"], []),
+            ("deleted", "ops", None, [run["id"]]),
+        ]
