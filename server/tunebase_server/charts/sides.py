@@ -12,7 +12,13 @@ from tunebase_server.charts.theme import COLOURS, GREY, Spec, empty, figure, lab
 
 _MOST_POINTS = 1000
 _TITLE = "Winner against winner"
-_VERDICTS = ["slower", "same", "faster"]
+_VERDICTS = {
+    "broken": COLOURS[4],
+    "slower": COLOURS[7],
+    "unclear": COLOURS[5],
+    "same": GREY,
+    "faster": COLOURS[0],
+}
 
 
 def side_by_side(changes: Sequence[WinnerChange], old: str, new: str) -> Spec:
@@ -39,7 +45,7 @@ def side_by_side(changes: Sequence[WinnerChange], old: str, new: str) -> Spec:
         "x": {"field": "old", "type": "quantitative", "title": f"Old latency ({unit})"}
         | log_axis([(change.old_ms or 1) * per_ms for change, _ in shown]),
         "y": y,
-        "color": verdict | {"scale": {"domain": _VERDICTS, "range": [COLOURS[7], GREY, COLOURS[0]]}},
+        "color": verdict | {"scale": {"domain": list(_VERDICTS), "range": list(_VERDICTS.values())}},
         "tooltip": [
             {"field": "problem", "title": "Problem"},
             {"field": "old_latency", "title": "Old"},

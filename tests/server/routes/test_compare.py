@@ -158,11 +158,11 @@ NOISY = {"spread_ms": 0.5, "samples": 4}
     ("rows", "expected", "outcome"),
     [
         ([(1, 1.04), (2, 2.0)], ["same", "ok", 1, "keep"], "pass"),
-        ([(1, 1.2, NOISY), (2, 2.0)], ["same", "ok", 1, "keep"], "pass"),
+        ([(1, 1.2, NOISY), (2, 2.0)], ["unclear", "ok", 1, "keep"], "inconclusive"),
         ([(1, 1.2), (2, 2.0)], ["slower", "ok", 1, "keep"], "fail"),
         ([(1, 1.2)], ["slower", "ok", 1, "retune"], "fail"),
         ([(1, 1.0), (2, 0.5)], ["faster", "ok", 2, "switch"], "pass"),
-        ([(1, "compile_error"), (2, 1.0)], ["same", "compile_error", None, "switch"], "pass"),
+        ([(1, "compile_error"), (2, 1.0)], ["broken", "compile_error", None, "switch"], "fail"),
         ([(2, 2.0)], ["slower", "untried", None, "retune"], "fail"),
         ([(1, 1.0), (1, "wrong_result")], ["broken", "wrong_result", None, "retune"], "fail"),
         ([(1, "selected")], ["missing", "untimed", None, "retune"], "inconclusive"),

@@ -67,6 +67,73 @@ def test_revisions_gate_by_hash_and_by_tag(api, kernel, command):
     assert "2 problems that a later revision" in gate("main", "pr=7")
 
 
+@pytest.fixture
+def sides(api, kernel):
+    """Posts a revision's configs, each as a latency, a latency with its spread, or a failure."""
+
+    def post(revision, *configs):
+        def row(block, outcome):
+            if isinstance(outcome, str):
+                return result(block, kernel, block, status=outcome, kernel_hash=revision)
+            latency_ms, spread_ms = outcome if isinstance(outcome, tuple) else (outcome, 0)
+            noise = {"spread_ms": spread_ms, "samples": 5}
+            return result(block, kernel, block, latency_ms, kernel_hash=revision, **noise)
+
+        run = new_run(versions={"triton": revision})
+        api.post(run, [row(*each) for each in enumerate(configs)])
+
+    return post
+
+
+def test_a_change_that_noise_hides_is_no_all_clear(api, kernel, command, sides):
+    def gate(new, *arguments, status=0):
+        versions = "triton=1.0", f"triton={new}"
+        return command("compare", "versions", *versions, "--kernel", kernel, *arguments, status=status)
+
+    sides("1.0", 4.985, 6.0)
+    sides("2.0", (21.1, 25.0), 30.0)
+    shown = gate("2.0", status=4)
+    assert "+323.3% unclear" in shown
+    assert "noise could explain" in shown
+    gate("2.0", "--threshold", "400%")
+    asked = {"old": "triton=1.0", "new": "triton=2.0", "kernel": kernel}
+    assert "is <strong>unclear</strong>" in api.http.get("/compare/environments/changes", params=asked).text
+
+    sides("3.0", (5.0, 25.0), 30.0)
+    assert "+0.3% same" in gate("3.0")
+
+    # The winners are alike, but the old one may have fallen far behind.
+    sides("4.0", (9.0, 25.0), 5.0)
+    assert "+80.0% unclear" in gate("4.0")
+    assert "0 old winners to replace" in gate("4.0", "--strict", status=4)
+
+
+@pytest.mark.parametrize(
+    ("configs", "verdict", "wrong_configs"),
+    [
+        *(
+            ((status, 1.0), "broken", 0)
+            for status in ("crashed", "timeout", "runtime_error", "compile_error")
+        ),
+        (("wrong_result", 1.0), "broken", 1),
+        ((1.0, "wrong_result"), "broken", 1),
+        ((1.0, 2.0, "wrong_result"), "same", 0),
+        ((1.0, "timeout"), "same", 0),
+        (("out_of_resources", 1.0), "same", 0),
+    ],
+)
+def test_what_worked_and_now_fails_is_broken(api, kernel, sides, configs, verdict, wrong_configs):
+    sides("1.0", 1.0, 2.0, "wrong_result")
+    sides("2.0", *configs)
+    api.items("best", kernel=kernel)  # Stored winners must not settle it.
+    asked = {"old": "triton=1.0", "new": "triton=2.0", "kernel": kernel}
+    answer = api.http.get("/v1/compare/environments", params=asked).json()
+    [item] = answer["items"]
+    assert (item["verdict"], item["wrong_configs"], item["new_ms"]) == (verdict, wrong_configs, 1.0)
+    assert answer["outcome"] == ("fail" if verdict == "broken" else "pass")
+    assert "no config works" not in api.http.get("/compare/environments/changes", params=asked).text
+
+
 def test_patterns_mean_the_same_in_sql_and_in_python(api, kernel):
     names = ["a_b", "axb", "A_b", "a%b", "a[x]b", "a\\b", "a\N{GREEK SMALL LETTER MU}b", "s*", "sum"]
     api.post(new_run(), [result(seq, kernel + name) for seq, name in enumerate(names)])

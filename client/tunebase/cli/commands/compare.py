@@ -163,14 +163,18 @@ def _two_sides(what: str, side: str, route: str = "environments") -> Callable[..
                 raise typer.BadParameter(f"say what {each} is a version of, as in triton={each}.")
         query = {"old": old, "new": new, "threshold": threshold, **filters}
         answer = _show(route, route, output, url, db, **query)
-        stale = sum(item["advice"] != "keep" for item in answer["items"])
+        stale = sum(item["advice"] not in ("keep", "unclear") for item in answer["items"])
+        unclear = sum(
+            item["verdict"] == "unclear" or (strict and item["advice"] == "unclear")
+            for item in answer["items"]
+        )
         if answer["items"]:
             counts = ", ".join(f"{count:,} {verdict}" for verdict, count in answer["counts"].items() if count)
             note(f"{counts}; {counted(stale, 'old winner')} to replace.")
         if answer["outcome"] == "fail" or (strict and stale):
             raise typer.Exit(REGRESSED)
-        if answer["outcome"] == "inconclusive":
-            note(f"Inconclusive: {_why_inconclusive(answer)}.")
+        if answer["outcome"] == "inconclusive" or unclear:
+            note(f"Inconclusive: {_why_inconclusive(answer, unclear)}.")
             raise typer.Exit(INCONCLUSIVE)
 
     command.__doc__ = f"""Show what got slower between two {what}.
@@ -181,9 +185,14 @@ def _two_sides(what: str, side: str, route: str = "environments") -> Callable[..
     return with_filters(*OF_RUNS)(command)
 
 
-def _why_inconclusive(answer: dict[str, Any]) -> str:
+def _why_inconclusive(answer: dict[str, Any], unclear: int) -> str:
     if answer["truncated"]:
         return "not all results were read, so narrow the filters"
+    if unclear:
+        return (
+            f"on {counted(unclear, 'problem')} a difference is past the threshold, but noise could explain "
+            "it. Time both sides again on a quiet machine"
+        )
     compared = answer["counts"]["same"] + answer["counts"]["faster"]
     return "only some of the problems were compared" if compared else "nothing was compared"
 

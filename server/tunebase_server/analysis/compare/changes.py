@@ -6,13 +6,16 @@ from msgspec import Meta, Struct
 
 from tunebase._display.shapes import shape_of
 from tunebase._model.records import JsonObject
-from tunebase._model.stages import in_one_stage, on_scale_of
+from tunebase._model.stages import StagePair, in_one_stage, on_scale_of
 from tunebase_server.analysis.comparable import comparable
 from tunebase_server.analysis.compare.common import ProblemLabel, ratio, relative_speed, usable
-from tunebase_server.analysis.measured import EnvironmentFacts, MeasuredProblem
+from tunebase_server.analysis.measured import EnvironmentFacts, MeasuredConfig, MeasuredProblem
 
-ChangeKind = Literal["broken", "slower", "missing", "same", "faster"]
-Advice = Literal["keep", "switch", "retune"]
+ChangeKind = Literal["broken", "slower", "unclear", "missing", "same", "faster"]
+Advice = Literal["keep", "switch", "retune", "unclear"]
+
+# Not `out_of_resources`, which tuners expect and pass over, nor `failed`, which may be just that.
+_BREAKS = frozenset({"wrong_result", "crashed", "timeout", "runtime_error", "compile_error"})
 
 
 class WinnerChange(Struct, kw_only=True):
@@ -36,6 +39,9 @@ class WinnerChange(Struct, kw_only=True):
     ] = "untried"
     old_winner_ms: float | None = None
     old_winner_cost: Annotated[float | None, Meta(description="Its latency there over the winner's.")] = None
+    wrong_configs: Annotated[
+        int, Meta(description="The configs that worked on the old side, and now give a wrong result.")
+    ] = 0
     advice: Advice = "retune"
     old_config: JsonObject
     new_config: JsonObject | None = None
@@ -43,6 +49,10 @@ class WinnerChange(Struct, kw_only=True):
     @property
     def shape(self) -> JsonObject:
         return shape_of(self.key, self.specialization)
+
+    @property
+    def old_winner_broke(self) -> bool:
+        return self.old_winner_status in _BREAKS
 
     @property
     def newest_problem(self) -> ProblemLabel:
@@ -84,7 +94,10 @@ def change(old: MeasuredProblem, new: MeasuredProblem | None, threshold: float) 
         status = "banned" if carried.standing.ruling == "ban" else carried.standing.status
         is_untimed = status in ("ok", "selected") and not carried.standing.latency_ms
         found.old_winner_status = "untimed" if is_untimed else status
-    if new.winner is None and any(tried.baseline != "callable" for tried in there.values()):
+    worked = [tried.config_hash for tried in usable(old) if tried.baseline != "callable"]
+    found.wrong_configs = sum(there[c].standing.status == "wrong_result" for c in worked if c in there)
+    none_works = new.winner is None and any(tried.baseline != "callable" for tried in there.values())
+    if none_works or found.old_winner_broke or found.wrong_configs:
         found.verdict = "broken"
     if new.winner is None or not new.winner.standing.latency_ms:
         return found
@@ -96,17 +109,25 @@ def change(old: MeasuredProblem, new: MeasuredProblem | None, threshold: float) 
         return found
     found.stage, found.new_ms, found.old_ms = pair
     found.slowdown = ratio(found.new_ms, found.old_ms)
-    found.verdict = relative_speed(new.winner, old.winner, pair, threshold)
+    speed = _speed(new.winner, old.winner, pair, threshold)
+    if found.verdict != "broken":
+        found.verdict = speed
     found.advice = "switch"
     if carried and found.old_winner_status == "ok":
         if behind := in_one_stage(stages[carried.config_hash], of_new_winner):
             found.old_winner_cost = ratio(behind.ms, behind.other_ms)
             found.old_winner_ms = on_scale_of(stages[carried.config_hash], of_new_winner, pair.ms)
-            is_slower = relative_speed(carried, new.winner, behind, threshold) == "slower"
-            found.advice = "switch" if is_slower else "keep"
+            lag = _speed(carried, new.winner, behind, threshold) if behind.ms > behind.other_ms else "same"
+            found.advice = "switch" if lag == "slower" else "unclear" if lag == "unclear" else "keep"
         else:
             found.old_winner_status = "untimed"
-    untried = (t for t in usable(old) if t.baseline != "callable" and t.config_hash not in there)
-    if found.verdict == "slower" and any(untried):
+    if speed == "slower" and any(config not in there for config in worked):
         found.advice = "retune"
     return found
+
+
+def _speed(one: MeasuredConfig, other: MeasuredConfig, latencies: StagePair, threshold: float) -> ChangeKind:
+    """A gap that is past the threshold is never `same`, even if noise could explain it."""
+    speed = relative_speed(one, other, latencies, threshold)
+    is_past = abs(latencies.ms - latencies.other_ms) > threshold * latencies.other_ms
+    return "unclear" if speed == "same" and is_past else speed

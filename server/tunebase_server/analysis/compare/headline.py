@@ -35,5 +35,5 @@ def headline(changes: Sequence[WinnerChange]) -> Headline:
         failing=failing,
         cost=geometric_mean(cost for cost, _ in costs) if costs else None,
         dearest=max(costs, key=lambda each: each[0])[1] if costs else None,
-        worst=[each for each in changes[:_MOST_NAMED] if each.verdict in ("broken", "slower")],
+        worst=[each for each in changes[:_MOST_NAMED] if each.verdict in ("broken", "slower", "unclear")],
     )

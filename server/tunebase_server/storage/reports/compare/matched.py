@@ -21,15 +21,17 @@ def changes_of(
 ) -> Changes:
     """If the budget runs out, it has gone to the problems whose stored winners slowed down the most."""
     rough = _of_stored_winners(matches, old, new, threshold)
-    found = _settled(rough, old, new, threshold)
+    # No winner shows that another config has gone wrong.
+    suspect = new.with_wrong_results({new_pair for _, new_pair in matches if new_pair})
+    found = _settled({m: each for m, each in rough.items() if m[1] not in suspect}, old, new, threshold)
 
     def urgency(match: Match) -> float:
         slowdown = each.slowdown if (each := rough.get(match)) else None
-        return 0 if match[1] is None else slowdown or math.inf
+        return 0 if match[1] is None else math.inf if match[1] in suspect else slowdown or math.inf
 
     others = sorted((match for match in matches if match not in found), key=urgency, reverse=True)
     taken = [match for match in others if old.take(match[0]) and (not match[1] or new.take(match[1]))]
-    return found | _of_results(connection, taken, old, new, threshold)
+    return found | _of_results(connection, taken, old, new, suspect, threshold)
 
 
 def _of_stored_winners(
@@ -57,7 +59,12 @@ def _settled(rough: Changes, old: SideReader, new: SideReader, threshold: float)
 
 
 def _of_results(
-    connection: Connection, matches: Sequence[Match], old: SideReader, new: SideReader, threshold: float
+    connection: Connection,
+    matches: Sequence[Match],
+    old: SideReader,
+    new: SideReader,
+    suspect: set[Pair],
+    threshold: float,
 ) -> Changes:
     olds = old.decided((old_pair for old_pair, _ in matches), WinnerTerms())
     # The new side's standings of all that the old side's shortlist has, so that none looks untried.
@@ -75,15 +82,19 @@ def _of_results(
         return change(before[match[0]], after.get(match[1]) if match[1] else None, threshold)
 
     found = {match: changed(match) for match in matches}
-    # So does whether a slower problem is worth tuning again.
+    # So does whether a wrong config used to work, and whether a slower problem is worth tuning again.
     in_doubt = [
         (old_pair, new_pair)
         for (old_pair, new_pair), each in found.items()
-        if new_pair and each and each.verdict == "slower"
-        if old.may_have_configs_that(old_pair, new, lacks_in=new_pair)
+        if new_pair and each
+        if new_pair in suspect or (_is_worse(each) and old.may_have_configs_that(old_pair, new, new_pair))
     ]
     before |= old.in_full(old_pair for old_pair, _ in in_doubt)
     after |= new.in_full(new_pair for _, new_pair in in_doubt)
     for match in in_doubt:
         found[match] = changed(match)
     return found
+
+
+def _is_worse(found: WinnerChange) -> bool:
+    return found.verdict in ("slower", "broken") and (found.slowdown or 0) > 1

@@ -16,6 +16,7 @@ from tunebase_server.analysis.measured import MeasuredConfig, MeasuredProblem
 from tunebase_server.analysis.winners.standing import ConfigSummary
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.excluded import Counted
+from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import (
     changes,
     configs,
@@ -91,14 +92,16 @@ class SideReader:
 
     def with_finals(self, pairs: Collection[Pair]) -> set[Pair]:
         """Those that hold a final, or may do so among their pruned results."""
-        of_runs = {part.run_id: part.environment_id for pair in pairs for part in self._parts[pair]}
-        # Spelled so that the small index of finals is used.
-        is_final = results.c.stage == "final", results.c.stage != sql("'screen'")
-        query = select(*results.c["run_id", "problem_id"]).distinct()
-        query = query.where(*is_final, bulk.among(results.c.run_id, of_runs))
-        found = {(of_runs[run], problem) for run, problem in bulk.stream(self._connection, query)}
-        pruned = self._pruned(of_runs)
-        return {p for p in pairs if p in found or any(part.run_id in pruned for part in self._parts[p])}
+        return self._with_unusual(pairs, Filters({"stage": ["final"]}))
+
+    def with_wrong_results(self, pairs: Collection[Pair]) -> set[Pair]:
+        """Those that hold a wrong result, or may do so among their pruned results."""
+        run_ids = {part.run_id for pair in pairs for part in self._parts[pair]}
+        query = select(*run_problems.c["run_id", "problem_id"])
+        query = query.where(run_problems.c.failed > 0, bulk.among(run_problems.c.run_id, run_ids))
+        failed = set(bulk.stream(self._connection, query))
+        failing = [pair for pair in pairs if any(part.key in failed for part in self._parts[pair])]
+        return self._with_unusual(failing, Filters({"status": ["wrong_result"]}))
 
     def take(self, pair: Pair) -> bool:
         """Charge a problem to the budget, and say if it fits. One with summaries costs nothing."""
@@ -129,6 +132,15 @@ class SideReader:
         timed = self._configs(pair).where(results.c.status.concat("") == "ok")
         tried = other._configs(lacks_in).where(results.c.status.concat("").not_in(("skipped", "unfinished")))
         return bool(self._connection.scalar(select(exists(timed.except_(tried)))))
+
+    def _with_unusual(self, pairs: Collection[Pair], wanted: Filters) -> set[Pair]:
+        """Finals and failures each have a small index, so this reads no other result."""
+        of_runs = {part.run_id: part.environment_id for pair in pairs for part in self._parts[pair]}
+        query = select(*results.c["run_id", "problem_id"]).distinct()
+        query = query.where(*wanted.of_results(), bulk.among(results.c.run_id, of_runs))
+        found = {(of_runs[run], problem) for run, problem in bulk.stream(self._connection, query)}
+        pruned = self._pruned(of_runs)
+        return {p for p in pairs if p in found or any(part.run_id in pruned for part in self._parts[p])}
 
     def _configs(self, pair: Pair) -> Select[Any]:
         return select(results.c.config_id).where(

@@ -32,7 +32,7 @@ SIDES_BUDGET = ReadBudget(parts=30_000)
 class SideComparison(Comparison, kw_only=True):
     outcome: Annotated[
         Literal["pass", "fail", "inconclusive"],
-        Meta(description="Inconclusive: nothing failed, but nothing or only a part was compared."),
+        Meta(description="Inconclusive: nothing failed, but a change is unclear or not all was compared."),
     ]
     counts: dict[str, int]
     items: list[WinnerChange]
@@ -145,7 +145,12 @@ def compare_matches(
             f"Not compared: {counted(apart, 'problem')} with only screens on one side "
             "and only finals on the other."
         )
-    is_whole = not (reader.coverage.truncated or apart)
+    if wrong := [item.wrong_configs for item in items if item.wrong_configs]:
+        notes.append(
+            f"On {counted(len(wrong), 'problem')}, configs that worked on the old side now give wrong "
+            f"results ({sum(wrong):,} in all)."
+        )
+    is_whole = not (reader.coverage.truncated or apart or counts["unclear"])
     outcome: Any = "pass" if counts["same"] + counts["faster"] and is_whole else "inconclusive"
     return SideComparison(
         outcome="fail" if counts["slower"] + counts["broken"] else outcome,
