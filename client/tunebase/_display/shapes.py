@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from tunebase._display.labels import is_unnamed
+
 SHAPE_FORM = "NAME=VALUE pairs, such as M=512 N=1024"
 _LEFT_OUT = re.compile(r" \+[0-9]+ more$")
 _NAME = re.compile(r"([^\s=][^=]*)=")
@@ -17,6 +19,13 @@ _QUOTED = re.compile(r"'([^'=]+)=([^']*)'")
 def shape_of(key: Mapping[str, Any], specialization: Mapping[str, Any] | None) -> dict[str, Any]:
     more = specialization or {}
     return {**key, **{f"specialization.{name}" if name in key else name: more[name] for name in more}}
+
+
+def readable_shape(kernel: str | None, shape: dict[str, Any]) -> dict[str, Any]:
+    """The key of an unnamed kernel may hold its search's id in the place of a shape."""
+    if kernel and is_unnamed(kernel):
+        return {name: value for name, value in shape.items() if name != "helion_run_id"}
+    return shape
 
 
 def read_shape(text: str) -> list[tuple[str, str]]:

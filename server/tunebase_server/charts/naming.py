@@ -8,13 +8,12 @@ from typing import NamedTuple
 from tunebase._display.labels import (
     distinct_labels,
     environment_label,
-    is_unnamed,
     kernel_label,
     short_key,
     shortened,
 )
+from tunebase._display.shapes import readable_shape
 from tunebase._model.identity import canonical_json
-from tunebase._model.records import JsonObject
 from tunebase_server.analysis.compare.common import ProblemLabel
 from tunebase_server.analysis.compare.searches import AlgorithmSummary, SearchCurve
 from tunebase_server.charts.theme import label
@@ -69,13 +68,6 @@ def algorithm_name(summary: AlgorithmSummary) -> str:
     # Logs that are kept apart are not one algorithm's runs, even if they name the same one.
     source = _file_name(summary.file) if summary.against_own_best else ""
     return " · ".join(filter(None, (name or "unnamed algorithm", source)))
-
-
-def readable_shape(kernel: str | None, shape: JsonObject) -> JsonObject:
-    """The key of an unnamed kernel may hold its search's id in the place of a shape."""
-    if kernel and is_unnamed(kernel):
-        return {name: value for name, value in shape.items() if name != "helion_run_id"}
-    return shape
 
 
 def _by_kind(parts: Iterable[_Part], width: int) -> list[str]:

@@ -119,7 +119,7 @@ def heuristic(database: Database, kernel: str, filters: Filters, options: Heuris
             "`pick` is given those members too. With the key alone, it assumes typical values."
         )
     if len(sources) > 1:
-        notes.append(f"One rule was fitted on {len(sources):,} kernels or revisions together.")
+        notes.append(f"The problems come from {len(sources):,} kernels or revisions, which share one rule.")
     if problems_read < (problems := sum(each.shapes for each in sources)):
         notes.append(f"Fitted on the latest {problems_read:,} of {problems:,} problems.")
     if table.barred:

@@ -45,6 +45,7 @@ _OF_BEST = (
     WINNER_FILTERS
     | TIME_FILTERS
     | {
+        "model": "The problems that this model's runs or search reports name. Winners come from all runs.",
         "min_hosts": "Give the best config that was timed on this many hosts, or is pinned.",
         "servable": "`true` leaves out each Helion problem with no finished search, as look-ups do.",
     }

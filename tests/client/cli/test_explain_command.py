@@ -107,6 +107,7 @@ def test_out_writes_the_format_of_its_suffix(tmp_path, db):
     assert [(row["value"], row["finding"]) for row in rows] == [("32", "wins"), ("64", "slower")]
     assert "effect BLOCK 100%" in (report := words((tmp_path / "a.txt").read_text()))
     assert "BLOCK=32 1 1 1.00x BLOCK=64 1 2.00x" in report
+    assert "effect" not in printed("explain", "--db", db, "--kernel", "matmul", "--value", "BLOCK=64")
 
 
 @pytest.mark.parametrize("varied_members", [1, 12])

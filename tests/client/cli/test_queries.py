@@ -8,11 +8,14 @@ import sys
 from unittest.mock import ANY
 
 import pytest
+from typer.testing import CliRunner
 
 from support.client_side import log
 from support.commands import run_command
+from support.records import new_kernel, new_run, result
 from support.server import Server
 from tunebase import Recorder, __version__
+from tunebase.cli import app
 
 ODD_KERNEL = "=[bold]odd\x1b[2J"
 WINNER = {"BLOCK_M": 128, "BLOCK_N": 256, "BLOCK_K": 64, "GROUP_M": 8, "num_warps": 8, "num_stages": 4}
@@ -167,3 +170,18 @@ def test_starting_imports_nothing_slow():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"httpx", "torch", "triton", "numpy", "sqlalchemy", "fastapi"}
+
+
+def test_tables_hide_a_searchs_id_and_claim_no_unknown_count(shared_server):
+    kernel, run = f"unnamed-{new_kernel()[-12:]}", new_run(facts={"reports_failures": False})
+    shared_server.post(run, [result(n, kernel, n, n, key={"helion_run_id": "3f9c"}) for n in (1, 2)])
+
+    def shown(*command):
+        return CliRunner().invoke(app, [*command, "--url", shared_server.url, "--kernel", kernel]).stdout
+
+    for command in (["best"], ["results"], ["compare", "runs"], ["explain", "--value", "BLOCK=2"]):
+        table = shown(*command)
+        assert "unnamed kernel" in table, command
+        assert "helion_run_id" not in table, command
+    assert "helion_run_id" in shown("best", "--format", "json")
+    assert "not reported" in shown("runs")

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -108,10 +109,17 @@ def test_a_stopped_sweep_keeps_its_results_and_leaves_no_process(server, tmp_pat
 def test_a_sweep_in_which_nothing_works_fails_and_says_why(server, tmp_path):
     (tmp_path / "spec.py").write_text(HANGING.replace("False, True", "True"))
     done = sweep(tmp_path / "spec.py", "--url", server.url, "--timeout", 0.5)
-    assert (done.returncode, done.stdout) == (1, "")
+    assert done.returncode == 1
+    assert "no winner  1 timeout: running took more than 0.5 s" in done.stdout
     assert "first timeout, hangs=true: running took more than 0.5 s" in done.stderr
     assert "No config worked" in done.stderr
     assert [result["status"] for result in server.items("results")] == ["timeout"]
+
+
+@pytest.mark.parametrize("page", ["commands.md", "sweeps.md"])
+def test_the_help_and_the_manual_list_every_example(page):
+    text = (Path(__file__).parents[3] / "docs/reference" / page).read_text()
+    assert [name for name in examples() if f"example:{name}" not in text] == []
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,8 @@ def test_a_rule_from_traits_beats_the_baseline_on_a_held_out_model(shared_server
     out, dump = tmp_path / "pick.py", tmp_path / "rule.json"
     asked = ["heuristic", "--kernel", reductions, "--url", shared_server.url, "--model", "new"]
     done = run_command(*asked, "--rule", "tree", "--out", out, "--dump", dump)
-    assert "Fitted on 12 problems" in done.stderr
+    assert "fitted on 12 problems that the held-out model does not use" in done.stderr
+    assert max(map(len, done.stdout.splitlines())) <= 100
     assert "held-out model new" in done.stdout
     baseline = (1.5 * 1.4 * 1.3) ** (1 / 3)
     [row] = [line.split() for line in done.stdout.splitlines() if line.startswith("small tree")]

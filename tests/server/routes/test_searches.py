@@ -35,6 +35,15 @@ def test_reports_may_come_twice_and_in_any_order(api, post, kernel):
     assert sorted(found.json()["rows"]) == [[0, None, 0, "edited"], [9, 4.5, 0, "edited"]]
 
 
+def test_a_model_selects_the_winners_of_what_it_tuned_or_reused(api, post, kernel):
+    api.post(new_run(model="other"), [result(m, kernel, key={"M": m}) for m in (1, 2, 3)])
+    api.post(new_run(model=kernel), [result(0, kernel, key={"M": 1})])
+    post(*(new_search(kernel, "reused", model=kernel, key={"M": m}) for m in (1, 2, 9)))
+    assert sorted(each["key"]["M"] for each in api.items("best", model=kernel.upper())) == [1, 2]
+    assert len(api.items("best", kernel=kernel, model=[kernel, "other"])) == 3
+    assert api.items("best", kernel=kernel, model="none") == []
+
+
 def test_the_saving_is_the_median_full_search_less_the_time_spent(post, saved, kernel):
     assert saved("reused", spent_s=0.5) is None
     post(*(new_search(kernel, "tuned", configs=8, spent_s=seconds) for seconds in (30, 44)))

@@ -143,3 +143,11 @@ def test_a_run_with_no_results_has_every_section(site):
 def test_bad_addresses_say_what_is_wrong(site, path, status, words):
     answer = site.http.get(path)
     assert (answer.status_code, words in answer.text) == (status, True)
+
+
+def test_a_source_that_hides_failures_does_not_claim_to_have_none(site):
+    for facts, is_silent in (({"reports_failures": False}, True), ({}, False)):
+        kernel = new_kernel()
+        run = search(site, kernel, [1.0], facts=facts)
+        for address in (f"/runs?kernel={kernel}", f"/runs/{run['id']}", f"/runs/{run['id']}/progress"):
+            assert ("not reported" in site.http.get(address).text) == is_silent, address

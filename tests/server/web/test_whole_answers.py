@@ -48,7 +48,7 @@ def test_the_one_slower_shape_of_two_sweeps_is_the_headline(site, sweeps):
     )
     for said in versions, text_of(site, "/compare/pair", run=ids):
         assert f"{kernel} M=1 is 30.0% slower: its best went from 636.3 µs to 827.2 µs" in said
-        assert "Slower1 Same63" in said
+        assert "Slower1 Unclear0 Same63" in said
         assert said.index("on-3.5.0") < said.index("on-3.6.0")
         assert "only a part" not in said
 

@@ -120,12 +120,14 @@ def export(
         else:
             with _opened(out) as file:
                 write(selection, file)
+                if to != "bundle":  # An empty bundle is of use: it says that no winner is proven yet.
+                    selection.refuse_if_all_skipped()
         if not (selection.count or selection.skipped or to == "archive"):
             note_misses(client, filters)
         if selection.noun == "result" and to != "archive" and not heuristic:
             note_pruned(client, filters)
-    for reason, count in selection.skipped.most_common():
-        note(f"Skipped {counted(count, selection.noun)}: {reason}.")
+    for line in selection.skip_notes():
+        note(line)
     also = f" and {counted(len(heuristic), 'fitted rule')}" if heuristic and to == "bundle" else ""
     note(f"Exported {counted(selection.count, selection.noun)}{also}{f' to {out}' if out else ''}.")
 

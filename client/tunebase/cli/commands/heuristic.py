@@ -127,7 +127,8 @@ def heuristic(
     if dump:
         dump.write_text(json.dumps(answer["rule"], separators=(",", ":")) + "\n", encoding="utf-8")
 
-    print_rows(methods.values(), output, _COLUMNS, title=lambda _: text(f"{title}; scored on {held_out}"))
+    heading = text(f"{title}; scored on {held_out}")
+    print_rows(methods.values(), output, _COLUMNS, title=lambda _: heading, folds_when_piped=True)
     if output is Format.table:
         _print_configs("Best single config", methods["single"])
         _print_configs(

@@ -40,7 +40,7 @@ LimitOption = Annotated[
 ]
 
 
-@with_filters(*OF_WINNERS, *OF_TIME)
+@with_filters(*OF_WINNERS, "model", *OF_TIME)
 def best(
     filters: Filters,
     ties: Annotated[
@@ -54,7 +54,8 @@ def best(
     """Show the winning config of each problem.
 
     A problem is a kernel and the shapes that it runs on. It has one winner in each environment, which is a
-    GPU model with its software versions and timing method.
+    GPU model with its software versions and timing method. --model selects the problems that a model uses,
+    and their winners still come from all runs.
     """
     from tunebase.cli.render.best_table import print_best
 

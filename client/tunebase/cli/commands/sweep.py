@@ -34,8 +34,8 @@ def sweep(
         typer.Argument(
             metavar="FILE.py[:NAME]|DIR",
             help="A file that defines a tunebase.Sweep, or a folder from `tunebase run --save-launches`. "
-            "Built in are example:matmul, example:softmax, example:attention and example:cuda_transpose, "
-            "which is CUDA C++ and needs nvcc and an NVIDIA GPU.",
+            "Built in are example:matmul, example:softmax, example:attention, example:numpy_matmul, which "
+            "runs on a CPU, and example:cuda_transpose, which is CUDA C++ and needs nvcc and an NVIDIA GPU.",
         ),
     ],
     url: UrlOption = None,
@@ -205,7 +205,7 @@ def _run_on_ray(address: str, options: "JobOptions", verbose: bool, output: Form
     for job in joint_final if verbose else ():
         for line in restrictions(job.description.plan.search_space):
             note(line)
-    have_met = any(job.keys for job in joint_final)
+    have_met = any(key.winner for job in joint_final for key in job.keys)
     if shards and not have_met:
         note(
             "The shards' finalists were not timed against each other, so these are each shard's own winners."

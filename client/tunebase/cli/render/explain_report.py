@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
-from tunebase._display.shapes import shape_of
+from tunebase._display.shapes import readable_shape, shape_of
 from tunebase._display.values import counted, latency, pairs, text
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import (
@@ -82,6 +82,9 @@ def _print_overview(item: Row) -> None:
     if sampled := _only_values(each for each in single if not each.get("fixed")):
         print_wrapped(f"only one value of each: {sampled}", label="  sampled  ")
     if varied := [each for each in item["parameters"] if len(each["values"]) != 1]:
+        effects = [f"{text(p['name'])} {p['importance']:.0%}" for p in varied if p["importance"] is not None]
+        if effects:
+            print_wrapped(", ".join(effects), label="  effect   ")
         _print_values(varied, is_cause_told=len(item["failed"]) == 1)
 
 
@@ -97,7 +100,7 @@ def _print_verdict(item: Row) -> None:
         print_wrapped(text(line), label="  - ")
     if closest := verdict["closest"]:
         mine, winners = closest["config"], closest["winner_config"]
-        shape = shape_of(closest["key"], closest.get("specialization"))
+        shape = readable_shape(item["kernel"], shape_of(closest["key"], closest.get("specialization")))
         where = f", on {pairs(shape)}" if shape else ""
         print_wrapped(f"At its best it takes {latency(closest['latency_ms'])}{where}:", label="  - ")
         print_wrapped(pairs(mine), label="      ")
@@ -114,9 +117,6 @@ def _print_verdict(item: Row) -> None:
 
 
 def _print_values(parameters: Sequence[Row], *, is_cause_told: bool = False) -> None:
-    effects = [f"{text(p['name'])} {p['importance']:.0%}" for p in parameters if p["importance"] is not None]
-    if effects:
-        print_wrapped(", ".join(effects), label="  effect   ")
     print()
     rows: list[Row] = []
     for parameter in parameters:

@@ -11,6 +11,7 @@ from itertools import chain
 from typing import Any
 
 from tunebase._display.labels import distinct_labels, without_hashes
+from tunebase._display.shapes import readable_shape
 from tunebase._display.spreadsheets import guarded
 from tunebase._display.values import latency, text, verbatim
 from tunebase.cli.options import Format
@@ -52,6 +53,7 @@ def print_rows(
     *,
     title: Callable[[Row], str] | None = None,
     if_empty: str = "No rows.",
+    folds_when_piped: bool = False,
 ) -> None:
     """JSON and CSV stream every member of each row. A table shows `columns`, with rows grouped by `title`."""
     rows = iter(rows)
@@ -62,13 +64,14 @@ def print_rows(
             print_csv(list(first), ([row.get(name) for name in first] for row in chain([first], rows)))
     else:
         for part in titled_groups(rows, title or (lambda _: ""), if_empty):
-            print_table(part, [column for column in columns if any(map(column.cell, part))])
+            filled = [column for column in columns if any(map(column.cell, part))]
+            print_table(part, filled, folds_when_piped=folds_when_piped)
 
 
 def titled_groups(rows: Iterable[Row], title: Callable[[Row], str], if_empty: str) -> Iterator[list[Row]]:
     """Print each title, which may have several lines, and yield the rows that go under it."""
     groups: dict[str, list[Row]] = {}
-    for row in rows:
+    for row in map(_with_readable_key, rows):
         groups.setdefault(title(row), []).append(row)
     if not groups:
         note(if_empty)
@@ -119,6 +122,10 @@ def print_table(
     """Piped, each row is one line. On a terminal, columns that wrap are folded to its width."""
     width = page_width() if folds_when_piped or sys.stdout.isatty() else None
     print(*table_lines(rows, columns, width), sep="\n")
+
+
+def _with_readable_key(row: Row) -> Row:
+    return {**row, "key": readable_shape(row.get("kernel"), row["key"])} if row.get("key") else row
 
 
 def _csv_cell(value: Any) -> str:

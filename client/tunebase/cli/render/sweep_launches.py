@@ -10,6 +10,7 @@ from tunebase.cli.options import Format
 from tunebase.cli.render.output import Row, TerminalColumn, latency_column, print_rows
 from tunebase.sweep.job.progress import JobReport
 
+NO_WINNER = "no winner"
 _NAME_CHARS = 40
 
 
@@ -39,13 +40,15 @@ def print_gains(rows: Sequence[Row], reports: Sequence[JobReport]) -> None:
 
 
 def _change(row: Row) -> str:
-    config, baseline = row["config"], row["baseline"]
+    config, baseline = row["config"], row.get("baseline", {})
+    if config is None:
+        return NO_WINNER
     changed = {name: config.get(name) for name in config | baseline if config.get(name) != baseline.get(name)}
     return f"{'own' if row['own'] else 'wider'}: {pairs(changed)}" if changed else "the baseline"
 
 
 def _caveat(row: Row) -> str:
-    return "; ".join(filter(None, ["" if row["checked"] else "not checked", text(row["caveat"])]))
+    return "; ".join(filter(None, ["not checked" if row["checked"] is False else "", text(row["caveat"])]))
 
 
 def _total(rows: Sequence[Row], launches: int, device: str) -> str:

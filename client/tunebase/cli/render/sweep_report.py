@@ -1,7 +1,9 @@
 """What `tunebase sweep` prints: progress on standard error, and the winners on standard output."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from rich import progress as bars
@@ -10,7 +12,7 @@ from rich.console import Console
 from tunebase._display.values import counted, pairs, text
 from tunebase.cli.options import Format
 from tunebase.cli.render.output import TerminalColumn, latency_column, member_column, note, print_rows
-from tunebase.cli.render.sweep_launches import print_gains
+from tunebase.cli.render.sweep_launches import NO_WINNER, print_gains
 from tunebase.cli.render.sweep_space import restrictions
 from tunebase.cli.render.tables import CONFIG, KEY
 from tunebase.sweep.engine.protocols import KeyReport, SweepResult
@@ -118,16 +120,18 @@ class SweepProgress(JobListener):
 
 def print_winners(reports: Sequence[JobReport], output: Format) -> None:
     rows = [_winner(job, report) for job in reports for report in job.keys if report.winner]
+    if output is Format.table:  # Programs that read JSON or CSV count on a config in every row.
+        rows += _without_a_winner(reports, rows)
     columns = [
         KEY,
-        CONFIG,
+        replace(CONFIG, cell=lambda row: NO_WINNER if row["config"] is None else CONFIG.cell(row)),
         latency_column("latency_ms", "latency"),
         latency_column("spread_ms", "spread"),
         member_column("samples", is_numeric=True),
         TerminalColumn(
             "speed-up", lambda row: f"{row['speedup']:.3g}x" if row["speedup"] else "", is_numeric=True
         ),
-        TerminalColumn("checked", lambda row: "yes" if row["checked"] else "no"),
+        TerminalColumn("checked", lambda row: {True: "yes", False: "no", None: ""}[row["checked"]]),
         TerminalColumn("caveat", lambda row: text(row["caveat"]), wraps=True),
     ]
     if rows and output is Format.table and reports[0].description.launch:
@@ -156,6 +160,39 @@ def _winner(job: JobReport, report: KeyReport) -> dict[str, Any]:
         }
         | _of_launch(job, report.configs[winner.candidate])
     )
+
+
+def _without_a_winner(reports: Sequence[JobReport], winners: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A row for each key that no shard has a winner of."""
+
+    def place(row: Mapping[str, Any]) -> tuple[object, ...]:
+        return _title(row), row.get("folder"), pairs(row["key"])
+
+    rows = [
+        _names(job)
+        | dict.fromkeys(("config", "latency_ms", "speedup", "checked"))
+        | {"key": report.plan.key, "caveat": _why_no_winner(report)}
+        | ({"folder": job.description.launch.path.name} if job.description.launch else {})
+        for job in reports
+        for report in job.keys
+        if not report.winner
+    ]
+    won = set(map(place, winners))
+    return [row for row in rows if place(row) not in won]
+
+
+def _why_no_winner(report: KeyReport) -> str:
+    if report.error:
+        return f"could not be swept: {_gist(report.error)}"
+    failed = {n: each for n, each in (report.screened | report.finals).items() if each.status != "ok"}
+    statuses = Counter((report.known_failures | {n: each.status for n, each in failed.items()}).values())
+    if not statuses:
+        return "no config that may win was timed"
+    counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
+    if not failed:
+        return f"{counts} in earlier sweeps"
+    commonest = max(failed.values(), key=lambda each: statuses[each.status])
+    return f"{counts}: {_gist(commonest.error)}" if commonest.error else counts
 
 
 def _of_launch(job: JobReport, config: dict[str, Any]) -> dict[str, Any]:

@@ -46,6 +46,11 @@ def _kernels(row: Row) -> str:
     return KERNEL.cell(row) if row.get("kernel") else counted(row.get("kernels", 0), "kernel")
 
 
+def _failed(run: Row) -> str:
+    is_silent = (run.get("facts") or {}).get("reports_failures") is False
+    return "not reported" if is_silent and not run["failed"] else count(run["failed"])
+
+
 KEY = TerminalColumn("key", lambda row: pairs(row["key"]), wraps=True)
 SPECIALIZATION = member_column("told_apart", "specialisation", wraps=True)
 CONFIG = TerminalColumn("config", lambda row: pairs(row["config"]), wraps=True)
@@ -103,7 +108,7 @@ _RUNS = (
     TerminalColumn("run", lambda row: row["run_id"][:8]),
     _time("started_at", "started"),
     TerminalColumn("results", lambda row: count(row["results"]), is_numeric=True),
-    TerminalColumn("failed", lambda row: count(row["failed"]), is_numeric=True),
+    TerminalColumn("failed", _failed, is_numeric=True),
     TerminalColumn("excluded", lambda row: count(row.get("excluded_results") or None), is_numeric=True),
     *(member_column(name, wraps=True) for name in ("host", "tuner", "model")),
     TerminalColumn("kernel", _kernels, wraps=True),

@@ -7,12 +7,13 @@ from typing import Any
 from tunebase._api.client import Client, counted_unless_asked
 from tunebase._api.table.columns import table_pages
 from tunebase._api.table.pages import PageColumns, by_run, size_of
+from tunebase._display.values import counted
 from tunebase._model.errors import TunebaseError
 from tunebase._model.identity import canonical_json
 from tunebase._model.records import JsonObject
 
 _OF_WINNERS = {"kernel", "kernel_hash", "device", "environment", "key", "specialization", "shape", "config"}
-_OF_WINNERS |= {"since", "before"}
+_OF_WINNERS |= {"model", "since", "before"}
 
 
 class Selection:
@@ -35,6 +36,13 @@ class Selection:
         """Count a result that the format cannot hold. The reason completes "Skipped 3 results: ..."."""
         self.count -= 1
         self.skipped[reason] += 1
+
+    def refuse_if_all_skipped(self) -> None:
+        if self.skipped and not self.count:
+            raise TunebaseError(" ".join(["Nothing can be exported.", *self.skip_notes()]))
+
+    def skip_notes(self) -> list[str]:
+        return [f"Skipped {counted(n, self.noun)}: {reason}." for reason, n in self.skipped.most_common()]
 
     def count_results(self, count: int) -> None:
         self.count += count

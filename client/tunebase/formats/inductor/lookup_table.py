@@ -36,7 +36,7 @@ def write(selection: Selection, file: BinaryIO) -> None:
     if len(places) > 1:
         raise TunebaseError(
             "Inductor's table does not tell GPUs or versions apart, and these winners come from "
-            "{len(places)} combinations of GPU and versions. Choose one with --device or --environment."
+            f"{len(places)} combinations of GPU and versions. Choose one with --device or --environment."
         )
     for _ in range(len(winners) - len(generated)):
         selection.skip("Inductor looks up only the fused kernels that it generates")
@@ -80,6 +80,7 @@ def _write(selection: Selection, file: BinaryIO, choices: Iterable[_Choice]) -> 
             selection.skip("the config is outside Inductor's limits for the kernel")
         elif table.setdefault(lookup_hash(module, hints), config) is not config:
             selection.skip("the kernel has an entry already, from other dtypes or another timing method")
+    selection.refuse_if_all_skipped()  # before anything goes to standard output
     lines = (f'"{digest}": {json.dumps(table[digest], sort_keys=True)}' for digest in sorted(table))
     file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())
 

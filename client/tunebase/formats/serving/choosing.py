@@ -51,7 +51,8 @@ class WinnerChooser:
         winners = list(selection.winners())
         imported: dict[str, list[JsonObject]] = defaultdict(list)
         if statuses != {"ok"} and any(winner["latency_ms"] is None for winner in winners):
-            for result in selection.results(**filters, status="selected"):
+            # A model selects problems. Their winners may come from any run.
+            for result in selection.results(**filters | {"model": None}, status="selected"):
                 imported[_problem_of(result)].append(result)
         for winner in winners:
             if not winner["key"].keys() & set(ROW_COUNTS):

@@ -79,6 +79,7 @@ class KeyReport:
     winner: CandidateOutcome | None = None
     baseline_ms: float | None = None  # on the scale of the winner's latency
     missing: MissingConfigs | None = None  # under --confirm
+    known_failures: dict[int, str] = field(default_factory=dict)  # the statuses that earlier sweeps stored
 
     def statuses(self) -> Counter[Status]:
         return Counter(outcome.status for outcome in (self.screened | self.finals).values())

@@ -175,6 +175,8 @@ class SweepJob:
             prior = self._prior_of_all_shards(key)
             if prior.finalists() or prior.crashes():
                 self._sweep(key, StoredFinalists(prior, prior.crashes()), prior, len(prior.crashes()))
+            elif prior.by_candidate:
+                self._keep(KeyReport(key), prior)
 
     def _ask_server_for_winners(self) -> None:
         """Choose again where other runs count too, so that the table agrees with `tunebase best`."""
@@ -252,7 +254,8 @@ class SweepJob:
         """Put the key's winner into the job's report. That replaces an earlier winner, but not an error."""
         self._engine_reports[report.plan.index] = report
         report = choose_winner(report, prior, server_has_report=server_has_report)
-        report = replace(report, missing=self._missing.get(report.plan.index))
+        known = {number: each.status for number, each in prior.by_candidate.items() if each.status != "ok"}
+        report = replace(report, missing=self._missing.get(report.plan.index), known_failures=known)
         by_key = {each.plan.index: each for each in self._report.keys}
         if earlier := by_key.get(report.plan.index):
             report = replace(report, error=report.error or earlier.error)

@@ -42,7 +42,8 @@ def run_job(options: JobOptions, listener: JobListener) -> list[JobReport]:
             for job in jobs:
                 with closing(job):
                     job.run()
-    if options.confirm and not any(report.keys for report in reports):
+    keys = [key for report in reports for key in report.keys]
+    if options.confirm and not any(key.statuses() or key.error or key.winner for key in keys):
         raise TunebaseError("There is nothing to confirm: this revision has no finalist in this environment.")
     if first.other_models:
         run_job(replace(options, gpus=first.other_models), listener)

@@ -47,9 +47,10 @@ def chosen_rule(table: SlowdownTable, options: HeuristicOptions, of_model: Colle
     if held_out:
         scores = {m: score_of(m, fits[m], table, picks_of(fits[m], table, held_out)) for m in METHODS}
         notes.append(
-            f"Fitted on {counted(len(training.keys), 'problem')}, none of which the held-out model has."
+            f"The rules were fitted on {counted(len(training.keys), 'problem')} that the held-out model "
+            "does not use."
             + (
-                " The rule was chosen by cross-validation on those problems."
+                " Cross-validation on those problems chose the kind of rule."
                 if options.rule == "best"
                 else ""
             )

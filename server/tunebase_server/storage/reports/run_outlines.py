@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, exists, func, select
 
 from tunebase._model.records import JsonObject
 from tunebase_server.analysis.comparable import fastest_of, stages_of_timings
@@ -16,6 +16,7 @@ from tunebase_server.storage.db.filters import RUN_FILE, Condition, Filters
 from tunebase_server.storage.db.schema import configs, environments, results, run_problems, runs
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.reports.compare.problem_labels import describe_problems
+from tunebase_server.storage.reports.kernel_failures import HIDES_FAILURES
 from tunebase_server.storage.reports.reader import ReadBudget, ResultReader
 from tunebase_server.storage.reports.result_ends import result_ends
 
@@ -31,6 +32,12 @@ STATE_MEMBERS: items.Members = {
     "last_timed_at": _last_timed.order_by(results.c.seq.desc()).limit(1).scalar_subquery(),
     "file": RUN_FILE,
     "origin": runs.c.origin,
+}
+
+_has_a_part = exists().where(run_problems.c.run_id == runs.c.id).correlate(runs)
+# Whether the run's source would have kept quiet about every failure.
+FAILURE_MEMBERS: items.Members = {
+    "hides_failures": _has_a_part & ~_has_a_part.where(HIDES_FAILURES.is_not(True))
 }
 
 # The id that the other functions here take.

@@ -1,8 +1,11 @@
 """Pages of winners that have enough evidence, and of rulings with the bans on all shapes."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import msgspec
 from msgspec import Raw
-from sqlalchemy import Connection, exists, false, literal, null, or_, select, true
+from sqlalchemy import CompoundSelect, Connection, exists, false, literal, null, or_, select, true, union
 
 from tunebase._model.bundle import Winner
 from tunebase._model.identity import device_identity, environment_versions
@@ -14,9 +17,11 @@ from tunebase_server.storage.db.schema import (
     environments,
     kernel_bans,
     problem_summaries,
+    problems,
     rulings,
     run_problems,
     runs,
+    searches,
     winners,
 )
 from tunebase_server.storage.listings import items
@@ -69,6 +74,8 @@ def best_page(
     If `servable`, each is what a job would be given, with the `wider` configs of its launches if it has any.
     """
     conditions = [_IS_SERVABLE, *more] if servable else list(more)
+    if models := filters.named.get("model"):
+        conditions.append(winners.c.problem_id.in_(_problems_of_models(models)))
     if filters.in_window():
         was_timed_then = exists().where(
             run_problems.c.problem_id == winners.c.problem_id,
@@ -130,6 +137,18 @@ def all_rulings_page(connection: Connection, filters: Filters, after: After, lim
         return ItemPage(listed, bans.next or (1, 0, 0))
     own = rulings_page(connection, filters, after, limit - len(listed), *filters.window.on(rulings.c.made_us))
     return ItemPage(listed + [item | {"all_shapes": False} for item in own.items], own.next)
+
+
+def _problems_of_models(models: Sequence[str]) -> CompoundSelect[Any]:
+    """A job that reused a problem's winner has no run of it, and only its report names the problem."""
+    tuned = select(run_problems.c.problem_id).where(
+        runs.c.id == run_problems.c.run_id, runs.c.model.in_(models)
+    )
+    named = problems.alias()
+    reported = select(named.c.id).where(
+        named.c.digest == searches.c.problem_digest, searches.c.model.in_(models)
+    )
+    return union(tuned, reported)
 
 
 def _is_proven(item: items.Item, min_hosts: int) -> bool:

@@ -9,13 +9,14 @@ from sqlalchemy import Connection
 from tunebase._display import values
 from tunebase._display.close_names import Hint, joined, unmatched_sides
 from tunebase._display.labels import environment_label
+from tunebase._display.shapes import readable_shape
 from tunebase._model.storable import storable_text
 from tunebase_server.analysis.compare.common import DEFAULT_THRESHOLD
 from tunebase_server.analysis.compare.headline import headline
 from tunebase_server.analysis.shapes import hidden_members, without
 from tunebase_server.charts.convergence import OPTIONS
 from tunebase_server.charts.figures import chosen
-from tunebase_server.charts.naming import problem_names, readable_shape
+from tunebase_server.charts.naming import problem_names
 from tunebase_server.charts.sides import side_by_side
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import SEARCH_FILTERS

@@ -24,6 +24,7 @@ from tunebase_server.storage.listings.listing import runs_page
 from tunebase_server.storage.reports.compare.searches import compare_runs
 from tunebase_server.storage.reports.explaining import explain
 from tunebase_server.storage.reports.run_outlines import (
+    FAILURE_MEMBERS,
     STATE_MEMBERS,
     is_of_an_import,
     named_winners,
@@ -40,7 +41,7 @@ _MOST_SPACES = 5
 _OF_PROBLEMS = PROBLEM_FILTERS | {"environment": ""}
 _OF_RESULTS = _OF_PROBLEMS | CONFIG_FILTERS | RESULT_FILTERS
 _DESCRIBED = {name: column for name, column in items.RUN.items() if name != "search_space"}
-_DESCRIBED |= STATE_MEMBERS
+_DESCRIBED |= STATE_MEMBERS | FAILURE_MEMBERS
 _VALUE_COLUMNS = [
     PageColumn("parameter", "Parameter", key=lambda row: row[0].name),
     PageColumn(

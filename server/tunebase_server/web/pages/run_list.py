@@ -6,8 +6,8 @@ from typing import Any
 from fastapi import APIRouter, Request
 from sqlalchemy import Connection
 
+from tunebase._display.shapes import readable_shape
 from tunebase._display.values import pairs
-from tunebase_server.charts.naming import readable_shape
 from tunebase_server.http.parameters import SEARCH_FILTERS, cursor_text, read_cursor
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings import items
@@ -15,6 +15,7 @@ from tunebase_server.storage.listings.listing import runs_page
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.reports.reader import ReadBudget
 from tunebase_server.storage.reports.run_outlines import (
+    FAILURE_MEMBERS,
     INNER_ID,
     STATE_MEMBERS,
     best_latencies,
@@ -32,7 +33,7 @@ _ROWS_A_PAGE = 50
 _BUDGET = ReadBudget(results=100_000, problems=_MOST_RUNS)
 # Without the objects, which can be large.
 _MEMBERS = {name: column for name, column in items.RUN.items() if name not in items.OBJECT_MEMBERS}
-_MEMBERS |= STATE_MEMBERS | INNER_ID
+_MEMBERS |= STATE_MEMBERS | FAILURE_MEMBERS | INNER_ID
 _COLUMNS = (
     PageColumn("run_id", "Run"),
     PageColumn("state", "State", key=state_of),

@@ -7,9 +7,9 @@ import msgspec
 from fastapi import Request
 from sqlalchemy import Connection
 
+from tunebase._display.shapes import readable_shape
 from tunebase._display.values import pairs
 from tunebase_server.analysis.shapes import hidden_members, without
-from tunebase_server.charts.naming import readable_shape
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings.run_results import FIGURES, RunResults
 from tunebase_server.web.tables import PageColumn, in_order, paged_by

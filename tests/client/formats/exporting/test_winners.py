@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from support.commands import error_of, tunebase
 from support.importing import import_into
-from support.records import H100, new_kernel, new_run, result
+from support.records import H100, new_kernel, new_run, new_search, result
 from tunebase import Client, TunebaseError
 from tunebase.cli import app
 
@@ -87,6 +87,29 @@ def test_each_finished_helion_search_has_a_line_of_its_own(shared_server, client
 def test_a_filter_on_runs_is_refused(export):
     with pytest.raises(TunebaseError, match="--host does not apply"):
         export("bundle", "--host", "gpu-01")
+
+
+def test_a_models_bundle_has_the_fleets_winners_of_its_problems(shared_server, client, export):
+    kernel, model = new_kernel(), new_kernel()
+    client.post(new_run(), [result(m, kernel, 64, 1.0, key={"M": m}) for m in (1, 2, 3)])
+    client.post(new_run(model=model), [result(0, kernel, 32, 2.0, key={"M": 1})])
+    reused = new_search(kernel, "reused", model=model, key={"M": 2})
+    shared_server.http.post("/v1/searches", json={"searches": [reused]}).raise_for_status()
+    listed = CliRunner().invoke(
+        app, ["best", "--url", shared_server.url, "--model", model, "--format", "json"]
+    )
+    for winners in json.loads(listed.stdout), json.loads(export("bundle", "--model", model))["winners"]:
+        assert {each["key"]["M"]: each["config"]["BLOCK"] for each in winners} == {1: 64, 2: 64}
+
+
+@pytest.mark.parametrize("to", ["inductor-table", "inductor-jsonl"])
+def test_skipping_everything_is_an_error_that_keeps_the_old_file(client, export, tmp_path, to):
+    kernel, out = new_kernel(), tmp_path / "old.json"
+    client.post(new_run(), [result(0, kernel, key={"size": 1})])
+    out.write_text("old")
+    with pytest.raises(TunebaseError, match=r"Nothing can be exported\. Skipped 1 \w+: \w"):
+        export(to, "--kernel", kernel, "--out", out)
+    assert out.read_text() == "old"
 
 
 def test_vllms_files_survive_a_round_trip(shared_server, export, tmp_path):

@@ -94,4 +94,4 @@ def test_a_table_is_for_one_gpu(shared_server, devices):
     if len(devices) == 1:
         assert list(json.loads(run_command(*export).stdout).values()) == [PICK]
     else:
-        assert "Choose one with --device" in error_of(*export)
+        assert "from 2 combinations of GPU and versions. Choose one with --device" in error_of(*export)

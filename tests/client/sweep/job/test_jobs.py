@@ -184,6 +184,15 @@ def test_a_launcher_that_raised_on_every_config_is_tried_again(kernel):
     assert sizes(kernel.sweep()) == [1, 2]
 
 
+def test_a_key_with_no_winner_is_in_the_table_with_the_reason(kernel, server):
+    kernel.set(space={"B": [1, 2]}, sizes=[1, 13], checks=True)
+    for flags, why in (([], ": "), ([], " in earlier sweeps"), (["--confirm"], " in earlier sweeps")):
+        kernel.command("--url", server.url, *flags)
+        assert f"n=13 no winner 2 wrong_result{why}" in " ".join(kernel.out.split())
+    kernel.sweep()
+    assert [each["key"] for each in kernel.winners] == [{"n": 1}]
+
+
 @pytest.fixture
 def dead_port(server, monkeypatch):
     """A socket that refuses connections. What was spooled for it goes to the real server in the end."""

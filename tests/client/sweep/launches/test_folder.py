@@ -115,6 +115,9 @@ def test_a_launch_that_does_not_load_stops_no_other(saved, sweep, interpreted, t
     assert done.error.startswith(f"{first.path} could not be swept")
     assert f"{second.path} is damaged" in done.err
     assert [row["kernel"] for row in json.loads(done.out)] == [third.kernel]
+    with interpreted():
+        table = sweep(tmp_path / "launches", *flags[:-2]).out
+    assert "no winner could not be swept: " in " ".join(table.split())
 
 
 def test_the_pool_compiles_all_launches_before_any_is_timed(saved, sweep, specs, tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ def run(config, x):
     if config["B"] == 13:
         os.abort()
     time.sleep(0.001 if config["B"] == settings.get("fastest", 2) else 0.006)
-    return x * settings.get("factor", 1)
+    return x * settings.get("factor", 1) + (len(x) == 13)
 
 
 def for_target(config, target):
@@ -26,9 +26,9 @@ def for_target(config, target):
 
 sweep = tunebase.Sweep(
     name=settings["name"],
-    keys=[{"n": 1}],
+    keys=[{"n": n} for n in settings.get("sizes", [1])],
     space={name: range(each) if isinstance(each, int) else each for name, each in settings["space"].items()},
-    inputs=lambda key, device: (torch.ones(1),),
+    inputs=lambda key, device: (torch.ones(key["n"]),),
     run=run,
     reference=torch.clone if settings.get("checks") else None,
     rules={"7 is unlucky": lambda config, key, target: config["B"] != 7},
