@@ -123,6 +123,7 @@ def test_answers_are_as_if_the_excluded_results_had_never_come(any_server, flaky
     spoiled = answers(server)
     assert [name for name in clean if spoiled[name] == clean[name]] == []
 
+    server.query("ANALYZE")  # Autovacuum may do so at any time, and other plans give rows in another order.
     scopes = [{"host": "bad"}, {"run": sweep["id"]}, {"host": "flaky", "since": BAD_DAY}]
     with Client(server.url) as client:
         assert [client.exclude(**scope)["results"] for scope in scopes] == [123, 2, 36]
