@@ -205,7 +205,7 @@ def test_old_reports_go_but_savings_are_estimated_as_before(any_server):
 
     assert "4 reports of searches" in error_of(*PRUNE, any_server.db)
     assert len(any_server.items("searches")) == 11
-    assert "Removed 4 reports" in run_command(*PRUNE, any_server.db, "--yes").stderr
+    assert run_command(*PRUNE, any_server.db, "--yes").stderr.endswith("Removed 4 reports of searches.\n")
     assert [each["spent_s"] for each in any_server.items("searches")] == [2, 7, 50, 40, 30, 20, 10]
     post(new_search("matmul", "reused", spent_s=2))
     assert [each["saved_s"] for each in any_server.items("searches", outcome="reused")] == [28, 28]

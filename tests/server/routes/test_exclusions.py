@@ -198,6 +198,8 @@ def test_the_commands(server):
     assert json.loads(output_of("export", "--to", "jsonl", "--excluded", "true", *at))["seq"] == 0
     for page in ("/", "/runs", f"/runs/{run['id']}/results"):
         assert "excluded" in server.http.get(page).text
+    repaired = run_command("include", "--host", "gpu-01", "--since", datetime.now(UTC).isoformat(), *at)
+    assert repaired.stderr.startswith("Lifted the exclusion, so new results will count.")
     assert "Included 1 result" in run_command("include", "--run", run["id"][:8], *at).stderr
 
 

@@ -27,7 +27,9 @@ def exclude(
     """
     _check_named(filters)
     with open_for_reading(url, db) as client:
-        _report("Excluded", client.exclude(reason=reason, **filters))
+        receipt = client.exclude(reason=reason, **filters)
+    note(f"Excluded {_results_of(receipt)}.")
+    _note_remarks(receipt)
     if "run" not in filters and "before" not in filters:
         note("Later results are excluded too, until `tunebase include`.")
 
@@ -37,7 +39,12 @@ def include(filters: Filters, url: UrlOption = None, db: DbOption = None) -> Non
     """Let excluded results count again."""
     _check_named(filters)
     with open_for_reading(url, db) as client:
-        _report("Included", client.include(**filters))
+        receipt = client.include(**filters)
+    if receipt["results"]:
+        note(f"Included {_results_of(receipt)}.")
+    else:
+        note("Lifted the exclusion, so new results will count. It held no stored result from that time.")
+    _note_remarks(receipt)
 
 
 @with_filters(*_OF_EXCLUSIONS)
@@ -56,7 +63,10 @@ def _check_named(filters: Filters) -> None:
         raise TunebaseError("Say whose results are meant: give --host or --run.")
 
 
-def _report(done: str, receipt: JsonObject) -> None:
-    note(f"{done} {counted(receipt['results'], 'result')} of {counted(receipt['runs'], 'run')}.")
+def _results_of(receipt: JsonObject) -> str:
+    return f"{counted(receipt['results'], 'result')} of {counted(receipt['runs'], 'run')}"
+
+
+def _note_remarks(receipt: JsonObject) -> None:
     for line in receipt["notes"]:
         note(text(line))

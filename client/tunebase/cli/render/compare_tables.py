@@ -36,9 +36,14 @@ def _times(ratio: float) -> str:
 
 
 def _range(heading: str, low: str, high: str, spell: Callable[[float], str]) -> TerminalColumn:
-    return TerminalColumn(
-        heading, lambda r: "" if r[low] == r[high] else f"{spell(r[low])} to {spell(r[high])}", True, True
-    )
+    """Ends that are spelt alike are printed once."""
+
+    def cell(row: Row) -> str:
+        if row.get("against_own_best"):
+            return ""
+        return " to ".join(dict.fromkeys(spell(row[end]) for end in (low, high) if row[end] is not None))
+
+    return TerminalColumn(heading, cell, is_numeric=True, wraps=True)
 
 
 def _over_best(row: Row) -> str:

@@ -139,7 +139,9 @@ def prune(
             with counting("Removing", "reports") as advance:
                 reports = pruner.remove_reports(plan, advance)
             note(f"Removed {counted(reports, 'report')} of searches.")
-    note(f"Pruned {counted(count, 'result')}. docs/reference/retention.md says how to free the disk space.")
+    if plan.results:
+        advice = " docs/reference/retention.md says how to free the disk space." if count else ""
+        note(f"Pruned {counted(count, 'result')}.{advice}")
 
 
 def _note_kernels(results: Counter[str]) -> None:
