@@ -106,11 +106,20 @@ def _stored(connection: Connection, request: Request, pairs: _Pairs, has_sides: 
                     of_kernel = [pair for pair in stored if pair[0] == "kernel"]
                     value = spellings.whole_device(connection, value, _scope(of_kernel))
             else:
-                value = spellings.whole_device(connection, value, _scope(stored, "run", "device"))
+                value = _device(connection, request, value, _scope(stored, "run", "device"))
             stored[place] = name, value
     if _is_run_start(start := request.path_params.get("run_id", "")):
         request.path_params["run_id"] = _run_id(connection, start, Filters(), 404)
     return stored
+
+
+def _device(connection: Connection, request: Request, part: str, scope: Filters) -> str:
+    """A page also says which other devices the words fit. It finds that in `request.state`."""
+    whole = spellings.whole_device(connection, part, scope)
+    if whole == part and not request.scope["path"].startswith("/v1/"):
+        left_out = spellings.devices_left_out(connection, part, scope)
+        request.state.devices_left_out = left_out or getattr(request.state, "devices_left_out", None)
+    return whole
 
 
 def _run_id(connection: Connection, start: str, scope: Filters, status: int) -> str:

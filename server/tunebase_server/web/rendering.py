@@ -73,6 +73,7 @@ def render(request: Request, template: str, context: Mapping[str, Any], status: 
     common = {
         "request": request,
         "here": partial(links.here, request),
+        "devices_left_out": getattr(request.state, "devices_left_out", None),
         "signed_in": COOKIE in request.cookies,
     }
     text = _templates().get_template(template).render({**common, **context})

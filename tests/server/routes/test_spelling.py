@@ -82,6 +82,11 @@ def test_a_whole_name_is_completed_only_where_it_finds_nothing(shared_server):
         assert [each["device"] for each in shared_server.items("best", kernel=kernel, device="z500")] == [
             meant
         ]
+    shown = {
+        kernel: shared_server.http.get(f"/runs?device=z500&kernel={kernel}").text for kernel in (both, one)
+    }
+    assert links(shown[both])["NVIDIA Z500 80GB"] == f"?device=NVIDIA+Z500+80GB&kernel={both}"
+    assert ("leaves out" in shown[both], "leaves out" in shown[one]) == (True, False)
 
 
 def test_a_write_takes_no_guess(shared_server, fleet):

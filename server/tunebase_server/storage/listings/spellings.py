@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, exists, func, select
 
-from tunebase._display.close_names import Hint
+from tunebase._display.close_names import Hint, listed
 from tunebase._model.identity import device_identity
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.filters import Filters, device_matches
@@ -29,10 +29,9 @@ def is_whole_device(name: str) -> bool:
 
 def whole_device(connection: Connection, part: str, scope: Filters) -> str:
     """The device whose name has these words. Where several do, only those with results in `scope` count."""
-    named = select(environments.c.device).where(environments.c.device.is_not(None))
-    stored = connection.scalars(named.distinct()).all()
+    stored = _devices(connection)
     exact = [each for each in stored if device_matches(part, each)]
-    found = {device_identity(each): each for each in sorted(stored) if _has_words(each, part)}
+    found = {device_identity(each): each for each in stored if _has_words(each, part)}
     if exact and (len(found) < 2 or _has_runs(connection, part, scope)):
         return part
     if len(found) > 1:
@@ -42,6 +41,17 @@ def whole_device(connection: Connection, part: str, scope: Filters) -> str:
     untyped = _VARIANTS.difference(_words(part))
     alike = [each for each in found.values() if untyped.isdisjoint(_words(each))]
     return alike[0] if len(found) == len(alike) == 1 else part
+
+
+def devices_left_out(connection: Connection, part: str, scope: Filters) -> Hint | None:
+    """`h100` is all of the name "NVIDIA H100", so it leaves out the "NVIDIA H100 80GB HBM3"."""
+    stored = _devices(connection)
+    meant = [each for each in stored if device_matches(part, each)]
+    alike = [each for each in stored if meant and each not in meant and _has_words(each, part)]
+    if not (others := [each for each in alike if _has_runs(connection, each, scope)]):
+        return None
+    said = f"{part!r} is read as {meant[0]!r}, which leaves out the results of {listed(others)}."
+    return Hint(said).offering("device", part, others)
 
 
 def in_stored_case(connection: Connection, name: str, value: str) -> str:
@@ -71,6 +81,11 @@ def whole_run_id(connection: Connection, start: str, scope: Filters) -> str | No
     return str(found[0]) if found else None
 
 
+def _devices(connection: Connection) -> list[str]:
+    named = select(environments.c.device).where(environments.c.device.is_not(None))
+    return sorted(connection.scalars(named.distinct()))
+
+
 def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", name.casefold())
 
@@ -89,5 +104,5 @@ def _has_runs(connection: Connection, device: str, scope: Filters) -> bool:
 
 
 def _ambiguous(what: str, name: str, given: str, choices: Sequence[str]) -> HttpError:
-    listed = ", ".join(map(repr, choices))
-    return HttpError(422, Hint(f"{what} Choose one, such as: {listed}.").offering(name, given, choices))
+    said = f"{what} Choose one, such as: {listed(choices, len(choices))}."
+    return HttpError(422, Hint(said).offering(name, given, choices))
