@@ -27,7 +27,8 @@ def arrivals(fleet: FleetActivity) -> Spec:
                 "field": "start",
                 "type": "temporal",
                 "title": "Received (UTC)",
-                "scale": {"type": "utc", "domain": [start, end]},
+                # Vega-Lite would read a plain number here as a year.
+                "scale": {"type": "utc", "domain": {"expr": f"[{start}, {end}]"}},
                 "axis": {"format": clock, "grid": False, "tickCount": 8},
             },
             "x2": {"field": "end"},

@@ -132,7 +132,8 @@ def _description(rows: list[dict[str, Any]], floor_ms: float | None, is_as_logge
     if is_as_logged:
         return f"{subject} at {span}. They may be of different GPUs or kernels."
     known = f"the best known, {latency(floor_ms)}" if floor_ms else "each problem's best known"
-    return f"{subject} {span} above {known} (dashed). The axis is stretched near the best."
+    height = "at" if all(end["low_gap"] == end["high_gap"] == 0 for end in ends) else f"{span} above"
+    return f"{subject} {height} {known} (dashed). The axis is stretched near the best."
 
 
 def _rows(line: Line, floor_ms: float | None) -> list[dict[str, Any]]:

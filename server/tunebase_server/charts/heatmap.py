@@ -18,7 +18,8 @@ from tunebase_server.storage.reports.kernel_samples import sample
 MOST_CONFIGS = 820
 _MOST_CELLS = 30_000
 _SUBJECT = "slowdown by shape and config"
-_WIDTH = 900
+# With the longest labels and the legend, this fits a window of 1,280 pixels.
+_WIDTH = 830
 _WORST_COLOURED = 4
 _OTHER_CELLS = {"winner": "#ff2ea6", "failed": "#e8590c", "barred": "#8c564b", "no timing": "#8a939e"}
 # What an empty cell means, by whether a source of its shape leaves out the configs that lost.

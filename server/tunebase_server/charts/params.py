@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from tunebase._display.labels import ELLIPSIS
 from tunebase._model.records import FAILURES
 from tunebase_server.analysis.config_values import natural_order, spelled, tokens_of, unset_token
 from tunebase_server.charts.slowdowns import TIMES, look_ups, rounded, titled
@@ -76,7 +77,11 @@ def params(connection: Connection, filters: Filters) -> Spec:
             rows.append({"panel": place, "place": len(rows), **of[value]})
             labels.append("unset" if value == "null" else label(spelled(json.loads(value)), 60))
     body = {
-        "params": look_ups(names=[label(name, 60) for name in names], labels=labels),
+        "params": look_ups(
+            names=[label(name, 60) for name in names],
+            labels=labels,
+            ticks=[_tick(each) for each in labels],
+        ),
         "data": {"values": rows},
         **_drawing(unit),
     }
@@ -141,7 +146,7 @@ def _drawing(unit: str) -> dict[str, Any]:
             "legend": {"orient": "top", "symbolOpacity": 1, "labelLimit": 400},
         }
 
-    value_axis = {"labelExpr": "labels[datum.value]", "labelAngle": -55, "labelLimit": 120, "title": None}
+    value_axis = {"labelExpr": "ticks[datum.value]", "labelAngle": -55, "labelLimit": 150, "title": None}
     box = in_legend("all configs with the value: median, quartiles, 5% to 95%")
     return {
         "transform": [{"calculate": "labels[datum.place]", "as": "value"}],
@@ -183,3 +188,8 @@ def _drawing(unit: str) -> dict[str, Any]:
         },
         "resolve": {"scale": {"x": "independent"}},
     }
+
+
+def _tick(value: str) -> str:
+    """Long values often differ only at their ends, which the axis would cut off."""
+    return value if len(value) <= 18 else f"{value[:7]}{ELLIPSIS}{value[-10:]}"

@@ -49,6 +49,14 @@ def test_exit_codes_tell_a_regression_from_no_answer(api, compare):
     assert "gpu-01 too little evidence" in compare("hosts", "--kernel", "gated")
 
 
+def test_a_range_whose_ends_read_alike_is_printed_once(api, compare):
+    for host, drift in ("a", 0), ("b", 0), ("c", 0), ("d", 1e-5):
+        timed = [result(n, "ranged", n, (1.1 + drift * n) if drift else 1.0) for n in range(12)]
+        api.post(new_run(host=host), timed)
+    shown = compare("hosts", "--kernel", "ranged")
+    assert ("+10.0% +10.0% 12" in shown, "a normal +0.0% +0.0% 12" in shown) == (True, True), shown
+
+
 def test_what_long_keys_share_is_said_once_and_a_run_goes_by_the_start_of_its_id(api, compare):
     strides = {f"stride_{axis}": 4096 for axis in "abcdef"}
     for version in "4.0", "4.1":

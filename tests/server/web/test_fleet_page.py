@@ -27,6 +27,7 @@ def test_the_fleet_with_its_slow_gpu(page, site):
     newest = cells(page, "gpus")[0]
     assert (newest[:2], newest[4:7]) == (["node-27", H100], ["1", "10", "10.0%"])
     assert page.locator(".chart-view :is(svg, canvas)").count() == 1
+    assert page.locator(".chart-view .role-mark.mark-rect path").first.bounding_box()["width"] > 0
 
     for link in (
         page.locator("#gpus").get_by_role("link", name="Host", exact=True),
@@ -91,7 +92,7 @@ def test_the_real_files(page, real_site):
     runs = real_site.items("runs")
     assert visit(page, real_site, "/").locator(".figures dd").all_inner_texts()[2] == f"{len(runs):,}"
     visit(page, real_site, "/runs?sort.runs=-results")
-    assert cells(page, "runs")[0][6] == f"{max(run['results'] for run in runs):,}"
+    assert cells(page, "runs")[0][8] == f"{max(run['results'] for run in runs):,}"
 
 
 def test_the_api_docs_call_a_route(page, site):

@@ -39,6 +39,7 @@ def test_from_a_search_to_a_copied_config(page, site, kernel):
     assert [row[:7] for row in cells(page, "kernels")] == [[kernel, "2", "1", "3", "2", "7", "42.9%"]]
 
     visit(page, site, page.get_by_role("link", name=kernel).get_attribute("href"))
+    assert "Other revisions have 1 result." in page.inner_text("#summary")
     small, large = cells(page, "winners")
     assert (small[:3], large[:3]) == (["M=64", "500.0 µs", "\N{EN DASH}"], ["M=512", "1.000 ms", "20.00 µs"])
     assert large[3] == "2 configs timed, 1 run on 1 host, 10 samples checked"

@@ -89,6 +89,16 @@ def test_configs_are_ranked_by_the_rules_of_winners(any_server):
     assert (first[3], second[2]) == ("winner pinned", "-55.0%")
 
 
+def test_settings_stand_in_the_winners_order(shared_server):
+    kernel = new_kernel()
+    configs = {"A": 1, "B": 1}, {"B": 2, "A": 2}
+    shared_server.post(
+        new_run(), [result(n, kernel, 0, n + 1, config=each) for n, each in enumerate(configs)]
+    )
+    page = get(shared_server, problem_of(shared_server, kernel))
+    assert re.findall("<mark[^>]*>(.*?)<", page) == ["A=2", "B=2"]
+
+
 def test_a_long_history_is_ranked_from_its_summaries(shared_server):
     kernel = new_kernel()
     shared_server.post(new_run(), [result(seq, kernel, seq % 60, 1 + seq % 60) for seq in range(5100)])

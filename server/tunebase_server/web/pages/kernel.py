@@ -124,6 +124,7 @@ def _context(request: Request, connection: Connection, filters: Filters) -> dict
         context |= {
             "shown": shown,
             "others": sum(each.kernel_id == shown.kernel_id for each in matching) - 1,
+            "of_other_revisions": sum(each.results for each in matching if each.kernel_id != shown.kernel_id),
             "failing_elsewhere": [each for each in matching[1:] if each.failed],
             **_sections(request, shown),
             "path": path,

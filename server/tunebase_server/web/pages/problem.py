@@ -185,6 +185,7 @@ def _settings(config: JsonObject, best: JsonObject | None, shared: JsonObject) -
 
     best = config if best is None else best
     # Choices of different backends have no settings in common, so the winner's are not missing here.
-    names = config | best if config.get("backend") == best.get("backend") else config
+    # Others take the winner's order, so that each setting stands under the same one of the row above.
+    names = best | config if config.get("backend") == best.get("backend") else config
     marked = ((name, config.get(name), value_in(config, name) != value_in(best, name)) for name in names)
     return [each for each in marked if each[0] not in shared and (each[0] in config or each[2])]

@@ -131,7 +131,7 @@ def _notes(answer: RunComparison) -> list[str]:
     if any(search.best_ms is not None and not search.curve for search in answer.items):
         notes.append("Inductor's logs do not say in which order configs were tried.")
     if any((search.compile_share or 0) > 1 for search in answer.items):
-        notes.append("A compile share above 100% means that configs were compiled in parallel.")
+        notes.append("A compile share above 100% means that configs were compiled in parallel or beforehand.")
     if any(search.shard for search in answer.items):
         notes.append("Shards are left out of their algorithm's summary.")
     return notes + answer.pruned_note()
