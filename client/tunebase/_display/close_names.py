@@ -15,7 +15,7 @@ _LONGEST = 200
 _NAME_FILTERS = ("kernel_hash", "group", "device", "environment", "host", "tuner", "algorithm", "model")
 
 
-class Offer(NamedTuple):
+class CloseName(NamedTuple):
     """A stored name to try in place of the value that a filter was given."""
 
     filter: str
@@ -26,11 +26,11 @@ class Offer(NamedTuple):
 class Hint(str):
     """A message that offers names, each written as its `repr`. Pages turn them into links."""
 
-    offers: tuple[Offer, ...] = ()
+    offers: tuple[CloseName, ...] = ()
 
     def offering(self, filter_name: str, given: str, names: Iterable[str | None]) -> "Hint":
         offered = {each for each in names if each and each != given and repr(each) in self}
-        self.offers = tuple(Offer(filter_name, given, each) for each in sorted(offered))
+        self.offers = tuple(CloseName(filter_name, given, each) for each in sorted(offered))
         return self
 
 

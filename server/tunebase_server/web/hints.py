@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from fastapi import Request
 from markupsafe import Markup, escape
 
-from tunebase._display.close_names import Hint, Offer
+from tunebase._display.close_names import CloseName, Hint
 from tunebase_server.errors import HttpError
 from tunebase_server.web.links import run_url
 from tunebase_server.web.tables import TABLE_PARAMETERS
@@ -35,12 +35,12 @@ def faulty_parameter(request: Request, error: HttpError) -> str | None:
     return next((name for name in names if name in fields), None)
 
 
-def _is(offer: Offer, name: str, value: str) -> bool:
+def _is(offer: CloseName, name: str, value: str) -> bool:
     """A comparison's side can be a device too."""
     return name in (offer.filter, "old", "new") and value.strip() == offer.given.strip()
 
 
-def _taking(request: Request, offer: Offer) -> str:
+def _taking(request: Request, offer: CloseName) -> str:
     if offer.filter == "run" and request.path_params.get("run_id") == offer.given:
         return run_url(offer.name)
     given = request.query_params.multi_items()

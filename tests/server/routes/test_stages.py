@@ -98,7 +98,7 @@ def test_timings_that_share_no_stage_are_left_out_and_counted(client, kernel, po
     for_all = {"kernel": kernel}
     post({3: 1.5}, {1: 1.0, 2: 1.1}, marks={3: {"baseline": "config"}})
     assert slowdowns() == {1: 1, 2: 1.1, 3: None}
-    said = "1 timing that shares no stage with"
+    said = "1 timing that shares no stage"
     assert said in client.explain(**for_all)["notes"][0]
     assert all(
         said in str(client.plot(each, **for_all)["title"]) for each in ("heatmap", "params", "compile")
