@@ -50,7 +50,8 @@ def upgrade(database: Database) -> str | None:
             found = _revision(connection)
             if found is None:
                 _check_vacant(connection)
-            _run_alembic(connection)
+            if found != REVISIONS[-1]:  # Another process may have migrated meanwhile.
+                _run_alembic(connection)
         return found
 
 
