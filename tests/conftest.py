@@ -1,11 +1,13 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
 from support.postgres import Postgres, postgres_programs
 from support.server import Server
+from tunebase_server.storage.db.migrate import open_database
 
 BACKENDS = ("sqlite", "postgres")
 # Under pytest-xdist, short files at the end keep every worker busy until the last moment.
@@ -82,9 +84,17 @@ def any_db(request, tmp_path):
     return _new_db(request, tmp_path)
 
 
+@pytest.fixture(scope="session")
+def _migrated_file(tmp_path_factory):
+    """Copying a migrated database costs less than migrating a new one."""
+    file = tmp_path_factory.mktemp("migrated") / "results.db"
+    open_database(str(file)).close()
+    return file
+
+
 @pytest.fixture
-def server(tmp_path):
-    with Server(tmp_path / "server.db") as running:
+def server(tmp_path, _migrated_file):
+    with Server(shutil.copy(_migrated_file, tmp_path / "server.db")) as running:
         yield running
 
 

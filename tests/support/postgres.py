@@ -13,6 +13,8 @@ import psycopg
 from support.ports import free_port
 
 PASSWORD = "only-for-tests"
+# Autovacuum would visit each of the many databases that earlier tests have left, once a minute.
+_THROWAWAY = " -c fsync=off -c full_page_writes=off -c autovacuum=off"
 
 
 def postgres_programs():
@@ -55,7 +57,7 @@ class Postgres:
 
     def start(self):
         settings = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
-        settings += "" if self._durable else " -c fsync=off"
+        settings += "" if self._durable else _THROWAWAY
         self._run("pg_ctl", "start", "-w", "-t", "300", "-D", "data", "-l", "log", "-o", settings)
 
     def stop(self, mode="fast"):

@@ -32,6 +32,7 @@ MM = {"max_autotune": True, "max_autotune_gemm_backends": "ATEN,TRITON", "test_c
 config.compile_threads = 1
 # Each of these spares several runs of the C++ compiler.
 config.cpp.vec_isa_ok, config.cpp_cache_precompile_headers = True, False
+config.aot_inductor.debug_compile = True  # -O0, which compiles sooner.
 torch.set_num_threads(1)
 config.fx_graph_cache = False
 config.inductor_default_autotune_warmup, config.inductor_default_autotune_rep = 1, 2
