@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -104,11 +105,21 @@ def any_server(any_db):
         yield running
 
 
+@pytest.fixture(scope="session")
+def _shared_servers():
+    """pytest ends a fixture whenever its parameter changes, which would be twice in each file."""
+    with ExitStack() as stack:
+        yield {}, stack
+
+
 @pytest.fixture(scope="session", params=BACKENDS)
-def shared_server(request, tmp_path_factory):
+def shared_server(request, tmp_path_factory, _shared_servers):
     """For tests that need no server to themselves: each keeps to kernel names and runs of its own."""
-    with Server(_new_db(request, tmp_path_factory.mktemp("shared"))) as running:
-        yield running
+    running, stack = _shared_servers
+    if request.param not in running:
+        db = _new_db(request, tmp_path_factory.mktemp("shared"))
+        running[request.param] = stack.enter_context(Server(db))
+    return running[request.param]
 
 
 @pytest.fixture(scope="session")
