@@ -119,7 +119,7 @@ def test_a_miss_says_what_there_is(api, kernel):
         ({"kernel": kernel + "x"}, 404, f"Close to it: '{kernel}'"),
         ({"kernel": kernel, "value": "numwarps=4"}, 404, "Close to it: 'num_warps'."),
         ({"kernel": kernel, "value": "blocks[1]=4"}, 404, "Close to it: 'blocks[0]'."),
-        ({"kernel": kernel, "device": "a100"}, 404, f"no device 'a100' for {kernel}"),
+        ({"kernel": kernel, "device": "z999"}, 404, f"no device 'z999' for {kernel}"),
         ({"kernel": kernel, "key.M": -1}, 404, "some on: 'NVIDIA H100"),
         ({"run": new_run()["id"]}, 404, "no run"),
         ({"kernel": kernel, "value": "num_warps"}, 422, "NAME=VALUE"),

@@ -42,7 +42,7 @@ def test_each_specialization_has_its_own_winner_wherever_a_problem_shows(shared_
         found = client.results(kernel=kernel, specialization={"x": [8, 65536]})
         assert [(each["seq"], each["specialization"]) for each in found] == [(1, long), (2, long)]
     for view, count in ("v_results", 2), ("v_best", 1):
-        where = f"kernel = '{kernel}' AND CAST(specialization ->> 'T' AS integer) = 65536"
+        where = f"kernel = '{kernel}' AND CAST(specialization ->> 'T' AS text) = '65536'"
         answer = server.sql(f"SELECT specialization FROM {view} WHERE {where}").json()
         assert answer["rows"] == [[long]] * count
 

@@ -1,6 +1,7 @@
 import csv
 
 from support.browser import cells, visit
+from support.records import new_run, result
 from tunebase_server.web.links import url
 from tunebase_server.web.pages.sql_examples import EXAMPLES
 
@@ -41,7 +42,8 @@ def test_a_refused_query_stays_in_the_editor(site):
         assert "delete from results</textarea>" in answer.text
 
 
-def test_the_examples_run_on_both_databases(shared_server):
+def test_the_examples_run_on_both_databases(any_server):
+    any_server.post(new_run(), [result(0), result(1, status="crashed")])
     for name, sql in EXAMPLES.items():
-        answer = shared_server.http.get("/sql", params={"sql": sql})
+        answer = any_server.http.get("/sql", params={"sql": sql})
         assert (answer.status_code, 'id="rows"' in answer.text) == (200, True), name
