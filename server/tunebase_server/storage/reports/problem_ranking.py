@@ -89,11 +89,7 @@ def environment_ids(connection: Connection, problem_id: int) -> Sequence[int]:
 
 def of_pair(pair: Pair) -> list[Condition]:
     """Conditions on `run_problems` and `runs`, which they also join."""
-    return [
-        runs.c.id == run_problems.c.run_id,
-        run_problems.c.problem_id == pair[1],
-        runs.c.environment_id + 0 == pair[0],
-    ]
+    return [*of_problem(pair[1]), runs.c.environment_id + 0 == pair[0]]
 
 
 def problem_ranking(connection: Connection, pair: Pair) -> ProblemRanking:
