@@ -35,6 +35,11 @@ def environment_from(row: Any) -> EnvironmentFacts:
     return EnvironmentFacts(row.label, row.device, *map(msgspec.json.decode, (row.versions, row.timing)))
 
 
+def environments_by_id(connection: Connection, environment_ids: set[int]) -> dict[int, EnvironmentFacts]:
+    query = environments.select().where(bulk.among(environments.c.id, environment_ids))
+    return {row.id: environment_from(row) for row in connection.execute(query)}
+
+
 def environment_id_of(connection: Connection, digest: str) -> int | None:
     found: int | None = connection.scalar(select(environments.c.id).filter_by(digest=digest))
     return found
@@ -68,8 +73,7 @@ def measured_from(
     """Each problem with the configs whose standings were read."""
     if not decided:
         return {}
-    used = environments.select().where(bulk.among(environments.c.id, {pair[0] for pair in decided}))
-    facts = {row.id: environment_from(row) for row in connection.execute(used)}
+    facts = environments_by_id(connection, {pair[0] for pair in decided})
     described = _PROBLEMS.where(bulk.among(problems.c.id, {pair[1] for pair in decided}))
     rows = {row.id: row for row in connection.execute(described)}
     config_ids = {config_id for outcome in decided.values() for config_id in outcome.standings}

@@ -20,7 +20,6 @@ from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.schema import (
     changes,
     configs,
-    environments,
     kernels,
     problems,
     results,
@@ -28,7 +27,7 @@ from tunebase_server.storage.db.schema import (
     runs,
     winners,
 )
-from tunebase_server.storage.reports.measurements import Pair, environment_from, measured_from
+from tunebase_server.storage.reports.measurements import Pair, environments_by_id, measured_from
 from tunebase_server.storage.reports.reader import ResultReader, RunPart
 from tunebase_server.storage.winners.deciding import (
     DecidedProblem,
@@ -68,8 +67,7 @@ class SideReader:
         current = self._whole - set(bulk.stream(self._connection, behind))
         query = _STORED.where(bulk.among(winners.c.problem_id, problem_ids), winners.c.latency_ms > 0)
         rows = [row for row in bulk.stream(self._connection, query) if row[:2] in current]
-        used = environments.select().where(bulk.among(environments.c.id, {row[0] for row in rows}))
-        facts = {row.id: environment_from(row) for row in self._connection.execute(used)}
+        facts = environments_by_id(self._connection, {row[0] for row in rows})
         decode = cache(msgspec.json.decode)
         found = {}
         for place, problem_id, ms, runs_, hosts, confirmed, key, special, *kernel, config, digest in rows:
