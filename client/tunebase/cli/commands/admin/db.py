@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +14,7 @@ from tunebase._display.values import counted
 from tunebase._http.destination import default_db, resolve
 from tunebase._http.server_seam import server
 from tunebase._model.errors import TunebaseError
+from tunebase._model.moments import read_moment
 from tunebase.cli.options import DbOption, UrlOption, check_exists, open_for_reading
 from tunebase.cli.render.output import note
 from tunebase.cli.render.progress import counting
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="Upgrade, back up, copy and tidy the database.")
 
-# No minutes: someone who means months by 3m would lose their results.
-_UNITS = {"s": "seconds", "h": "hours", "d": "days", "w": "weeks"}
 _MOST_KERNELS_SHOWN = 10
 _SHORTEST_ID = 8
 
@@ -152,12 +151,12 @@ def _note_kernels(results: Counter[str]) -> None:
 
 
 def _time_ago(age: str) -> datetime:
-    if not (match := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)([shdw])", age)):
+    # No minutes: someone who means months by 3m would lose their results.
+    if not re.fullmatch(r"[0-9]+(?:\.[0-9]+)?[shdw]", age):
         raise TunebaseError(f"--older-than takes a number and s, h, d or w, such as 90d, not {age!r}.")
-    try:
-        return datetime.now(UTC) - timedelta(**{_UNITS[match[2]]: float(match[1])})
-    except OverflowError:
-        raise TunebaseError(f"--older-than {age} reaches back before the year 1.") from None
+    if (moment := read_moment(age)) is None:
+        raise TunebaseError(f"--older-than {age} reaches back before the year 1.")
+    return moment
 
 
 @app.command()
