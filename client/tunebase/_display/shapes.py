@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from tunebase._display.labels import is_unnamed
+from tunebase._display.labels import ELLIPSIS, is_unnamed
 
 SHAPE_FORM = "NAME=VALUE pairs, such as M=512 N=1024"
 _LEFT_OUT = re.compile(r" \+[0-9]+ more$")
@@ -49,6 +49,6 @@ def read_shape(text: str) -> list[tuple[str, str]]:
             raise ValueError(text)
         members.append((name, value.strip()))
         rest = rest[end:].lstrip(", \t\r\n")
-    if not (whole := [member for member in members if "\N{HORIZONTAL ELLIPSIS}" not in "".join(member)]):
+    if not (whole := [member for member in members if ELLIPSIS not in "".join(member)]):
         raise ValueError(text)
     return whole
