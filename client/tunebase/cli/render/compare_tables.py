@@ -158,11 +158,9 @@ _TABLES = {
         "ops",
         lambda row: text(row["environment"]),
         (
-            *(
-                member_column("kernel", "op", wraps=True),
-                member_column("backend"),
-                member_column("rival", "against"),
-            ),
+            member_column("kernel", "op", wraps=True),
+            member_column("backend"),
+            member_column("rival", "against"),
             *(_number(name, name) for name in ("problems", "faster", "same", "slower")),
             *(_SPEEDUP, _range("range", "least_speedup", "most_speedup", _times)),
         ),
@@ -184,16 +182,12 @@ _TABLES = {
         "items",
         lambda row: text(f"{row['model'] or 'No model named'}, on {row['environment']}"),
         (
-            *(
-                KERNEL,
-                _number("problems", "problems"),
-                member_column("against", "untuned config", wraps=True),
-            ),
-            *(
-                latency_column("untuned_ms", "untuned"),
-                latency_column("tuned_ms", "tuned"),
-                latency_column("saved_ms", "saved"),
-            ),
+            KERNEL,
+            _number("problems", "problems"),
+            member_column("against", "untuned config", wraps=True),
+            latency_column("untuned_ms", "untuned"),
+            latency_column("tuned_ms", "tuned"),
+            latency_column("saved_ms", "saved"),
             *(_SPEEDUP, _number("most_speedup", "best speed-up", "{:.2f}x")),
         ),
     ),
@@ -213,11 +207,9 @@ _TABLES = {
         "items",
         lambda row: text(row["device"] or "unknown device"),
         (
-            *(
-                member_column("host", wraps=True),
-                member_column("uuid", "GPU", wraps=True),
-                member_column("verdict"),
-            ),
+            member_column("host", wraps=True),
+            member_column("uuid", "GPU", wraps=True),
+            member_column("verdict"),
             TerminalColumn("over peers", lambda row: _excess(row["slowdown"]), is_numeric=True),
             _range("middle half", "low_quartile", "high_quartile", _excess),
             *(_number(name, name) for name in ("configs", "problems", "peers")),
