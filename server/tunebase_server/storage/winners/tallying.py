@@ -207,18 +207,16 @@ def config_hashes(connection: Connection, config_ids: Iterable[int]) -> dict[int
     return dict(bulk.stream(connection, query))
 
 
+def _marks(status: str, stage: str, baseline: str | None) -> str | None:
+    """The last column of `_TIMINGS`, for a result that has been read already."""
+    is_usual = status == "ok" and stage == "screen" and not baseline
+    return None if is_usual else f"{status} {stage} {baseline or ''}"
+
+
 def _timings_in(details: Iterable[Any]) -> list[TimingRow]:
     """What `_TIMINGS` reads of the results that `_DETAILS` gave."""
     return [
-        (
-            problem_id,
-            run_id,
-            config_id,
-            latency_ms,
-            None
-            if status == "ok" and stage == "screen" and not baseline
-            else f"{status} {stage} {baseline or ''}",
-        )
+        (problem_id, run_id, config_id, latency_ms, _marks(status, stage, baseline))
         for problem_id, run_id, config_id, status, stage, latency_ms, _, _, _, baseline, _, _ in details
         if status in _BEARS_ON_WINNERS
     ]
@@ -227,16 +225,7 @@ def _timings_in(details: Iterable[Any]) -> list[TimingRow]:
 def _pruned_timings(problem_id: int, run_id: int, some: list[PrunedResult]) -> list[tuple[Any, ...]]:
     """As `_TIMINGS` reads raw results."""
     return [
-        (
-            problem_id,
-            run_id,
-            config_id,
-            latency_ms,
-            None
-            if status == "ok" and stage == "screen" and not baseline
-            else f"{status} {stage} {baseline or ''}",
-            seq,
-        )
+        (problem_id, run_id, config_id, latency_ms, _marks(status, stage, baseline), seq)
         for seq, config_id, status, stage, latency_ms, _, _, _, baseline, _, _, _ in some
         if status in _BEARS_ON_WINNERS
     ]
