@@ -164,14 +164,8 @@ def _prune_hidden(connection: Connection, fresh: Columns, run_ids: set[int]) -> 
     """An `unfinished` result may arrive after the outcome that hides it has been pruned."""
     each_result = zip(fresh["run_id"], fresh["problem_id"], fresh["status"], strict=True)
     started = {(run, problem) for run, problem, status in each_result if status == "unfinished"}
-    found = pruned.records(
-        connection,
-        bulk.among(pruned_results.c.run_id, run_ids),
-        bulk.among(pruned_results.c.problem_id, {problem_id for _, problem_id in started}),
-    )
-    pruned.prune_hidden(
-        connection, {part: pruned.counted(found[part], ()) for part in started & found.keys()}
-    )
+    found = pruned.records_of(connection, [part for part in started if part[0] in run_ids])
+    pruned.prune_hidden(connection, {part: pruned.counted(records, ()) for part, records in found.items()})
 
 
 def _contents(as_sent: Submission, columns: Columns) -> Iterator[Content]:

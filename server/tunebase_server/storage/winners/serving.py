@@ -14,15 +14,7 @@ from tunebase._tuners.specialization import serves
 from tunebase_server.analysis.winners.wider import LaunchTiming, outside_configs, wider_configs
 from tunebase_server.storage.db import bulk, pruned
 from tunebase_server.storage.db.excluded import Counted, excluded_windows
-from tunebase_server.storage.db.schema import (
-    environments,
-    problems,
-    pruned_results,
-    results,
-    run_problems,
-    runs,
-    winners,
-)
+from tunebase_server.storage.db.schema import environments, problems, results, run_problems, runs, winners
 from tunebase_server.storage.db.schema import problem_summaries as summaries
 from tunebase_server.storage.winners.deciding import DecidedProblem, WinnerTerms, decide
 from tunebase_server.storage.winners.tallying import Pair
@@ -128,16 +120,11 @@ def _launch_results(
     for row in bulk.stream(connection, query):
         if run := sweeps.get((row[1], row[0])):
             yield run, pruned.PrunedResult._make(row[2:]), pruned.decode_launch(row[-1])
-    if pruned_runs := {run.run_id for run in sweeps.values() if run.pruned}:
-        among = (
-            bulk.among(pruned_results.c.problem_id, problem_ids),
-            bulk.among(pruned_results.c.run_id, pruned_runs),
-        )
-        for (run_id, problem_id), records in pruned.records(connection, *among).items():
-            if run := sweeps.get((problem_id, run_id)):
-                for each in pruned.counted(records, excluded.get(run_id, ())):
-                    if each.facts:
-                        yield run, each, pruned.decode_launch(each.facts)
+    if parts := [(run.run_id, run.problem_id) for run in sweeps.values() if run.pruned]:
+        for (run_id, problem_id), records in pruned.records_of(connection, parts).items():
+            for each in pruned.counted(records, excluded.get(run_id, ())):
+                if each.facts:
+                    yield sweeps[problem_id, run_id], each, pruned.decode_launch(each.facts)
 
 
 def _wrong_elsewhere(connection: Connection, pairs: Collection[Pair]) -> dict[Pair, set[int]]:
