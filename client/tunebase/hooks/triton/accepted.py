@@ -40,9 +40,8 @@ def config_like(configs: list[Any], stored: JsonObject) -> Any:
         by_likeness[likeness].append(config)
     nearest, *as_near = by_likeness[max(by_likeness)]
     if not all(_is_same_hook(nearest.pre_hook, each.pre_hook) for each in as_near):
-        raise UnfitConfigError(
-            "does not say which of the kernel's pre-hooks it needs"
-        )  # The sweep checked only one.
+        # The sweep checked only one.
+        raise UnfitConfigError("does not say which of the kernel's pre-hooks it needs")
     values = dict.fromkeys(values_of(nearest)) | _accepted(stored, own, LAUNCH_OPTIONS)
     config = copy.copy(nearest)
     config.kwargs = {name: value for name, value in nearest.kwargs.items() if name not in values}
