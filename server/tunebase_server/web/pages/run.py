@@ -91,7 +91,8 @@ def progress_section(request: Request, connection: Connection) -> dict[str, Any]
 
 @page(router, "/runs/{run_id}/searches", "run_searches.html")
 def searches_section(request: Request, connection: Connection) -> dict[str, Any]:
-    run, filters = find_run(connection, request.path_params["run_id"]), _of_run(connection, request)
+    run = find_run(connection, request.path_params["run_id"])
+    filters = _of_run(request, run)
     compared = compare_runs(connection, filters, budget_for(request))
     searches = compared.items + _untimed(connection, run, filters, compared.items)
     return {"compared": compared, "searches": searches_table(request, connection, searches, of_one_run=True)}
@@ -99,7 +100,7 @@ def searches_section(request: Request, connection: Connection) -> dict[str, Any]
 
 @page(router, "/runs/{run_id}/space", "run_space.html")
 def space_section(request: Request, connection: Connection) -> dict[str, Any]:
-    filters = _of_run(connection, request)
+    filters = _of_run(request, find_run(connection, request.path_params["run_id"]))
     try:
         explained = explain(connection, filters)
     except HttpError as nothing:
@@ -113,8 +114,8 @@ def space_section(request: Request, connection: Connection) -> dict[str, Any]:
 
 @page(router, "/runs/{run_id}/results", "run_results.html")
 def results_section(request: Request, connection: Connection) -> dict[str, Any]:
-    run_id = find_run(connection, request.path_params["run_id"])["run_id"]
-    return results_table(request, connection, run_id, _of_run(connection, request, of_results=True))
+    run = find_run(connection, request.path_params["run_id"])
+    return results_table(request, connection, run["run_id"], _of_run(request, run, of_results=True))
 
 
 def find_run(connection: Connection, run_id: str) -> items.Item:
@@ -144,10 +145,10 @@ def _untimed(
     return found
 
 
-def _of_run(connection: Connection, request: Request, of_results: bool = False) -> Filters:
+def _of_run(request: Request, run: items.Item, of_results: bool = False) -> Filters:
     given = filters_in(request, _OF_RESULTS if of_results else _OF_PROBLEMS)
     pairs = [(name, value) for name, values in given.items() for value in values]
-    query = QueryParams([*pairs, ("run", find_run(connection, request.path_params["run_id"])["run_id"])])
+    query = QueryParams([*pairs, ("run", run["run_id"])])
     return parameters.read_filters(query, {*_OF_RESULTS, "run"})
 
 
