@@ -14,6 +14,7 @@ from tunebase_server.http.parameters import RUN_FILTERS, SEARCH_FILTERS
 from tunebase_server.storage.db.filters import Condition
 from tunebase_server.storage.reports.kernel_failures import failures, silent_sources
 from tunebase_server.storage.reports.kernel_overview import files_of
+from tunebase_server.web.pages.search_tables import filters_in
 from tunebase_server.web.tables import PageColumn, paged
 
 _CAUSES = [
@@ -23,18 +24,14 @@ _CAUSES = [
 ]
 
 
-def carried(request: Request, among: Collection[str] = SEARCH_FILTERS) -> dict[str, Any]:
+def carried(request: Request) -> dict[str, Any]:
     """The filters in the page's address, which every link from it keeps."""
-    given: dict[str, list[str]] = {}
-    for name, value in request.query_params.multi_items():
-        if value and "".join(name.partition(".")[:2]) in among:
-            given.setdefault(name, []).append(value)
-    return given
+    return filters_in(request, SEARCH_FILTERS)
 
 
 def run_filter_text(request: Request) -> str:
     """Such as `host=gpu-07 tuner=triton`."""
-    given = carried(request, RUN_FILTERS)
+    given = filters_in(request, RUN_FILTERS)
     return " ".join(f"{name}={value}" for name, values in given.items() for value in values)
 
 
