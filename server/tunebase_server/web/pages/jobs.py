@@ -19,12 +19,11 @@ from tunebase_server.storage.db.times import from_us
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.listings.searches import REPORT_FILTERS
 from tunebase_server.storage.reports.jobs import job_gains, job_searches, stored_problems
+from tunebase_server.web.pages.search_tables import READ
 from tunebase_server.web.rendering import filters_of, page
 from tunebase_server.web.tables import PageColumn, paged
 
 router = APIRouter()
-
-_READ = {"read": ("quick", "more")}
 
 
 def _member(name: str, title: str) -> PageColumn:
@@ -156,7 +155,7 @@ def job_page(request: Request, connection: Connection) -> dict[str, Any]:
 @page(router, "/job/gains", "job_gains.html")
 def gains_section(request: Request, connection: Connection) -> dict[str, Any]:
     filters = _of_job(request)
-    is_quick = chosen(request.query_params, _READ)["read"] == "quick"
+    is_quick = chosen(request.query_params, READ)["read"] == "quick"
     gains = job_gains(connection, filters, is_quick)
     return {
         # They come with the largest gain first within each environment, which keeps environments apart.
@@ -172,7 +171,7 @@ def gains_section(request: Request, connection: Connection) -> dict[str, Any]:
 
 
 def _of_job(request: Request) -> Filters:
-    filters = filters_of(request, REPORT_FILTERS, own=_READ)
+    filters = filters_of(request, REPORT_FILTERS, own=READ)
     if not filters.named.keys() & {"group", "model"}:
         raise HttpError(422, "Name a job or a model, as in /job?group=NAME or /job?model=NAME.")
     return filters
