@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from tunebase._display.labels import ELLIPSIS
 from tunebase._model.records import FAILURES
 from tunebase_server.analysis.config_values import natural_order, spelled, tokens_of, unset_token
+from tunebase_server.charts.axes import latency_unit
 from tunebase_server.charts.slowdowns import TIMES, look_ups, rounded, titled
 from tunebase_server.charts.theme import Spec, empty, label
 from tunebase_server.storage.db.filters import Filters
@@ -98,7 +99,8 @@ def _unit(read: ShapeSample) -> tuple[str, float]:
     if len(read.shapes) > 1:
         return f"Slowdown, {TIMES}", 1
     best_ms = read.compared[0].best_ms
-    return ("Latency, \N{MICRO SIGN}s", 1000 * best_ms) if best_ms < 1 else ("Latency, ms", best_ms)
+    unit, per_ms = latency_unit([best_ms])
+    return f"Latency, {unit}", per_ms * best_ms
 
 
 def _latencies_by_value(read: ShapeSample, scale: float) -> dict[str, dict[str, _ValueLatencies]]:
