@@ -38,7 +38,6 @@ _FILTERS: dict[str, Callable[..., str]] = {
     "kernel_label": labels.kernel_label,
     "latency": lambda latency_ms: values.latency(latency_ms) or UNKNOWN,
     "members": lambda members: values.pairs(members) or UNKNOWN,
-    "ms": lambda latency_ms: values.milliseconds(latency_ms, thousands=",") or UNKNOWN,
     "percent": lambda share: values.percent(share) or UNKNOWN,
     "short_key": lambda *arguments: labels.short_key(*arguments) or UNKNOWN,
     "shortened": labels.shortened,
