@@ -1,10 +1,8 @@
 """What `tunebase export --to archive` needs besides the listings."""
 
-from collections.abc import Callable
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
-from sqlalchemy import Connection
 
 from tunebase._model.arrivals import Horizon
 from tunebase_server.errors import HttpError
@@ -13,12 +11,12 @@ from tunebase_server.http.examples import ITEM
 from tunebase_server.http.openapi import listing, operation
 from tunebase_server.http.parameters import cursor_text, read_arrived, read_query
 from tunebase_server.http.responses import json_response
-from tunebase_server.services import Services, authorized
+from tunebase_server.routes.paging import answer_page
+from tunebase_server.services import authorized
 from tunebase_server.storage.db.arrivals import advance
 from tunebase_server.storage.listings import items
 from tunebase_server.storage.listings.arrived import SUPERSEDED, superseded_page
 from tunebase_server.storage.listings.listing import runs_page
-from tunebase_server.storage.listings.paging import ItemPage
 from tunebase_server.storage.listings.result_columns import RUN_RECEIVED
 
 router = APIRouter(prefix="/v1/archive", tags=["Queries"])
@@ -39,9 +37,7 @@ async def advance_horizon(request: Request) -> Response:
 @router.get("/runs", **listing(_RUN, {}, ITEM))
 async def list_archived_runs(request: Request) -> Response:
     """The items of `/v1/runs`, each with the time at which the run arrived."""
-    services = await authorized(request, "read")
-    query = read_query(request.query_params, (), cursor_parts=1)
-    return await _page(services, lambda connection: runs_page(connection, *query, _RUN))
+    return await answer_page(request, partial(runs_page, members=_RUN), (), cursor_parts=1)
 
 
 @router.get("/superseded", **listing(SUPERSEDED, _ARRIVED, ITEM))
@@ -51,15 +47,10 @@ async def list_superseded(request: Request) -> Response:
     _, after, limit = read_query(request.query_params, _ARRIVED, cursor_parts=2)
     if (arrived := read_arrived(request.query_params)) is None:
         raise HttpError(422, "This route needs arrived=SINCE-UNTIL.")
-    return await _page(
-        services, lambda connection: superseded_page(connection, arrived.since_us, after, limit)
-    )
 
-
-async def _page(services: Services, read: Callable[[Connection], ItemPage]) -> Response:
     def answer() -> Response:
         with services.database.reading() as connection:
-            page = read(connection)
+            page = superseded_page(connection, arrived.since_us, after, limit)
         return json_response({"items": page.items, "next": cursor_text(page.next)})
 
     return await services.on_reader(answer)

@@ -1,7 +1,5 @@
 """The routes that list results, runs, kernels and winners."""
 
-from collections.abc import Callable, Collection
-
 from fastapi import APIRouter, Request, Response
 from msgspec import Struct
 from sqlalchemy import Connection
@@ -25,6 +23,7 @@ from tunebase_server.http.parameters import (
     whole_number,
 )
 from tunebase_server.http.responses import json_response
+from tunebase_server.routes.paging import answer_page
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings import items
@@ -76,13 +75,13 @@ async def list_best(request: Request) -> Response:
             raise HttpError(422, "min_hosts cannot be combined with a filter on the config.")
         return best_page(connection, filters, after, limit, min_hosts, servable == "true")
 
-    return await _page(request, read, _OF_BEST, cursor_parts=2, reads_winners=True)
+    return await answer_page(request, read, _OF_BEST, cursor_parts=2, reads_winners=True)
 
 
 @router.get("/results", **listing(items.RESULT, _OF_RESULTS, ITEM))
 async def list_results(request: Request) -> Response:
     """Timings and failures, oldest run first, and by `seq` within a run."""
-    return await _page(request, results_page, _OF_RESULTS, cursor_parts=2)
+    return await answer_page(request, results_page, _OF_RESULTS, cursor_parts=2)
 
 
 @router.get("/results/columns", **operation("read", ColumnPage, _COLUMN_PAGE, filters=_OF_COLUMNS | _PAGING))
@@ -113,13 +112,13 @@ async def count_pruned_results(request: Request) -> Response:
 @router.get("/runs", **listing(items.RUN, _OF_RUNS, ITEM))
 async def list_runs(request: Request) -> Response:
     """Runs with their counts, newest first."""
-    return await _page(request, runs_page, _OF_RUNS, cursor_parts=1)
+    return await answer_page(request, runs_page, _OF_RUNS, cursor_parts=1)
 
 
 @router.get("/kernels", **listing(items.KERNEL_WITH_SOURCE, _OF_KERNELS, ITEM))
 async def list_kernels(request: Request) -> Response:
     """Kernel revisions with their counts. Filter by `kernel` or `kernel_hash` to get the source too."""
-    return await _page(request, kernels_page, _OF_KERNELS, cursor_parts=1)
+    return await answer_page(request, kernels_page, _OF_KERNELS, cursor_parts=1)
 
 
 @router.get("/rulings", **listing(RULING, _OF_RULINGS, ITEM | {"ruling": "ban"}))
@@ -129,24 +128,4 @@ async def list_rulings(request: Request) -> Response:
     def read(connection: Connection, filters: Filters, after: After, limit: int) -> ItemPage:
         return all_rulings_page(connection, with_patterns_expanded(connection, filters), after, limit)
 
-    return await _page(request, read, _OF_RULINGS, cursor_parts=3, reads_winners=True)
-
-
-async def _page(
-    request: Request,
-    read: Callable[[Connection, Filters, After, int], ItemPage],
-    allowed: Collection[str],
-    cursor_parts: int,
-    reads_winners: bool = False,
-) -> Response:
-    services = await authorized(request, "read")
-    query = read_query(request.query_params, allowed, cursor_parts)
-
-    def answer() -> Response:
-        if reads_winners:
-            services.refresher.refresh(query.filters)
-        with (services.database.snapshot if reads_winners else services.database.reading)() as connection:
-            page = read(connection, *query)
-        return json_response({"items": page.items, "next": cursor_text(page.next)})
-
-    return await services.on_reader(answer)
+    return await answer_page(request, read, _OF_RULINGS, cursor_parts=3, reads_winners=True)

@@ -8,8 +8,9 @@ from tunebase_server.http import metrics
 from tunebase_server.http.bodies import small_body
 from tunebase_server.http.examples import ITEM
 from tunebase_server.http.openapi import listing, operation
-from tunebase_server.http.parameters import MADE_FILTERS, SEARCH_FILTERS, cursor_text, read_query
+from tunebase_server.http.parameters import MADE_FILTERS, SEARCH_FILTERS
 from tunebase_server.http.responses import json_response
+from tunebase_server.routes.paging import answer_page
 from tunebase_server.services import authorized
 from tunebase_server.storage.db.times import to_us
 from tunebase_server.storage.ingest.searches import store_searches
@@ -56,12 +57,4 @@ async def post_searches(request: Request) -> Response:
 @router.get("/searches", **listing(SEARCH, _FILTERS, ITEM | {"outcome": "reused", "saved_s": 12.5}))
 async def list_searches(request: Request) -> Response:
     """Whether each search was reused, predicted, missed or tuned, why, and at what cost. Newest first."""
-    services = await authorized(request, "read")
-    query = read_query(request.query_params, _FILTERS, cursor_parts=1)
-
-    def answer() -> Response:
-        with services.database.reading() as connection:
-            page = searches_page(connection, *query)
-        return json_response({"items": page.items, "next": cursor_text(page.next)})
-
-    return await services.on_reader(answer)
+    return await answer_page(request, searches_page, _FILTERS, cursor_parts=1)
