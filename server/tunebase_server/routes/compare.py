@@ -92,19 +92,23 @@ async def revisions(request: Request) -> Response:
 @router.get("/hosts", **_described(HostComparison, "threshold", "window", window="7 days", since=None))
 async def hosts(request: Request) -> Response:
     """Which GPUs are slow now: their newest timings against their peers' of the same configs."""
-    services = await authorized(request, "read")
-    given = request.query_params
-    filters = read_filters(given, SEARCH_FILTERS, own=("threshold", "window"))
-    threshold, window = _threshold(given), read_window(given.get("window"))
-    return await services.answer(lambda connection: compare_hosts(connection, filters, threshold, window))
+    return await _answer(request, compare_hosts, "threshold", "window")
 
 
 async def _answer(request: Request, compare: Callable[..., Comparison], *options: str) -> Response:
     services = await authorized(request, "read")
     given = request.query_params
     filters = read_filters(given, SEARCH_FILTERS, own=options)
-    arguments = {name: _threshold(given) if name == "threshold" else _side(given, name) for name in options}
+    arguments = {name: _option(given, name) for name in options}
     return await services.answer(lambda connection: compare(connection, filters, **arguments))
+
+
+def _option(given: Mapping[str, str], name: str) -> object:
+    if name == "threshold":
+        return _threshold(given)
+    if name == "window":
+        return read_window(given.get(name))
+    return _side(given, name)
 
 
 def _side(given: Mapping[str, str], name: str) -> str:
