@@ -98,6 +98,17 @@ def result_members(source: FromClause, has_exclusions: bool = True) -> Members:
     }
 
 
+def result_tables(source: FromClause) -> FromClause:
+    """The join that `result_members` reads from."""
+    return (
+        source.join(runs, runs.c.id == source.c.run_id)
+        .join(environments)
+        .join(problems, problems.c.id == source.c.problem_id)
+        .join(kernels)
+        .join(configs, configs.c.id == source.c.config_id)
+    )
+
+
 RESULT = result_members(results)
 
 _pinned = configs.alias("pinned_config")

@@ -17,7 +17,6 @@ from tunebase_server.storage.db.filters import Condition, Filters
 from tunebase_server.storage.db.schema import (
     config_runs,
     configs,
-    environments,
     kernels,
     problems,
     results,
@@ -42,18 +41,8 @@ def results_page(connection: Connection, filters: Filters, after: After, limit: 
 def _as_items(has_exclusions: bool, found: Select[Any]) -> Select[Any]:
     page = found.subquery()
     order = (page.c.run_id, page.c.seq)
-    joined = (
-        page.join(runs, runs.c.id == page.c.run_id)
-        .join(environments)
-        .join(problems, problems.c.id == page.c.problem_id)
-        .join(kernels)
-        .join(configs, configs.c.id == page.c.config_id)
-    )
-    return (
-        select(*items.result_members(page, has_exclusions).values(), *order)
-        .select_from(joined)
-        .order_by(*order)
-    )
+    members = items.result_members(page, has_exclusions)
+    return select(*members.values(), *order).select_from(items.result_tables(page)).order_by(*order)
 
 
 class ResultFinder:

@@ -10,7 +10,7 @@ from sqlalchemy import literal_column as sql
 from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.filters import Condition, Filters
-from tunebase_server.storage.db.schema import configs, environments, kernels, problems, results, runs
+from tunebase_server.storage.db.schema import configs, kernels, problems, results, runs
 from tunebase_server.storage.listings import items
 
 FIGURES = ("latency_ms", "spread_ms", "compile_s", "registers", "spills")
@@ -84,13 +84,7 @@ class RunResults:
         members = items.result_members(results, self._counted.has_exclusions)
         members |= {"problem_id": results.c.problem_id, "environment_id": runs.c.environment_id}
         del members["facts"]
-        query = select(*members.values()).select_from(
-            results.join(runs, runs.c.id == results.c.run_id)
-            .join(environments)
-            .join(problems, problems.c.id == results.c.problem_id)
-            .join(kernels)
-            .join(configs, configs.c.id == results.c.config_id)
-        )
+        query = select(*members.values()).select_from(items.result_tables(results))
         rows = self._connection.execute(query.where(self._of_run[0], bulk.among(results.c.seq, seqs)))
         found, numbers = {item["seq"]: item for item in items.items_of(members, rows)}, self._numbers(seqs)
         return [found[seq] | {"number": numbers[seq]} for seq in seqs]
