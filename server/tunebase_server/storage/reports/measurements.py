@@ -20,7 +20,6 @@ from tunebase_server.storage.db import bulk
 from tunebase_server.storage.db.excluded import Counted
 from tunebase_server.storage.db.schema import environments, kernels, problems, results, run_problems, runs
 from tunebase_server.storage.winners.deciding import DecidedProblem, decide_problems, stored_configs
-from tunebase_server.storage.winners.lookup import problem_id_of
 
 _PROBLEMS_AT_ONCE = 200
 ENVIRONMENT_COLUMNS = environments.c["label", "device", "versions", "timing"]
@@ -43,15 +42,6 @@ def environments_by_id(connection: Connection, environment_ids: set[int]) -> dic
 def environment_id_of(connection: Connection, digest: str) -> int | None:
     found: int | None = connection.scalar(select(environments.c.id).filter_by(digest=digest))
     return found
-
-
-def measured_on(
-    connection: Connection, environment_id: int | None, kernel: str, revision: str | None, key: JsonObject
-) -> MeasuredProblem | None:
-    """One problem from all its runs, or None if it has no results in the environment."""
-    problem_id = problem_id_of(connection, kernel, revision, key)
-    pairs = [(environment_id, problem_id)] if environment_id and problem_id else []
-    return next(iter(list(measured(connection, pairs))), None)
 
 
 def measured(
