@@ -53,7 +53,7 @@ def kernel_titles(connection: Connection, names: Collection[str]) -> dict[str, s
 def failures_context(
     request: Request, connection: Connection, of_parts: Sequence[Condition], totals: KernelHistory | None
 ) -> dict[str, Any]:
-    """For the `failures` macro. `totals` are those of the runs that `of_parts` chooses, if there are any."""
+    """For `failure_causes.html`. `totals` are those of the runs that `of_parts` chooses, if there are any."""
     found = failures(connection, of_parts, totals.failed if totals else 0)
     return {
         "failures": found,
