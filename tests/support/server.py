@@ -6,7 +6,9 @@ import sqlite3
 import ssl
 import sys
 import tempfile
+import threading
 import time
+from collections import defaultdict
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -31,6 +33,20 @@ def query_database(db, sql):
     return rows
 
 
+class _TransportPerThread(httpx.BaseTransport):
+    """A transport that threads share may close a connection that one of them has just begun to use."""
+
+    def __init__(self):
+        self._transports = defaultdict(lambda: httpx.HTTPTransport(verify=_NO_AUTHORITIES))
+
+    def handle_request(self, request):
+        return self._transports[threading.get_ident()].handle_request(request)
+
+    def close(self):
+        for transport in list(self._transports.values()):
+            transport.close()
+
+
 class Server:
     new_process = Forked
 
@@ -41,7 +57,7 @@ class Server:
         self.arguments = arguments
         self.env = env or {}
         self.process = None
-        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False, verify=_NO_AUTHORITIES)
+        self.http = httpx.Client(base_url=self.url, timeout=120, transport=_TransportPerThread())
         descriptor, name = tempfile.mkstemp(prefix="tunebase-server-", suffix=".log")
         os.close(descriptor)
         self._log = Path(name)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import httpx
 import msgspec
 
+from tunebase._http.client_pool import ClientPool
 from tunebase._http.destination import Destination
 from tunebase._http.server_seam import server
 from tunebase._model.errors import TunebaseError
@@ -95,43 +96,44 @@ class Connection:
         self.destination = destination
         self._pid = os.getpid()
         self._lock = threading.Lock()
-        self._http: httpx.Client | None = None
+        self._clients: ClientPool | None = None
         self._server: ExitStack | None = None
 
-    def open(self) -> httpx.Client:
+    def open(self) -> ClientPool:
         self._forget_parent()
         with self._lock:
-            if self._http is None:
+            if self._clients is None:
                 url, token = self._address()
                 headers = {"User-Agent": f"tunebase/{__version__}"}
                 if token:
                     headers["Authorization"] = f"Bearer {token}"
+                is_https = url.startswith("https:")
                 try:
                     with import_lock():
-                        self._http = httpx.Client(
+                        self._clients = ClientPool(
                             base_url=url,
                             headers=headers,
                             timeout=_TIMEOUT,
                             # Certificates load slowly, and with no redirects plain HTTP never needs them.
-                            verify=url.startswith("https:"),
-                            trust_env=url.startswith("https:") or httpx.URL(url).host not in _LOOPBACK,
+                            verify=httpx.create_ssl_context(verify=is_https),
+                            trust_env=is_https or httpx.URL(url).host not in _LOOPBACK,
                         )
                 except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
                     raise TunebaseError(
                         f"Cannot set up a connection to {url} ({type(error).__name__}). "
                         "Check the URL, and any proxy and certificate variables."
                     ) from None
-            return self._http
+            return self._clients
 
     def close(self) -> None:
         self._forget_parent()
         with self._lock:
-            if self._http is not None:
-                self._http.close()
+            if self._clients is not None:
+                self._clients.close()
             if self._server is not None:
                 self._server.close()
                 del _embedded[self._server]
-            self._http = self._server = None
+            self._clients = self._server = None
 
     def get(
         self,
@@ -164,7 +166,7 @@ class Connection:
     def _forget_parent(self) -> None:
         if self._pid != os.getpid():
             self._pid, self._lock = os.getpid(), threading.Lock()
-            self._http = self._server = None
+            self._clients = self._server = None
 
     def _address(self) -> tuple[str, str | None]:
         if self.destination.db is None:
