@@ -47,3 +47,11 @@ def test_the_examples_run_on_both_databases(any_server):
     for name, sql in EXAMPLES.items():
         answer = any_server.http.get("/sql", params={"sql": sql})
         assert (answer.status_code, 'id="rows"' in answer.text) == (200, True), name
+
+
+def test_the_example_of_sizes_takes_whole_numbers_and_leaves_out_the_rest(any_server):
+    sizes = [512, 2**33, 64, "s0", 0.5, "", [1, 2], None]
+    any_server.post(new_run(), [result(n, key={"M": size}) for n, size in enumerate(sizes)])
+    answer = any_server.sql(EXAMPLES["Winners by a size in the key"])
+    assert answer.status_code == 200, answer.text
+    assert [row[2] for row in answer.json()["rows"]] == [64, 512, 2**33]

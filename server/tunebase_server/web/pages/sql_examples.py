@@ -11,9 +11,9 @@ group by kernel, environment, config
 order by wins desc
 limit 20""",
     "Winners by a size in the key": """select kernel, environment,
-    cast(key ->> 'M' as integer) as m, config, latency_ms
+    cast(key ->> 'M' as bigint) as m, config, latency_ms
 from v_best
-where key ->> 'M' is not null
+where key ->> 'M' <> '' and ltrim(key ->> 'M', '0123456789') = '' -- Whole numbers only
 order by kernel, environment, m""",
     "Gains over the baseline": """select kernel, key, environment, speedup
 from v_best
