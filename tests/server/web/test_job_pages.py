@@ -60,6 +60,11 @@ def test_a_job_says_where_its_time_went_and_why(shared_server, model):
     assert len(re.findall(r'href="/problems/[0-9]+[?]in=[0-9]+"', page)) == 1
 
 
+def test_a_job_links_only_to_the_kernels_that_have_a_page(shared_server, model):
+    links = re.findall(r'href="(/kernel[?][^"]*)"', shown(shared_server, "/job", group=f"{model}-2"))
+    assert [shared_server.http.get(html.unescape(link)).status_code for link in links] == [200]
+
+
 def test_a_reused_winner_has_the_gain_that_the_fleet_measured(shared_server, model):
     (compared,) = shared_server.http.get("/v1/compare/models", params={"model": model}).json()["items"]
     assert (compared["untuned_ms"], compared["speedup"]) == (0.02, 2)

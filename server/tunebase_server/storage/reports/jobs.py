@@ -164,6 +164,12 @@ def _seconds(
     return spent_s, compiling_s
 
 
+def stored_kernels(connection: Connection, found: Iterable[JobSearch]) -> set[str]:
+    """The searches' kernels of which results were sent. A job may report a search and send none."""
+    names = {each.kernel for each in found}
+    return set(connection.scalars(select(kernels.c.name).where(kernels.c.name.in_(names)).distinct()))
+
+
 def stored_problems(connection: Connection, found: Iterable[JobSearch]) -> dict[tuple[Any, ...], Pair]:
     """By each search's `problem`, where the fleet has results of it on the same GPU and versions.
 

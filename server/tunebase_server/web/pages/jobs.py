@@ -18,7 +18,7 @@ from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.db.times import from_us
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.listings.searches import REPORT_FILTERS
-from tunebase_server.storage.reports.jobs import job_gains, job_searches, stored_problems
+from tunebase_server.storage.reports.jobs import job_gains, job_searches, stored_kernels, stored_problems
 from tunebase_server.web.pages.search_tables import READ
 from tunebase_server.web.rendering import filters_of, page
 from tunebase_server.web.tables import PageColumn, paged
@@ -134,6 +134,7 @@ def job_page(request: Request, connection: Connection) -> dict[str, Any]:
     def table(name: str, columns: tuple[PageColumn, ...], sort: str, *by: str) -> Any:
         return paged(request, name, totals_by(found.items, attrgetter(*by)), columns, sort, size=15)
 
+    kernels = table("kernels", kernel_columns, "-spent_s", "kernel")
     problems = table("problems", _PROBLEMS, "-spent_s", "problem", "outcome", "reason")
     return {
         "groups": filters.named.get("group", []),
@@ -142,7 +143,8 @@ def job_page(request: Request, connection: Connection) -> dict[str, Any]:
         "found": found,
         "totals": SearchTotals(found.items),
         "outcomes": (*OUTCOMES, RECORDED),
-        "kernels": table("kernels", kernel_columns, "-spent_s", "kernel"),
+        "kernels": kernels,
+        "stored_kernels": stored_kernels(connection, (row.first for row in kernels.rows)),
         "reasons": table("reasons", _REASONS, "-count", "outcome", "detail", "reason"),
         "jobs": table("jobs", _JOBS, "-last_us", "group"),
         "problems": problems,

@@ -69,6 +69,7 @@ _VALUE_COLUMNS = [
 @page(router, "/runs/{run_id}", "run.html")
 def run_page(request: Request, connection: Connection) -> dict[str, Any]:
     run = find_run(connection, request.path_params["run_id"])
+    # Saved links may hold a cursor. They open on the first page, since the table pages over all results.
     filters_of(request, _OF_RESULTS, own=("x", "cursor"))
     objects = {name: msgspec.json.decode(run[name] or "{}") for name in items.OBJECT_MEMBERS & run.keys()}
     facts = readable_facts(objects["facts"])
