@@ -103,33 +103,42 @@ def export(
         write = _writer_with_rules(to, rules, heuristic or [], kernels)
     if to == "parquet" and out is None and sys.stdout.isatty():
         raise TunebaseError("Parquet is not text. Name a file with --out.")
-    if to == "archive" and (out is None or str(out) == "-"):
-        raise TunebaseError("An archive is a folder. Name it with --out.")
-    if to == "archive" and filters:
-        raise TunebaseError("An archive holds all results. To export a part, use --to parquet.")
+    if to == "archive":
+        _update_archive(out, filters, url, db)
+        return
     with open_for_reading(url, db) as client, counting("Exporting", "results") as advance:
         selection = Selection(client, filters, advance, min_hosts)
-        if to == "archive" and out is not None:
-            from tunebase.formats.exporting.archive import folder, update
-
-            if not (out / folder.STATE_FILE).exists():  # Later, it may hold what was pruned.
-                note_pruned(client, filters)
-            update.write(selection, out)
-        elif to in _FOLDER_FORMATS and out is not None and _names_a_folder(out):
+        if to in _FOLDER_FORMATS and out is not None and _names_a_folder(out):
             _write_files(to, selection, out)
         else:
             with _opened(out) as file:
                 write(selection, file)
                 if to != "bundle":  # An empty bundle is of use: it says that no winner is proven yet.
                     selection.refuse_if_all_skipped()
-        if not (selection.count or selection.skipped or to == "archive"):
+        if not (selection.count or selection.skipped):
             note_misses(client, filters)
-        if selection.noun == "result" and to != "archive" and not heuristic:
+        if selection.noun == "result" and not heuristic:
             note_pruned(client, filters)
     for line in selection.skip_notes():
         note(line)
     also = f" and {counted(len(heuristic), 'fitted rule')}" if heuristic and to == "bundle" else ""
     note(f"Exported {counted(selection.count, selection.noun)}{also}{f' to {out}' if out else ''}.")
+
+
+def _update_archive(out: Path | None, filters: Filters, url: str | None, db: str | None) -> None:
+    from tunebase.formats.exporting.archive import folder, update
+    from tunebase.formats.exporting.selection import Selection
+
+    if out is None or str(out) == "-":
+        raise TunebaseError("An archive is a folder. Name it with --out.")
+    if filters:
+        raise TunebaseError("An archive holds all results. To export a part, use --to parquet.")
+    with open_for_reading(url, db) as client, counting("Exporting", "results") as advance:
+        if not (out / folder.STATE_FILE).exists():  # Later, it may hold what was pruned.
+            note_pruned(client, filters)
+        selection = Selection(client, filters, advance)
+        update.write(selection, out)
+    note(f"Exported {counted(selection.count, 'result')} to {out}.")
 
 
 def _writer_with_rules(to: str, rules: bool, paths: list[Path], kernels: Path | None) -> _Writer:
