@@ -90,11 +90,11 @@ def misses(client: "Client", filters: Filters) -> list[str]:
 
 
 def _unmatched_shapes(client: "Client", shapes: list[str], kernels: list[str]) -> Iterator[str]:
-    for shape in shapes:
-        if not any(client.runs(limit=1, kernel=kernels or None, shape=shape)):
-            winners = client.best(limit=_ITEMS_READ, kernel=kernels or None)
-            stored = [pairs(shape_of(each["key"], each["specialization"])) for each in winners]
-            yield no_such("shape", shape, stored, kernels)
+    missing = [each for each in shapes if not any(client.runs(limit=1, kernel=kernels or None, shape=each))]
+    if missing:
+        winners = client.best(limit=_ITEMS_READ, kernel=kernels or None)
+        stored = [pairs(shape_of(each["key"], each["specialization"])) for each in winners]
+        yield from (no_such("shape", shape, stored, kernels) for shape in missing)
 
 
 def _unmatched_members(client: "Client", filters: Filters, kernels: list[str]) -> Iterator[str]:
