@@ -68,15 +68,20 @@ class ListingQuery(NamedTuple):
     limit: int
 
 
+def is_among(name: str, allowed: Collection[str]) -> bool:
+    """In `allowed`, a name such as `key.` is a prefix."""
+    return "".join(name.partition(".")[:2]) in allowed
+
+
 def read_parameters(
     parameters: QueryParams, allowed: Collection[str], what: str, ignored: Collection[str] = ()
 ) -> list[tuple[str, str]]:
-    """The names and values, escaped as stored text is. In `allowed`, a name such as `key.` is a prefix."""
+    """The names and values, escaped as stored text is. Each name must be among `allowed`."""
     if len(parameters.multi_items()) > MOST_PARAMETERS:
         raise HttpError(422, f"The limit is {MOST_PARAMETERS} query parameters.")
     given = [(storable_text(n), storable_text(v)) for n, v in parameters.multi_items() if n not in ignored]
     for name, _ in given:
-        if "".join(name.partition(".")[:2]) not in allowed:
+        if not is_among(name, allowed):
             known = ", ".join(known + "NAME" * known.endswith(".") for known in allowed)
             raise HttpError(
                 422, f"There is no {what} {name[:100]!r} here. There are: {known}.", parameter=name

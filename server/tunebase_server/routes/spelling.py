@@ -18,7 +18,7 @@ from starlette.datastructures import QueryParams
 from tunebase._display.labels import ELLIPSIS
 from tunebase._model.storable import storable_text
 from tunebase_server.errors import HttpError
-from tunebase_server.http.parameters import CHOICES, MOST_PARAMETERS, SEARCH_FILTERS, read_filters
+from tunebase_server.http.parameters import CHOICES, MOST_PARAMETERS, SEARCH_FILTERS, is_among, read_filters
 from tunebase_server.services import Services
 from tunebase_server.storage.db.filters import Filters
 from tunebase_server.storage.listings import spellings
@@ -130,5 +130,5 @@ def _run_id(connection: Connection, start: str, scope: Filters, status: int) -> 
 
 def _scope(pairs: _Pairs, *left_out: str) -> Filters:
     known = SEARCH_FILTERS.keys() - set(left_out)
-    filters = [(name, value) for name, value in pairs if value and "".join(name.partition(".")[:2]) in known]
+    filters = [(name, value) for name, value in pairs if value and is_among(name, known)]
     return read_filters(QueryParams(filters), known)

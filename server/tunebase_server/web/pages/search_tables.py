@@ -14,6 +14,7 @@ from tunebase_server.analysis.compare.searches import AlgorithmSummary, SearchCu
 from tunebase_server.analysis.config_syntax import ConfigText, config_text
 from tunebase_server.charts.figures import chosen
 from tunebase_server.charts.naming import algorithm_name, problem_names, run_name
+from tunebase_server.http.parameters import is_among
 from tunebase_server.storage.reports.compare.problem_labels import pairs_of
 from tunebase_server.storage.reports.compare.searches import BUDGET
 from tunebase_server.storage.reports.reader import ReadBudget
@@ -123,7 +124,7 @@ def filters_in(request: Request, allowed: Collection[str]) -> dict[str, list[str
     """Those of the URL's parameters that are such filters, to pass on in a link or a form."""
     found: dict[str, list[str]] = {}
     for name, value in request.query_params.multi_items():
-        if value and "".join(name.partition(".")[:2]) in allowed:
+        if value and is_among(name, allowed):
             found.setdefault(name, []).append(value)
     return found
 
