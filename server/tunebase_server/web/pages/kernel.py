@@ -97,7 +97,10 @@ def _context(request: Request, connection: Connection, filters: Filters) -> dict
     # The table of revisions and environments offers the others, within the remaining filters.
     of_others = filters.without("kernel_hash", "environment")
     has_more = carried(request).keys() - {"kernel", "kernel_hash", "environment"}
-    listed = matching_histories(connection, of_others) if has_more else every
+    if of_others == filters:
+        listed = matching
+    else:
+        listed = matching_histories(connection, of_others) if has_more else every
     labels = distinct_labels(sorted({each.environment.label for each in every}), environment_label)
     table = paged(request, "revisions", listed, _HISTORIES, size=10)
     context = {
