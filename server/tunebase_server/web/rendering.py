@@ -17,6 +17,7 @@ from tunebase._display import labels, values
 from tunebase._display.close_names import Hint
 from tunebase_server.http.parameters import read_query
 from tunebase_server.storage.db.filters import Filters
+from tunebase_server.storage.db.times import from_us
 from tunebase_server.web import links
 from tunebase_server.web.access import COOKIE, viewer
 from tunebase_server.web.hints import linked
@@ -106,5 +107,6 @@ def _templates() -> "Environment":
         run_url=links.run_url,
         job_url=links.job_url,
         problem_url=links.problem_url,
+        from_us=from_us,
     )
     return templates

@@ -15,7 +15,6 @@ from tunebase_server.analysis.job_totals import RECORDED, JobSearch, SearchTotal
 from tunebase_server.charts.figures import chosen
 from tunebase_server.errors import HttpError
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.times import from_us
 from tunebase_server.storage.listings.misses import misses
 from tunebase_server.storage.listings.searches import REPORT_FILTERS
 from tunebase_server.storage.reports.jobs import job_gains, job_searches, stored_kernels, stored_problems
@@ -105,7 +104,6 @@ def jobs_page(request: Request, connection: Connection) -> dict[str, Any]:
         "jobs": paged(request, "jobs", jobs, _JOBS, "-last_us", size=25),
         "models": paged(request, "models", models, _MODELS, "-last_us", size=25),
         "misses": [] if found.items else misses(connection, filters),
-        "from_us": from_us,
     }
 
 
@@ -150,7 +148,6 @@ def job_page(request: Request, connection: Connection) -> dict[str, Any]:
         "problems": problems,
         "stored": stored_problems(connection, (row.first for row in problems.rows)),
         "shape": _shape,
-        "from_us": from_us,
     }
 
 

@@ -18,7 +18,6 @@ from tunebase_server.analysis.winners.ranking import RankedTrial
 from tunebase_server.errors import HttpError
 from tunebase_server.http.parameters import SEARCH_FILTERS
 from tunebase_server.storage.db.filters import Filters
-from tunebase_server.storage.db.times import from_us
 from tunebase_server.storage.reports import problem_ranking as stored
 from tunebase_server.storage.reports.histories import histories
 from tunebase_server.storage.reports.kernel_failures import FailedResult, silent_sources
@@ -106,7 +105,6 @@ def _heading(
         "kernel_page": url("/kernel", named, syntax=chosen_syntax(request)),
         "runs_page": url("/runs", named | of_shape, kernel_hash=problem.kernel_hash),
         "run_filters": run_filter_text(request),
-        "from_us": from_us,
     }
 
 
