@@ -48,6 +48,7 @@ async def list_exclusions(request: Request) -> Response:
         page = exclusions_page(connection, *query)
         return {"items": page.items, "next": cursor_text(page.next)}
 
+    # Not `answer_page`: the exclusions and their exempt runs are two queries, which need one snapshot.
     return await services.answer(read)
 
 
