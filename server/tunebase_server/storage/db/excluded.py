@@ -157,10 +157,7 @@ class Counted(NamedTuple):
     has_exclusions: bool
 
     @classmethod
-    def of(cls, connection: Connection, run_ids: Collection[int] | None = None) -> "Counted":
-        """A query that reads only some runs should name them: other runs' exclusions then cost nothing."""
-        if run_ids is not None:
-            return cls(bool(excluded_windows(connection, run_ids)))
+    def of(cls, connection: Connection) -> "Counted":
         return cls(connection.exec_driver_sql("SELECT 1 FROM exclusions LIMIT 1").first() is not None)
 
     def results(self, result: FromClause = results) -> list[Condition]:
