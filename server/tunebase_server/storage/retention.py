@@ -27,7 +27,7 @@ from tunebase_server.storage.db.schema import configs, kernels, problems, result
 from tunebase_server.storage.db.times import to_us
 from tunebase_server.storage.winners.refresh import Refresher
 from tunebase_server.storage.winners.rulings import rulings_on
-from tunebase_server.storage.winners.tallying import PAIRING
+from tunebase_server.storage.winners.tallying import among_configs
 
 _RESULTS_A_STEP = 10_000
 _RUNS_A_STEP = 200
@@ -258,16 +258,15 @@ def _problem_ids(connection: Connection, step: _PruningStep) -> list[int]:
 def _losing(
     connection: Connection, step: _PruningStep, problem_ids: Collection[int], is_old: list[Condition]
 ) -> list[Condition]:
-    """The conditions on the results that go. A rare false match of `PAIRING` only keeps a loser raw."""
+    """The conditions on the results that go. A rare false match in `among_configs` only keeps a loser raw."""
     kept = _kept_configs(connection, step.environment_id, problem_ids)
-    paired = results.c.problem_id * sql(str(PAIRING)) + results.c.config_id
     return [
         *step.scope,
         *is_old,
         *_MAY_GO,
         # `+ 0` keeps planners on the index by run.
         bulk.among(results.c.problem_id + sql("0"), problem_ids),
-        *([~bulk.among(paired, {problem * PAIRING + config for problem, config in kept})] if kept else []),
+        *([~among_configs(kept)] if kept else []),
     ]
 
 

@@ -17,7 +17,7 @@ from tunebase_server.analysis.winners.shortlist import Shortlister, TimingRow
 from tunebase_server.analysis.winners.tally import BARS, RunTally, StoredResult, TalliedRun, tally_of
 from tunebase_server.analysis.winners.winner import RunOutline
 from tunebase_server.storage.db import bulk, pruned
-from tunebase_server.storage.db.excluded import Counted, excluded_windows
+from tunebase_server.storage.db.excluded import Condition, Counted, excluded_windows
 from tunebase_server.storage.db.pruned import PrunedResult
 from tunebase_server.storage.db.schema import configs, pruned_results, results, run_problems, runs
 
@@ -27,8 +27,8 @@ Pair = tuple[int, int]
 RunSizes = Mapping[Pair, Mapping[int, int]]
 
 _MOST_RESULTS_SORTED = 100_000
-# Makes one number of a problem and a config, for a list of pairs. A rare false match is dropped afterwards.
-PAIRING = 1_000_003
+# Makes one number of a problem and a config, for a list of pairs.
+_PAIRING = 1_000_003
 
 _IS_USUAL = (
     (results.c.status == sql("'ok'")) & (results.c.stage == sql("'screen'")) & results.c.baseline.is_(None)
@@ -115,9 +115,8 @@ class ResultTallier:
         if wanted is None:  # The same rows serve the shortlisters, which saves a second reading.
             self.shortlisters = {pair: Shortlister() for pair in self.outlines}
         else:
-            listed = {pair[1] * PAIRING + config for pair, some in wanted.items() for config in some}
-            paired = results.c.problem_id * sql(str(PAIRING)) + results.c.config_id
-            query = query.where(bulk.among(paired, listed))
+            listed = ((pair[1], config) for pair, some in wanted.items() for config in some)
+            query = query.where(among_configs(listed))
         shortlisters = self.shortlisters
         found: dict[Pair, dict[int, list[RunTally]]] = {pair: defaultdict(list) for pair in self.outlines}
 
@@ -200,6 +199,12 @@ def run_sizes(
     for environment_id, problem_id, run_id, size in bulk.stream(connection, query):
         sizes[environment_id, problem_id][run_id] = size
     return {pair: sizes[pair] for pair in pairs if pair in sizes}
+
+
+def among_configs(listed: Iterable[tuple[int, int]]) -> Condition:
+    """On `results`, given the ids of problems and configs. The caller must allow for a rare false match."""
+    paired = results.c.problem_id * sql(str(_PAIRING)) + results.c.config_id
+    return bulk.among(paired, {problem_id * _PAIRING + config_id for problem_id, config_id in listed})
 
 
 def config_hashes(connection: Connection, config_ids: Iterable[int]) -> dict[int, str]:
