@@ -48,13 +48,9 @@ def measured(
     connection: Connection, pairs: Sequence[Pair], run_ids: set[int] | None = None
 ) -> Iterator[MeasuredProblem]:
     """Every result of these sorted pairs, from all runs or only some. Reports go through `ResultReader`."""
-    for environment_id, group in groupby(pairs, itemgetter(0)):
-        for problem_ids in bulk.chunks([problem_id for _, problem_id in group], _PROBLEMS_AT_ONCE):
-            decided = decide_problems(
-                connection, environment_id, problem_ids, of_every_config=True, run_ids=run_ids
-            )
-            of_pairs = {(environment_id, problem_id): outcome for problem_id, outcome in decided}
-            yield from measured_from(connection, of_pairs).values()
+    for _, of_environment in groupby(pairs, itemgetter(0)):
+        for some in bulk.chunks(list(of_environment), _PROBLEMS_AT_ONCE):
+            yield from measured_from(connection, dict(decide_problems(connection, some, run_ids))).values()
 
 
 def measured_from(

@@ -62,25 +62,17 @@ def decide(
 
 
 def decide_problems(
-    connection: Connection,
-    environment_id: int,
-    problem_ids: Sequence[int],
-    *,
-    of_every_config: bool,
-    run_ids: set[int] | None = None,
-) -> Iterator[tuple[int, DecidedProblem]]:
-    """For reports: problems of one environment, from all their runs or only some."""
-    pairs = [(environment_id, problem_id) for problem_id in problem_ids]
-    terms = WinnerTerms(of_every_config=of_every_config)
+    connection: Connection, pairs: Collection[Pair], run_ids: set[int] | None
+) -> Iterator[tuple[Pair, DecidedProblem]]:
+    """For reports: with the standing of every config, from all their runs or only some."""
+    terms = WinnerTerms(of_every_config=True)
     if run_ids is None:
-        found = decide(connection, pairs, terms, refreshed=False)
-    else:
-        sizes = {
-            pair: {run_id: size for run_id, size in of_pair.items() if run_id in run_ids}
-            for pair, of_pair in run_sizes(connection, pairs).items()
-        }
-        found = from_results(connection, {pair: some for pair, some in sizes.items() if some}, terms)
-    return ((pair[1], decided) for pair, decided in found)
+        return decide(connection, pairs, terms, refreshed=False)
+    sizes = {
+        pair: {run_id: size for run_id, size in of_pair.items() if run_id in run_ids}
+        for pair, of_pair in run_sizes(connection, pairs).items()
+    }
+    return from_results(connection, {pair: some for pair, some in sizes.items() if some}, terms)
 
 
 def usable_summaries(connection: Connection, pairs: Collection[Pair], *, refreshed: bool) -> dict[Pair, Any]:
