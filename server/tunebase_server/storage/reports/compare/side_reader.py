@@ -52,6 +52,7 @@ class SideReader:
         self, connection: Connection, reader: ResultReader, parts: Mapping[Pair, list[RunPart]]
     ) -> None:
         self._connection, self._reader, self._parts = connection, reader, parts
+        self._counted = Counted.of(connection)
         self._whole = self._with_all_their_runs()
         self._summarized = usable_summaries(connection, self._whole, refreshed=False).keys()
         self._taken: dict[Pair, dict[int, int]] = {}
@@ -144,7 +145,7 @@ class SideReader:
         return select(results.c.config_id).where(
             results.c.problem_id == pair[1],
             bulk.among(results.c.run_id + sql("0"), self._taken[pair]),
-            *Counted.of(self._connection).results(),
+            *self._counted.results(),
         )
 
     def _pruned(self, run_ids: Iterable[int]) -> set[int]:
@@ -152,12 +153,12 @@ class SideReader:
         return set(self._connection.scalars(query))
 
     def _with_all_their_runs(self) -> set[Pair]:
-        counted, pair = Counted.of(self._connection), (runs.c.environment_id, run_problems.c.problem_id)
+        pair = runs.c.environment_id, run_problems.c.problem_id
         query = select(*pair, func.count()).where(
             runs.c.id == run_problems.c.run_id,
             bulk.among(run_problems.c.problem_id, {problem_id for _, problem_id in self._parts}),
-            counted.total("outcomes") > 0,
-            *counted.run_problems(),
+            self._counted.total("outcomes") > 0,
+            *self._counted.run_problems(),
         )
         counts = bulk.stream(self._connection, query.group_by(*pair))
         return {row[:2] for row in counts if row[2] == len(self._parts.get(row[:2], ()))}
