@@ -29,7 +29,7 @@ class ReadBudget(NamedTuple):
     results: int = 500_000
     results_a_problem: int = 100_000
     problems: int = 5_000
-    # How many `RunPart`s one `find` lists unless it is told otherwise, or None for all.
+    # How many `RunPart`s one `find` lists, or None for all.
     parts: int | None = 20_000
     # Listing a part counts as reading this many results, up to half of `results` in all.
     results_a_listing: int = 0
@@ -71,9 +71,7 @@ class ResultReader:
         self._partly_taken: set[Pair] = set()
         self._listed = 0
 
-    def find(
-        self, filters: Filters, *more: Condition, most: int | None = None, with_unfinished: bool = False
-    ) -> list[RunPart]:
+    def find(self, filters: Filters, *more: Condition, with_unfinished: bool = False) -> list[RunPart]:
         """What matches, newest run first. This reads counts alone, which most budgets leave free."""
         ids, outcomes = run_problems.c["problem_id", "run_id", "kernel_id"], self._counted.total("outcomes")
         query = (
@@ -82,7 +80,7 @@ class ResultReader:
             .where(*([] if with_unfinished else [outcomes > 0]))
             .order_by(run_problems.c.run_id.desc(), run_problems.c.problem_id.desc())
         )
-        most = most or self._budget.parts
+        most = self._budget.parts
         rows = list(bulk.stream(self._connection, query.limit(most and most + 1)))
         found = [RunPart(*row) for row in rows[:most]]
         self.coverage.truncated |= len(found) < len(rows)
