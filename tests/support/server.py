@@ -57,7 +57,9 @@ class Server:
         self.arguments = arguments
         self.env = env or {}
         self.process = None
-        self.http = httpx.Client(base_url=self.url, timeout=120, transport=_TransportPerThread())
+        self.http = httpx.Client(
+            base_url=self.url, timeout=120, trust_env=False, transport=_TransportPerThread()
+        )
         descriptor, name = tempfile.mkstemp(prefix="tunebase-server-", suffix=".log")
         os.close(descriptor)
         self._log = Path(name)
