@@ -55,7 +55,7 @@ def add_jobs(server: Server, runs: int) -> None:
     for number in range(runs):
         algorithm = ALGORITHMS[number % RUNS_A_PROBLEM]
         server.post(described_run(number) | job_of(number) | {"algorithm": algorithm}, [])
-        server.http.post("/v1/searches", json={"searches": list(reports_of(number))}).raise_for_status()
+        server.post_searches(*reports_of(number))
     server.items("best", limit=1)
 
 

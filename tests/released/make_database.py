@@ -57,7 +57,7 @@ def main():
         with Server(file) as server:
             for batch in BATCHES:
                 server.post(*batch)
-            server.http.post("/v1/searches", json={"searches": [SEARCH]}).raise_for_status()
+            server.post_searches(SEARCH)
             assert prune(file) == 2
             answers = {
                 route: server.items(route) for route in ("results", "runs", "kernels", "best", "searches")

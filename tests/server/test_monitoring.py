@@ -74,7 +74,7 @@ def fill(server):
     searches = [new_search("matmul", "missed", configs=8, spent_s=10) for _ in range(90)]
     searches += [new_search("matmul", "reused", spent_s=1) for _ in range(30)]
     for _ in range(2):
-        server.http.post("/v1/searches", json={"searches": searches}).raise_for_status()
+        server.post_searches(*searches)
 
 
 def test_the_dashboard_and_the_alerts_show_what_happens(watched):

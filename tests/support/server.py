@@ -124,5 +124,10 @@ class Server:
         assert answer.status_code == 200, answer.text
         return answer.json()
 
+    def post_searches(self, *searches):
+        answer = self.http.post("/v1/searches", json={"searches": searches})
+        assert answer.status_code == 200, answer.text
+        return answer.json()
+
     def sql(self, sql, **more):
         return self.http.post("/v1/sql", json={"sql": sql, **more})

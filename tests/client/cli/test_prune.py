@@ -194,9 +194,7 @@ def test_a_kernels_source_goes_with_its_last_run(shared_server):
 
 
 def test_old_reports_go_but_savings_are_estimated_as_before(any_server):
-    def post(*searches):
-        any_server.http.post("/v1/searches", json={"searches": searches}).raise_for_status()
-
+    post = any_server.post_searches
     old = {"reported_at": LONG_AGO, "group": "old"}
     for seconds in 900, 900, 900, 10, 20, 30, 40, 50:
         post(new_search("matmul", "tuned", configs=8, spent_s=seconds, **old))

@@ -8,9 +8,7 @@ from support.records import new_run, new_search, result
 @pytest.fixture
 def post(api):
     def post(*searches):
-        answer = api.http.post("/v1/searches", json={"searches": searches})
-        assert answer.status_code == 200, answer.text
-        return tuple(answer.json().values())
+        return tuple(api.post_searches(*searches).values())
 
     return post
 

@@ -30,7 +30,7 @@ def fleet(shared_server):
             result(0, kernel, key=KEY, specialization=SPECIALIZATION),
             result(1, kernel, key={"M": 64}),
         ]
-        assert shared_server.http.post("/v1/results", json={"run": run, "results": results}).is_success
+        shared_server.post(run, results)
     return kernel, ids
 
 
@@ -159,7 +159,7 @@ def test_a_suggestion_is_a_link_and_a_bad_value_keeps_the_form(shared_server, fl
 def test_the_command_line_takes_the_same(shared_server, tmp_path):
     run, kernel = new_run(tuner="triton", device={"name": "NVIDIA Z900 80GB"}), new_kernel()
     results = [result(seq, kernel, key={"M": 512, "N": size}) for seq, size in enumerate((256, 512))]
-    shared_server.http.post("/v1/results", json={"run": run, "results": results})
+    shared_server.post(run, results)
     typed = ["--run", run["id"][:8], "--device", "z900", "--tuner", "Triton", "--url", shared_server.url]
     for flag in "--shape", "--key":
         rows = json.loads(output_of("results", *typed, flag, "M=512 N=512", "--format", "json"))

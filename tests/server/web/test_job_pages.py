@@ -43,7 +43,7 @@ def model(shared_server):
         new_search(f"{name}_b", "missed", configs=8, spent_s=7, reason="was <b>edited</b>", **second),
         new_search(f"{name}_c", "predicted", configs=2, spent_s=2, **second),
     ]
-    shared_server.http.post("/v1/searches", json={"searches": searches}).raise_for_status()
+    shared_server.post_searches(*searches)
     return name
 
 

@@ -94,7 +94,7 @@ def test_a_models_bundle_has_the_fleets_winners_of_its_problems(shared_server, c
     client.post(new_run(), [result(m, kernel, 64, 1.0, key={"M": m}) for m in (1, 2, 3)])
     client.post(new_run(model=model), [result(0, kernel, 32, 2.0, key={"M": 1})])
     reused = new_search(kernel, "reused", model=model, key={"M": 2})
-    shared_server.http.post("/v1/searches", json={"searches": [reused]}).raise_for_status()
+    shared_server.post_searches(reused)
     listed = CliRunner().invoke(
         app, ["best", "--url", shared_server.url, "--model", model, "--format", "json"]
     )
