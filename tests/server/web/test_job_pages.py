@@ -6,23 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from support.markup import get, rows, words
 from support.records import new_kernel, new_run, new_search, result
 from tunebase_server.web.rendering import UNKNOWN
-
-
-def shown(server, path, **parameters):
-    answer = server.http.get(path, params=parameters)
-    assert answer.status_code == 200, answer.text
-    return answer.text
-
-
-def words(markup):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
-
-
-def rows(page, table):
-    body = page.partition(f'<div id="{table}">')[2].partition("<tbody>")[2].partition("</tbody>")[0]
-    return [list(map(words, re.findall(r"<td.*?</td>", row, re.DOTALL))) for row in body.split("<tr>")[1:]]
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +34,7 @@ def model(shared_server):
 
 
 def test_a_job_says_where_its_time_went_and_why(shared_server, model):
-    page = shown(shared_server, "/job", group=f"{model}-2")
+    page = get(shared_server, "/job", group=f"{model}-2")
     assert "Tuning time 10.0 s Time saved (estimate) 79.0 s in 3 of 4 searches" in words(page)
     assert rows(page, "kernels") == [
         [f"{model}_b", "triton", "1", "0", "8", UNKNOWN, "7.0 s 70.0%", "0.0 s"],
@@ -61,7 +47,7 @@ def test_a_job_says_where_its_time_went_and_why(shared_server, model):
 
 
 def test_a_job_links_only_to_the_kernels_that_have_a_page(shared_server, model):
-    links = re.findall(r'href="(/kernel[?][^"]*)"', shown(shared_server, "/job", group=f"{model}-2"))
+    links = re.findall(r'href="(/kernel[?][^"]*)"', get(shared_server, "/job", group=f"{model}-2"))
     assert [shared_server.http.get(html.unescape(link)).status_code for link in links] == [200]
 
 
@@ -69,7 +55,7 @@ def test_a_reused_winner_has_the_gain_that_the_fleet_measured(shared_server, mod
     (compared,) = shared_server.http.get("/v1/compare/models", params={"model": model}).json()["items"]
     assert (compared["untuned_ms"], compared["speedup"]) == (0.02, 2)
     for job, covered in ("1", "1 problem in 1 of 1 kernel:"), ("2", "1 problem in 1 of 3 kernels:"):
-        page = shown(shared_server, "/job/gains", group=f"{model}-{job}")
+        page = get(shared_server, "/job/gains", group=f"{model}-{job}")
         (gain,) = rows(page, "gains")
         assert gain[:6] == [model, "1", "median config", "20.00 µs", "10.00 µs", "10.00 µs"]
         assert gain[6].startswith("2.00")
@@ -77,13 +63,13 @@ def test_a_reused_winner_has_the_gain_that_the_fleet_measured(shared_server, mod
 
 
 def test_a_search_with_a_report_and_a_run_counts_once(shared_server, model):
-    page = shown(shared_server, "/jobs", model=model)
+    page = get(shared_server, "/jobs", model=model)
     assert [(row[0], *row[4:7]) for row in rows(page, "jobs")] == [
         (f"{model}-2", "4", "2", "10.0 s"),
         (f"{model}-1", "1", "0", "40.0 s"),
     ]
     assert [row[3:6] for row in rows(page, "models")] == [["5", "2", "50.0 s"]]
-    assert len(rows(shown(shared_server, "/job", model=model), "jobs")) == 2
+    assert len(rows(get(shared_server, "/job", model=model), "jobs")) == 2
 
 
 @pytest.mark.parametrize(
@@ -98,7 +84,7 @@ def test_without_reports_the_time_comes_from_the_results(shared_server, tuner, c
     name = new_kernel()
     results = [result(n, name, block=n, key={"M": size}, elapsed_s=at) for n, (size, at) in enumerate(clock)]
     shared_server.post(new_run(group=name, tuner=tuner), results)
-    page = shown(shared_server, "/job", group=name)
+    page = get(shared_server, "/job", group=name)
     assert [(row[1], row[5]) for row in rows(page, "problems")] == list(
         zip(("M=1", "M=2"), spent, strict=True)
     )
@@ -107,10 +93,10 @@ def test_without_reports_the_time_comes_from_the_results(shared_server, tuner, c
 
 
 def test_the_fleet_says_what_its_savings_cover(shared_server, model):
-    week, day = (words(shown(shared_server, "/fleet/savings", model=model, window=w)) for w in ("", "1d"))
+    week, day = (words(get(shared_server, "/fleet/savings", model=model, window=w)) for w in ("", "1d"))
     assert "Saved in the last 7 days 79.0 s in 4 of 5 searches Spent on tuning 50.0 s" in week
     assert "Saved in the last day 79.0 s in 3 of 4 searches Spent on tuning 10.0 s" in day
-    assert "can be filtered only by" in shown(shared_server, "/fleet/savings", shape="M=512")
+    assert "can be filtered only by" in get(shared_server, "/fleet/savings", shape="M=512")
 
 
 def test_a_mistyped_job_offers_the_right_one(shared_server, model):

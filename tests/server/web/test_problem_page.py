@@ -6,24 +6,12 @@ import uuid
 
 import pytest
 
+from support.markup import get, rows, words
 from support.pruning import prune
 from support.records import new_kernel, new_run, result
 from tunebase import Client
 
 QUOTED = "CompilationError: at 3:12:\n" + "    x = tl.arange(0, B)\n" * 200 + "        ^\n"
-
-
-def get(server, path, **parameters):
-    return server.http.get(path, params=parameters or None).raise_for_status().text
-
-
-def words(markup):
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", markup)).split())
-
-
-def rows(page, table):
-    body = page.partition(f'<div id="{table}">')[2].partition("<tbody>")[2].partition("</tbody>")[0]
-    return [list(map(words, re.findall("<td.*?</td>", row, re.DOTALL))) for row in body.split("<tr>")[1:]]
 
 
 def link(page, start):

@@ -7,17 +7,18 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from typer.testing import CliRunner
 
+from support.markup import get
 from support.records import new_kernel, new_run, result
 from tunebase.cli import app
 
 
 def text_of(server, path, **query):
-    page = server.http.get(path, params=query).raise_for_status().text.partition("<main")[2]
+    page = get(server, path, **query).partition("<main")[2]
     return " ".join(html.unescape(re.sub("<[^>]*>", "", page.replace("</td>", " | "))).split())
 
 
 def rows_of(server, path, **query):
-    page = server.http.get(path, params=query).raise_for_status().text.partition("<tbody>")[2]
+    page = get(server, path, **query).partition("<tbody>")[2]
     rows = (re.findall("<td.*?</td>", row, re.S) for row in page.split("<tr>")[1:])
     return [[" ".join(html.unescape(re.sub("<[^>]*>", "", td)).split()) for td in row] for row in rows]
 
