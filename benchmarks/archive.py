@@ -18,7 +18,8 @@ from export import runs_of
 from service_harness import BACKENDS, Server, bodies, databases, memory_samples, post_all, size_bytes, verdict
 
 # isort: split
-from support.archive import opened, sql_blocks
+from support.archive import opened
+from support.manual import reference_blocks
 from support.server import TUNEBASE
 
 RESULTS_A_RUN = 3072
@@ -59,7 +60,7 @@ def is_exact(server: Server, folder: Path) -> bool:
 def time_queries(folder: Path) -> None:
     times = []
     with opened(folder) as duck:
-        for query in sql_blocks("sql.md"):
+        for query in reference_blocks("sql.md", "sql"):
             start = time.perf_counter()
             duck.sql(query.replace("'matmul'", "'kernel_1'")).to_arrow_table()
             times.append(time.perf_counter() - start)

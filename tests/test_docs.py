@@ -14,6 +14,7 @@ import typer
 from typer.testing import CliRunner
 
 import tunebase
+from support.manual import REFERENCE, blocks
 from support.records import new_run, result
 from support.server import Server
 from tunebase.cli import app
@@ -21,14 +22,9 @@ from tunebase_server.settings import ServerSettings
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
-REFERENCE = DOCS / "reference"
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]}
 MANUAL = "\n".join(PAGES.values())
 EXAMPLE_URL = "http://127.0.0.1:8750"
-
-
-def blocks(text, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 def commands(group=None, path=()):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import yaml
 
+from support.manual import reference_blocks
 from support.records import new_run, result
 from support.server import Server
 
@@ -18,10 +19,7 @@ def manifest(name):
 
 
 def block(page, language, containing):
-    blocks = re.findall(
-        rf"^```{language}\n(.*?)^```", (ROOT / "docs" / "reference" / page).read_text(), re.S | re.M
-    )
-    (found,) = (each for each in blocks if containing in each)
+    (found,) = (each for each in reference_blocks(page, language) if containing in each)
     return found
 
 

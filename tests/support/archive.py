@@ -1,16 +1,8 @@
 """Writes an archive, and reads it in DuckDB as the manual says."""
 
-import re
-from pathlib import Path
-
+from support.manual import reference_blocks
 from tunebase import Client
 from tunebase.formats.exporting.selection import Selection
-
-DOCS = Path(__file__).parents[2] / "docs" / "reference"
-
-
-def sql_blocks(page):
-    return re.findall(r"```sql\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
 def export(server, folder):
@@ -26,7 +18,7 @@ def opened(folder):
     import duckdb
 
     duck = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
-    for block in sql_blocks("archive.md"):
+    for block in reference_blocks("archive.md", "sql"):
         duck.execute(block.replace("'archive/", f"'{folder}/"))
     return duck
 

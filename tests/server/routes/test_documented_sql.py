@@ -1,12 +1,12 @@
 import re
-from pathlib import Path
 from unittest.mock import ANY
 
+from support.manual import REFERENCE, blocks
 from support.records import H100, new_run, result
 from support.server import Server
 
-PAGE = (Path(__file__).parents[3] / "docs" / "reference" / "sql.md").read_text()
-QUERIES = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
+PAGE = (REFERENCE / "sql.md").read_text()
+QUERIES = blocks(PAGE, "sql")
 
 OLD, NEW = f"{H100}, triton 3.6", f"{H100}, triton 3.7"
 KEY, FOUR, EIGHT = {"M": 512}, {"num_warps": 4}, {"num_warps": 8}

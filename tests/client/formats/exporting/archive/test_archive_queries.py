@@ -4,13 +4,14 @@ import itertools
 import json
 from datetime import datetime, timedelta
 
-from support.archive import archived, export, opened, sql_blocks
+from support.archive import archived, export, opened
 from support.commands import run_command
+from support.manual import reference_blocks
 from support.records import new_run, result
 from tunebase import Client
 from tunebase_server.storage.db.schema import VIEWS
 
-QUERIES = sql_blocks("sql.md")
+QUERIES = reference_blocks("sql.md", "sql")
 ONLY_IN_THE_ARCHIVE = {"run_received_at", "received_month"}
 
 
