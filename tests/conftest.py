@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.missing import skip_except_in_ci
 from support.postgres import Postgres, postgres_programs
 from support.server import Server
 from tunebase_server.storage.db.migrate import open_database
@@ -67,8 +68,7 @@ def _own_data_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def postgres():
     if postgres_programs() is None:
-        reason = "Postgres is not installed (no initdb)"
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+        skip_except_in_ci("Postgres is not installed (no initdb)")
     with Postgres() as cluster:
         yield cluster
 

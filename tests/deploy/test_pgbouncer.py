@@ -10,6 +10,7 @@ import pytest
 
 from support.archive import export
 from support.commands import error_of, output_of
+from support.missing import skip_except_in_ci
 from support.pgbouncer import PgBouncer, pgbouncer_program
 from support.pruning import prune
 from support.records import H100, new_kernel, new_run, result
@@ -30,8 +31,7 @@ UNION ALL SELECT relname FROM pg_class WHERE relnamespace = pg_my_temp_schema()
 @pytest.fixture(scope="module", autouse=True)
 def _installed():
     if pgbouncer_program() is None:
-        reason = "PgBouncer is not installed"
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+        skip_except_in_ci("PgBouncer is not installed")
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ import pyarrow.parquet
 import pytest
 
 from released.surface import ROOT
+from support.missing import skip_except_in_ci
 from support.records import new_kernel, new_run, result
 from tunebase import Client
 from tunebase.formats.exporting.selection import Selection
@@ -38,8 +39,9 @@ def old_client(tmp_path_factory):
     try:
         archive = subprocess.check_output(["git", "archive", RELEASE, "client"], cwd=ROOT)
     except (OSError, subprocess.CalledProcessError):
-        reason = f"git cannot read commit {RELEASE} here; a shallow clone needs `git fetch --unshallow`"
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+        skip_except_in_ci(
+            f"git cannot read commit {RELEASE} here; a shallow clone needs `git fetch --unshallow`"
+        )
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     return folder / "client"
 

@@ -14,6 +14,7 @@ from released import samples
 from released.surface import ROOT
 from support.commands import output_of
 from support.importing import import_into, written
+from support.missing import skip_except_in_ci
 from support.records import new_run, new_search, result
 from support.server import Server
 from tunebase._model.encoding import checked_run
@@ -60,8 +61,9 @@ def old_python(release, tmp_path_factory):
     try:
         archive = subprocess.check_output(["git", "archive", release.name, "client"], cwd=ROOT)
     except (OSError, subprocess.CalledProcessError):
-        reason = f"git cannot read commit {release.name} here; a shallow clone needs `git fetch --unshallow`"
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+        skip_except_in_ci(
+            f"git cannot read commit {release.name} here; a shallow clone needs `git fetch --unshallow`"
+        )
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
 
     def run(url, *arguments):

@@ -1,7 +1,6 @@
 """Every query of deploy/monitoring runs in a real Prometheus that scrapes a real server."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -13,6 +12,7 @@ import pytest
 
 from support.client_side import wait_until
 from support.commands import output_of
+from support.missing import skip_except_in_ci
 from support.ports import free_port
 from support.records import H100, new_run, new_search, result
 from support.server import Server
@@ -46,7 +46,7 @@ class Prometheus:
 def watched(tmp_path):
     """A server with tokens, and a Prometheus with the shipped configuration, but quicker."""
     if not shutil.which("prometheus"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Prometheus is not installed")
+        skip_except_in_ci("Prometheus is not installed")
     db, port = tmp_path / "a.db", free_port()
     (tmp_path / "token").write_text(output_of("token", "create", "--scope", "read", "--db", db))
     with Server(db, env={"TUNEBASE_ADMIN_TOKEN": "a" * 32}) as server:

@@ -1,7 +1,6 @@
 """One browser and two servers for all tests of the pages."""
 
 import asyncio
-import os
 import shlex
 import shutil
 
@@ -9,6 +8,7 @@ import pytest
 
 from support.browser import Watch
 from support.commands import output_of
+from support.missing import skip_except_in_ci
 from support.server import Server
 
 _PUBLIC = ("helion-csv", "t4", "kernel-tuner", "dejavu", "inductor-log")
@@ -44,8 +44,7 @@ def real_site(real_data, tmp_path_factory):
 def _chromium():
     program = next(filter(None, map(shutil.which, _BROWSERS)), None)
     if program is None:
-        reason = "Chromium is not installed"
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+        skip_except_in_ci("Chromium is not installed")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
