@@ -1,10 +1,12 @@
 import json
 import os
+import runpy
 import subprocess
 import sys
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -26,6 +28,12 @@ def swallowed():
 def fleet(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("fleet") / "fleet.db") as running:
         yield running
+
+
+@pytest.fixture
+def tiny(monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("jobs") / "tiny_triton.py")))
 
 
 @dataclass

@@ -1,10 +1,7 @@
 import gc
 import os
-import runpy
 import sys
 import weakref
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -12,12 +9,6 @@ import tunebase
 from tunebase._spool import base_recorder
 from tunebase.hooks.core import registry
 from tunebase.hooks.triton import problem, recording
-
-
-@pytest.fixture
-def tiny(monkeypatch):
-    monkeypatch.setenv("TRITON_INTERPRET", "1")
-    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "jobs" / "tiny_triton.py")))
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 import json
 import re
-import runpy
 import socket
 import sys
 import uuid
@@ -15,12 +14,6 @@ from tunebase.hooks.reuse import sources
 from tunebase.hooks.reuse.offer import _other_timing
 
 JOBS = Path(__file__).parents[1] / "jobs"
-
-
-@pytest.fixture
-def tiny(monkeypatch):
-    monkeypatch.setenv("TRITON_INTERPRET", "1")
-    return SimpleNamespace(**runpy.run_path(str(JOBS / "tiny_triton.py")))
 
 
 @pytest.fixture

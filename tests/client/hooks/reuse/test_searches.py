@@ -1,28 +1,18 @@
 """What Triton's hook reports of its searches. Inductor's and Helion's tests check their own."""
 
-import runpy
 import uuid
-from pathlib import Path
-
-import pytest
 
 import tunebase
 
 
-@pytest.fixture
-def tune(monkeypatch):
-    monkeypatch.setenv("TRITON_INTERPRET", "1")
-    return runpy.run_path(str(Path(__file__).parents[1] / "jobs" / "tiny_triton.py"))["tune"]
-
-
-def test_each_search_says_what_became_of_it(tune, fleet):
+def test_each_search_says_what_became_of_it(tiny, fleet):
     n, model = uuid.uuid4().int % 2**30, uuid.uuid4().hex
     with tunebase.capture(fleet.url, model=model):
-        tune(n)
+        tiny.tune(n)
     with tunebase.capture(fleet.url, model=model, reuse=True):
-        tune(n), tune(n), tune(n + 1)
+        tiny.tune(n), tiny.tune(n), tiny.tune(n + 1)
     with tunebase.capture(fleet.url, model=model, reuse=True, budget=1):
-        tune(n + 2)
+        tiny.tune(n + 2)
     predicted, missed, reused, tuned = found = fleet.items("searches", model=model)
     assert [(each["outcome"], each["key"]["n"] - n, each["configs"]) for each in found] == [
         ("predicted", 2, 1),
