@@ -1,6 +1,7 @@
 """Comparisons of constructed results, whose right answers are known."""
 
 import random
+from contextlib import closing
 
 import pytest
 
@@ -187,10 +188,9 @@ def test_stored_winners_spare_the_budget_and_the_rest_goes_to_the_largest_slowdo
     post(*sweep([1] * 6))
     post(*sweep([1, 1.1, 1.3, 1.2, 1.01, 1]), **NEW)
     api.items("best", kernel=kernel)
-    database, filters = Database(api.db), Filters({"kernel": [kernel]})
-    with database.snapshot() as connection:
+    filters = Filters({"kernel": [kernel]})
+    with closing(Database(api.db)) as database, database.snapshot() as connection:
         sides = compare_environments(connection, filters, **SIDES, budget=ReadBudget(results=20))
-    database.close()
     assert [(each.key["M"], each.verdict) for each in sides.items[:2]] == [(2, "slower"), (4, "same")]
     assert (sides.counts["same"], sides.unread, sides.outcome) == (3, 2, "fail")
     assert "Only 4 of the 6 problems that both sides have" in sides.notes[0]
@@ -200,10 +200,9 @@ def test_a_side_with_too_many_runs_still_meets_the_problems_of_the_other(api, ke
     for size in range(4):
         post((1, 1.0, {"key": {"M": size}}))
     post((1, 2.0, {"key": {"M": 0}}), **NEW)
-    database, filters = Database(api.db), Filters({"kernel": [kernel]})
-    with database.snapshot() as connection:
+    filters = Filters({"kernel": [kernel]})
+    with closing(Database(api.db)) as database, database.snapshot() as connection:
         sides = compare_environments(connection, filters, **SIDES, budget=ReadBudget(parts=2))
-    database.close()
     assert (sides.counts["slower"], sides.only_new, sides.truncated) == (1, 0, True)
     assert "Only the 3 problems of the newest runs" in sides.notes[0]
 
@@ -244,11 +243,10 @@ def test_the_shortcuts_agree_with_reading_every_config(api, kernel, post):
     for facts in {}, {}, NEW:
         post(*(row for size in range(60) for row in search(size)), **facts)
     api.items("best", kernel=kernel)
-    database, filters = Database(api.db), Filters({"kernel": [kernel]})
-    with database.snapshot() as connection:
+    filters = Filters({"kernel": [kernel]})
+    with closing(Database(api.db)) as database, database.snapshot() as connection:
         found = compare_environments(connection, filters, **SIDES).items
         whole = list(ResultReader(connection, ReadBudget()).whole_problems(filters))
-    database.close()
     read = {(each.key["M"], each.environment.versions["triton"]): each for each in whole}
     expected = {size: change(read[size, "3.6"], read[size, "3.7"], 0.05) for size in range(60)}
     assert {each.key["M"]: each for each in found} == {size: each for size, each in expected.items() if each}
@@ -348,11 +346,10 @@ def test_reading_is_bounded_and_a_part_never_passes(api, post, kernel, monkeypat
         ms = 0.5 if facts else 1.0
         post(*((n, ms, {"key": {"M": size}}) for size in (1, 2) for n in range(20)), **gpu(number), **facts)
     monkeypatch.setattr(hosts, "_RESULTS_AT_EACH_END", 30)
-    database, filters = Database(api.db), Filters({"kernel": [kernel]})
-    with database.snapshot() as connection:
+    filters = Filters({"kernel": [kernel]})
+    with closing(Database(api.db)) as database, database.snapshot() as connection:
         sides = compare_environments(connection, filters, **SIDES, budget=ReadBudget(results=100))
         peers = hosts.compare_hosts(connection, filters).items
-    database.close()
     assert (sides.counts["faster"], sides.unread, sides.truncated, sides.outcome) == (
         1,
         1,
