@@ -40,8 +40,9 @@ def test_members_are_spelled_as_filters_take_them():
 def test_no_word_is_cut_however_narrow_the_terminal(width):
     cells = ["[bold]fixed :smile: text", "7", "A_LONG_PARAMETER=128 核=1 b=2"]
     columns = [TerminalColumn("c", itemgetter(place), place == 1, wraps=place == 2) for place in range(3)]
-    shown = " ".join(table_lines([cells], columns, width)).split()
-    assert set(" ".join(cells).split()) <= set(shown)
+    _headings, _rule, *lines = table_lines([cells], columns, width)
+    # A cell that goes under its row follows its heading.
+    assert " ".join(line.removeprefix("    c: ") for line in lines).split() == " ".join(cells).split()
 
 
 def test_a_pipe_gets_each_row_whole_on_one_line(capsys):

@@ -1,6 +1,7 @@
 import pytest
 
 from support.browser import cells, visit
+from support.markup import words
 from support.records import new_kernel, new_run, result
 
 ODD = "</script><img src=x onerror=alert(1)>'\"&{{7*7}} datum.x\\"
@@ -91,13 +92,13 @@ def test_two_versions_side_by_side(page, site):
 def test_a_side_or_filter_that_matches_nothing_says_so(site):
     kernel = new_kernel()
     search(site, kernel, [1.0], device={"name": "NVIDIA Q7 80GB"})
-    for new, said in ("q7 80", "NVIDIA Q7 80GB"), ("triton=0.1", "No environment matches"):
+    for new, said in ("q7 80", "Close to it: NVIDIA Q7 80GB"), ("triton=0.1", "No environment matches"):
         changes = site.http.get("/compare/environments/changes", params={"old": "q7 80gb", "new": new}).text
-        assert said in changes
+        assert said in words(changes)
         assert "retune" not in changes
     for path in "/", "/runs", "/kernels", "/kernel", "/compare":
         shown = site.http.get(path, params={"kernel": kernel, "device": "q7 80"}).text
-        assert f"for {kernel}. Close to it: " in shown
+        assert f"for {kernel}. Close to it: NVIDIA Q7 80GB" in words(shown)
 
 
 def test_a_key_is_set_apart_from_its_environment(site):

@@ -1,6 +1,7 @@
 import csv
 
 from support.browser import cells, visit
+from support.markup import rows
 from support.records import new_run, result
 from tunebase_server.web.links import url
 from tunebase_server.web.pages.sql_examples import EXAMPLES
@@ -43,10 +44,11 @@ def test_a_refused_query_stays_in_the_editor(site):
 
 
 def test_the_examples_run_on_both_databases(any_server):
-    any_server.post(new_run(), [result(0), result(1, status="crashed")])
+    baseline = result(2, block=2, latency_ms=2.0, baseline="config")
+    any_server.post(new_run(), [result(0), result(1, block=1, status="crashed"), baseline])
     for name, sql in EXAMPLES.items():
         answer = any_server.http.get("/sql", params={"sql": sql})
-        assert (answer.status_code, 'id="rows"' in answer.text) == (200, True), name
+        assert (answer.status_code, bool(rows(answer.text, "rows"))) == (200, True), name
 
 
 def test_the_example_of_sizes_takes_whole_numbers_and_leaves_out_the_rest(any_server):

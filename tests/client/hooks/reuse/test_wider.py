@@ -66,7 +66,9 @@ def test_a_tuned_kernel_takes_it_on_the_checked_launch_alone(kernels, fleet, tmp
         assert block_of(tuner, zeros(128)) == 16
         with tunebase.capture(fleet.url, **source):
             assert block_of(kernels.make_tuned(), zeros(128)) == 16
-        assert "missed" not in capsys.readouterr().err
+        said = capsys.readouterr().err
+        assert "reused 1 winner" in said
+        assert "missed" not in said
 
     tuner, out = kernels.make_tuned(restore_value=None, reset_to_zero=["out"]), zeros(128) + 5
     with tunebase.capture(fleet.url, reuse=True, wider=True):
